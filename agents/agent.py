@@ -1,0 +1,123 @@
+"""What all agents have in common."""
+
+import enum
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from poolstream.agents.errors import InputError, require_count
+from poolstream.agents.protocol import Steps
+from poolstream.agents.rule import BlackBox, Rule, Utility
+
+CAP_FACTOR = 1000
+"""The default element cap, in multiples of the mean cost. Swap meets it in 1 run of 10^7."""
+
+
+class Setting(enum.Enum):
+    POOL = "pool"
+    STREAM = "stream"
+    PRECOGNITIVE = "precognitive"
+
+
+class Cost(NamedTuple):
+    """The theory's mean elements observed and selections made, on an i.i.d. stream."""
+
+    observed: float
+    selected: float
+    kind: Literal["exactly", "about", "at most"] = "exactly"
+
+
+@dataclass(frozen=True)
+class Agent:
+    """A frozen specification of an algorithm. Subclasses write `start`, a generator of requests."""
+
+    rule: Rule
+    pool_size: int
+    budget: int
+
+    hopeless: ClassVar[float] = 1e10
+    """A run whose predicted elements exceed this is refused, unless it is given a cap."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.rule, Utility | BlackBox):
+            raise InputError(f"{self.name} needs a UtilityRule or BlackBoxRule, not {self.rule!r}")
+        sizes = f"(pool_size={self.pool_size}, budget={self.budget})"
+        require_count(f"pool_size {sizes}", self.pool_size)
+        require_count(f"budget {sizes}", self.budget)
+        if self.budget > self.pool_size:
+            raise InputError(f"budget {self.budget} is more than pool_size {self.pool_size}")
+
+    def start(self, rng: np.random.Generator) -> Steps:
+        """The algorithm. All of its randomness comes from `rng`."""
+        raise NotImplementedError
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def setting(self) -> Setting:
+        return Setting.STREAM
+
+    @property
+    def sight(self) -> int | None:
+        """How many elements ahead a precognitive agent may peek; None is unlimited."""
+        return None
+
+    @property
+    def exact(self) -> bool:
+        """Whether the output has the pool rule's law on every i.i.d. stream."""
+        return False
+
+    def cost(self) -> Cost | None:
+        return None
+
+    def elements_left(self, kept: int, observed: int, waited: int) -> float | None:
+        """Mean elements still to observe, `waited` elements into the current request."""
+        cost = self.cost()
+        if cost is None or cost.kind == "at most":
+            return None
+        return cost.observed * (1 - kept / self.budget)
+
+    def default_cap(self) -> int:
+        """The elements after which a run ends unfinished. A hopeless run is refused here."""
+        cost = self.cost()
+        if cost is None:
+            return self.fallback_cap()
+        if cost.observed > self.hopeless:
+            raise InputError(
+                f"{self.name} with pool_size={self.pool_size} and budget={self.budget} needs about"
+                f" {cost.observed:.0e} elements. Use swap with a pool that fits, or set"
+                " max_elements to run it anyway"
+            )
+        return int(CAP_FACTOR * cost.observed)
+
+    def fallback_cap(self) -> int:
+        """The cap where the theory has no useful prediction."""
+        return max(10**6, CAP_FACTOR * self.pool_size * (self.budget + 1))
+
+    def utility(self, feature: str = "") -> Utility:
+        """The rule, which this agent or one of its features needs to be a utility."""
+        if not isinstance(self.rule, Utility):
+            raise InputError(
+                f"{self.name}{feature} needs a utility rule, and {self.rule.name!r} is a black box."
+                " Swap runs black boxes, one pick at a time"
+            )
+        return self.rule
+
+
+@dataclass(frozen=True)
+class BatchAgent(Agent):
+    """An agent that can freeze the scores for `batch` picks, whose labels are out together."""
+
+    batch: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_count("batch", self.batch)
+        if self.batch > 1:
+            self.utility(" with batches")
+
+    def batches(self) -> list[int]:
+        return [min(self.batch, self.budget - done) for done in range(0, self.budget, self.batch)]

@@ -1,0 +1,42 @@
+"""A user's `decide` and `learn` object as an agent."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from poolstream.agents.agent import Agent
+from poolstream.agents.protocol import Await, Observe, Select, Steps
+
+
+class Policy(Protocol):
+    def decide(self, x: Any) -> bool: ...
+
+    def learn(self, x: Any, y: Any) -> None: ...
+
+
+@dataclass(frozen=True)
+class Decider(Agent):
+    """Ask `policy.decide(x)` about each element, and give each response to `policy.learn(x, y)`.
+
+    Every run starts from a copy of the policy. It sees one element at a time and waits for each
+    response, so it cannot see the future, and costs an event per element.
+    """
+
+    policy: Policy
+
+    @property
+    def name(self) -> str:
+        return type(self.policy).__name__
+
+    def start(self, rng: np.random.Generator) -> Steps:
+        policy = copy.deepcopy(self.policy)
+        for _ in range(self.budget):
+            seen = yield Observe()
+            while not policy.decide(seen.x(0)):
+                seen = yield Observe()
+            ticket = yield Select()
+            (response,) = yield Await([ticket])
+            policy.learn(seen.x(0), response)
+        return None

@@ -1,0 +1,121 @@
+"""Blocks of stream elements, as agents and predicates see them."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Pair = tuple[Any, Any]
+
+
+class Elements:
+    """Some elements of a stream, without their responses.
+
+    `tags` are uniform numbers that break ties, and `index` gives positions in the stream, from 0.
+    Elements of a table carry `rows` into a shared catalogue of distinct values, which lets a
+    scorer score each row once.
+    """
+
+    __slots__ = ("_values", "index", "rows", "tags")
+
+    def __init__(self, values: Array, tags: Array, index: Array, rows: Array | None = None):
+        self._values = values
+        self.tags = tags
+        self.index = index
+        self.rows = rows
+
+    def __len__(self) -> int:
+        return len(self.tags)
+
+    def __getitem__(self, which: slice | Array) -> "Elements":
+        if self.rows is None:
+            return Elements(self._values[which], self.tags[which], self.index[which])
+        return Elements(self._values, self.tags[which], self.index[which], self.rows[which])
+
+    @property
+    def xs(self) -> Array:
+        """The values, as a copy that the caller may keep or change."""
+        return self._values.copy() if self.rows is None else self._values[self.rows]
+
+    @property
+    def catalogue(self) -> Array:
+        """The distinct values that `rows` points into."""
+        return self._values
+
+    def x(self, offset: int) -> Any:
+        """The value of one element."""
+        return item(self._values, offset if self.rows is None else self.rows[offset])
+
+    def without(self, offsets: Sequence[int] | Array) -> "Elements":
+        stays = np.ones(len(self.tags), bool)
+        stays[offsets] = False
+        return self[stays]
+
+
+NOTHING = Elements(np.empty(0), np.empty(0), np.empty(0, np.int64))
+
+
+def join(blocks: Sequence[Elements]) -> Elements:
+    blocks = [block for block in blocks if len(block.tags)]
+    if len(blocks) <= 1:
+        return blocks[0] if blocks else NOTHING
+    tags = np.concatenate([block.tags for block in blocks])
+    index = np.concatenate([block.index for block in blocks])
+    catalogue = blocks[0].catalogue
+    rows = [b.rows for b in blocks if b.rows is not None and b.catalogue is catalogue]
+    if len(rows) == len(blocks):
+        return Elements(catalogue, tags, index, np.concatenate(rows))
+    return Elements(np.concatenate([block.xs for block in blocks]), tags, index)
+
+
+def item(values: Array, offset: int) -> Any:
+    """One entry of an array: a plain Python value, or a row that holds no view of the rest."""
+    if values.ndim > 1 or values.dtype.kind in "VMm":
+        return values[offset].copy()
+    return values.item(offset)
+
+
+def as_array(values: Any) -> Array:
+    """Values with one element each along the first axis. Data-frame rows become dicts."""
+    if isinstance(values, np.ndarray):
+        return values
+    if hasattr(values, "columns"):
+        values = values.to_dict("records")
+    values = [as_element(value) for value in values]
+    if not any(isinstance(value, str | dict) for value in values):
+        try:
+            return np.array(values)
+        except ValueError:
+            pass  # Ragged: each stays an object.
+    return np.fromiter(values, object, len(values))
+
+
+def as_element(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    return value._asdict() if hasattr(value, "_asdict") else value
+
+
+def identities(xs: Array) -> list[Hashable]:
+    """A hashable key for each element, equal for equal elements."""
+    if xs.dtype.kind in "OUT":
+        return [_frozen(x) for x in xs.tolist()]
+    flat = np.ascontiguousarray(xs).reshape(len(xs), -1)
+    keys: list[Hashable] = flat.view(f"V{flat.itemsize * flat.shape[1]}").ravel().tolist()
+    return keys
+
+
+def _frozen(value: Any) -> Hashable:
+    if isinstance(value, dict):
+        return frozenset((key, _frozen(field)) for key, field in value.items())
+    if isinstance(value, np.ndarray):
+        return value.tobytes()
+    if isinstance(value, list | tuple):
+        return tuple(map(_frozen, value))
+    if isinstance(value, float) and value != value:
+        return None
+    return value if isinstance(value, Hashable) else repr(value)

@@ -1,0 +1,35 @@
+"""The errors that poolstream raises on purpose. Each takes one message, so that it pickles."""
+
+import math
+from numbers import Integral, Real
+
+
+class PoolstreamError(Exception):
+    """Anything whose message is meant for the user."""
+
+
+class InputError(PoolstreamError, ValueError):
+    """A setting, a value or a file cannot be used."""
+
+
+class RuleError(PoolstreamError, ValueError):
+    """A rule broke its contract."""
+
+
+class ProtocolError(PoolstreamError):
+    """An agent asked for something that its setting forbids."""
+
+
+class JournalError(PoolstreamError):
+    """A journal cannot be opened or does not match the agent."""
+
+
+def require_count(name: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+def require_amount(name: str, value: object, *, positive: bool = False) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) < math.inf or (positive and not value):
+        bound = "above 0" if positive else "of at least 0"
+        raise InputError(f"{name} must be a finite number {bound}, not {value!r}")

@@ -1,0 +1,64 @@
+"""Emulation of any pool rule by rejection (Sabato and Hess, Algorithm 3)."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from poolstream.agents import theory
+from poolstream.agents.agent import Agent, Cost
+from poolstream.agents.elements import NOTHING, join
+from poolstream.agents.picker import Picker
+from poolstream.agents.protocol import STOPPED, Attempt, Await, Note, Observe, Select, Steps
+
+
+@dataclass(frozen=True)
+class General(Agent):
+    """Emulate any pool rule exactly with q selections, at a cost exponential in q.
+
+    Redraw the rest of the pool until the rule, replayed on it, makes the same earlier picks and
+    then picks the element that arrived last. Swap does the same job with far fewer elements.
+
+    >>> from poolstream.sim.demo import highest
+    >>> General(highest, pool_size=6, budget=3).cost().observed
+    426.0
+    """
+
+    hopeless: ClassVar[float] = 1e8
+
+    @property
+    def exact(self) -> bool:
+        return True
+
+    def cost(self) -> Cost:
+        return Cost(theory.general_bound(self.pool_size, self.budget), self.budget, "at most")
+
+    def start(self, rng: np.random.Generator) -> Steps:
+        picker = Picker(self.rule, rng)
+        picks = NOTHING
+        responses: list[Any] = []
+        tickets: list[int] = []
+        output: list[int] = []
+        while len(tickets) < self.budget:
+            yield Attempt()
+            # Old slots or an old tape would bias a rule that breaks ties by position.
+            picker.new_tape(rng)
+            shuffle = rng.permutation(self.pool_size)
+            fresh = yield Observe(self.pool_size - len(tickets))
+            pool = join([picks, fresh])[shuffle]
+            slots = shuffle.argsort().tolist()
+            picked = picker.replay(pool, dict(zip(slots, responses, strict=False)))
+            if len(picked) < len(tickets):
+                continue
+            slot = picker.next(pool, picked)
+            # The set of picks has the pool's law, and given the set so has this replay's order.
+            output = [tickets[shuffle[earlier]] for earlier, _ in picked]
+            if slot is None and rng.integers(len(fresh)) == 0:  # Accepted as rarely as a pick is.
+                yield Note(STOPPED)
+                break
+            if slot == slots[-1]:
+                tickets.append((yield Select()))
+                responses += yield Await(tickets[-1:])
+                picks = join([picks, fresh[-1:]])
+                output.append(tickets[-1])
+        return output

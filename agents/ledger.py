@@ -1,0 +1,89 @@
+"""An agent's selections and responses, and the limits of its setting. Both drivers keep one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from poolstream.agents.elements import NOTHING, Elements, Pair, join
+from poolstream.agents.errors import ProtocolError
+from poolstream.agents.protocol import Select
+
+
+@dataclass(slots=True)
+class Selection:
+    ticket: int
+    position: int
+    x: Any
+    y: Any = None
+    answered: bool = False
+
+
+class Ledger:
+    """Tickets count from 1, so that every ticket is true in a condition."""
+
+    def __init__(self, name: str, *, stores: bool = False):
+        self.name = name
+        self.selections: dict[int, Selection] = {}
+        self.kept: list[int] = []
+        self.notes: list[str] = []
+        self._stores = stores
+        self._in_hand = NOTHING
+        self._positions: set[int] = set()
+
+    def show(self, elements: Elements) -> None:
+        """Record what the agent was just given."""
+        self._in_hand = join([self._in_hand, elements]) if self._stores else elements
+
+    def select(self, request: Select, latest: int) -> Selection:
+        """Issue a ticket. `latest` is the position of the last element to have arrived."""
+        index = self._in_hand.index
+        if not len(index):
+            raise self.fault("selected with no element in hand")
+        position = index.item(-1) if request.element is None else int(request.element)
+        offset = int(index.searchsorted(position))
+        if not self._stores and position < latest:
+            raise self.fault(f"selected element {position} too late: the stream is at {latest}")
+        if offset == len(index) or index.item(offset) != position:
+            raise self.fault(f"selected element {position}, which it has not observed")
+        if position in self._positions:
+            raise self.fault(f"selected element {position} twice")
+        self._positions.add(position)
+        selection = Selection(len(self.selections) + 1, position, self._in_hand.x(offset))
+        self.selections[selection.ticket] = selection
+        if not request.tentative:
+            self.kept.append(selection.ticket)
+        return selection
+
+    def keep(self, ticket: int) -> None:
+        if self.find(ticket).ticket in self.kept:
+            raise self.fault(f"kept ticket {ticket} twice")
+        self.kept.append(ticket)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def reorder(self, tickets: Sequence[int] | None) -> None:
+        """Take the order that a generator returned."""
+        if tickets is not None:
+            if sorted(tickets) != sorted(self.kept):
+                raise self.fault(f"returned tickets {list(tickets)} but kept {self.kept}")
+            self.kept = list(tickets)
+
+    def find(self, ticket: int) -> Selection:
+        if ticket not in self.selections:
+            raise self.fault(f"has no ticket {ticket!r}")
+        return self.selections[ticket]
+
+    def unanswered(self, tickets: Sequence[int]) -> list[int]:
+        return [ticket for ticket in tickets if not self.find(ticket).answered]
+
+    def responses(self, tickets: Sequence[int]) -> list[Any]:
+        return [self.selections[ticket].y for ticket in tickets]
+
+    def pairs(self, tickets: Sequence[int]) -> list[Pair]:
+        """The (x, y) of those of the tickets that have a response."""
+        return [(s.x, s.y) for s in map(self.selections.__getitem__, tickets) if s.answered]
+
+    def fault(self, what: str) -> ProtocolError:
+        return ProtocolError(f"agent {self.name!r} {what}")

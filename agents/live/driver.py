@@ -1,0 +1,309 @@
+"""`Live`: the agent that was simulated, on a real stream."""
+
+import os
+import threading
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from poolstream.agents.agent import Agent, Setting
+from poolstream.agents.elements import Array, Elements, Pair
+from poolstream.agents.errors import InputError, PoolstreamError, require_count
+from poolstream.agents.ledger import Selection
+from poolstream.agents.live.codec import decode, encode
+from poolstream.agents.live.intake import Intake
+from poolstream.agents.live.journal import Journal
+from poolstream.agents.live.machine import Machine
+from poolstream.agents.live.replay import Replay
+from poolstream.agents.rule import Utility
+from poolstream.agents.scorer import Scorer
+from poolstream.agents.watch import Watch
+
+
+class DriftWarning(UserWarning):
+    """A wait has lasted longer than an i.i.d. stream makes plausible."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`elements_left` is the theory's mean, and `seconds_left` that at the rate seen so far.
+
+    Both leave out the time that labels take, and are None where the theory has no prediction.
+    """
+
+    offered: int
+    observed: int
+    missed: int
+    selected: int
+    kept: int
+    budget: int
+    elements_left: float | None
+    seconds_left: float | None
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, DriftWarning, stacklevel=5)
+
+
+class Live:
+    """Offer elements as they come, and respond to tickets in any order, from any thread.
+
+    With a `journal`, an existing file resumes its run; see `open_tickets` and `progress.offered`.
+    `on_drift` gets a message when a wait of swap's becomes implausible; None turns that off.
+
+    >>> from poolstream.agents import Swap, UtilityRule
+    >>> live = Live(Swap(UtilityRule(lambda history: lambda xs: xs), pool_size=3, budget=1))
+    >>> [live.offer(x) for x in (0.2, 0.9, 0.5, 0.4, 0.7)]
+    [None, None, None, None, 1]
+    >>> live.respond(1, "yes")
+    >>> live.done, live.output
+    (True, [(0.7, 'yes')])
+    """
+
+    def __init__(
+        self,
+        agent: Agent,
+        seed: int = 0,
+        journal: str | os.PathLike[str] | None = None,
+        *,
+        on_drift: Callable[[str], None] | None = _warn,
+        salvage: bool = False,
+    ):
+        if agent.setting is not Setting.STREAM:
+            raise InputError(f"{agent.name} is a {agent.setting.value} agent; live, use swap")
+        require_count("seed", seed, least=0)
+        agent.default_cap()  # Refuses a hopeless run.
+        self.agent = agent
+        self._on_drift = on_drift
+        self._lock = threading.RLock()
+        self._intake = Intake(seed)
+        self._machine = Machine(agent, seed, self._decided)
+        self._taster = Scorer.fit(agent.rule, [], seed) if isinstance(agent.rule, Utility) else None
+        self._alarmed: Watch | None = None
+        self.halted: str | None = None
+        self._replay: Replay | None = None
+        self._journal: Journal | None = None
+        if journal is None:
+            self._machine.resume(None)
+        else:
+            self._resume(Journal(journal, _identity(agent, int(seed)), salvage=salvage))
+        self._opened = time.monotonic(), self._machine.offered
+
+    def offer(self, x: Any) -> int | None:
+        """A ticket if the element is selected, and None if it should pass."""
+        tickets = self._take(self._intake.one(x))
+        return tickets[0] if tickets else None
+
+    def offer_many(self, xs: Any) -> dict[int, int]:
+        """The tickets for a block of elements, by offset in the block.
+
+        The block arrives at once: elements after a selection whose response is needed are missed.
+        """
+        return self._take(self._intake.many(xs))
+
+    def vet(self, x: Any) -> None:
+        """Raise if `offer` would refuse this element as malformed. It takes no position."""
+        with self._lock:
+            values = self._intake.one(x)
+            self._vet(values, self._intake.block(values, 0), thorough=True)
+
+    def respond(self, ticket: int, y: Any) -> None:
+        with self._lock:
+            self._require_running()
+            machine = self._machine
+            selection = machine.ledger.selections.get(ticket) if _is_ticket(ticket) else None
+            if selection is None:
+                raise InputError(f"unknown ticket {ticket!r}; open: {list(self.open_tickets)}")
+            if selection.answered:
+                raise InputError(f"ticket {ticket} already has the response {selection.y!r}")
+            if self._journal is not None:  # Before the rule runs, so that its fault loses nothing.
+                self._record("response", {"ticket": selection.ticket, "y": encode(y)})
+                self._commit()
+            machine.answer(selection.ticket, y)
+            self._settle()
+            self._commit()
+
+    @property
+    def done(self) -> bool:
+        with self._lock:
+            ledger = self._machine.ledger
+            return self._machine.ended and not ledger.unanswered(ledger.kept)
+
+    @property
+    def output(self) -> list[Pair]:
+        """The kept (x, y) so far; once done, in the pool rule's order."""
+        with self._lock:
+            return self._machine.ledger.pairs(self._machine.ledger.kept)
+
+    @property
+    def selections(self) -> list[Selection]:
+        """Every selection, discarded ones included, with its ticket and position."""
+        with self._lock:
+            return list(self._machine.ledger.selections.values())
+
+    @property
+    def open_tickets(self) -> dict[int, Any]:
+        """The elements that still need a response, by ticket."""
+        return {s.ticket: s.x for s in self.selections if not s.answered}
+
+    @property
+    def first_element(self) -> Any:
+        """The first element in the journal that this run resumed, or None."""
+        records = self._journal.records if self._journal else []
+        first = next((r for r in records if r["kind"] == "elements" and r["index"][0] == 0), None)
+        return None if first is None else decode(first["xs"])[0]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the agent has to say, such as that its patience ran out."""
+        return list(self._machine.ledger.notes)
+
+    @property
+    def progress(self) -> Progress:
+        with self._lock:
+            machine, (since, start) = self._machine, self._opened
+            kept, waited = len(machine.ledger.kept), machine.watch.seen if machine.watch else 0
+            left = (
+                0.0 if machine.ended else self.agent.elements_left(kept, machine.observed, waited)
+            )
+            arrived = machine.offered - start
+            return Progress(
+                offered=machine.offered,
+                observed=machine.observed,
+                missed=machine.offered - machine.observed,
+                selected=len(machine.ledger.selections),
+                kept=kept,
+                budget=self.agent.budget,
+                elements_left=left,
+                seconds_left=left
+                and (left * (time.monotonic() - since) / arrived if arrived else None),
+            )
+
+    def close(self) -> None:
+        """Release the journal."""
+        with self._lock:
+            self.halted = "it was closed"
+            if self._journal is not None:
+                self._journal.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _resume(self, journal: Journal) -> None:
+        self._journal, self._replay = journal, Replay(journal)
+        try:
+            self._replay.run(self._machine, self._intake)
+            self._replay = None
+            self._commit()
+        except BaseException:
+            journal.close()
+            raise
+
+    def _take(self, values: Array) -> dict[int, int]:
+        with self._lock:
+            self._require_running()
+            machine, selections = self._machine, self._machine.ledger.selections
+            start, issued = machine.offered, len(selections)
+            end = start + len(values)
+            if machine.watch is None:
+                self._intake.check(values)
+            elif end > start:
+                block = self._intake.block(values, start)
+                self._vet(values, block, thorough=machine.watch.request.where is None)
+                while machine.watch is not None and machine.offered < end:
+                    rest = block[machine.offered - start :] if machine.offered > start else block
+                    self._show(rest, machine.watch)
+            if not machine.ended:
+                machine.offered = end
+            self._commit()
+            if len(selections) == issued:
+                return {}
+            return {
+                selections[t].position - start: t for t in range(issued + 1, len(selections) + 1)
+            }
+
+    def _vet(self, values: Array, block: Elements, *, thorough: bool) -> None:
+        """Refuse a bad element now, while that costs nothing but the element.
+
+        A request without a predicate would put it in the pool unscored, so it is scored here.
+        """
+        try:
+            self._intake.check(values)
+            if thorough:
+                if self._taster is not None:
+                    self._taster.scores(block)
+                if self._journal is not None:
+                    encode(values)
+        except Exception:
+            if not self._machine.observed:
+                self._intake.forget()
+            raise
+
+    def _show(self, block: Elements, watch: Watch) -> None:
+        parts = len(watch.kept)
+        self._machine.feed(block)
+        if self._journal is not None and len(watch.kept) > parts:
+            self._keep(watch.kept[-1])
+        if watch.done:
+            self._settle()
+        elif (overdue := watch.request.overdue) and watch.seen > overdue:
+            self._alarm(watch)
+
+    def _keep(self, kept: Elements) -> None:
+        try:
+            self._record("elements", {"index": kept.index.tolist(), "xs": encode(kept.xs)})
+        except InputError as error:
+            self.halted = str(error)
+            raise
+
+    def _alarm(self, watch: Watch) -> None:
+        if self._on_drift is not None and self._alarmed is not watch:
+            self._alarmed = watch
+            self._on_drift(
+                f"{self.agent.name} has waited {watch.seen:,} elements for one pick, where an"
+                f" i.i.d. stream needs {self.agent.pool_size:,} on average. The stream has probably"
+                " drifted, and the wait may never end. An agent with `patience` would move on"
+            )
+
+    def _settle(self) -> None:
+        try:
+            self._machine.settle()
+        except BaseException as error:
+            self.halted = f"the agent raised {error!r}"
+            raise
+
+    def _decided(self, kind: str, details: dict[str, Any]) -> None:
+        if self._replay is None or not self._replay.confirm(self._machine, kind, details):
+            self._record(kind, details)
+
+    def _record(self, kind: str, details: dict[str, Any]) -> None:
+        if self._journal is not None:
+            self._journal.add({"kind": kind, "offered": self._machine.offered, **details})
+
+    def _commit(self) -> None:
+        if self._journal is not None:
+            try:
+                self._journal.commit(self._machine.offered)
+            except BaseException as error:
+                self.halted = f"writing the journal raised {error!r}"
+                raise
+
+    def _require_running(self) -> None:
+        if self.halted is not None:
+            advice = " Reopen the journal to go on" if self._journal else ""
+            raise PoolstreamError(f"this live run has stopped: {self.halted}.{advice}")
+
+
+def _is_ticket(ticket: object) -> bool:
+    return hasattr(ticket, "__index__") and not isinstance(ticket, bool)
+
+
+def _identity(agent: Agent, seed: int) -> dict[str, Any]:
+    settings = {field.name: getattr(agent, field.name) for field in fields(agent)}
+    plain = {k: v for k, v in settings.items() if isinstance(v, int | float | str | None)}
+    return {"agent": agent.name, **plain, "seed": seed}

@@ -1,0 +1,79 @@
+"""Turning what a user offers into blocks of elements, with the tags that the simulator gives."""
+
+from typing import Any
+
+import numpy as np
+
+from poolstream.agents.elements import NOTHING, Array, Elements, as_array
+from poolstream.agents.errors import InputError
+from poolstream.agents.seeds import generator
+
+_TAGS_AHEAD = 4096
+
+
+class Intake:
+    def __init__(self, seed: int):
+        self._rng = generator(seed, "tags")
+        self._origin = self._rng.bit_generator.state
+        self._first = 0
+        self._tags, self._index = NOTHING.tags, NOTHING.index
+        self._form: tuple[str, tuple[int, ...]] | None = None
+        self._is_text: dict[Any, bool] = {}
+
+    def one(self, x: Any) -> Array:
+        if type(x) is float:
+            return np.array([x])
+        return self.many([x])
+
+    def many(self, xs: Any) -> Array:
+        """A private copy, since a caller may reuse its buffer."""
+        values = xs.copy() if isinstance(xs, np.ndarray) else as_array(xs)
+        return values.astype(object) if values.dtype.kind == "U" else values
+
+    def block(self, values: Array, position: int) -> Elements:
+        """An element's tag depends on the seed and its position alone."""
+        offset, n = position - self._first, len(values)
+        if offset < 0 or offset + n > len(self._tags):
+            bits = self._rng.bit_generator
+            bits.state = self._origin
+            bits.advance(position)  # type: ignore[attr-defined]
+            size = max(n, _TAGS_AHEAD)
+            self._first, offset = position, 0
+            self._tags, self._index = self._rng.random(size), np.arange(position, position + size)
+        return Elements(values, self._tags[offset : offset + n], self._index[offset : offset + n])
+
+    def check(self, values: Array) -> None:
+        """Refuse elements unlike the earlier ones. In the pool they would break every round."""
+        if values.dtype.kind != "O":
+            return self._require(("numbers", values.shape[1:]))
+        for value in values:
+            self._require((type(value).__name__, ()))
+            if isinstance(value, dict):
+                self._check_fields(value)
+        return None
+
+    def _check_fields(self, record: dict[Any, Any]) -> None:
+        known = self._is_text
+        fields = {
+            k: isinstance(v, str)
+            for k, v in record.items()
+            if isinstance(v, str | int | float) and v == v
+        }
+        for key, is_text in fields.items():
+            if known.get(key, is_text) != is_text:
+                earlier = "text" if known[key] else "numbers"
+                raise InputError(f"field {key!r} is {record[key]!r}, but held {earlier} before")
+        known.update(fields)
+
+    def _require(self, form: tuple[str, tuple[int, ...]]) -> None:
+        if self._form is None:
+            self._form = form
+        elif form != self._form:
+            now, before = (
+                f"{kind} of shape {shape}" if shape else kind for kind, shape in (form, self._form)
+            )
+            raise InputError(f"this element is {now}, but earlier ones were {before}")
+
+    def forget(self) -> None:
+        """Drop what was learned from elements that the rule then refused."""
+        self._form, self._is_text = None, {}

@@ -1,0 +1,98 @@
+"""Lookahead: swap's virtual pool, filled as far as possible with elements that are still ahead."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from poolstream.agents import theory
+from poolstream.agents.agent import Agent, Cost, Setting
+from poolstream.agents.elements import NOTHING, Elements, join
+from poolstream.agents.errors import require_count
+from poolstream.agents.protocol import (
+    STOPPED,
+    Await,
+    Note,
+    Observe,
+    Peek,
+    Select,
+    Step,
+    Steps,
+    observe_at,
+)
+from poolstream.agents.region import Region
+from poolstream.agents.scorer import BOTTOM
+
+
+@dataclass(frozen=True)
+class Lookahead(Agent):
+    """Emulate a utility rule exactly with q selections, seeing `reach` elements ahead.
+
+    Each round's pool is the visible members of the region, padded with passed members of the last
+    pool. If its best is still ahead, select that. Otherwise wait as swap does. The mean cost falls
+    from m(q+1) - 1 at reach 0 to about m q / 2 from reach m on. The proof is in docs/proofs.md.
+
+    >>> from poolstream.sim.demo import highest
+    >>> round(Lookahead(highest, pool_size=100, budget=10).cost().observed)
+    501
+    """
+
+    reach: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.utility()
+        if self.reach is not None:
+            require_count("reach", self.reach, least=0)
+
+    @property
+    def setting(self) -> Setting:
+        return Setting.PRECOGNITIVE
+
+    @property
+    def sight(self) -> int | None:
+        return self.reach
+
+    @property
+    def exact(self) -> bool:
+        return True
+
+    def cost(self) -> Cost:
+        mean = theory.lookahead_mean(self.pool_size, self.budget, self.reach)
+        return Cost(mean, self.budget, "about" if self.reach else "exactly")
+
+    def start(self, rng: np.random.Generator) -> Steps:
+        region = Region(self.utility(), rng)
+        blind = 0 if self.reach is None else max(self.pool_size - self.reach, 0)
+        pool = (yield Observe(blind)) if blind else NOTHING
+        in_hand = blind - 1  # In the first round, the element just observed can still be taken.
+        for size in range(self.pool_size, self.pool_size - self.budget, -1):
+            scorer = region.refit()
+            if scorer is None:
+                yield Note(STOPPED)
+                break
+            ahead = yield from self._visible(region, size)
+            passed = pool[pool.index < ahead.index[0]] if len(ahead) else pool
+            padding = passed[: size - len(ahead)]  # By position: a choice by score would bias it.
+            pool = join([padding, ahead])
+            if not len(pool):  # A finite stream has run out.
+                pool = yield Observe(size, region.where)
+            (best, *_), (_, *others) = scorer.top(pool, 2)
+            if best >= len(padding):
+                pick = yield from observe_at(pool.index[best])
+            elif best == in_hand:
+                pick = pool[best : best + 1]
+            else:
+                where = region.above(scorer, others[0] if others else BOTTOM)
+                pick = yield Observe(where=where, expect=2 * self.pool_size)
+            ticket = yield Select()
+            (response,) = yield Await([ticket])
+            region.history.append((pick.x(0), response))
+            region.cut(scorer, scorer.top(pick, 1)[1][0])
+            pool, in_hand = pool.without([best]), -1
+        return None
+
+    def _visible(self, region: Region, size: int) -> Step[Elements]:
+        if self.reach == 0:
+            return NOTHING
+        ahead: Elements = yield Peek(size, region.where, self.reach)
+        return ahead

@@ -1,0 +1,71 @@
+"""The pool algorithm itself: the law that exact agents reproduce."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from poolstream.agents.agent import BatchAgent, Cost, Setting
+from poolstream.agents.elements import Elements, Pair
+from poolstream.agents.picker import Picker
+from poolstream.agents.protocol import STOPPED, Await, Note, Observe, Select, Step, Steps
+from poolstream.agents.rule import Picked, Utility
+from poolstream.agents.scorer import Scorer
+from poolstream.agents.seeds import draw_seed
+
+
+@dataclass(frozen=True)
+class Pool(BatchAgent):
+    """Store m elements and let the rule pick q of them (Sabato and Hess, Algorithm 4).
+
+    It observes m elements and selects q, but needs storage that a stream does not give.
+
+    >>> from poolstream.sim import simulate
+    >>> from poolstream.sim.demo import highest, uniform
+    >>> run = simulate(Pool(highest, pool_size=100, budget=3), uniform)
+    >>> run.observed, run.selected
+    (100, 3)
+    """
+
+    @property
+    def setting(self) -> Setting:
+        return Setting.POOL
+
+    @property
+    def exact(self) -> bool:
+        return True
+
+    def cost(self) -> Cost:
+        return Cost(self.pool_size, self.budget)
+
+    def start(self, rng: np.random.Generator) -> Steps:
+        pool = yield Observe(self.pool_size)
+        if isinstance(self.rule, Utility):
+            yield from self._by_score(self.rule, pool, draw_seed(rng))
+        else:
+            yield from self._by_choice(Picker(self.rule, rng), pool)
+        return None
+
+    def _by_score(self, rule: Utility, pool: Elements, seed: int) -> Step[None]:
+        history: list[Pair] = []
+        for size in self.batches():
+            scorer = Scorer.fit(rule, history, seed)
+            if scorer is None:
+                yield Note(STOPPED)
+                return
+            slots, _ = scorer.top(pool, size)
+            tickets = []
+            for slot in slots:
+                tickets.append((yield Select(pool.index[slot])))
+            history += zip(map(pool.x, slots), (yield Await(tickets)), strict=True)
+            pool = pool.without(slots)
+
+    def _by_choice(self, picker: Picker, pool: Elements) -> Step[None]:
+        picked: Picked = []
+        for _ in range(self.budget):
+            slot = picker.next(pool, picked)
+            if slot is None:
+                yield Note(STOPPED)
+                return
+            ticket = yield Select(pool.index[slot])
+            (response,) = yield Await([ticket])
+            picked.append((slot, response))

@@ -1,0 +1,119 @@
+"""The requests that an agent's generator yields. Agents do no input or output of their own.
+
+A generator may return the tickets of its output in order. If it returns nothing, the output is
+what it kept, in the order kept.
+"""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from poolstream.agents.elements import Array, Elements
+from poolstream.agents.errors import ProtocolError
+
+Predicate = Callable[[Elements], Array]
+"""One boolean per element. Each must depend on that element alone: a block may hold the future."""
+
+
+@dataclass(slots=True)
+class Observe:
+    """Watch the stream. The reply is the `n` elements, once the last has arrived.
+
+    Only elements that pass `where` count. The request ends early at the first of those that
+    passes `until`, or when `within` elements have gone by.
+
+    The remaining fields change no result. `expect` is about how many elements will go by, and
+    sizes the first scan. A wait past `overdue` elements is implausible on an i.i.d. stream.
+    `mark` holds numbers that the rule decided, which a journal compares on replay.
+    """
+
+    n: int = 1
+    where: Predicate | None = None
+    until: Predicate | None = None
+    within: int | None = None
+    expect: int = 0
+    overdue: int | None = None
+    mark: tuple[float, ...] = ()
+
+
+@dataclass(slots=True)
+class Select:
+    """Buy a response for the element just observed. The reply is a ticket, at once.
+
+    Only the pool agent may name an earlier `element`, by its position in the stream. A
+    `tentative` selection is discarded unless a `Keep` follows.
+    """
+
+    element: int | None = None
+    tentative: bool = False
+
+
+@dataclass(slots=True)
+class Keep:
+    """Put a tentative selection in the output."""
+
+    ticket: int
+
+
+@dataclass(slots=True)
+class Await:
+    """Wait for responses, while elements go by unseen. The reply lists them in this order."""
+
+    tickets: Sequence[int]
+
+
+@dataclass(slots=True)
+class Peek:
+    """Read the next `n` coming elements that pass `where`, at most `within` elements ahead."""
+
+    n: int
+    where: Predicate | None = None
+    within: int | None = None
+
+
+@dataclass(slots=True)
+class Attempt:
+    """Start afresh. If the last attempt selected nothing, the agent has forgotten all of it.
+
+    This lets a journal drop failed attempts.
+    """
+
+
+@dataclass(slots=True)
+class Note:
+    """Tell the user something about this run."""
+
+    text: str
+
+
+RELAXED = "patience ran out, so this run is not exact"
+STOPPED = "the rule stopped before the budget was spent"
+
+Request = Observe | Select | Keep | Await | Peek | Attempt | Note
+T = TypeVar("T")
+Step = Generator[Request, Any, T]
+Steps = Step[Sequence[int] | None]
+
+
+def observe_at(position: int) -> Step[Elements]:
+    """Let the stream go by up to an element seen by a peek."""
+    seen: Elements = yield Observe(where=lambda block: block.index >= position)
+    if seen.index[0] != position:
+        raise ProtocolError(f"element {position} went by while the agent waited for a response")
+    return seen
+
+
+def first_only(passes: Callable[[Elements], bool]) -> Predicate:
+    """A `where` for one element, from a costly test that takes elements one at a time."""
+
+    def where(block: Elements) -> Array:
+        mask = np.zeros(len(block), bool)
+        for offset in range(len(block)):
+            if passes(block[offset : offset + 1]):
+                mask[offset] = True
+                break
+        return mask
+
+    return where

@@ -1,0 +1,99 @@
+"""What a pool algorithm is: a utility that scores each element alone, or any function of a pool."""
+
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Final
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from poolstream.agents.elements import Array, Pair
+from poolstream.agents.errors import InputError
+
+
+class Stop(enum.Enum):
+    STOP = "stop"
+
+
+STOP: Final = Stop.STOP
+"""Returned by `fit` or `choose` to end a run before its budget is spent."""
+
+Score = Callable[[Array], ArrayLike]
+Picked = list[tuple[int, Any]]
+
+
+class Utility:
+    """A rule that scores each element alone and picks the best.
+
+    `jitter` is how far, relatively, two calls may disagree on one element's score. Elements that
+    close to a threshold are looked up by value, so that equal elements always tie.
+    """
+
+    jitter: float = 1e-5
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    def train(self, history: list[Pair], seed: int) -> Score | Stop:
+        """This round's score. It must never change once returned; `seed` is fixed for a run."""
+        raise NotImplementedError
+
+
+class BlackBox:
+    """A rule that may look at the whole pool."""
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    def pick(self, pool: Array, picked: Picked, rng: np.random.Generator) -> int | Stop:
+        """The next slot. All randomness must come from `rng`, since agents replay the rule."""
+        raise NotImplementedError
+
+
+Rule = Utility | BlackBox
+
+
+@dataclass(frozen=True)
+class UtilityRule(Utility):
+    """A utility from `fit(history) -> score(xs)`; `history` lists (x, y), oldest first."""
+
+    fit: Callable[[list[Pair]], Score | Stop]
+
+    def __post_init__(self) -> None:
+        _require_function("UtilityRule", self.fit)
+
+    @property
+    def name(self) -> str:
+        return _name_of(self.fit)
+
+    def train(self, history: list[Pair], seed: int) -> Score | Stop:
+        return self.fit(history)
+
+
+@dataclass(frozen=True)
+class BlackBoxRule(BlackBox):
+    """Any pool algorithm, from `choose(pool, picked, rng) -> slot`; `picked` lists (slot, y)."""
+
+    choose: Callable[[Array, Picked, np.random.Generator], int | Stop]
+
+    def __post_init__(self) -> None:
+        _require_function("BlackBoxRule", self.choose)
+
+    @property
+    def name(self) -> str:
+        return _name_of(self.choose)
+
+    def pick(self, pool: Array, picked: Picked, rng: np.random.Generator) -> int | Stop:
+        return self.choose(pool, picked, rng)
+
+
+def _name_of(function: object) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def _require_function(kind: str, function: object) -> None:
+    if not callable(function):
+        raise InputError(f"{kind} takes a function, not {type(function).__name__}")

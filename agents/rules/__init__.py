@@ -1,0 +1,21 @@
+"""Ready-made rules, and adapters for other libraries. Each imports its library when it is used."""
+
+from poolstream.agents.rules.features import Standardise
+from poolstream.agents.rules.learner import Learner
+from poolstream.agents.rules.probe import probe
+from poolstream.agents.rules.river import RiverRule, river_table
+from poolstream.agents.rules.skactiveml import skactiveml_rule
+from poolstream.agents.rules.uncertainty import ScoreFunction, Uncertainty
+from poolstream.agents.rules.version_space import VersionSpace
+
+__all__ = [
+    "Learner",
+    "RiverRule",
+    "ScoreFunction",
+    "Standardise",
+    "Uncertainty",
+    "VersionSpace",
+    "probe",
+    "river_table",
+    "skactiveml_rule",
+]

@@ -1,0 +1,101 @@
+"""Turning elements into numbers for a model, learning only from the labelled ones.
+
+Scoring calls a transform hundreds of times a run, mostly on a few rows. scikit-learn's column
+transformers take milliseconds a call, which would be most of a run's time.
+"""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from poolstream.agents.elements import Array
+
+Transform = Callable[[Array], Any]
+Prepare = Callable[[Array], Transform]
+"""Given the elements to learn from, return the transform for any elements."""
+
+
+def as_given(xs: Array) -> Transform:
+    """No preparation."""
+    return model_input
+
+
+def model_input(xs: Array) -> Any:
+    """Dicts become a data frame, and single numbers a column."""
+    if xs.dtype.kind == "O" and isinstance(xs[0], dict):
+        import pandas as pd
+
+        return pd.DataFrame(xs.tolist())
+    if xs.dtype.kind in "OU" and xs.ndim == 1:
+        return xs.tolist()
+    return xs.reshape(len(xs), -1)
+
+
+@dataclass(frozen=True)
+class Standardise:
+    """Scale numbers, fill missing ones with the mean, and give each category seen a column.
+
+    In a matrix, `categorical` lists the columns that hold category codes. In dicts, text fields
+    are categories. Elements that are text become TF-IDF vectors.
+    """
+
+    categorical: Sequence[int] = ()
+
+    def __call__(self, xs: Array) -> Transform:
+        if isinstance(xs[0], str):
+            from sklearn.feature_extraction.text import TfidfVectorizer
+
+            vectoriser = TfidfVectorizer(token_pattern=r"\w+|^\W*$").fit(xs.tolist())
+            return lambda texts: vectoriser.transform(texts.tolist())
+        if not isinstance(xs[0], dict):
+            return _encoder(_floats(xs), list(self.categorical))
+        keys = sorted({key for record in xs for key in record}, key=str)
+        text = [i for i, key in enumerate(keys) if any(isinstance(r.get(key), str) for r in xs)]
+        encode = _encoder(_matrix(xs, keys), text)
+        return lambda records: encode(_matrix(records, keys))
+
+
+def category_code(text: str) -> float:
+    return float(zlib.crc32(text.encode()))
+
+
+def _floats(xs: Array) -> Array:
+    return np.asarray(xs, float).reshape(len(xs), -1)
+
+
+def _matrix(records: Array, keys: list[Any]) -> Array:
+    def number(value: Any) -> float:
+        if isinstance(value, str):
+            return category_code(value)
+        return float(value) if isinstance(value, Real) else np.nan
+
+    return np.array([[number(record.get(key)) for key in keys] for record in records])
+
+
+def _encoder(known: Array, categorical: list[int]) -> Transform:
+    numeric = np.delete(np.arange(known.shape[1]), categorical)
+    present = np.isfinite(known[:, numeric])
+    counts = np.maximum(present.sum(axis=0), 1)
+    means = np.where(present, known[:, numeric], 0).sum(axis=0) / counts
+    spreads = np.sqrt((np.where(present, known[:, numeric] - means, 0) ** 2).sum(axis=0) / counts)
+    varies = spreads > 1e-12 * np.abs(means)
+    scales = varies / np.where(varies, spreads, 1)  # A column that has not varied says nothing.
+    # A missing category is a category of its own, coded -1.
+    seen = [
+        (c, code) for c in categorical for code in np.unique(np.nan_to_num(known[:, c], nan=-1))
+    ]
+    columns, codes = [column for column, _ in seen], np.array([code for _, code in seen])
+
+    def encode(xs: Array) -> Array:
+        matrix = _floats(xs)
+        scaled: Array = (matrix[:, numeric] - means) * scales
+        scaled[~np.isfinite(scaled)] = 0
+        if not columns:
+            return scaled
+        return np.hstack([scaled, np.nan_to_num(matrix[:, columns], nan=-1) == codes])
+
+    return encode

@@ -1,0 +1,141 @@
+"""Emulation by repeated secretary problems (Sabato and Hess, Algorithms 5 and 6)."""
+
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+
+from poolstream.agents import theory
+from poolstream.agents.agent import Agent, Cost, Setting
+from poolstream.agents.elements import Elements
+from poolstream.agents.errors import InputError
+from poolstream.agents.protocol import (
+    STOPPED,
+    Attempt,
+    Await,
+    Keep,
+    Note,
+    Observe,
+    Peek,
+    Predicate,
+    Select,
+    Step,
+    Steps,
+    observe_at,
+)
+from poolstream.agents.region import Region
+from poolstream.agents.scorer import BOTTOM, Bar, Scorer
+
+
+class _Winner(NamedTuple):
+    element: Elements
+    place: Bar
+    ticket: int
+
+
+@dataclass(frozen=True)
+class Secretary(Agent):
+    """Emulate a utility rule exactly, at the price of selections that are then discarded.
+
+    Round i tries to select the best of m-i+1 fresh members of the region, until it succeeds.
+    `strategy` says how: "classic" (about e m q elements, 1.72 q selections), "last" (q m^2, q),
+    a cutoff M between them, or "precog", which reads the lookahead channel (m q, q).
+
+    >>> from poolstream.sim.demo import highest
+    >>> cost = Secretary(highest, pool_size=100, budget=10).cost()
+    >>> round(cost.observed), round(cost.selected)
+    (2695, 17)
+    """
+
+    strategy: str | int = "classic"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.utility()
+        strategy = self.strategy
+        is_cutoff = isinstance(strategy, Integral) and 1 <= int(strategy) <= self.pool_size
+        if not is_cutoff and strategy not in ("classic", "last", "precog"):
+            raise InputError(
+                "strategy must be 'classic', 'last', 'precog' or a cutoff from 1 to"
+                f" {self.pool_size}, not {strategy!r}"
+            )
+
+    @property
+    def name(self) -> str:
+        return "secretary" if self.strategy == "classic" else f"secretary-{self.strategy}"
+
+    @property
+    def setting(self) -> Setting:
+        return Setting.PRECOGNITIVE if self.strategy == "precog" else Setting.STREAM
+
+    @property
+    def exact(self) -> bool:
+        return True
+
+    @property
+    def cutoff(self) -> int:
+        """M: the first of the m places at which the strategy may select."""
+        if self.strategy == "classic":
+            return theory.classic_cutoff(self.pool_size)
+        return self.pool_size if isinstance(self.strategy, str) else self.strategy
+
+    def cost(self) -> Cost:
+        if self.strategy == "precog":
+            return Cost(self.pool_size * self.budget, self.budget)
+        return Cost(*theory.secretary_cost(self.pool_size, self.budget, self.cutoff))
+
+    def start(self, rng: np.random.Generator) -> Steps:
+        region = Region(self.utility(), rng)
+        for size in range(self.pool_size, self.pool_size - self.budget, -1):
+            scorer = region.refit()
+            if scorer is None:
+                yield Note(STOPPED)
+                break
+            where = region.where
+            winner = (
+                (yield from _foresee(scorer, where, size)) if self.strategy == "precog" else None
+            )
+            while winner is None:
+                yield Attempt()
+                # Algorithm 5 pads with dummies at random places; this many real ones precede M.
+                early = rng.hypergeometric(self.cutoff - 1, self.pool_size - self.cutoff + 1, size)
+                winner = yield from _attempt(scorer, where, size, early)
+            yield Keep(winner.ticket)
+            (response,) = yield Await([winner.ticket])
+            region.history.append((winner.element.x(0), response))
+            region.cut(scorer, winner.place)
+        return None
+
+
+def _attempt(
+    scorer: Scorer, where: Predicate | None, size: int, early: int
+) -> Step[_Winner | None]:
+    """Pass `early` members, select the next record, and see whether it stays the best."""
+    record = BOTTOM
+    if early:
+        (record,) = scorer.top((yield Observe(early, where)), 1)[1]
+    if early == size:
+        return None
+    until = partial(scorer.beats, bar=record)
+    seen = yield Observe(size - early, where, until, mark=(record.score,))
+    candidate = seen[-1:]
+    if not until(candidate)[0]:
+        return None
+    ticket = yield Select(tentative=True)
+    (place,) = scorer.top(candidate, 1)[1]
+    rest = size - early - len(seen)
+    if rest and scorer.beats((yield Observe(rest, where, mark=(place.score,))), place).any():
+        return None
+    return _Winner(candidate, place, ticket)
+
+
+def _foresee(scorer: Scorer, where: Predicate | None, size: int) -> Step[_Winner]:
+    window = yield Peek(size, where)
+    (best,), (place,) = scorer.top(window, 1)
+    element = yield from observe_at(window.index[best])
+    ticket = yield Select(tentative=True)
+    if best < size - 1:
+        yield from observe_at(window.index[-1])
+    return _Winner(element, place, ticket)

@@ -1,0 +1,185 @@
+"""Swap: keep a virtual pool, and replace each pick by a fresh element that would do as well."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from poolstream.agents import theory
+from poolstream.agents.agent import BatchAgent, Cost
+from poolstream.agents.elements import Elements, join
+from poolstream.agents.errors import RuleError, require_count
+from poolstream.agents.picker import Picker
+from poolstream.agents.protocol import (
+    RELAXED,
+    STOPPED,
+    Await,
+    Note,
+    Observe,
+    Predicate,
+    Select,
+    Step,
+    Steps,
+    first_only,
+)
+from poolstream.agents.region import Region
+from poolstream.agents.rule import Utility
+from poolstream.agents.scorer import BOTTOM, Scorer
+
+FALSE_ALARMS = 0.01
+"""The share of runs on an i.i.d. stream in which some wait is called overdue."""
+
+
+@dataclass(frozen=True)
+class Swap(BatchAgent):
+    """Emulate any pool rule exactly, with exactly q selections.
+
+    Observe m elements and select none. Whenever the rule asks for a slot, select the first fresh
+    element that in that slot would leave the earlier picks unchanged and be picked now.
+
+    A utility rule costs m elements for the pool and m on average for each batch, with a heavy
+    tail. With `patience`, a wait of that many elements lowers the demands; the output is then
+    within `theory.patience_distance` of the pool's law. The proofs are in docs/proofs.md.
+
+    >>> from poolstream.sim import simulate
+    >>> from poolstream.sim.demo import highest, uniform
+    >>> agent = Swap(highest, pool_size=100, budget=10)
+    >>> simulate(agent, uniform).selected, agent.cost().observed
+    (10, 1100)
+    """
+
+    patience: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.patience is not None:
+            require_count("patience", self.patience)
+
+    @property
+    def exact(self) -> bool:
+        return self.patience is None
+
+    def cost(self) -> Cost:
+        m, q = self.pool_size, self.budget
+        if not isinstance(self.rule, Utility):
+            return Cost(theory.swap_black_box_bound(m, q), q, "at most")
+        return Cost(theory.swap_mean(m, q, self.batch), q, "exactly" if self.exact else "about")
+
+    def default_cap(self) -> int:
+        # The bound for black boxes is far above most rules' cost, so it refuses nothing.
+        return super().default_cap() if isinstance(self.rule, Utility) else self.fallback_cap()
+
+    def elements_left(self, kept: int, observed: int, waited: int) -> float | None:
+        if not isinstance(self.rule, Utility):
+            return None
+        m = self.pool_size
+        # A wait that has lasted t elements is expected to last m + t more.
+        left = theory.swap_mean(m, self.budget - kept, self.batch)
+        return left - observed if observed < m else left - m + waited
+
+    def start(self, rng: np.random.Generator) -> Steps:
+        pool = yield Observe(self.pool_size)
+        if isinstance(self.rule, Utility):
+            return (yield from self._by_score(Region(self.rule, rng), pool))
+        return (yield from self._by_replay(Picker(self.rule, rng), pool))
+
+    def _by_score(self, region: Region, pool: Elements) -> Steps:
+        output = []
+        overdue = theory.swap_wait_quantile(self.pool_size, 1 - FALSE_ALARMS / self.budget)
+        for size in self.batches():
+            scorer = region.refit()
+            if scorer is None:
+                yield Note(STOPPED)
+                break
+            slots, bars = scorer.top(pool, size + 1)
+            runner_up = bars[size] if len(bars) > size else BOTTOM
+            request = Observe(
+                where=region.above(scorer, runner_up),
+                within=self.patience,
+                expect=2 * self.pool_size,
+                overdue=overdue,
+                mark=(*slots, runner_up.score),
+            )
+            fresh, tickets, relaxed = [], [], False
+            for _ in range(size):
+                pick = yield request
+                if not len(pick):
+                    pick, relaxed = (yield from self._relax(_lower_bars(scorer, pool, size))), True
+                fresh.append(pick)
+                tickets.append((yield Select()))
+            picks = join(fresh)
+            order, places = scorer.top(picks, size)
+            tickets = [tickets[offset] for offset in order]
+            region.history += zip(map(picks.x, order), (yield Await(tickets)), strict=True)
+            # A relaxed pick may rank low, and must not cut the rest of the pool out of the region.
+            region.cut(scorer, bars[size - 1] if relaxed else places[-1])
+            pool = pool.without(slots[:size])
+            output += tickets
+        return output
+
+    def _by_replay(self, picker: Picker, pool: Elements) -> Steps:
+        known: dict[int, Any] = {}
+        tickets: dict[int, int] = {}
+        while True:
+            picked = picker.replay(pool, known)
+            if len(picked) < len(known):
+                raise RuleError(
+                    f"rule {self.rule.name!r} picked differently when replayed on the same pool."
+                    " It must keep no state, and take all its randomness from rng"
+                )
+            if len(picked) == self.budget:
+                break
+            slot = picker.next(pool, picked)
+            if slot is None:
+                yield Note(STOPPED)
+                break
+            where = first_only(partial(_fits, picker, pool, known, slot))
+            pick = yield Observe(where=where, within=self.patience, mark=(slot,))
+            if len(pick):
+                pool = _swapped(pool, slot, pick)
+            else:
+                favoured = first_only(partial(_favoured, picker, pool, picked, slot))
+                yield from self._relax(iter([favoured]))
+            tickets[slot] = yield Select()
+            (known[slot],) = yield Await([tickets[slot]])
+        return [tickets[slot] for slot, _ in picked]
+
+    def _relax(self, demands: Iterator[Predicate]) -> Step[Elements]:
+        """Give each weaker demand another `patience` elements, then take whatever comes."""
+        yield Note(RELAXED)
+        for where in demands:
+            pick: Elements = yield Observe(where=where, within=self.patience)
+            if len(pick):
+                return pick
+        anything: Elements = yield Observe()
+        return anything
+
+
+def _lower_bars(scorer: Scorer, pool: Elements, rank: int) -> Iterator[Predicate]:
+    """Forget the region, then beat ever lower members of the pool."""
+    _, bars = scorer.top(pool, len(pool))
+    while rank < len(bars):
+        yield partial(scorer.beats, bar=bars[rank])
+        rank *= 4
+
+
+def _swapped(pool: Elements, slot: int, fresh: Elements) -> Elements:
+    return join([pool[:slot], fresh, pool[slot + 1 :]])
+
+
+def _fits(
+    picker: Picker, pool: Elements, known: dict[int, Any], slot: int, fresh: Elements
+) -> bool:
+    pool = _swapped(pool, slot, fresh)
+    picked = picker.replay(pool, known)
+    return len(picked) == len(known) and picker.next(pool, picked) == slot
+
+
+def _favoured(
+    picker: Picker, pool: Elements, picked: list[tuple[int, Any]], slot: int, fresh: Elements
+) -> bool:
+    """Whether the rule would pick the element now, whatever it would have done earlier."""
+    picker.rewind()
+    return picker.next(_swapped(pool, slot, fresh), picked) == slot

@@ -1,0 +1,150 @@
+"""What each algorithm costs, and what none can beat. m is the pool size and q the budget.
+
+>>> swap_mean(100, 10), round(secretary_cost(100, 10, classic_cutoff(100))[0])
+(1100, 2695)
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from poolstream.agents.elements import Array
+from poolstream.agents.errors import InputError
+
+
+def success_probability(n: int, cutoff: int) -> float:
+    """p_s: the chance that SecPr[cutoff] selects the best of n numbers."""
+    if not 1 <= cutoff <= n:
+        raise InputError(f"the cutoff must be from 1 to {n}, not {cutoff}")
+    return _success(_harmonics(n), n, cutoff)
+
+
+def success_select_ratio(n: int, cutoff: int) -> float:
+    """sr: the chance that a number which SecPr[cutoff] selects is the best."""
+    return success_probability(n, cutoff) / (1 - (cutoff - 1) / n)
+
+
+@lru_cache
+def classic_cutoff(n: int) -> int:
+    """The cutoff with the highest p_s, about n/e."""
+    harmonic = _harmonics(n)
+    return 1 + int(np.argmax(harmonic[n - 1] - harmonic[:n] <= 1))
+
+
+@lru_cache
+def secretary_cost(m: int, q: int, cutoff: int) -> tuple[float, float]:
+    """Mean elements and selections of Algorithm 6. Theorem 11 gives them only for q <= cutoff."""
+    harmonic = _harmonics(m)
+    attempts = 0.0
+    for n in range(m, m - q, -1):
+        success = 0.0
+        for k in range(max(0, n - (m - cutoff + 1)), min(n - 1, cutoff - 1) + 1):
+            ways = _log_comb(cutoff - 1, k) + _log_comb(m - cutoff + 1, n - k) - _log_comb(m, n)
+            success += math.exp(ways) * _success(harmonic, n, k + 1)
+        attempts += 1 / success
+    return m * attempts, (1 - (cutoff - 1) / m) * attempts
+
+
+def swap_mean(m: int, q: int, batch: int = 1) -> int:
+    """Mean elements of swap with a utility rule: m for the pool, and m for each batch."""
+    return m * (math.ceil(q / batch) + 1)
+
+
+def swap_wait_survival(m: int, t: int) -> float:
+    """P(W > t) for the wait W of any one round of swap. Its variance is infinite."""
+    return m * (m - 1) / ((m + t) * (m + t - 1)) if t else 1.0
+
+
+def swap_wait_truncated_mean(m: int, t: int) -> float:
+    """E min(W, t)."""
+    return m - m * (m - 1) / (m + t - 1) if t else 0.0
+
+
+def swap_wait_quantile(m: int, level: float) -> int:
+    """The smallest t with P(W <= t) >= level."""
+    return max(1, math.ceil(0.5 + math.sqrt(0.25 + m * (m - 1) / (1 - level)) - m - 1e-9))
+
+
+def patience_distance(m: int, q: int, patience: int) -> float:
+    """A bound on the total variation between swap with patience and the pool."""
+    return min(1.0, q * swap_wait_survival(m, patience))
+
+
+def swap_black_box_bound(m: int, q: int) -> float:
+    """A bound on the mean elements of swap with any rule."""
+    return m + _replay_bound(m, q, 1)
+
+
+def general_bound(m: int, q: int) -> float:
+    """A bound on the mean elements of Algorithm 3 (Theorem 4, before its last step)."""
+    return _replay_bound(m, q, 2)
+
+
+@lru_cache
+def lookahead_mean(m: int, q: int, reach: int | None = None) -> float:
+    """Mean elements of lookahead: exact at reach 0 and unlimited, an approximation between."""
+    if reach == 0:
+        return ordered_lower_bound(m, q)
+    if reach is not None and reach < m:
+        share = reach / m
+        return m * (q * (1 - share**2 / 2) + 1 - share)
+    gaps, total = np.ones(m), 0.0
+    for n in range(m, m - q, -1):
+        total += float(gaps @ np.arange(n, 0, -1)) / n
+        later = np.cumsum(gaps[::-1])[::-1][1:]
+        gaps = (later + np.arange(1, n) * m / max(n - 1, 1)) / n
+    return total
+
+
+def ordered_lower_bound(m: int, q: int) -> int:
+    """No exact stream agent that selects just the q picks, in order, observes fewer on average."""
+    return m * (q + 1) - 1
+
+
+def theorem6_lower_bound(m: int, q: int) -> float:
+    """Stream agents, any rule. Stated for large q and m > 16 q^2 ln(4q)."""
+    return float(((m - 1) / (8 * q * q * math.log(4 * q))) ** ((q - 1) / 2) / 1000)
+
+
+def theorem9_lower_bound(m: int, q: int) -> float:
+    """Precognitive agents, any rule, as printed. Its proof needs a false part of Lemma 5."""
+    return float((m / (8 * q * q * math.log(2 * q))) ** (q / 8) / 600)
+
+
+def theorem12_lower_bound(m: int, q: int) -> float:
+    """Utility rules, exactly q selections, precognitive or not."""
+    return q / 32 * math.floor(m / (2 * math.log(4 * q)))
+
+
+def theorem13_lower_bound(m: int, q: int, beta: float = 1.0) -> float:
+    """Utility rules, at most beta q selections, precognitive or not."""
+    return q / (256 * beta) * math.floor(m / math.log(2 * q))
+
+
+def theorem16_lower_bound(m: int, q: int) -> float:
+    """Active learners of Example 1. Stated for q > 22."""
+    return q / 512 * math.floor(m / (7 * math.log(2 * q)))
+
+
+def _harmonics(n: int) -> Array:
+    return np.concatenate([[0.0], np.cumsum(1 / np.arange(1, n + 1))])
+
+
+def _success(harmonic: Array, n: int, cutoff: int) -> float:
+    if cutoff == 1:
+        return 1 / n
+    return (cutoff - 1) / n * float(harmonic[n - 1] - harmonic[cutoff - 2])
+
+
+def _log_comb(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+
+def _replay_bound(m: int, q: int, power: int) -> float:
+    total = 0
+    for i in range(q):
+        total += (m - i) ** power * math.comb(m, i)
+        if total > 1e300:
+            return math.inf
+    return float(total)

@@ -1,0 +1,73 @@
+"""Advancing an `Observe` over blocks of elements. The simulator and the live driver share it."""
+
+import numpy as np
+
+from poolstream.agents.elements import Array, Elements, join
+from poolstream.agents.errors import ProtocolError
+from poolstream.agents.protocol import Observe, Predicate
+
+
+class Watch:
+    """The progress of one request. The result does not depend on how the stream is cut up."""
+
+    __slots__ = ("_need", "done", "kept", "request", "seen")
+
+    def __init__(self, request: Observe):
+        if request.n < 1 or (request.within is not None and request.within < 1):
+            raise ProtocolError("a request must be for at least one element")
+        self.request = request
+        self.kept: list[Elements] = []
+        self.seen = 0
+        self.done = False
+        self._need = request.n
+
+    def advance(self, block: Elements) -> int:
+        """Take elements from the front of a block, and say how many went by (at least one)."""
+        within = self.request.within
+        if within is not None and within - self.seen < len(block):
+            block = block[: within - self.seen]
+        try:
+            kept, used, self.done = self._match(block)
+        except Exception:
+            if len(block) == 1:
+                raise
+        else:
+            if kept is not None:
+                self.kept.append(kept)
+                self._need -= len(kept)
+            return self.skip(used)
+        # The element at fault may lie after the match, where the agent would never meet it.
+        return self.advance(block[: len(block) // 2])
+
+    def skip(self, count: int) -> int:
+        """Let up to `count` elements go by that are known not to pass, and say how many did."""
+        within = self.request.within
+        if within is not None and self.seen + count >= within:
+            count, self.done = within - self.seen, True
+        self.seen += count
+        return count
+
+    def reply(self) -> Elements:
+        return self.kept[0] if len(self.kept) == 1 else join(self.kept)
+
+    def _match(self, block: Elements) -> tuple[Elements | None, int, bool]:
+        where, until = self.request.where, self.request.until
+        if where is None:
+            kept = block[: self._need]
+        else:
+            hits = _passing(where, block)
+            if not len(hits):
+                return None, len(block), False
+            kept = block[hits[: self._need]]
+        done = len(kept) == self._need
+        if until is not None and len(ends := _passing(until, kept)):
+            kept, done = kept[: ends[0] + 1], True
+        used = kept.index.item(-1) - block.index.item(0) + 1 if done else len(block)
+        return kept, used, done
+
+
+def _passing(predicate: Predicate, block: Elements) -> Array:
+    mask = np.asarray(predicate(block))
+    if mask.shape != block.tags.shape:
+        raise ProtocolError(f"a predicate gave shape {mask.shape} for {len(block)} elements")
+    return mask.nonzero()[0]
