@@ -1,0 +1,88 @@
+"""Drawing a stream in chunks, and merging several streams by time.
+
+The chunk sizes are part of what a seed means: changing them changes every result.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from poolstream.agents.elements import Array, Elements, join
+from poolstream.agents.seeds import generator
+from poolstream.sim.arrivals import Arrivals, Regular
+from poolstream.sim.streams import Stream
+
+FIRST_CHUNK = 256
+LARGEST_CHUNK = 8192
+
+
+@dataclass(frozen=True)
+class Feed:
+    """A stream and the times at which it arrives."""
+
+    stream: Stream
+    arrivals: Arrivals = field(default_factory=Regular)
+
+
+class Chunk(NamedTuple):
+    start: int
+    stop: int
+    elements: Elements
+    ys: Array
+    times: Array
+
+
+def chunks(feeds: Sequence[Feed], seed: int, prefix: str = "") -> Iterator[Chunk]:
+    if len(feeds) == 1:
+        return _drawn(feeds[0], seed, prefix)
+    return _merged([_drawn(feed, seed, f"{prefix}feed {i} ") for i, feed in enumerate(feeds)])
+
+
+def _drawn(feed: Feed, seed: int, prefix: str) -> Iterator[Chunk]:
+    elements, tags = generator(seed, prefix + "elements"), generator(seed, prefix + "tags")
+    made: list[np.random.Generator] = []
+
+    def clock() -> np.random.Generator:
+        if not made:
+            made.append(generator(seed, prefix + "arrivals"))
+        return made[0]
+
+    start, size, last = 0, FIRST_CHUNK, 0.0
+    while len(times := feed.arrivals.times(clock, start, size, last)):
+        values, ys, rows = feed.stream.take(elements, start, len(times))
+        n = len(ys)
+        if not n:
+            return
+        block = Elements(values, tags.random(n), np.arange(start, start + n), rows)
+        yield Chunk(start, start + n, block, ys, times[:n])
+        start, size, last = start + n, min(2 * size, LARGEST_CHUNK), times.item(n - 1)
+
+
+def _merged(feeds: list[Iterator[Chunk]]) -> Iterator[Chunk]:
+    """Arrivals of all feeds by time. At equal times the earlier feed goes first."""
+    pending = {feed: chunk for feed in feeds if (chunk := next(feed, None))}
+    start = 0
+    while pending:
+        horizon = min(chunk.times[-1] for chunk in pending.values())
+        due = []
+        for feed, chunk in list(pending.items()):
+            n = int(chunk.times.searchsorted(horizon, "right"))
+            due.append(_part(chunk, slice(n)))
+            rest = _part(chunk, slice(n, None)) if n < len(chunk.times) else next(feed, None)
+            if rest is None:
+                del pending[feed]
+            else:
+                pending[feed] = rest
+        times = np.concatenate([part.times for part in due])
+        order = times.argsort(kind="stable")
+        elements = join([part.elements for part in due])[order]
+        elements.index = np.arange(start, start + len(order))
+        ys = np.concatenate([part.ys for part in due])
+        yield Chunk(start, start + len(order), elements, ys[order], times[order])
+        start += len(order)
+
+
+def _part(chunk: Chunk, which: slice) -> Chunk:
+    return Chunk(0, 0, chunk.elements[which], chunk.ys[which], chunk.times[which])

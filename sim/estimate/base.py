@@ -1,0 +1,143 @@
+"""The interface of every estimator."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from poolstream.agents.elements import Array
+from poolstream.agents.errors import InputError
+
+
+class Interval(NamedTuple):
+    lower: float
+    upper: float
+
+    @property
+    def precision(self) -> float:
+        """(upper - lower) / |upper + lower|, which is infinite if the interval holds 0."""
+        if self.lower <= 0 <= self.upper or math.isinf(self.upper):
+            return math.inf
+        return (self.upper - self.lower) / abs(self.upper + self.lower)
+
+
+class Estimator:
+    """Feed values from `low` to `high`, and read the estimate at any time.
+
+    With probability 1 - `delta`, all the intervals that it ever gives hold the `estimand`.
+    """
+
+    estimand = "mean"
+
+    def __init__(self, low: float = 0.0, high: float = 1.0, delta: float = 0.05):
+        if not 0 < delta < 1:
+            raise InputError(f"delta must be between 0 and 1, not {delta}")
+        if not -math.inf < low < high:
+            raise InputError(
+                f"the range must run upwards from a finite number, not {low} to {high}"
+            )
+        self.low, self.high, self.delta = low, high, delta
+        self.count = 0
+        self._total = 0.0
+
+    def update(self, values: ArrayLike) -> None:
+        """Take one value or an array of them. A bad value is refused, and changes nothing."""
+        if isinstance(values, float | int):
+            if not self.low <= values <= self.high or values == math.inf:
+                raise self._refusal(values, self.count + 1)
+            self._add(values)
+            self.count += 1
+            self._total += values
+            return
+        try:
+            array = np.asarray(values, float).ravel()
+        except (TypeError, ValueError) as error:
+            raise InputError(f"values must be numbers: {error}") from None
+        bad = ~((array >= self.low) & (array <= self.high) & np.isfinite(array))
+        if bad.any():
+            raise self._refusal(array[bad][0], self.count + 1 + int(bad.argmax()))
+        if len(array):
+            self._extend(array)
+            self.count += len(array)
+            self._total += float(array.sum())
+
+    @property
+    def mean(self) -> float:
+        """The sample mean; NaN before the first value."""
+        return self._total / self.count if self.count else math.nan
+
+    @property
+    def estimate(self) -> float:
+        """The sample's value of the estimand."""
+        return self.mean
+
+    @property
+    def interval(self) -> Interval:
+        return self._interval() if self.count else Interval(self.low, self.high)
+
+    @property
+    def relative_error(self) -> float:
+        """Gavaldà's eps: the most that |estimate - truth| / |truth| can be, over the interval."""
+        estimate, (lower, upper) = self.estimate, self.interval
+        if estimate == 0:
+            return 1.0
+        if not self.count or lower <= 0 <= upper:
+            return math.inf
+        return max(abs(estimate / lower - 1), abs(estimate / upper - 1))
+
+    @property
+    def pair(self) -> tuple[float, float]:
+        """Gavaldà's (estimate, eps)."""
+        return self.estimate, self.relative_error
+
+    def _add(self, value: float) -> None:
+        """Record a value, for estimators that need more than the count and the sum."""
+
+    def _extend(self, values: Array) -> None:
+        """The same for many."""
+
+    def _interval(self) -> Interval:
+        raise NotImplementedError
+
+    def _refusal(self, value: float, number: int) -> InputError:
+        return InputError(
+            f"value {number} is {value:g}, not a finite number from {self.low:g} to {self.high:g}"
+        )
+
+
+class Bounded(Estimator):
+    """An estimator of a mean that works on values scaled to [0, 1]."""
+
+    def __init__(self, low: float = 0.0, high: float = 1.0, delta: float = 0.05):
+        super().__init__(low, high, delta)
+        if math.isinf(high):
+            raise InputError(f"{type(self).__name__} needs a finite range")
+        self._width = high - low
+
+    @property
+    def _share(self) -> float:
+        """The sample mean, scaled."""
+        return min(max((self.mean - self.low) / self._width, 0.0), 1.0)
+
+    def _interval(self) -> Interval:
+        lower, upper = (min(max(end, 0.0), 1.0) for end in self._scaled_interval())
+        return Interval(
+            self.low + lower * self._width, min(self.low + upper * self._width, self.high)
+        )
+
+    def _scaled_interval(self) -> tuple[float, float]:
+        raise NotImplementedError
+
+
+def outer_root(excess: Callable[[float], float], inside: float, edge: float) -> float:
+    """Where `excess` turns positive between `inside` and `edge`, rounded towards the edge."""
+    from scipy.optimize import brentq
+
+    tolerance = 1e-13 * abs(edge - inside)
+    outside = edge + (inside - edge) * 1e-12
+    if outside in (edge, inside) or excess(outside) <= 0:
+        return edge
+    root: float = brentq(excess, inside, outside, xtol=tolerance, maxiter=500)
+    return root + math.copysign(2 * tolerance, edge - inside)

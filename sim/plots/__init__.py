@@ -1,0 +1,17 @@
+"""Figures. Each function draws on the `Axes` that it is given, or on a new one, and returns it."""
+
+from poolstream.sim.plots.actors import actor_graph
+from poolstream.sim.plots.intervals import monitored, narrowing
+from poolstream.sim.plots.runs import distribution, frontier, learning_curves, sweep
+from poolstream.sim.plots.timeline import timeline
+
+__all__ = [
+    "actor_graph",
+    "distribution",
+    "frontier",
+    "learning_curves",
+    "monitored",
+    "narrowing",
+    "sweep",
+    "timeline",
+]

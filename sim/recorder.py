@@ -1,0 +1,62 @@
+"""One agent's part of the trace."""
+
+from poolstream.agents.ledger import Selection
+from poolstream.sim.trace import Event, Trace
+
+
+class Recorder:
+    """Writes an agent's events. Round i is the work towards its i-th kept selection.
+
+    Requests that follow each other with nothing between make one `watch` event, so an agent that
+    looks at elements one by one still leaves a short trace.
+    """
+
+    def __init__(self, trace: Trace, name: str, setting: str, now: float):
+        self.trace = trace
+        self.name = name
+        self._kept = 0
+        self._round = 1
+        self._watching: int | None = None
+        trace.add(Event(now, now, name, "start", detail=setting))
+
+    def watch(self, began: float, now: float, first: int, count: int) -> None:
+        self._round = self._kept + 1
+        events = self.trace.events
+        if self._watching is not None and (last := events[self._watching]).end == began:
+            events[self._watching] = last._replace(end=now, count=(last.count or 0) + count)
+        else:
+            self._add(Event(began, now, self.name, "watch", None, self._round, first, count))
+            self._watching = len(events) - 1
+
+    def peek(self, now: float, edge: float, first: int, count: int) -> None:
+        self._round = self._kept + 1
+        self._add(Event(now, edge, self.name, "peek", None, self._round, first, count))
+
+    def select(self, now: float, oracle: str, selection: Selection, *, kept: bool) -> None:
+        self._round = self._kept + 1
+        position, ticket = selection.position, selection.ticket
+        self._add(Event(now, now, self.name, "select", oracle, self._round, position, None, ticket))
+        if kept:
+            self.keep(now, ticket)
+
+    def keep(self, now: float, ticket: int) -> None:
+        self._kept += 1
+        self._add(Event(now, now, self.name, "keep", None, self._kept, None, None, ticket))
+
+    def wait(self, began: float, now: float, ticket: int) -> None:
+        """A wait for responses, of which `ticket` came last."""
+        if now > began:
+            self._add(Event(began, now, self.name, "wait", round=self._round, ticket=ticket))
+
+    def miss(self, began: float, now: float, first: int, count: int) -> None:
+        self._add(Event(began, now, self.name, "miss", None, self._round, first, count))
+
+    def note(self, now: float, text: str) -> None:
+        self._add(Event(now, now, self.name, "note", round=self._round, detail=text))
+
+    def end(self, now: float, reason: str | None) -> None:
+        self._add(Event(now, now, self.name, "end", detail=reason or "finished"))
+
+    def _add(self, event: Event) -> None:
+        self._watching = None
+        self.trace.add(event)

@@ -1,0 +1,71 @@
+"""Where elements and their responses come from."""
+
+import copy
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from poolstream.agents.elements import Array, as_array, identities
+from poolstream.agents.errors import InputError
+
+
+class Draw(NamedTuple):
+    """Values and responses. With `rows`, `values` is a catalogue that they point into."""
+
+    values: Array
+    ys: Array
+    rows: Array | None = None
+
+
+class Stream(Protocol):
+    def take(self, rng: np.random.Generator, start: int, n: int) -> Draw:
+        """The `n` elements from position `start`; fewer only where the stream ends."""
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """An i.i.d. stream from `draw(rng, n) -> (xs, ys)`, two arrays of length n."""
+
+    draw: Callable[[np.random.Generator, int], tuple[Any, Any]]
+
+    def take(self, rng: np.random.Generator, start: int, n: int) -> Draw:
+        drawn = self.draw(rng, n)
+        if not isinstance(drawn, tuple | list) or len(drawn) != 2:
+            raise InputError("a sampler must return two arrays, (xs, ys)")
+        xs, ys = map(as_array, drawn)
+        if xs.shape[:1] != (n,) or ys.shape[:1] != (n,):
+            raise InputError(f"asked for {n} elements, the sampler gave {xs.shape} and {ys.shape}")
+        return Draw(xs, ys)
+
+
+class Table:
+    """A table as a distribution: rows drawn independently, with replacement.
+
+    With `in_order`, each row comes once, in the table's order. Such a stream is not i.i.d., and
+    no agent is exact on it. A data frame's rows reach rules as dicts.
+    """
+
+    def __init__(self, xs: Any, ys: Any, *, in_order: bool = False):
+        values, self._ys = as_array(xs), as_array(ys)
+        if len(values) != len(self._ys) or not len(values):
+            raise InputError(f"a table of {len(values)} rows and {len(self._ys)} responses")
+        first: dict[Hashable, int] = {}
+        twins = np.fromiter(map(first.setdefault, identities(values), range(len(values))), np.intp)
+        self._catalogue = values
+        self._rows = twins
+        self.in_order = in_order
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def subset(self, rows: Array, *, in_order: bool = False) -> Self:
+        """Some of the rows, without copying their values."""
+        part = copy.copy(self)
+        part._rows, part._ys, part.in_order = self._rows[rows], self._ys[rows], in_order
+        return part
+
+    def take(self, rng: np.random.Generator, start: int, n: int) -> Draw:
+        which = slice(start, start + n) if self.in_order else rng.integers(len(self), size=n)
+        return Draw(self._catalogue, self._ys[which], self._rows[which])

@@ -1,0 +1,129 @@
+"""Doing pieces of work in this process, on local processes or on a Dask cluster.
+
+The work is sent to each worker once. Numerical libraries get one thread everywhere, so that
+results do not depend on where they were computed.
+"""
+
+import os
+import signal
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import ExitStack
+from functools import partial
+from itertools import islice
+from typing import Any, Generic, Self, TypeVar
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from poolstream.agents.errors import InputError, PoolstreamError, require_count
+from poolstream.agents.rules.extras import require
+
+Key = TypeVar("Key")
+Result = TypeVar("Result")
+
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+_CONNECT_SECONDS = 5
+_JOIN_SECONDS = 30
+_installed: list[Callable[[Any], Any]] = []
+
+
+class Workers(Generic[Key, Result]):
+    """`jobs` local processes (all cores by default), or the cluster at an address."""
+
+    def __init__(
+        self, work: Callable[[Key], Result], jobs: int | None = None, cluster: str | None = None
+    ):
+        import loky
+
+        if jobs is not None:
+            require_count("jobs", jobs)
+        self.width: int = jobs or loky.cpu_count()
+        self._work, self._cluster = work, cluster
+        self._submit: Callable[[Key], Future[Result]] | None = None
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._stack.enter_context(threadpool_limits(1))
+        if self._cluster is not None:
+            try:
+                self._submit = self._connect(self._cluster)
+            except BaseException:
+                self._stack.close()
+                raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def each(self, keys: Iterable[Key]) -> Iterator[tuple[Key, Result]]:
+        """Results as they finish. On a failure, those that finished with it come first."""
+        waiting = iter(keys)
+        if self._cluster is None and self.width == 1:
+            yield from ((key, self._work(key)) for key in waiting)
+            return
+        running: dict[Future[Result], Key] = {}
+        try:
+            while True:
+                for key in islice(waiting, 3 * self.width - len(running)):
+                    self._submit = self._submit or self._start()
+                    running[self._submit(key)] = key
+                if not running:
+                    return
+                done, _ = wait(running, return_when=FIRST_COMPLETED)
+                for future in sorted(done, key=lambda future: future.exception() is not None):
+                    yield running.pop(future), future.result()
+        except BrokenExecutor as error:
+            raise PoolstreamError("a worker process died, perhaps for lack of memory") from error
+
+    def _start(self) -> Callable[[Key], Future[Result]]:
+        import loky
+
+        executor = loky.ProcessPoolExecutor(
+            self.width,
+            timeout=60,
+            initializer=_install,
+            initargs=(self._packed(),),
+            env=_ONE_THREAD,
+        )
+        self._stack.callback(executor.shutdown, kill_workers=True)
+        return partial(executor.submit, _perform)
+
+    def _connect(self, address: str) -> Callable[[Key], Future[Result]]:
+        distributed = require("distributed", "dask")
+        from poolstream.sim.study.cluster import Delivery, perform
+
+        try:
+            client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            self._stack.enter_context(client)
+            client.wait_for_workers(1, timeout=_JOIN_SECONDS)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"no Dask cluster with workers answers at {address}: {error}"
+            ) from None
+        name = f"poolstream-{uuid.uuid4().hex}"
+        client.register_plugin(Delivery(self._packed()), name=name)
+        self._stack.callback(client.unregister_worker_plugin, name)
+        self.width = sum(client.nthreads().values())
+        executor = client.get_executor(pure=False)
+        self._stack.callback(executor.shutdown, wait=False)
+        return partial(executor.submit, perform, name)
+
+    def _packed(self) -> bytes:
+        try:
+            return bytes(cloudpickle.dumps(self._work))
+        except (TypeError, cloudpickle.pickle.PicklingError) as error:
+            raise InputError(
+                f"the study cannot be sent to workers ({error}); use one job"
+            ) from None
+
+
+def _install(packed: bytes) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle.
+    os.dup2(2, 1)  # What users' code prints must not mix with a command's output.
+    _installed.append(cloudpickle.loads(packed))
+
+
+def _perform(key: Any) -> Any:
+    return _installed[-1](key)

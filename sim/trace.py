@@ -1,0 +1,106 @@
+"""The record of a simulation, and its file format. docs/formats.md lists the kinds of event."""
+
+import json
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, get_type_hints
+
+from poolstream.agents.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = "poolstream-trace"
+VERSION = 1
+
+
+class Event(NamedTuple):
+    time: float
+    end: float
+    actor: str
+    kind: str
+    peer: str | None = None
+    round: int | None = None
+    element: int | None = None
+    count: int | None = None  # type: ignore[assignment]
+    ticket: int | None = None
+    value: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    detail: str | None = None
+
+
+class Trace:
+    """Events in the order in which they were recorded. There is one per decision, not element."""
+
+    def __init__(self, events: Iterable[Event] = ()):
+        self.events = list(events)
+        self.add = self.events.append
+
+    def __iter__(self) -> Iterator[Event]:
+        return iter(self.events)
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Trace) and self.events == other.events
+
+    def __repr__(self) -> str:
+        return f"<Trace of {len(self)} events>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Trace, (self.events,)
+
+    def of(self, kind: str, actor: str | None = None) -> list[Event]:
+        return [e for e in self.events if e.kind == kind and actor in (None, e.actor)]
+
+    @property
+    def agents(self) -> list[str]:
+        return [event.actor for event in self.of("start")]
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.events, columns=Event._fields)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write JSON Lines, which `pandas.read_json(path, lines=True)` reads."""
+        with open(path, "w", encoding="utf-8") as file:
+            header = {"kind": "header", "format": FORMAT, "version": VERSION, "count": len(self)}
+            print(json.dumps(header), file=file)
+            for event in self.events:
+                fields = {key: value for key, value in event._asdict().items() if value is not None}
+                print(json.dumps(fields), file=file)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Trace":
+        lines = [line for line in Path(path).read_bytes().splitlines() if line.strip()]
+        try:
+            header = json.loads(lines[0])
+            known, version, count = header["format"] == FORMAT, header["version"], header["count"]
+        except (ValueError, LookupError, TypeError):
+            known = False
+        if not known:
+            raise InputError(f"{path} is not a poolstream trace")
+        if version != VERSION:
+            raise InputError(f"{path} has trace format {version}; this release reads {VERSION}")
+        if len(lines) - 1 != count:
+            raise InputError(f"{path} holds {len(lines) - 1} of its {count} events")
+        return cls(_event(path, number, line) for number, line in enumerate(lines[1:], 2))
+
+
+_TYPES = get_type_hints(Event)
+
+
+def _event(path: object, number: int, line: bytes) -> Event:
+    try:
+        fields = json.loads(line)
+        for key, value in fields.items():
+            as_float = isinstance(value, int) and isinstance(0.0, _TYPES[key])
+            if not as_float and not isinstance(value, _TYPES[key]):
+                raise ValueError(f"{key} is {value!r}")
+        return Event(**fields)
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise InputError(f"{path}, line {number}: not a trace event ({error})") from None
