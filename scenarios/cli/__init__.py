@@ -1,0 +1,63 @@
+"""The command line. A command's module is imported when it runs, so `--help` is quick."""
+
+import importlib
+import os
+import sys
+from typing import Any
+
+import click
+
+COMMANDS = {
+    "compare": "Compare agents on a table: outcome, labels, elements, time and money.",
+    "run": "Run a scenario by name or from a TOML file, with sweeps and variants.",
+    "plan": "Find the agent, pool size and batch that suit a deadline or a budget.",
+    "audit": "Test whether agents' picks have the pool's law.",
+    "replay": "Repeat one run of a stored study, and save its trace.",
+    "plot": "Draw a stored study or a saved trace.",
+    "select": "Run an agent on a live stream of JSON Lines.",
+    "estimate": "Estimate a mean, with an interval that holds whenever you stop.",
+    "paper": "Check each claim of Sabato and Hess.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        command.name = cmd_name
+        command.help = "\n\n".join(filter(None, [COMMANDS[cmd_name], command.callback.__doc__]))
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from poolstream.agents.errors import PoolstreamError
+
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(141)
+        except (PoolstreamError, OSError) as error:
+            click.echo(
+                f"Error: {'. '.join([str(error), *getattr(error, '__notes__', [])])}", err=True
+            )
+            ctx.exit(2)
+        except KeyboardInterrupt as stop:
+            click.echo(". ".join(["Interrupted", *getattr(stop, "__notes__", [])]), err=True)
+            ctx.exit(130)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="poolstream")
+def main() -> None:
+    """Simulate and run pool-based selection rules on streams."""

@@ -1,0 +1,3 @@
+from poolstream.scenarios.cli import main
+
+main(prog_name="poolstream")

@@ -1,0 +1,19 @@
+from typing import Any
+
+import click
+
+from poolstream.scenarios.cli.flags import as_json, flags, given
+from poolstream.scenarios.cli.studies import perform
+from poolstream.scenarios.labelling import LabellingSettings
+from poolstream.scenarios.settings import Effort
+from poolstream.scenarios.study import Study
+
+
+@click.command()
+@click.argument("data")
+@flags(LabellingSettings, Effort, without=["data"])
+@as_json
+def command(as_json: bool, **options: Any) -> None:
+    """DATA is a CSV, TSV, Parquet or xlsx file, or digits, wine, iris, breast-cancer, messages or
+    river:Dataset."""
+    perform(lambda: Study("labelling", **given(options)), as_json)

@@ -1,0 +1,47 @@
+"""Declared options as command-line flags."""
+
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
+
+import click
+
+from poolstream.scenarios import values
+from poolstream.scenarios.options import Option, Options
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON value and nothing else."
+)
+
+
+def flags(
+    *groups: type[Options], only: Collection[str] = (), without: Collection[str] = ()
+) -> Callable[[F], F]:
+    """Flags that are not given reach the command as None. The first group to declare one wins."""
+    declared: dict[str, Option] = {}
+    for group in groups:
+        declared |= {
+            name: option for name, option in group.declared().items() if name not in declared
+        }
+
+    def decorate(function: F) -> F:
+        for name, option in reversed(declared.items()):
+            if name not in without and (not only or name in only):
+                function = _flag(name, option)(function)
+        return function
+
+    return decorate
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _flag(name: str, option: Option) -> Callable[[F], F]:
+    long = name.replace("_", "-")
+    if option.parse is values.flag:
+        return click.option(f"--{long}/--no-{long}", name, default=None, help=option.help)
+    default = f"{option.default:.3g}" if isinstance(option.default, float) else option.default
+    help = option.help if default in (None, []) else f"{option.help}  [default: {default}]"
+    return click.option(*filter(None, [option.short, f"--{long}"]), name, metavar="X", help=help)

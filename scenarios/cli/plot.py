@@ -1,0 +1,52 @@
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from poolstream.agents.errors import InputError
+from poolstream.scenarios.cli.screen import say
+from poolstream.scenarios.report import figures
+from poolstream.scenarios.report.page import png
+from poolstream.scenarios.results import Results
+from poolstream.sim import Trace, save_chrome_trace
+
+
+@click.command()
+@click.argument("source", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    help="A folder for the pictures, or a .png, .svg or .pdf file for the main one.",
+)
+@click.option(
+    "--chrome",
+    type=click.Path(path_type=Path),
+    help="Write a trace as Chrome trace-event JSON, for Perfetto.",
+)
+def command(source: Path, out: Path | None, chrome: Path | None) -> None:
+    """SOURCE is a study's folder or a trace. Pictures go beside it unless --out is given."""
+    if source.is_dir():
+        if chrome is not None:
+            raise InputError("--chrome needs a trace; `poolstream replay --trace` saves one")
+        save(figures.of_study(Results.load(source)), out or source / "figures")
+        return
+    trace = Trace.load(source)
+    if chrome is not None:
+        if chrome.exists():
+            raise InputError(f"{chrome} exists already")
+        save_chrome_trace(trace, chrome)
+        say([str(chrome)])
+    if chrome is None or out is not None:
+        save(figures.of_trace(trace), out or source.with_name(f"{source.stem}-figures"))
+
+
+def save(pictures: Iterable[figures.Picture], out: Path) -> None:
+    if out.suffix.lower() in (".png", ".svg", ".pdf"):
+        next(iter(pictures)).figure().savefig(out)
+        say([str(out)])
+        return
+    out.mkdir(parents=True, exist_ok=True)
+    for picture in pictures:
+        path = out / f"{picture.name}.png"
+        path.write_bytes(png(picture))
+        say([str(path)])

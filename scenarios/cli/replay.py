@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import click
+
+from poolstream.agents.errors import InputError
+from poolstream.scenarios.cli.screen import say, show, working
+from poolstream.scenarios.report.tables import TextTable
+from poolstream.scenarios.report.wording import time
+from poolstream.scenarios.study import Study
+from poolstream.sim import analyse
+from poolstream.sim.study.store import read_replications
+
+
+@click.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--run", "index", default=0, show_default=True, help="The run, as in runs.csv.")
+@click.option("--agent", help="By default the first that is not the pool.")
+@click.option("--cell", default=0, show_default=True, help="The cell of a sweep, as in runs.csv.")
+@click.option("--trace", type=click.Path(path_type=Path), help="A new file for the trace.")
+def command(folder: Path, index: int, agent: str | None, cell: int, trace: Path | None) -> None:
+    """An error in the run is shown with its traceback."""
+    if trace is not None and trace.exists():
+        raise InputError(f"{trace} exists already")
+    with working("replay"):
+        study = Study.from_folder(folder)
+        agent = agent or study.main_agent(cell)
+        run = study.replay(index, agent, cell)
+    for row in read_replications(folder).get((cell, index), []):
+        if row["agent"] == agent and (row["observed"], row["selected"]) != (
+            run.observed,
+            run.selected,
+        ):
+            raise InputError(
+                "this run no longer repeats: the rule, the model or a library has changed"
+            )
+    timing = analyse(run.trace, run.agent)
+    parts = ", ".join(
+        f"{time(getattr(timing, k))} {k}" for k in ("watching", "queueing", "labelling")
+    )
+    rows = [[f"{count:,}" for count in counts] for counts in timing.rounds]
+    title = (
+        f"Run {index} of {agent}: {run.reason or 'finished'} after {time(run.duration)} ({parts})"
+    )
+    show(
+        TextTable(title, ["round", "observed", "missed", "selected", "discarded"], rows, run.notes)
+    )
+    if trace is not None:
+        run.trace.save(trace)
+        say([f"The trace is in {trace}"])

@@ -1,0 +1,56 @@
+import sys
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+from poolstream.agents import Live
+from poolstream.agents.rules import Standardise
+from poolstream.scenarios import values as v
+from poolstream.scenarios.cli.flags import flags
+from poolstream.scenarios.failure import explained
+from poolstream.scenarios.lineup import lineup
+from poolstream.scenarios.models import Modelling, Recipe
+from poolstream.scenarios.options import option
+from poolstream.scenarios.pipe import Pipe
+from poolstream.scenarios.scenario import Context
+from poolstream.scenarios.settings import Settings
+
+_SIZES = ("pool_size", "budget", "batch", "patience", "seed")
+
+
+@dataclass(frozen=True, eq=False)
+class Selecting(Modelling):
+    agent: Any = option("swap", v.thing, "A stream agent, by name or as module:object.")
+    classes: list[str] = option([], v.several(v.text), "All labels, for scikit-activeml's rules.")
+    journal: str | None = option(None, v.thing, "A file that lets the run survive a crash.")
+    input: str | None = option(
+        None,
+        v.choice("continues", "restarts"),
+        "On resuming: the input continues where it stopped, or restarts from its first element.",
+    )
+    salvage: bool = option(False, v.flag, "Go on from a journal that was cut short.")
+
+
+@click.command()
+@flags(Settings, only=_SIZES)
+@flags(Selecting)
+def command(**options: Any) -> None:
+    """\b
+    Lines in:   {"x": ELEMENT}  or  {"ticket": 1, "y": LABEL}
+    Lines out:  {"ticket": 1, "position": 512, "x": ELEMENT}  and at last  {"done": true, ...}"""
+    own = Selecting.take(options)
+    sizes, output = Settings.parse(options), sys.stdout
+    with redirect_stdout(sys.stderr), explained("select stopped"):
+        rule, _ = Recipe(own).build(Standardise(), own.classes)
+        (entrant,) = lineup([own.agent], {}, Context())
+        agent = entrant.make(vars(sizes) | {"rule": rule})
+        with Live(agent, sizes.seed, own.journal, on_drift=_warn, salvage=own.salvage) as live:
+            refused = Pipe(live, output, _warn, own.input).run(sys.stdin.buffer)
+    if refused:
+        raise SystemExit(2)
+
+
+def _warn(message: str) -> None:
+    click.echo(message, err=True)

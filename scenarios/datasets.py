@@ -1,0 +1,61 @@
+"""Tables that need no file: those that scikit-learn and River ship, and generated messages."""
+
+import numpy as np
+import pandas as pd
+
+from poolstream.agents.errors import InputError
+from poolstream.agents.rules.extras import require
+from poolstream.agents.rules.river import river_table
+from poolstream.scenarios.files.dataset import Dataset, make_dataset
+from poolstream.scenarios.files.sheet import read_sheet
+from poolstream.scenarios.settings import Format
+
+BUILT_IN = ("digits", "wine", "iris", "breast-cancer", "messages")
+
+_TOPICS = {
+    "billing": "invoice refund charged card payment receipt price subscription discount tax",
+    "delivery": "parcel courier late tracking address shipped arrived warehouse customs lost",
+    "account": "password login locked email username reset verify profile signup code",
+    "fault": "crash error broken freezes bug screen slow update battery restart",
+}
+_FILLER = "hello please help my the is was today again thanks why still need order app yesterday"
+
+
+def is_built_in(name: object) -> bool:
+    return isinstance(name, str) and (name in BUILT_IN or name.startswith("river:"))
+
+
+def built_in(name: str) -> Dataset:
+    if name.startswith("river:"):
+        return _river(name)
+    if name == "messages":
+        texts, topics = messages()
+        frame = pd.DataFrame({"message": texts}, dtype=object)
+        return Dataset(name, "topic", frame, np.array(topics, object), text="message")
+    from sklearn import datasets
+
+    bunch = getattr(datasets, f"load_{name.replace('-', '_')}")(as_frame=True)
+    if name == "digits":
+        return Dataset(name, "digit", bunch.data / 16, bunch.target.to_numpy(), scaled=True)
+    return Dataset(name, "class", bunch.data, bunch.target_names[bunch.target].astype(object))
+
+
+def messages(count: int = 2000, seed: int = 0) -> tuple[list[str], list[str]]:
+    """Made-up support messages, each a bag of filler and topic words, and their topics."""
+    rng = np.random.default_rng(seed)
+    topics = rng.choice(list(_TOPICS), count, p=[0.5, 0.25, 0.15, 0.1]).tolist()
+    anything = " ".join(_TOPICS.values()).split()
+    texts = []
+    for topic in topics:
+        words = [*rng.choice(_TOPICS[topic].split(), 3), *rng.choice(_FILLER.split(), 4)]
+        texts.append(" ".join(rng.permutation([*words, rng.choice(anything)])))
+    return texts, topics
+
+
+def _river(name: str) -> Dataset:
+    kind = getattr(require("river.datasets", "river"), name.removeprefix("river:"), None)
+    if not isinstance(kind, type):
+        raise InputError(f"River has no dataset {name.removeprefix('river:')!r}")
+    xs, ys = river_table(kind())
+    frame = pd.DataFrame(xs.tolist()).assign(label=ys)
+    return make_dataset(read_sheet(frame, Format.parse({}), name=name), "label")

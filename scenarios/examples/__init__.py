@@ -1,0 +1,1 @@
+"""Scenario scripts and files to copy from."""

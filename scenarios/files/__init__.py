@@ -1,0 +1,1 @@
+"""Reading users' files, as spreadsheets and people save them."""

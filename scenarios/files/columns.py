@@ -1,0 +1,131 @@
+"""The cells of a sheet as numbers or times. What could be read two ways is an error."""
+
+import re
+import warnings
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from poolstream.agents.errors import InputError
+from poolstream.scenarios.files.sheet import Sheet
+from poolstream.scenarios.files.spelling import (
+    MISSING,
+    looks_like_date,
+    looks_like_number,
+    read_number,
+)
+
+_SAMPLE = 1000
+_WITH_UNIT = re.compile(r"(.*\d)\s?([^\W\d_]{1,4}|°[CF]?)")
+_DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.]\d\d"
+
+
+class Columns:
+    def __init__(self, sheet: Sheet):
+        self.sheet = sheet
+        given = sheet.format.missing
+        self._missing = MISSING if given is None else {"", *(word.casefold() for word in given)}
+
+    def present(self, column: str) -> pd.Series:
+        """The cells that are not missing."""
+        cells = self.sheet.frame[column]
+        if cells.dtype != object:
+            return cells.dropna()
+        absent = [cell for cell in cells.unique() if cell.casefold() in self._missing]
+        return cells[~cells.isin(absent)]
+
+    def kind(self, column: str) -> str:
+        """Either "empty", "number", "time" or "text", by what most of the cells are."""
+        cells = self.present(column)
+        if cells.empty:
+            return "empty"
+        if cells.dtype != object:
+            return "time" if cells.dtype.kind == "M" else "number"
+        sample = _without_unit(cells.iloc[:: max(len(cells) // _SAMPLE, 1)])
+        for kind, test in (("number", looks_like_number), ("time", looks_like_date)):
+            if sample.map(test).mean() >= 0.5:
+                return kind
+        return "text"
+
+    def numbers(self, column: str, remedy: str = "") -> pd.Series:
+        """Floats, with NaN where a cell is missing."""
+        cells = self.present(column)
+        if cells.dtype == object:
+            cells = self._parse(column, _without_unit(cells))
+        values = cells.astype(float)
+        for line in values.index[~np.isfinite(values)][:1]:
+            raise InputError(f"{self.sheet.cell(column, line)} is not a finite number{remedy}")
+        return values.reindex(self.sheet.frame.index)
+
+    def seconds(self, column: str) -> pd.Series:
+        """Times as seconds, with NaN where a cell is missing."""
+        if self.kind(column) == "number":
+            return self._numeric_times(column)
+        cells = self.present(column)
+        times = pd.to_datetime(cells, utc=True, format="ISO8601", errors="coerce")
+        if times.isna().any():
+            rest = cells[times.isna()]
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", UserWarning)
+                order = self._day_first(column, rest)
+                more = pd.to_datetime(
+                    rest, utc=True, format="mixed", dayfirst=order, errors="coerce"
+                )
+            times = pd.concat([times.dropna(), more]) if times.notna().any() else more
+        for line in times.index[times.isna()][:1]:
+            raise InputError(f"{self.sheet.cell(column, line)} is not a time")
+        elapsed = times - pd.Timestamp(0, tz="UTC")
+        return elapsed.dt.total_seconds().reindex(self.sheet.frame.index)
+
+    def _numeric_times(self, column: str) -> pd.Series:
+        values = self.numbers(column)
+        if values.between(20_000, 80_000).all() and (values % 1 > 0).any():
+            first = self.sheet.cell(column, values.index[0])
+            raise InputError(f"{first} looks like a spreadsheet's day number; save it as a date")
+        return values / 1000 if values.min() > 1e11 else values
+
+    def _day_first(self, column: str, cells: pd.Series) -> bool:
+        if self.sheet.format.day_first is not None:
+            return self.sheet.format.day_first
+        parts = cells.str.extract(_DAY_AND_MONTH).dropna().astype(int)
+        first, second = (parts[0] > 12).any(), (parts[1] > 12).any()
+        if first == second and (parts[0] != parts[1]).any():
+            example = self.sheet.cell(column, parts.index[parts[0] != parts[1]][0])
+            raise InputError(f"{example} could be two dates; give --day-first or --no-day-first")
+        return bool(first)
+
+    def _parse(self, column: str, cells: pd.Series) -> pd.Series:
+        mark = self.sheet.format.decimal or self._decimal
+        if mark != ",":
+            try:
+                return cells.astype(float)
+            except ValueError:
+                pass  # Not all plain numbers: each spelling is looked at below.
+        values = {cell: read_number(cell, mark or ".") for cell in cells.unique()}
+        for cell, value in values.items():
+            if mark is None and "," in cell and value is not None:
+                example = self.sheet.cell(column, cells.index[cells == cell][0])
+                raise InputError(f"{example} could be two numbers; give --decimal , or --decimal .")
+        return cells.map(values)
+
+    @cached_property
+    def _decimal(self) -> str | None:
+        """The mark that more of the file's numbers can only be read with."""
+        votes = 0
+        for _, cells in self.sheet.frame.select_dtypes(object).items():
+            sample = _without_unit(cells.iloc[:: max(len(cells) // _SAMPLE, 1)]).unique()
+            if 2 * sum(map(looks_like_number, sample)) >= len(sample):
+                votes += sum(
+                    (read_number(cell, ",") is None) - (read_number(cell, ".") is None)
+                    for cell in sample
+                )
+        return None if not votes else "." if votes > 0 else ","
+
+
+def _without_unit(cells: pd.Series) -> pd.Series:
+    """Drop a unit that every cell ends with, as in "12 kg"."""
+    match = _WITH_UNIT.fullmatch(cells.iloc[0]) if len(cells) else None
+    if match and looks_like_number(match[1]) and cells.str.endswith(match[2]).all():
+        return cells.str.removesuffix(match[2]).str.strip()
+    return cells

@@ -1,0 +1,84 @@
+"""The input of `poolstream estimate`: numbers from a file, one of its columns, or a pipe."""
+
+import io
+import sys
+from collections.abc import Iterator
+
+from poolstream.agents.errors import InputError
+from poolstream.scenarios.files.spelling import MISSING, read_number
+from poolstream.scenarios.files.text import MAX_TABLE_BYTES, decode
+from poolstream.scenarios.settings import Format
+
+_TRUTHS = {"true": 1.0, "false": 0.0}
+_LONGEST_LINE = 10**7
+
+Numbered = Iterator[tuple[int, float]]
+
+
+def read_numbers(path: str | None, column: str | None, format: Format) -> Numbered:
+    """(line, value) pairs. A pipe is read as it flows, unless a column is asked for."""
+    if path is None and column is None:
+        return _flowing(format.decimal)
+    return _tabled(path, column, format)
+
+
+def _flowing(decimal: str | None) -> Numbered:
+    pipe = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace")
+    started = False
+    for number, line in enumerate(iter(lambda: pipe.readline(_LONGEST_LINE), ""), 1):
+        if len(line) == _LONGEST_LINE:
+            raise InputError(f"line {number} is longer than {_LONGEST_LINE:,} characters")
+        words = line.partition("#")[0].split()
+        values = [_value(word.strip('"').rstrip(";,"), decimal, number) for word in words]
+        if (
+            not started
+            and values
+            and values[0] is None
+            and words[0].casefold() not in {*MISSING, "inf", "-inf"}
+            and words[0].strip('"')[:1].isalpha()
+        ):
+            continue  # A title or a header.
+        for word, value in zip(words, values, strict=True):
+            if value is None:
+                raise InputError(f"line {number}: {word!r:.60} is not a finite number")
+            started = True
+            yield number, value
+
+
+def _value(word: str, decimal: str | None, line: int) -> float | None:
+    if decimal is None and "," in word and any(map(str.isdigit, word[:1])):
+        raise InputError(f"line {line}: {word!r:.60} has a comma; give --decimal or --column")
+    return _TRUTHS.get(word.casefold(), read_number(word, decimal or "."))
+
+
+def _tabled(path: str | None, column: str | None, format: Format) -> Numbered:
+    from poolstream.scenarios.files.columns import Columns
+    from poolstream.scenarios.files.grid import split_text
+    from poolstream.scenarios.files.sheet import from_lines, read_sheet
+
+    if path is None:
+        text = decode("the input", sys.stdin.buffer.read(MAX_TABLE_BYTES + 1), MAX_TABLE_BYTES)
+        sheet = from_lines("the input", split_text("the input", text, format), format, column)
+    else:
+        sheet = read_sheet(path, format, column)
+    names = list(sheet.frame.columns)
+    if (
+        column is None
+        and len(sheet.frame) == 1
+        and names[-1] == f"column {len(names)}"
+        and "," not in "".join(sheet.frame.iloc[0])
+        and len(names) > 2
+    ):
+        return iter([(1, Columns(sheet).numbers(name).iloc[0]) for name in names])
+    if column is None and len(names) > 1:
+        raise InputError(
+            f"{sheet.name} has the columns {', '.join(names[:30])}; choose one with --column,"
+            " or give --decimal , if that is what its commas are"
+        )
+    name = sheet.find(column or names[0])
+    cells = sheet.frame[name]
+    truths = cells.astype(str).str.casefold().map(_TRUTHS)
+    values = truths if truths.notna().all() else Columns(sheet).numbers(name)
+    for line in values.index[values.isna()][:1]:
+        raise InputError(f"{sheet.cell(name, line)} is missing; skipping it could bias the mean")
+    return zip(values.index.tolist(), values.tolist(), strict=True)

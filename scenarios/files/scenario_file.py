@@ -1,0 +1,55 @@
+"""Scenario files: TOML whose keys are the options' long names."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from poolstream.agents.errors import InputError
+from poolstream.scenarios.files.text import MEGABYTE, read_text
+from poolstream.scenarios.options import key_of
+
+
+def read_scenario_file(path: Path) -> dict[str, Any]:
+    """The file's settings. Its `data` and `out` are relative to the file."""
+    text = read_text(path, MEGABYTE)
+    try:
+        given = tomllib.loads("\n".join(text.splitlines()))
+    except tomllib.TOMLDecodeError as error:
+        hint = (
+            'Text goes in straight quotes, as in label_time = "40s"; a Windows path in single ones'
+        )
+        raise InputError(f"{path}: {error}. {hint}") from None
+    settings = _located(_keyed(given, path), path.parent)
+    if "folders" in settings:  # An argument of `Study` that is no setting.
+        raise InputError(f"{path}: unknown setting 'folders'")
+    if isinstance(settings.get("sweep"), dict):
+        settings["sweep"] = _located(_keyed(settings["sweep"], path), path.parent)
+    if isinstance(settings.get("variants"), dict):
+        settings["variants"] = {
+            name: _located(_keyed(changes, path), path.parent)
+            if isinstance(changes, dict)
+            else changes
+            for name, changes in settings["variants"].items()
+        }
+    if isinstance(settings.get("out"), str):
+        settings["out"] = str(path.parent / settings["out"])
+    return settings
+
+
+def _keyed(table: dict[str, Any], path: Path) -> dict[str, Any]:
+    keyed: dict[str, Any] = {}
+    for name, value in table.items():
+        if key_of(name) in keyed:
+            raise InputError(f"{path} sets {key_of(name)} twice")
+        keyed[key_of(name)] = value
+    return keyed
+
+
+def _located(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    def locate(data: Any) -> Any:
+        if isinstance(data, list):
+            return [locate(entry) for entry in data]
+        beside = isinstance(data, str) and (folder / data.strip()).is_file()
+        return str(folder / data.strip()) if beside else data
+
+    return table | {"data": locate(table["data"])} if "data" in table else table

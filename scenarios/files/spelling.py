@@ -1,0 +1,48 @@
+"""How people spell numbers, dates and missing values."""
+
+import re
+import unicodedata
+
+BLANK = frozenset({"", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "?", "\\n", "(blank)"})
+"""Spellings that cannot be a class."""
+
+MISSING = BLANK | {
+    *("na", "none", "nil", "nat", "missing", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "."),
+    *("#div/0!", "#value!", "#ref!", "#num!", "#null!"),
+}
+
+_DECORATION = re.compile(r"^['+]|[$€£¥]\s*|\s*[$€£¥]")
+_GROUPED = r"[1-9]\d{0,2}(?:[%s '\N{RIGHT SINGLE QUOTATION MARK}]\d{3})+"
+_FORMS = {
+    mark: re.compile(
+        rf"-?(?:(?:\d+|{_GROUPED % other})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?", re.ASCII
+    )
+    for mark, other in (".,", ",.")
+}
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?(?!\d)|\d\d?([-/.])\d\d?\1(?:\d{4}|\d\d)(?![\d.])|\d\d?:\d\d|\d{8}T\d"
+    rf"|(?:[a-z]+,? )?(?:\d\d?[- ]{_MONTH}[- ,]+\d\d|{_MONTH} \d\d?,? \d{{4}})",
+    re.IGNORECASE,
+)
+
+
+def read_number(cell: str, decimal: str) -> float | None:
+    """A cell's value under a decimal mark, with any thousands, currency sign or percent sign."""
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    cell = _DECORATION.sub("", cell)
+    scale = 100 if cell.endswith("%") else 1
+    cell = cell.removesuffix("%").strip()
+    if not _FORMS[decimal].fullmatch(cell):
+        return None
+    digits = re.sub(rf"[^\deE+\-{decimal}]", "", cell)
+    return float(digits.replace(",", ".")) / scale
+
+
+def looks_like_number(cell: str) -> bool:
+    return read_number(cell, ".") is not None or read_number(cell, ",") is not None
+
+
+def looks_like_date(cell: str) -> bool:
+    return _DATE.match(cell) is not None

@@ -1,0 +1,202 @@
+"""Labelling: which rows of a table to pay for, judged by a model's accuracy on held-out rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from poolstream.agents.elements import Array, as_array, item
+from poolstream.agents.errors import InputError
+from poolstream.agents.rules.features import Standardise, as_given
+from poolstream.agents.seeds import generator, model_seed
+from poolstream.scenarios import values as v
+from poolstream.scenarios.datasets import built_in, is_built_in
+from poolstream.scenarios.files.columns import Columns
+from poolstream.scenarios.files.dataset import Dataset, make_dataset
+from poolstream.scenarios.files.sheet import Sheet, read_sheet
+from poolstream.scenarios.models import Modelling, Recipe
+from poolstream.scenarios.options import option
+from poolstream.scenarios.scenario import Context, Scenario, Trial, digest
+from poolstream.scenarios.settings import Format, Settings, arrivals_at
+from poolstream.sim import Feed, LabelNoise, Table, Timestamps
+from poolstream.sim.study.summary import Metric
+
+MAX_HELD_OUT = 10_000
+_NAMES = v.several(v.text)
+
+
+def _source_rates(value: Any) -> dict[str, v.Rate]:
+    if not isinstance(value, dict):
+        value = {name: speed for name, _, speed in (e.rpartition("=") for e in _NAMES(value))}
+    return {str(name).strip(): v.rate(speed) for name, speed in value.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class LabellingSettings(Format, Modelling, Settings):
+    data: Any = option("digits", v.thing, "A file, or a built-in table such as digits.")
+    target: str | None = option(None, v.text, "The column of labels, by name or number from 1.")
+    features: list[str] | None = option(None, _NAMES, "Use exactly these columns.")
+    ignore: list[str] = option([], _NAMES, "Columns to leave out.")
+    categorical: list[str] = option([], _NAMES, "Columns to treat as categories.")
+    records: bool = option(False, v.flag, "Give rules each row as a dict, not an array.")
+    holdout: float = option(1 / 3, v.positive(v.share), "The share of rows that measures accuracy.")
+    initial_labels: int = option(0, v.whole(0), "Random rows whose labels are known at the start.")
+    label_noise: float = option(0, v.share, "The chance that a label bought is wrong.")
+    replay: bool = option(False, v.flag, "Stream each row once, in file order. Not i.i.d.")
+    time_column: str | None = option(None, v.text, "A replay's timestamps, if not the first found.")
+    source_column: str | None = option(None, v.text, "A column that names each row's source.")
+    source_rates: dict[str, v.Rate] | None = option(
+        None, _source_rates, "Each source's rate: north=3/s,south=1/s."
+    )
+
+
+class Labelling(Scenario):
+    options = LabellingSettings
+    outcome = Metric("accuracy")
+    settings: LabellingSettings
+
+    def __init__(self, settings: LabellingSettings, context: Context):
+        self.settings = s = settings
+        self._recipe = Recipe(s, context.folders)
+        reading = (s.data, s, s.target, s.features, s.ignore, s.categorical)
+        data = context.once(lambda: _read(s), *reading)
+        raw = self._recipe.reads_raw or s.records
+        named = hasattr(self._recipe.model, "feature_names_in_") or not s.trained or s.records
+
+        def elements() -> tuple[Array, Table, str]:
+            xs = as_array(data.values) if raw and named and not data.text else data.matrix()
+            return xs, Table(xs, data.labels), digest(data.values, data.labels)
+
+        self._xs, self._table, self.fingerprint = context.once(elements, data, raw and named)
+        self._ys = data.labels
+        self._classes = sorted(pd.unique(data.labels).tolist())
+        self._prepare = as_given if data.scaled and not raw else Standardise(data.categorical)
+        self._held = min(max(round(s.holdout * len(self._ys)), 1), MAX_HELD_OUT)
+        streamed = len(self._ys) - self._held
+        if streamed < max(2, s.initial_labels):
+            raise InputError(
+                f"holdout leaves {streamed} rows, for {s.initial_labels} initial labels"
+            )
+        self.facts, self.about = _describe(data, self._classes, self._held)
+        self._times = self._timestamps(data) if s.replay or s.time_column else None
+        self._sources = self._split_sources(data) if s.source_column or s.source_rates else {}
+
+    def trial(self, seed: int) -> Trial:
+        s = self.settings
+        order = generator(seed, "split").permutation(len(self._ys))
+        held, rows = order[: self._held], order[self._held :]
+        known = [(item(self._xs, row), item(self._ys, row)) for row in rows[: s.initial_labels]]
+        rule, judge = self._recipe.build(self._prepare, self._classes, known)
+        xs, ys, fitting = self._xs[held], self._ys[held], model_seed(seed)
+        trial = Trial(
+            rule=rule,
+            stream=self._table.subset(rows),
+            outcome=lambda output: judge.accuracy(output, fitting, xs, ys),
+            respond=LabelNoise(s.label_noise, self._classes) if s.label_noise else None,
+            feeds=[self._feed(name, rows) for name in self._sources],
+            rows=len(rows),
+        )
+        if not s.replay:
+            return trial
+        rows = np.sort(rows)
+        arrivals = arrivals_at(s.rate, s) if self._times is None else Timestamps(self._times[rows])
+        ordered = self._table.subset(rows, in_order=True)
+        redrawn = self._table.subset(
+            generator(seed, "control").choice(rows, len(rows)), in_order=True
+        )
+        control = replace(trial, feeds=[Feed(redrawn, arrivals)])
+        return replace(trial, stream=ordered, feeds=[Feed(ordered, arrivals)], control=control)
+
+    def _timestamps(self, data: Dataset) -> Array | None:
+        s = self.settings
+        if not s.replay:
+            raise InputError("time_column is for a replay; add replay")
+        self.drift = "the table is replayed in file order"
+        stamps = (name for name, why in data.left_out.items() if why == "a timestamp")
+        name = s.time_column or next(stamps, None)
+        if name is None:
+            self.about = [*self.about, "Rows arrive in file order, at the given rate."]
+            return None
+        sheet = _sheet_of(data)
+        name = sheet.find(name)
+        seconds = Columns(sheet).seconds(name)
+        for line in seconds.index[seconds.isna() | (seconds.diff() < 0)][:1]:
+            fault = "is missing" if np.isnan(seconds[line]) else "is earlier than the row before"
+            raise InputError(f"{sheet.cell(name, line)} {fault}")
+        times: Array = (seconds - seconds.iloc[0]).to_numpy()
+        self.rate = len(times) / max(times[-1], 1e-9)
+        self.fingerprint += digest(times)
+        span = f"over {times[-1] / 3600:,.4g} hours"
+        self.about = [*self.about, f"Rows arrive in file order at the times in {name!r}, {span}."]
+        return times
+
+    def _split_sources(self, data: Dataset) -> dict[str, Array]:
+        s = self.settings
+        if not s.source_column or not s.source_rates or s.replay:
+            raise InputError("several sources need source_column and source_rates, and no replay")
+        sheet = _sheet_of(data)
+        cells = sheet.frame[sheet.find(s.source_column)].astype(str)
+        names = sorted(cells.unique())
+        if sorted(s.source_rates) != names:
+            raise InputError(f"source_rates must name exactly the sources {names[:30]}")
+        if not all(isinstance(speed, float) for speed in s.source_rates.values()):
+            self.drift = "the mix of sources changes over time"
+        self.rate = sum(map(v.mean_rate, s.source_rates.values()))
+        self.fingerprint += digest(cells)
+        self.about = [*self.about, f"Sources, merged by arrival time: {', '.join(names)}."]
+        return {name: (cells == name).to_numpy() for name in names}
+
+    def _feed(self, name: str, rows: Array) -> Feed:
+        own = rows[self._sources[name][rows]]
+        if not len(own):
+            raise InputError(f"source {name!r} has too few rows: all of them were held out")
+        rates = self.settings.source_rates or {}
+        return Feed(self._table.subset(own), arrivals_at(rates[name], self.settings))
+
+
+def _read(s: LabellingSettings) -> Dataset:
+    if not is_built_in(s.data):
+        sheet = read_sheet(s.data, s, s.target)
+        return make_dataset(sheet, s.target, s.features, s.ignore, s.categorical)
+    if s.target or s.features or s.ignore or s.categorical:
+        raise InputError(f"{s.data} is built in, and has its own target and features")
+    return built_in(s.data)
+
+
+def _sheet_of(data: Dataset) -> Sheet:
+    if data.sheet is None:
+        raise InputError(f"{data.name} is built in, and has no column of times or sources")
+    return data.sheet
+
+
+def _describe(data: Dataset, classes: list[Any], held: int) -> tuple[dict[str, Any], list[str]]:
+    rows, features = len(data.labels), list(data.values.columns)
+    categorical = [features[i] for i in data.categorical if not data.text]
+    gaps = int(data.values.isna().to_numpy().sum())
+    facts = {
+        "name": data.name,
+        "rows": rows,
+        "features": features,
+        "categorical": categorical,
+        "target": data.target,
+        "classes": classes,
+        "held_out": held,
+        "missing_values": gaps,
+        "unlabelled_rows": data.unlabelled,
+        "left_out": data.left_out,
+    }
+    kinds = f" ({len(categorical)} categorical)" if categorical else " (text)" * bool(data.text)
+    shown = ", ".join(map(str, classes[:12])) + ", ..." * (len(classes) > 12)
+    about = [
+        f"{data.name}: {rows:,} rows, {len(features)} features{kinds}, {len(classes)} classes of"
+        f" {data.target!r} ({shown}). Each run holds out {held:,} rows."
+    ]
+    if gaps:
+        about.append(f"{gaps:,} feature values are missing.")
+    if data.unlabelled:
+        about.append(f"{data.unlabelled:,} rows have no label, and are not used.")
+    if data.left_out:
+        reasons = ", ".join(f"{name!r} ({why})" for name, why in data.left_out.items())
+        about.append(f"Left out: {reasons}. --features overrides this.")
+    return facts, about

@@ -1,0 +1,112 @@
+"""From the `rule` and `model` options to a rule. The simulator and `select` share it."""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from poolstream.agents.elements import Pair
+from poolstream.agents.errors import InputError
+from poolstream.agents.rule import BlackBox, BlackBoxRule, Rule, Utility, UtilityRule
+from poolstream.agents.rules import Learner, RiverRule, ScoreFunction, Uncertainty, skactiveml_rule
+from poolstream.agents.rules.features import Prepare, as_given
+from poolstream.agents.rules.uncertainty import MEASURES
+from poolstream.scenarios import values as v
+from poolstream.scenarios.imports import load_object
+from poolstream.scenarios.options import Options, option
+
+MODELS: dict[str, tuple[str, dict[str, Any]]] = {
+    "logistic": ("linear_model:LogisticRegression", {"C": 10}),
+    "forest": ("ensemble:RandomForestClassifier", {"n_estimators": 30}),
+    "tree": ("tree:DecisionTreeClassifier", {}),
+    "knn": ("neighbors:KNeighborsClassifier", {"n_neighbors": 3}),
+    "naive-bayes": ("naive_bayes:GaussianNB", {"var_smoothing": 1e-2}),
+    "svm": ("svm:SVC", {"C": 10}),
+}
+_READS_RAW = ("ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
+
+
+@dataclass(frozen=True, eq=False)
+class Modelling(Options):
+    rule: Any = option(
+        "margin", v.thing, f"{', '.join(MEASURES)}, skactiveml:Strategy or module:object."
+    )
+    model: Any = option("logistic", v.thing, f"{', '.join(MODELS)} or module:object.")
+    trained: bool = option(False, v.flag, "The model is fitted already, and picks as it is.")
+    warmup: int = option(2, v.whole(2), "Labels to pick at random before the first fit.")
+
+
+class Recipe:
+    """A rule and a model, loaded and ready to be given a starting set of labels."""
+
+    def __init__(self, settings: Modelling, folders: tuple[str, ...] = ()):
+        self._trained, self._warmup = settings.trained, settings.warmup
+        self.model = _model(settings.model, folders)
+        self._river = hasattr(self.model, "predict_proba_one")
+        self._rule = rule = settings.rule
+        if isinstance(rule, str) and not rule.startswith("skactiveml:"):
+            name = rule.lower().replace("_", "-")
+            if ":" not in rule and name not in MEASURES:
+                raise InputError(f"unknown rule {rule!r}; {v.suggestion(rule, MEASURES)}")
+            self._rule = load_object(rule, folders) if ":" in rule else name
+
+    @property
+    def reads_raw(self) -> bool:
+        """Whether the model does its own preparation, and so gets the columns as they are."""
+        first = self.model
+        while isinstance(getattr(first, "steps", None), list):
+            first = first.steps[0][1]
+        name = type(first).__name__
+        return self._river or self._trained or name in _READS_RAW or name.endswith("Vectorizer")
+
+    def build(
+        self, prepare: Prepare, classes: Sequence[Any], known: Sequence[Pair] = ()
+    ) -> tuple[Rule, Learner | RiverRule]:
+        """The rule, and the learner whose accuracy judges the picks."""
+        rule = self._rule
+        if self._river:
+            if not isinstance(rule, str):
+                raise InputError(f"a River model takes the rules {', '.join(MEASURES)}")
+            return (river := RiverRule(self.model, rule, known)), river
+        prepare = as_given if self.reads_raw else prepare
+        learner = Learner(self.model, prepare, known, self._trained, self._warmup)
+        # A trained model that cannot learn on says nothing of the picks, so a new copy judges them.
+        frozen = self._trained and not hasattr(self.model, "partial_fit")
+        judge = Learner(self.model, prepare, known) if frozen else learner
+        return _rule(rule, learner, classes), judge
+
+
+def _model(spec: Any, folders: tuple[str, ...]) -> Any:
+    if isinstance(spec, str) and ":" not in spec:
+        if spec.lower() not in MODELS:
+            raise InputError(f"unknown model {spec!r}; {v.suggestion(spec, MODELS)}")
+        home, parameters = MODELS[spec.lower()]
+        return load_object(f"sklearn.{home}")(**parameters)
+    model = load_object(spec, folders) if isinstance(spec, str) else spec
+    try:
+        return model() if inspect.isclass(model) or inspect.isfunction(model) else model
+    except TypeError as error:
+        raise InputError(f"model {spec!r} cannot be made without arguments: {error}") from None
+
+
+def _rule(rule: Any, learner: Learner, classes: Sequence[Any]) -> Rule:
+    if isinstance(rule, Utility | BlackBox):
+        return rule
+    if isinstance(rule, str) and rule in MEASURES:
+        return Uncertainty(learner, rule)
+    if isinstance(rule, str) or hasattr(rule, "query"):
+        if not classes:
+            raise InputError("a scikit-activeml strategy needs --classes")
+        strategy = rule.removeprefix("skactiveml:") if isinstance(rule, str) else rule
+        return skactiveml_rule(strategy, learner, classes=classes)
+    parameters = inspect.signature(rule).parameters.values() if callable(rule) else []
+    match sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters):
+        case 1:
+            return UtilityRule(rule)
+        case 2:
+            return ScoreFunction(rule, learner)
+        case 3:
+            return BlackBoxRule(rule)
+    raise InputError(
+        f"{rule!r:.60} is no rule: give fit(history), score(model, X) or choose(pool, picked, rng)"
+    )

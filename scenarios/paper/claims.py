@@ -1,0 +1,335 @@
+"""Each claim of Sabato and Hess, and of this project's emulators, as a prediction to measure."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from poolstream.agents import Agent, General, Lookahead, NoWait, Secretary, Swap, Wait, theory
+from poolstream.agents.elements import Array
+from poolstream.agents.rules import VersionSpace
+from poolstream.agents.seeds import generator, replication_seed
+from poolstream.scenarios.paper import toy
+from poolstream.scenarios.paper.evidence import (
+    DISAGREES,
+    MISPRINT,
+    OUT_OF_REACH,
+    Evidence,
+    Finding,
+    chance_is,
+    holds,
+    law_is,
+    mean_is,
+)
+from poolstream.scenarios.paper.paths import Example1
+from poolstream.scenarios.paper.thresholds import Theorem15
+from poolstream.scenarios.report.wording import number
+from poolstream.scenarios.study import Study
+from poolstream.sim import Run, analyse, simulate
+from poolstream.sim.demo import highest, uniform
+from poolstream.sim.estimate import TwoSampleTest
+from poolstream.sim.streams import Stream
+
+Findings = Iterator[Finding]
+
+
+class Bench:
+    """Makes the runs. `effort` scales how many."""
+
+    def __init__(self, seed: int, effort: float):
+        self.seed, self._effort = seed, effort
+
+    def seeds(self, count: int) -> list[int]:
+        return [replication_seed(self.seed, i) for i in range(max(round(count * self._effort), 30))]
+
+    def runs(self, agent: Agent, count: int, stream: Stream = uniform) -> list[Run]:
+        return [simulate(agent, stream, seed=seed) for seed in self.seeds(count)]
+
+    def exact(self, kind: type[Agent], **options: Any) -> Evidence:
+        runs = self.runs(kind(toy.rule, 4, 2, **options), 2000, toy.stream)
+        return law_is(toy.pool_law(4, 2), (tuple(run.output) for run in runs))
+
+    def scenario(self, name: str, agent: str, count: int) -> tuple[Array, Array]:
+        """The successes and the elements observed."""
+        (experiment,) = Study(name, agents=agent, seed=self.seed).experiments
+        rows = [experiment.replicate(i, curves=False)[0] for i in range(len(self.seeds(count)))]
+        return np.array([r["success"] for r in rows], bool), np.array([r["observed"] for r in rows])
+
+
+def _observed(runs: list[Run]) -> list[int]:
+    return [run.observed for run in runs]
+
+
+def simple(bench: Bench) -> Findings:
+    yield Finding("Algorithm 1", "wait is exact", *bench.exact(Wait))
+    cost = 4 + sum(
+        p * sum(1 / toy.MASSES[x] for x, _ in output) for output, p in toy.pool_law(4, 3).items()
+    )
+    runs = bench.runs(Wait(toy.rule, 4, 3), 1000, toy.stream)
+    yield Finding(
+        "Algorithm 1", "it needs m + E sum 1/P(x) elements", *mean_is(cost, _observed(runs))
+    )
+    yield Finding("Algorithm 2", "nowait is exact", *bench.exact(NoWait))
+    selected = [run.selected for run in bench.runs(NoWait(highest, 20, 5), 30)]
+    yield Finding("Algorithm 2", "it selects all m = 20", *mean_is(20, selected))
+
+
+def lemmas(bench: Bench) -> Findings:
+    ratios = [
+        _least_wait(a, p) / (a * a / (4 * p))
+        for a in np.linspace(0.1, 0.9, 9)
+        for p in a**4 / np.array([2.01, 10, 100])
+    ]
+    yield Finding(
+        "Lemma 2",
+        "the best E[I] is at least a^2/4p",
+        *holds("ratio >= 1", f"{min(ratios):.2f} at least", min(ratios) >= 1),
+    )
+    # With t = t' = 1 a permutation is its first entry, and Phi(Z) the entries within d of Z's rank.
+    entries, centres, d = np.arange(1, 1001), np.arange(0.5, 1000), 10
+    near = np.abs(entries - centres[:, None]) < d
+    share, bound = near[near[:, 500]].any(axis=0).mean(), (8 * d / 1000) ** 2
+    largest = near.mean(axis=1).max()
+    yield Finding(
+        "Lemma 5",
+        "|Phi| <= (4d/l)^t; t = 1, l = 1000",
+        *holds("<= 0.04", f"{largest:.3f}", largest <= 0.04),
+    )
+    yield Finding(
+        "Lemma 5",
+        "|L| <= (8d/l)^2t",
+        f"<= {bound:.4f}",
+        f"{share:.3f}",
+        MISPRINT if share > bound else DISAGREES,
+    )
+    heads = np.arange(5001)
+    majority = stats.binom.sf(5000 - heads, 5001, 0.5)
+    open_ = stats.binom.pmf(heads, 5000, 0.5)[np.abs(majority - 0.5) <= 0.35].sum()
+    yield Finding(
+        "Lemma 8",
+        "a majority is still open half way",
+        *holds(">= 0.68", f"{open_:.3f}", open_ >= 0.68),
+    )
+
+
+def _least_wait(alpha: float, p: float) -> float:
+    """E[I] for the best I: the first success if it comes early enough, and else 0."""
+    early = np.arange(1, math.floor(math.log1p(-alpha) / math.log1p(-p)) + 1)
+    return float(early @ stats.geom.pmf(early, p))
+
+
+def general(bench: Bench) -> Findings:
+    yield Finding("Theorem 3", "general is exact", *bench.exact(General))
+    runs = bench.runs(General(highest, 4, 2), 1000)
+    bound = theory.general_bound(4, 2)
+    yield Finding(
+        "Theorem 4", "its cost meets the bound; m=4, q=2", *mean_is(bound, _observed(runs))
+    )
+
+
+def permutation_pools(bench: Bench) -> Findings:
+    good, _ = bench.scenario("theorem6", "pool", 1000)
+    yield Finding("Theorem 6", "a pool is good; m=8", *chance_is((7 / 8) ** 7, good))
+    _, observed = bench.scenario("theorem6", "swap", 200)
+    bound = f">= {theory.theorem6_lower_bound(8, 3):.1g}"
+    yield Finding(
+        "Theorem 6",
+        "streams need exp(q) elements",
+        bound,
+        f"swap: {number(observed.mean())}",
+        OUT_OF_REACH,
+    )
+    good, observed = bench.scenario("theorem7", "foreseer", 1500)
+    yield Finding("Theorem 7", "foresight needs m^2 + 1; m=12", *mean_is(145, observed[good]))
+    (experiment,) = Study(
+        "theorem7", agents="pool,foreseer", positives=0.3, seed=bench.seed
+    ).experiments
+    test = TwoSampleTest([f"pick {i + 1}" for i in range(4)], alpha=1e-4)
+    for index in range(len(bench.seeds(800))):
+        test.update(*([x for x, _ in run.output] for run in experiment.replay(index).values()))
+    measured = f"p = {test.p_value:.2g} in {test.count:,} pairs"
+    yield Finding(
+        "Theorem 7", "its agent is exact", *holds("the pool's law", measured, not test.rejected_at)
+    )
+
+
+def two_permutations(bench: Bench) -> Findings:
+    (experiment,) = Study("theorem9").experiments
+    pools = (
+        experiment.trial(0).stream.take(generator(seed, "pool"), 0, 24).values
+        for seed in bench.seeds(3000)
+    )
+    good = [(np.bincount(pool.astype(int), minlength=5) >= [6, 1, 6, 1, 1]).all() for pool in pools]
+    counts = np.array(
+        [
+            c
+            for c in np.ndindex(16, 11, 16, 11)
+            if min(c[0], c[2]) >= 6 and min(c[1], c[3]) and sum(c) < 24
+        ]
+    )
+    exact = stats.multinomial.pmf(
+        np.c_[counts, 24 - counts.sum(axis=1)], 24, np.array([3, 1, 3, 1, 1]) / 9
+    ).sum()
+    yield Finding("Theorem 9", "a pool is good; m=24", *chance_is(exact, good))
+    _, observed = bench.scenario("theorem9", "swap", 60)
+    bound = f">= {theory.theorem9_lower_bound(24, 8):.1g}"
+    yield Finding(
+        "Theorem 9",
+        "foresight needs exp(q) too",
+        bound,
+        f"swap: {number(observed.mean())}",
+        OUT_OF_REACH,
+    )
+
+
+def secretary(bench: Bench) -> Findings:
+    wins = np.mean(
+        [
+            next((x for x in order[3:] if x > max(order[:3])), 0) == 7
+            for order in permutations(range(8))
+        ]
+    )
+    ours = theory.success_probability(8, 4)
+    yield Finding(
+        "Section 5.2.1",
+        "p_s, corrected; n=8, M=4",
+        *holds(f"{ours:.5f}", f"{wins:.5f}", math.isclose(ours, wins)),
+    )
+    for strategy in ("classic", "last", "precog"):
+        yield Finding(
+            "Theorem 10",
+            f"secretary, {strategy}, is exact",
+            *bench.exact(Secretary, strategy=strategy),
+        )
+
+
+def secretary_costs(bench: Bench) -> Findings:
+    for strategy, count in (("classic", 600), ("last", 150), ("precog", 600)):
+        agent = Secretary(highest, 20, 5, strategy)
+        runs, cost = bench.runs(agent, count), agent.cost()
+        yield Finding(
+            "Theorem 11",
+            f"{strategy}: mq/p_s elements; m=20, q=5",
+            *mean_is(cost.observed, _observed(runs)),
+        )
+        yield Finding(
+            "Theorem 11",
+            f"{strategy}: q/sr selections",
+            *mean_is(cost.selected, [r.selected for r in runs]),
+        )
+
+
+def paths(bench: Bench) -> Findings:
+    cases = (
+        ("12", 104, 8, 15, theory.theorem12_lower_bound, 500),
+        ("13", 67, 4, 32, theory.theorem13_lower_bound, 500),
+        ("16", 641, 16, 111, theory.theorem16_lower_bound, 200),
+    )
+    for theorem, m, q, n, bound, count in cases:
+        source, name = f"Theorem {theorem}", f"theorem{theorem}"
+        held = sum((-1) ** k * math.comb(q, k) * (1 - k / n) ** m for k in range(q + 1))
+        yield Finding(
+            source,
+            f"a pool of {m} follows the path",
+            *chance_is(held, bench.scenario(name, "pool", count)[0]),
+        )
+        yield Finding(
+            source,
+            "waiting in order needs qn",
+            *mean_is(q * n, bench.scenario(name, "in-order", count)[1]),
+        )
+        best = bench.scenario(name, "lookahead", count // 4)[1].mean()
+        yield Finding(
+            source,
+            "no agent beats the bound",
+            f">= {number(bound(m, q))}",
+            f"lookahead: {number(best)}",
+            OUT_OF_REACH,
+        )
+    distinct = len({Example1(8, 3).labels(i).tobytes() for i in range(256)})
+    yield Finding(
+        "Example 1", "2^q hypotheses, corrected; q=8", *holds("256", str(distinct), distinct == 256)
+    )
+
+
+def learner(bench: Bench) -> Findings:
+    rng, broken, seeds = generator(bench.seed, "classes"), 0, bench.seeds(100)
+    for _ in seeds:
+        space = VersionSpace(rng.integers(2, size=(24, 8)), eps=0.15)
+        *labels, new = ((x, space.hypotheses[0, x]) for x in rng.permutation(8)[:4].tolist())
+        early, late = (
+            space.graph(known).size() - space.graph([*known, new]).size()
+            for known in (labels[:1], labels)
+        )
+        broken += not early >= late >= 0
+    yield Finding(
+        "Lemma 14",
+        "f is monotone and submodular",
+        *holds("no violation", f"{broken} in {len(seeds)} classes", not broken),
+    )
+    (experiment,) = Study("theorem15", agents="swap", seed=bench.seed).experiments
+    scenario, errors, counts = experiment.scenario, [], []
+    assert isinstance(scenario, Theorem15)
+    for index, seed in enumerate(bench.seeds(200)):
+        output = experiment.replay(index)["swap"].output
+        if scenario.rule.certified(output):
+            errors.append(
+                scenario.rule.distances[scenario.truth(seed), scenario.rule.survivors(output)].max()
+            )
+            counts.append(len(output))
+    yield Finding(
+        "Theorem 15",
+        "a certified error is below 2 eps",
+        *holds("< 0.04", f"{max(errors):.3f} at most", max(errors) < 0.04),
+    )
+    yield Finding(
+        "Theorem 15",
+        "O(log |H|) times the best labels",
+        "no constant given",
+        f"{np.mean(counts):.1f} labels",
+        OUT_OF_REACH,
+    )
+
+
+def emulators(bench: Bench) -> Findings:
+    yield Finding("poolstream", "swap is exact", *bench.exact(Swap))
+    runs = bench.runs(Swap(highest, 20, 5), 1000)
+    waits = [
+        np.array([r.observed for r in analyse(run.trace).rounds]) - [20, 0, 0, 0, 0] for run in runs
+    ]
+    mean = theory.swap_wait_truncated_mean(20, 200)
+    yield Finding(
+        "poolstream",
+        "its mean wait, cut at 200; m=20",
+        *mean_is(mean, np.minimum(waits, 200).mean(axis=1)),
+    )
+    yield Finding(
+        "poolstream",
+        "P(W > 60)",
+        *chance_is(theory.swap_wait_survival(20, 60), [w[-1] > 60 for w in waits]),
+    )
+    yield Finding("poolstream", "lookahead is exact", *bench.exact(Lookahead))
+    yield Finding("poolstream", "lookahead is exact at reach 2", *bench.exact(Lookahead, reach=2))
+    runs = bench.runs(Lookahead(highest, 20, 5), 1000)
+    yield Finding(
+        "poolstream",
+        "it needs about mq/2; m=20, q=5",
+        *mean_is(theory.lookahead_mean(20, 5), _observed(runs)),
+    )
+
+
+CLAIMS: list[Callable[[Bench], Findings]] = [
+    simple,
+    lemmas,
+    general,
+    permutation_pools,
+    two_permutations,
+    secretary,
+    secretary_costs,
+    paths,
+    learner,
+    emulators,
+]

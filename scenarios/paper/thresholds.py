@@ -1,0 +1,43 @@
+"""Theorem 15's learner, on the class of thresholds."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from poolstream.agents.elements import Pair
+from poolstream.agents.rules import VersionSpace
+from poolstream.agents.seeds import generator
+from poolstream.scenarios import values as v
+from poolstream.scenarios.options import option
+from poolstream.scenarios.scenario import Context, Scenario, Trial
+from poolstream.scenarios.settings import Settings
+from poolstream.sim import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Theorem15Settings(Settings):
+    defaults: ClassVar = {"pool_size": 100, "budget": 12}
+
+    points: int = option(128, v.whole(2, 2000), "The number of points on the line.")
+    eps: float = option(0.02, v.positive(v.share), "Half of the error to certify.")
+
+
+class Theorem15(Scenario):
+    options = Theorem15Settings
+    about = ("Learning a threshold. A run succeeds if it certifies an error below 2 eps.",)
+
+    def __init__(self, settings: Theorem15Settings, context: Context):
+        self.settings = settings
+        thresholds = np.arange(settings.points) >= np.arange(settings.points + 1)[:, None]
+        self.rule = VersionSpace(thresholds, settings.eps)
+
+    def truth(self, seed: int) -> int:
+        return int(generator(seed, "truth").integers(len(self.rule.hypotheses)))
+
+    def trial(self, seed: int) -> Trial:
+        labels = self.rule.hypotheses[self.truth(seed)]
+        return Trial(self.rule, Table(np.arange(len(labels)), labels), self._certified)
+
+    def _certified(self, output: list[Pair]) -> float:
+        return self.rule.certified(output)

@@ -1,0 +1,165 @@
+"""Promotion: which visitors get a free item, judged by how many people adopt it.
+
+Visitors are nodes of a graph. A selected visitor starts an independent cascade, and the response
+is everyone whom it reaches. That depends on the visitor alone, never on earlier picks, so exact
+agents stay exact; the outcome is the size of the union.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import networkx as nx
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from poolstream.agents.elements import Array, Pair
+from poolstream.agents.errors import InputError
+from poolstream.agents.rule import Score, Utility
+from poolstream.scenarios import values as v
+from poolstream.scenarios.files.edges import read_graph
+from poolstream.scenarios.options import option
+from poolstream.scenarios.scenario import Context, Scenario, Trial, digest
+from poolstream.scenarios.settings import Format, Settings
+from poolstream.sim import Table
+from poolstream.sim.study.summary import Metric
+
+WORLDS = 100
+MAX_NODES = 200_000
+_MAX_PAIRS = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class PromotionSettings(Format, Settings):
+    defaults: ClassVar = {"pool_size": 200, "budget": 10}
+
+    data: Any = option(None, v.thing, "An edge list; by default a generated network.")
+    directed: bool | None = option(
+        None,
+        v.flag,
+        "Whether edges have a direction; by default, if some pair is listed both ways.",
+    )
+    probability: float = option(
+        0.03, v.share, "The chance of passing along an edge without its own."
+    )
+
+
+class Cascades:
+    """Independent cascades on a graph whose nodes are numbered in the order of their names."""
+
+    def __init__(self, graph: nx.Graph, probability: float):
+        if not 2 <= len(graph) <= MAX_NODES:
+            raise InputError(
+                f"the graph has {len(graph):,} nodes; from 2 to {MAX_NODES:,} can be used"
+            )
+        self.names = sorted(graph, key=lambda name: (len(str(name)), str(name)))
+        number = {name: i for i, name in enumerate(self.names)}
+        listed = graph.edges(data="probability", default=probability)
+        arcs = {(number[a], number[b], float(p)) for a, b, p in listed if a != b}
+        self.directed = graph.is_directed()
+        if not self.directed:
+            arcs |= {(b, a, p) for a, b, p in arcs}
+        self.arcs = np.array(sorted(arcs)).reshape(-1, 3)
+        self.tails, self.heads = self.arcs[:, :2].T.astype(np.intp)
+        self.chances = self.arcs[:, 2]
+        self._starts = self.tails.searchsorted(np.arange(len(graph) + 1))
+
+    def __call__(self, visitor: int, _: Any, rng: np.random.Generator) -> frozenset[int]:
+        """The adopters of one cascade."""
+        adopters, waiting = {visitor}, [visitor]
+        while waiting:
+            node = waiting.pop()
+            out = slice(self._starts[node], self._starts[node + 1])
+            reached = self.heads[out][rng.random(out.stop - out.start) < self.chances[out]]
+            new = [other for other in reached.tolist() if other not in adopters]
+            adopters.update(new)
+            waiting += new
+        return frozenset(adopters)
+
+
+class NewReach(Utility):
+    """Score a visitor by how many people who have not adopted its cascade is expected to reach.
+
+    The expectation is over a fixed sample of worlds, each a draw of which edges pass the item on.
+    In a world, nodes that reach each other form a group with one reach.
+    """
+
+    def __init__(self, cascades: Cascades):
+        n, rng = len(cascades.names), np.random.default_rng(0)
+        once = cascades.directed | (cascades.tails < cascades.heads)
+        tails, heads, chances = cascades.tails[once], cascades.heads[once], cascades.chances[once]
+        groups, reaches, start = [], [], 0
+        for _ in range(WORLDS):
+            live = rng.random(len(chances)) < chances
+            group, reach = _reach(n, tails[live], heads[live], cascades.directed)
+            groups.append(group + start)
+            reaches.append(reach)
+            start += reach.shape[0]
+        self._groups = np.transpose(groups).copy()
+        self._reach = sparse.vstack(reaches).tocsc()
+        self._sizes = np.bincount(self._reach.indices, minlength=start).astype(np.int32)
+
+    def train(self, history: list[Pair], seed: int) -> Score:
+        adopters = sorted(frozenset().union(*(adopted for _, adopted in history)))
+        new = self._sizes.copy()
+        np.subtract.at(new, self._reach[:, adopters].indices, np.int32(1))
+        return lambda visitors: new[self._groups[visitors]].mean(axis=1)
+
+
+def _reach(n: int, tails: Array, heads: Array, directed: bool) -> tuple[Array, Any]:
+    """Each node's group, and a matrix of the nodes that each group reaches."""
+    edges = _matrix(tails, heads, (n, n))
+    count, group = connected_components(edges, directed=directed, connection="strong")
+    reach = frontier = _matrix(group, np.arange(n), (count, n))
+    while directed and frontier.nnz:
+        frontier = (frontier @ edges) > reach
+        reach = reach + frontier
+        if reach.nnz * WORLDS > _MAX_PAIRS + n * WORLDS:
+            raise InputError("cascades on this directed graph are too large; lower the probability")
+    return group, reach
+
+
+def _matrix(rows: Array, columns: Array, shape: tuple[int, int]) -> Any:
+    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=shape)
+
+
+class Promotion(Scenario):
+    options = PromotionSettings
+    runs = 400
+
+    def __init__(self, settings: PromotionSettings, context: Context):
+        s = self.settings = settings
+
+        def prepare() -> tuple[int, Cascades, NewReach]:
+            graph = _graph(s)
+            cascades = Cascades(graph, s.probability)
+            return graph.number_of_edges(), cascades, NewReach(cascades)
+
+        edges, self._cascades, self._rule = context.once(
+            prepare, s.data, s, s.directed, s.probability
+        )
+        nodes, directed = len(self._cascades.names), self._cascades.directed
+        self._table = Table(np.arange(nodes), np.zeros(nodes))
+        best = np.max(self._rule.train([], 0)(np.arange(nodes)))
+        limit = min(nodes, int(np.ceil(2 * best + s.budget * np.sqrt(best))))
+        self.outcome = Metric("adopters", limit, bounded=limit == nodes)
+        self.fingerprint = digest(self._cascades.arcs, [nodes])
+        name = s.data if isinstance(s.data, str) else "the network"
+        self.facts = {"name": name, "nodes": nodes, "edges": edges, "directed": directed}
+        self.about = [
+            f"{name}: {nodes:,} nodes and {edges:,} {'un' * (not directed)}directed edges."
+            f" One cascade from the best node reaches about {best:.3g} people."
+        ]
+
+    def trial(self, seed: int) -> Trial:
+        return Trial(self._rule, self._table, _adopters, self._cascades, rows=len(self._table))
+
+
+def _adopters(output: list[Pair]) -> float:
+    return len(frozenset().union(*(adopted for _, adopted in output)))
+
+
+def _graph(s: PromotionSettings) -> nx.Graph:
+    if s.data is None:
+        return nx.powerlaw_cluster_graph(3000, 5, 0.3, seed=0)
+    return s.data if isinstance(s.data, nx.Graph) else read_graph(s.data, s, s.directed)

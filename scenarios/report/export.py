@@ -1,0 +1,91 @@
+"""What `--out` writes beside the stored runs: `runs.csv` and `report.html`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from poolstream.scenarios.report import tables
+from poolstream.scenarios.report.reproduce import command
+from poolstream.scenarios.report.verdict import verdict
+from poolstream.scenarios.results import Cell, Results
+from poolstream.sim.study.store import write_whole
+
+if TYPE_CHECKING:
+    from poolstream.scenarios.study import Study
+
+DETAILED_CELLS = 12
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def export(results: Results, folder: Path, study: "Study") -> None:
+    """Files that cover more runs than these results are left as they are."""
+    frame, path = results.frame().drop(columns="curve"), folder / "runs.csv"
+    if (
+        path.exists()
+        and (folder / "report.html").exists()
+        and path.read_bytes().count(b"\n") > len(frame) + 1
+    ):
+        return
+    write_csv(frame, path)
+    write_whole(folder / "report.html", _page(results, study))
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def as_text(cell: Any) -> Any:
+        return (
+            f"'{cell}"
+            if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
+            else cell
+        )
+
+    words = frame.select_dtypes(exclude=["number", "bool"])
+    safe = frame.assign(**{name: cells.map(as_text) for name, cells in words.items()})
+    write_whole(path, safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n"))
+
+
+def _page(results: Results, study: "Study") -> str:
+    from poolstream.scenarios.report import figures
+    from poolstream.scenarios.report.page import render
+
+    cells = results.cells
+    details = [
+        table._replace(title=f"{cell.label}: {table.title}" if cell.label else table.title)
+        for cell in cells[:DETAILED_CELLS]
+        for table in (tables.agent_table(cell, agent) for agent in cell.agents)
+    ]
+    example = figures.of_trace(study.replay(0).trace, f"Run 0 {cells[0].label}".strip())
+    return render(
+        [*figures.of_study(results), *example],
+        title=f"poolstream: {results.manifest['scenario']}",
+        introduction=tables.introduction(results),
+        verdicts=[(cell.label, verdict(cell)) for cell in cells],
+        overview=tables.overview(results),
+        details=details,
+        assumptions=assumptions(cells[0]),
+        command=command(results),
+        versions=results.manifest["versions"],
+    )
+
+
+def assumptions(cell: Cell) -> list[str]:
+    s, drift = cell.entry["settings"], cell.entry["drift"]
+    stream = (
+        "Elements are drawn independently from the data, with replacement. Exact agents have"
+        " the pool rule's output law only on such a stream."
+    )
+    times = (
+        f"lognormal, with a coefficient of variation of {s['label_spread']:g}"
+        if s["label_spread"]
+        else "fixed"
+    )
+    return [
+        f"The stream is not i.i.d., since {drift}. No agent is exact on it." if drift else stream,
+        "A response depends on its element alone, never on earlier picks.",
+        f"Label times are {times}. Annotators serve one queue in order. Computing takes no time.",
+        "In a replication all agents get the same stream. Unfinished runs are counted too.",
+        tables.INTERVALS,
+        "Intervals cover the simulation's randomness, not how well the data stands for production.",
+    ]

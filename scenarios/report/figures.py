@@ -1,0 +1,74 @@
+"""The figures of a study or a trace, for the report and for `poolstream plot`."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from poolstream.scenarios.results import Results
+from poolstream.sim import Trace, plots
+from poolstream.sim.estimate import Betting
+from poolstream.sim.plots.style import axis_of, colour, plain
+
+
+class Picture(NamedTuple):
+    name: str
+    title: str
+    draw: Callable[..., Axes]
+    height: float = 4.0
+
+    def figure(self) -> Figure:
+        figure = Figure((8.5, self.height), dpi=120, layout="constrained")
+        self.draw(ax=figure.add_subplot()).set_title(plain(self.title), loc="left", fontsize=11)
+        return figure
+
+
+def of_trace(trace: Trace, title: str = "One run") -> Iterator[Picture]:
+    annotators = {(event.actor, event.count) for event in trace.of("label")}
+    height = 2 + 0.5 * (len(trace.agents) + min(len(annotators), 8))
+    yield Picture("timeline", title, partial(plots.timeline, trace), height)
+    yield Picture("actors", "Actors and channels", partial(plots.actor_graph, trace), 3)
+    for number, name in enumerate(dict.fromkeys(e.actor for e in trace.of("estimate")), 1):
+        yield Picture(f"monitor-{number}", name, partial(plots.monitored, trace, name))
+
+
+def of_study(results: Results) -> Iterator[Picture]:
+    """Figures across all cells, then those of the first."""
+    everything, cell = results.frame(), next(cell for cell in results.cells if cell.rows)
+    outcome, where = cell.outcome.name, f" ({cell.label})" if cell.label else ""
+    yield Picture("frontier", "Outcome against time", partial(plots.frontier, everything, outcome))
+    for key in results.swept:
+        for metric in (outcome, "duration"):
+            title = f"{'Time' if metric == 'duration' else 'Outcome'} by {key}"
+            yield Picture(
+                f"sweep-{key}-{metric}", title, partial(plots.sweep, everything, key, metric)
+            )
+    runs = everything[everything["cell"] == everything["cell"].min()]
+    for against in ("labels", "time"):
+        draw = partial(plots.learning_curves, runs, outcome, against)
+        yield Picture(
+            f"learning-{against}",
+            f"Outcome as {against} add{'s' * (against == 'time')} up{where}",
+            draw,
+        )
+    theories = {name: summary["theory"] for name, summary in cell.summaries.items()}
+    means = {name: t["observed"] for name, t in theories.items() if t and t["kind"] != "at most"}
+    yield Picture(
+        "elements",
+        f"The tail of elements{where}",
+        partial(plots.distribution, runs, "observed", means),
+    )
+    yield Picture("time", f"The tail of time{where}", partial(plots.distribution, runs, "duration"))
+    agent = next((name for name in cell.agents if name != "pool"), "pool")
+
+    def narrowing(ax: Axes) -> Axes:
+        values = cell.column(agent, outcome).clip(max=cell.outcome.limit)
+        plots.narrowing(values, Betting(0, cell.outcome.limit), ax, colour=colour(agent))
+        ax.set(xlabel="runs", ylabel=axis_of(outcome)[1])
+        return ax
+
+    yield Picture(
+        "interval", f"The interval for the {cell.outcome.estimand} of {agent}{where}", narrowing
+    )

@@ -1,0 +1,155 @@
+"""Sensors: at which of the passing sites to put one, judged by the error on held-out hours.
+
+The earlier readings give a mean and a covariance. The later ones are predicted at every site from
+the sites with a sensor, by Gaussian conditioning.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from poolstream.agents.elements import Array, Pair
+from poolstream.agents.errors import InputError
+from poolstream.agents.rule import STOP, Score, Stop, Utility
+from poolstream.scenarios import values as v
+from poolstream.scenarios.files.readings import read_readings
+from poolstream.scenarios.options import option
+from poolstream.scenarios.scenario import Context, Scenario, Trial, digest
+from poolstream.scenarios.settings import Format, Settings
+from poolstream.sim import Table
+from poolstream.sim.study.summary import Metric
+
+_SPENT = 1e-9
+"""The share of the largest variance below which a site has nothing left to tell."""
+
+
+@dataclass(frozen=True, eq=False)
+class SensorSettings(Format, Settings):
+    defaults: ClassVar = {"pool_size": 30, "budget": 5}
+
+    data: Any = option(None, v.thing, "Readings, a column a site; by default a generated field.")
+    holdout: float = option(
+        1 / 3, v.positive(v.share), "The share of readings, the last, to predict."
+    )
+
+
+class VarianceReduction(Utility):
+    """Score a site by how much a sensor there lowers the summed variance of all sites.
+
+    The rule stops when the chosen sites explain everything that the covariance holds.
+    """
+
+    def __init__(self, covariance: Array):
+        self._covariance = covariance
+        self._floor = _SPENT * covariance.diagonal().max()
+
+    def train(self, history: list[Pair], seed: int) -> Score | Stop:
+        left = self._covariance
+        for site, _ in history:
+            if left[site, site] > self._floor:
+                left = left - np.outer(left[site], left[site]) / left[site, site]
+        useful = left.diagonal() > self._floor
+        if not useful.any():
+            return STOP
+        gains = useful * (left**2).sum(axis=0) / np.where(useful, left.diagonal(), 1)
+        return lambda sites: gains[sites]
+
+
+class Field:
+    """A covariance learned from past readings, and the held-out ones that test it."""
+
+    def __init__(self, past: pd.DataFrame, held_out: pd.DataFrame):
+        self._held_out = (held_out - past.mean()).to_numpy()
+        self.covariance = _covariance((past - past.mean()).to_numpy())
+
+    def error(self, output: list[Pair]) -> float:
+        """The root mean square error over all held-out readings."""
+        sensors = np.array(sorted({site for site, _ in output}), np.intp)
+        working = ~np.isnan(self._held_out[:, sensors])
+        predicted = np.zeros_like(self._held_out)
+        patterns, which = np.unique(working, axis=0, return_inverse=True)
+        for number, pattern in enumerate(patterns):
+            hours, sites = which.ravel() == number, sensors[pattern]
+            weights = _weights(self.covariance, sites)
+            predicted[hours] = self._held_out[hours][:, sites] @ weights
+        return float(np.sqrt(np.nanmean((predicted - self._held_out) ** 2)))
+
+
+def _weights(covariance: Array, sites: Array) -> Array:
+    """What to multiply readings at some sites by, to predict those at all sites."""
+    inverse = np.linalg.pinv(covariance[np.ix_(sites, sites)], rcond=_SPENT, hermitian=True)
+    return np.asarray(inverse @ covariance[sites])
+
+
+def _covariance(centred: Array) -> Array:
+    """Gaps are filled from the leading patterns of the other sites, until the filling settles."""
+    gaps = np.isnan(centred)
+    filled = np.nan_to_num(centred)
+    for _ in range(20 * bool(gaps.any())):
+        left, sizes, right = np.linalg.svd(filled, full_matrices=False)
+        rank = max(1, min(10, len(sizes) // 3))
+        filled[gaps] = ((left[:, :rank] * sizes[:rank]) @ right[:rank])[gaps]
+    return np.asarray(filled.T @ filled / (len(filled) - 1))
+
+
+class Sensors(Scenario):
+    options = SensorSettings
+    runs = 1000
+
+    def __init__(self, settings: SensorSettings, context: Context):
+        s = self.settings = settings
+        readings, left_out = context.once(
+            lambda: (_generated(), {}) if s.data is None else read_readings(s.data, s), s.data, s
+        )
+        held = max(round(s.holdout * len(readings)), 1)
+        if len(readings) - held < 2:
+            raise InputError(
+                f"{len(readings)} readings, {held} held out, leave too few to learn from"
+            )
+        sparse = readings.columns[readings[:-held].notna().mean() < 0.5]
+        left_out = left_out | dict.fromkeys(sparse, "mostly missing")
+        readings = readings.drop(columns=sparse)
+        if readings.shape[1] < 2:
+            raise InputError("fewer than two sites have half of their past readings")
+        self._field = context.once(
+            lambda: Field(readings[:-held], readings[-held:]), s.data, s, held
+        )
+        blind = self._field.error([])
+        if not (blind > 0 and self._field.covariance.any()):
+            raise InputError("the readings never vary, so no sensor can help")
+        self._rule = VarianceReduction(self._field.covariance)
+        self._table = Table(np.arange(readings.shape[1]), readings.columns.to_numpy(object))
+        self.outcome = Metric("error", blind, bounded=False, higher_is_better=False)
+        self.fingerprint = digest(readings)
+        name, sites = s.data if isinstance(s.data, str) else "the field", list(readings.columns)
+        self.facts = {"name": name, "rows": len(readings), "sites": sites, "left_out": left_out}
+        self.about = [
+            f"{name}: {len(readings):,} readings at {len(sites)} sites; the last {held:,} are held"
+            f" out. With no sensor the error is {blind:.3g}."
+        ]
+        if left_out:
+            self.about += [
+                "Left out: " + ", ".join(f"{k!r} ({why})" for k, why in left_out.items()) + "."
+            ]
+        rank = np.linalg.matrix_rank(self._field.covariance, rtol=_SPENT, hermitian=True)
+        if rank < s.budget:
+            self.about += [
+                f"The readings support only {rank} of the {s.budget} sensors: gains run out."
+            ]
+
+    def trial(self, seed: int) -> Trial:
+        return Trial(self._rule, self._table, self._field.error, rows=len(self._table))
+
+
+def _generated() -> pd.DataFrame:
+    """A smooth field over sites that crowd into one corner, as they do around a town."""
+    rng = np.random.default_rng(0)
+    places = np.vstack([rng.random((30, 2)), 0.2 * rng.random((50, 2))])
+    distances = np.linalg.norm(places[:, None] - places, axis=2)
+    covariance = 4 * np.exp(-((distances / 0.4) ** 2)) + 0.05 * np.eye(len(places))
+    readings = 15 + rng.multivariate_normal(
+        np.zeros(len(places)), covariance, 600, method="cholesky"
+    )
+    return pd.DataFrame(readings, columns=[f"site {i + 1}" for i in range(len(places))])

@@ -1,0 +1,167 @@
+"""Parsers for option values as people type them. Each also accepts what it returns."""
+
+import difflib
+import math
+import os
+import re
+from collections.abc import Callable, Iterable
+from numbers import Real
+from typing import Any
+
+from poolstream.agents.errors import InputError
+
+_SPELLINGS = {
+    0.001: "ms msec millisecond",
+    1.0: "s sec second",
+    60.0: "m min minute",
+    3600.0: "h hr hour",
+    86400.0: "d day",
+    604800.0: "w week",
+}
+_UNITS = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
+_UNITS |= {f"{name}s": size for name, size in _UNITS.items() if len(name) > 1 and name != "ms"}
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
+_LONGEST = 2000
+
+Rate = float | list[list[float]]
+"""Elements a second, or [rate, seconds] for each period of a cycle."""
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    names = list(known)
+    close = difflib.get_close_matches(str(word).lower(), [name.lower() for name in names], 1)
+    if close:
+        return f"did you mean {next(name for name in names if name.lower() == close[0])!r}?"
+    return "choose from " + ", ".join(names[:30]) + ", ..." * (len(names) > 30)
+
+
+def amount(value: Any) -> float:
+    """A finite number of at least 0."""
+    try:
+        number = float(value) if isinstance(value, str | Real) else math.nan
+    except (ValueError, OverflowError):
+        number = math.nan
+    if isinstance(value, bool) or not 0 <= number < math.inf:
+        raise InputError(f"{value!r} is not a number of at least 0, written like 1200 or 0.5")
+    return number
+
+
+def whole(least: int, most: int = 10**15) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        try:
+            number = amount(value)
+        except InputError:
+            number = math.nan
+        if not (number.is_integer() and least <= number <= most):
+            raise InputError(f"{value!r} is not a whole number from {least} to {most:,}")
+        return int(number)
+
+    return parse
+
+
+def share(value: Any) -> float:
+    """A number from 0 to 1, or a percentage."""
+    percent = isinstance(value, str) and value.strip().endswith("%")
+    number = amount(value.strip()[:-1]) / 100 if percent else amount(value)
+    if number > 1:
+        raise InputError(f"{value!r} is more than 1; write a share like 0.05 or 5%")
+    return number
+
+
+def duration(value: Any) -> float:
+    """Seconds, from 40, "40s", "1.5 min", "1h30m" or "0:20:00"."""
+    if not isinstance(value, str):
+        seconds = value.total_seconds() if hasattr(value, "total_seconds") else value
+        return amount(seconds)
+    text = value.strip().lower()[:_LONGEST]
+    if re.fullmatch(_NUMBER, text):
+        return amount(text)
+    if clock := re.fullmatch(r"(\d+):([0-5]\d):([0-5]\d)", text):
+        return amount(int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3]))
+    term = rf"({_NUMBER})\s*([a-z]+)\s*"
+    terms = re.findall(term, text)
+    if not terms or re.sub(term, "", text) or any(unit not in _UNITS for _, unit in terms):
+        raise InputError(f"{value!r} is not a duration; write it like 40s, 1.5min or 2h")
+    return amount(sum(float(number) * _UNITS[unit] for number, unit in terms))
+
+
+def rate(value: Any) -> Rate:
+    """From 5, "5/s", "300 per minute", "1/10s", or a cycle: "5/s for 8h, 1/s for 16h"."""
+    if isinstance(value, str) and " for " in value.lower():
+        value = [period.split(" for ") for period in value.lower().split(",")]
+    if not isinstance(value, list | tuple):
+        return positive(_plain_rate)(value)
+    if not all(isinstance(period, list | tuple) and len(period) == 2 for period in value):
+        raise InputError("write a varying rate like '5/s for 8h, 1/s for 16h'")
+    periods = [[_plain_rate(speed), positive(duration)(length)] for speed, length in value]
+    if not any(speed for speed, _ in periods):
+        raise InputError("a varying rate needs a period with arrivals")
+    return periods
+
+
+def _plain_rate(value: Any) -> float:
+    if not isinstance(value, str):
+        return amount(value)
+    count, *per = re.split(r"/|\bper\b", value.lower(), maxsplit=1)
+    span = per[0].strip() if per else "s"
+    try:
+        return amount(amount(count) / positive(duration)(_UNITS.get(span, span)))
+    except InputError:
+        raise InputError(f"{value!r} is not a rate; write it like 5/s or 300/min") from None
+
+
+def positive(parse: Callable[[Any], float]) -> Callable[[Any], float]:
+    def checked(value: Any) -> float:
+        number = parse(value)
+        if not number:
+            raise InputError(f"{value!r} must be above 0")
+        return number
+
+    return checked
+
+
+def flag(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise InputError(f"{value!r} is neither true nor false")
+    return word in ("true", "yes", "on", "1")
+
+
+def choice(*options: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        word = str(value).strip().lower()
+        if word not in options:
+            raise InputError(f"unknown value {value!r}; {suggestion(word, options)}")
+        return word
+
+    return parse
+
+
+def thing(value: Any) -> Any:
+    """A name or a path, or in Python the object itself."""
+    if isinstance(value, bool | int | float | list | dict):
+        raise InputError(f"{value!r:.60} is not a name")
+    return os.fspath(value).strip() if isinstance(value, str | os.PathLike) else value
+
+
+def text(value: Any) -> str:
+    if isinstance(value, list | dict):
+        raise InputError(f"{value!r:.60} is not a single value")
+    return str(value)
+
+
+def several(parse: Callable[[Any], Any]) -> Callable[[Any], list[Any]]:
+    """A list, or its entries with commas between."""
+
+    def parse_all(value: Any) -> list[Any]:
+        if isinstance(value, str):
+            value = [entry.strip() for entry in value.split(",") if entry.strip()]
+        return [parse(entry) for entry in (value if isinstance(value, list | tuple) else [value])]
+
+    return parse_all
+
+
+def mean_rate(rate: Rate) -> float:
+    if not isinstance(rate, list):
+        return rate
+    return sum(speed * length for speed, length in rate) / sum(length for _, length in rate)
