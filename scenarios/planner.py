@@ -31,8 +31,8 @@ from poolstream.sim.study.workers import Workers
 
 DEFAULT_RUNS = 200
 MAX_BUDGET = 1000
-_FIELD = {True: 14, False: 6}
-"""The most candidates that enter the race: exact ones, and baselines."""
+_FIELD = {True: 12, False: 5}
+"""How many candidates with the largest budget race, for an exact agent and for a baseline."""
 
 _FRESH = 10**9
 """Confirmation runs have indices from here, which no search reaches."""
@@ -120,7 +120,7 @@ def _options(
 
 
 def _pruned(model: Experiment, options: list[tuple[Settings, Agent]], goal: Goal) -> list[Settings]:
-    """Those that may meet the limits, and of each agent's budgets only the largest few."""
+    """Some of those that may meet the limits, mostly at each agent's largest budget."""
     base, viable = model.settings, dict[str, list[tuple[Settings, bool]]]()
     for settings, agent in options:
         cost = agent.cost()
@@ -137,15 +137,17 @@ def _pruned(model: Experiment, options: list[tuple[Settings, Agent]], goal: Goal
     field = []
     for entries in viable.values():
         budgets = sorted({settings.budget for settings, _ in entries}, reverse=True)
-        top = [entry for entry in entries if entry[0].budget == budgets[0]]
-        wider = [entry for entry in entries if entry[0].budget in budgets[:3]]
+        top = [settings for settings, _ in entries if settings.budget == budgets[0]]
+        lower = [settings for settings, _ in entries if settings.budget in budgets[1:3]]
         room = _FIELD[entries[0][1]]
-        # The theory is optimistic, so where few survive at the top budget, lower ones race too.
-        kept = top if len(top) >= room else wider
-        field += [
-            kept[i][0] for i in np.unique(np.linspace(0, len(kept) - 1, room).round().astype(int))
-        ]
+        # Lower budgets show what money buys, and stand in if the theory was too hopeful.
+        field += _spread(top, room) + _spread(lower, max(2, room // 2 - len(top)))
     return field
+
+
+def _spread(options: list[Settings], most: int) -> list[Settings]:
+    places = np.unique(np.linspace(0, len(options) - 1, most).round().astype(int))
+    return [options[place] for place in places] if options else []
 
 
 class _Race:
@@ -164,7 +166,7 @@ class _Race:
         for candidate in field:
             groups.setdefault("exact" if candidate.exact else candidate.agent, []).append(candidate)
         start = 0
-        for stop, share in ((runs // 6, 0.5), (runs // 2, 0.4), (runs, 0)):
+        for stop, share in ((runs // 6, 0.4), (runs // 2, 0.4), (runs, 0)):
             racing = [c for group in groups.values() if len(group) > 1 or not start for c in group]
             self.extend(racing, range(start, stop := max(stop, start + 1)))
             for name, group in groups.items():

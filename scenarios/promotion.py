@@ -141,7 +141,7 @@ class Promotion(Scenario):
         nodes, directed = len(self._cascades.names), self._cascades.directed
         self._table = Table(np.arange(nodes), np.zeros(nodes))
         best = np.max(self._rule.train([], 0)(np.arange(nodes)))
-        limit = min(nodes, int(np.ceil(2 * best + s.budget * np.sqrt(best))))
+        limit = min(nodes, int(np.ceil(max(s.budget, 4) * best)))
         self.outcome = Metric("adopters", limit, bounded=limit == nodes)
         self.fingerprint = digest(self._cascades.arcs, [nodes])
         name = s.data if isinstance(s.data, str) else "the network"

@@ -23,6 +23,7 @@ from poolstream.scenarios.paper.evidence import (
     holds,
     law_is,
     mean_is,
+    mean_is_at_most,
 )
 from poolstream.scenarios.paper.paths import Example1
 from poolstream.scenarios.paper.thresholds import Theorem15
@@ -123,11 +124,11 @@ def _least_wait(alpha: float, p: float) -> float:
 
 def general(bench: Bench) -> Findings:
     yield Finding("Theorem 3", "general is exact", *bench.exact(General))
-    runs = bench.runs(General(highest, 4, 2), 1000)
-    bound = theory.general_bound(4, 2)
-    yield Finding(
-        "Theorem 4", "its cost meets the bound; m=4, q=2", *mean_is(bound, _observed(runs))
-    )
+    runs = bench.runs(General(highest, 4, 1), 1000)
+    yield Finding("Theorem 4", "one pick needs m^2 elements; m=4", *mean_is(16, _observed(runs)))
+    runs = bench.runs(General(toy.rule, 4, 3), 1000, toy.stream)
+    bound = theory.general_bound(4, 3)
+    yield Finding("Theorem 4", "its bound; m=4, q=3", *mean_is_at_most(bound, _observed(runs)))
 
 
 def permutation_pools(bench: Bench) -> Findings:

@@ -46,6 +46,13 @@ def mean_is(predicted: float, values: ArrayLike) -> Evidence:
     return holds(number(predicted), f"{number(sample.mean())}{spread}", agrees)
 
 
+def mean_is_at_most(bound: float, values: ArrayLike) -> Evidence:
+    """A heavy upper tail only makes this test more lenient."""
+    predicted, measured, verdict = mean_is(bound, values)
+    below = np.mean(np.asarray(values)) <= bound
+    return Evidence(f"<= {predicted}", measured, AGREES if below else verdict)
+
+
 def chance_is(predicted: float, events: ArrayLike) -> Evidence:
     sample = np.asarray(events, bool)
     agrees = stats.binomtest(int(sample.sum()), len(sample), predicted).pvalue > LEVEL

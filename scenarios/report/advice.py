@@ -8,7 +8,7 @@ from poolstream.scenarios.choice import Candidate, Plan
 from poolstream.scenarios.manifest import versions
 from poolstream.scenarios.report.export import write_csv
 from poolstream.scenarios.report.tables import TextTable
-from poolstream.scenarios.report.wording import difference, span, time, value_of
+from poolstream.scenarios.report.wording import GAINS, difference, span, time, value_of
 from poolstream.sim.study.store import write_whole
 
 
@@ -70,9 +70,9 @@ def _pitch(plan: Plan, candidate: Candidate) -> str:
 
 def _versus(first: Candidate, second: Candidate, other: str) -> str:
     name = first.outcome.name
-    gain, interval = first.outcome.gain(first.column(name), second.column(name))
-    clear = "clear" if interval.lower > 0 or interval.upper < 0 else "not yet clear"
-    return f"Gain of {first.agent} over {other}: {difference(name, gain, interval)} ({clear})."
+    gain = first.outcome.gain(first.column(name), second.column(name))
+    clear = "clear" if gain.interval.lower > 0 or gain.interval.upper < 0 else "not yet clear"
+    return f"Gain of {first.agent} over {other}: {difference(name, gain)} ({clear})."
 
 
 def frontier_table(plan: Plan) -> TextTable:
@@ -92,7 +92,7 @@ def frontier_table(plan: Plan) -> TextTable:
     columns = ["agent", "m", "q", "batch", name, "95% interval", "time", "money", "on time", "runs"]
     note = (
         "Rows with an interval come from fresh seeds. The others come from the search, and may owe"
-        " their place to luck. The pool needs storage, and was given no deadline."
+        " their place to luck. The pool needs storage, and was given no deadline. " + GAINS
     )
     return TextTable("The frontier of outcome, time and money (means)", columns, rows, [note])
 

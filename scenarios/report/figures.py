@@ -38,7 +38,10 @@ def of_study(results: Results) -> Iterator[Picture]:
     """Figures across all cells, then those of the first."""
     everything, cell = results.frame(), next(cell for cell in results.cells if cell.rows)
     outcome, where = cell.outcome.name, f" ({cell.label})" if cell.label else ""
-    yield Picture("frontier", "Outcome against time", partial(plots.frontier, everything, outcome))
+    few = sum(len(each.agents) for each in results.cells) <= 12
+    names = {number: each.label for number, each in enumerate(results.cells) if few}
+    draw = partial(plots.frontier, everything, outcome, names=names)
+    yield Picture("frontier", "Outcome against time", draw)
     for key in results.swept:
         for metric in (outcome, "duration"):
             title = f"{'Time' if metric == 'duration' else 'Outcome'} by {key}"
@@ -70,5 +73,5 @@ def of_study(results: Results) -> Iterator[Picture]:
         return ax
 
     yield Picture(
-        "interval", f"The interval for the {cell.outcome.estimand} of {agent}{where}", narrowing
+        "interval", f"{agent}: the interval for the {cell.outcome.estimand}{where}", narrowing
     )

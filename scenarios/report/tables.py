@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from poolstream.scenarios.report.verdict import verdict
-from poolstream.scenarios.report.wording import number, span, time, value_of
+from poolstream.scenarios.report.wording import GAINS, number, span, time, value_of
 from poolstream.scenarios.results import Cell, Results
 from poolstream.scenarios.values import mean_rate
 
@@ -18,7 +18,8 @@ _LABELS = {
 }
 INTERVALS = (
     "Means and 5-95% ranges describe these runs. Each interval holds with probability 95%, however"
-    " the number of runs was chosen. A cost's mean has no upper bound, so its median is given."
+    " the number of runs was chosen. A cost's mean has no upper bound, so its median is given. "
+    + GAINS
 )
 
 
@@ -86,7 +87,7 @@ def agent_table(cell: Cell, agent: str) -> TextTable:
             spread = span(name, figures["p5"], figures["p95"])
             estimand = metric.estimand if name == cell.outcome.name or metric.bounded else "median"
             clipped = "clipped mean" if estimand.startswith("mean of") else estimand
-            interval = f"{clipped} {span(name, *figures['intervals'][estimand])}"
+            interval = f"{clipped}: {span(name, *figures['intervals'][estimand])}"
         mean = value_of(name, figures["mean"])
         rows.append([_LABELS.get(name, name), mean, _theory(summary, name), spread, interval])
     setting = cell.agents[agent]["setting"]
@@ -132,8 +133,10 @@ def overview(results: Results) -> TextTable:
                     finished,
                 ]
             )
+    estimands = dict.fromkeys(cell.outcome.estimand for cell in results.cells)
+    note = f"The interval is for the {' or the '.join(estimands)}. {GAINS}"
     start = 0 if results.swept else 1
-    return TextTable("Means over runs", columns[start:], [row[start:] for row in rows], [])
+    return TextTable("Means over runs", columns[start:], [row[start:] for row in rows], [note])
 
 
 def _theory(summary: dict[str, Any], name: str) -> str:

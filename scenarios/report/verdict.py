@@ -35,8 +35,8 @@ def verdict(cell: Cell) -> list[str]:
 
 def _gain(cell: Cell, first: str, second: str) -> tuple[float, float, str]:
     outcome = cell.outcome
-    gain, interval = outcome.gain(*(cell.column(a, outcome.name) for a in (first, second)))
-    return *interval, f"gain of {first} over {second}: {difference(outcome.name, gain, interval)}"
+    gain = outcome.gain(*(cell.column(a, outcome.name) for a in (first, second)))
+    return *gain.interval, f"gain of {first} over {second}: {difference(outcome.name, gain)}"
 
 
 def _against_random(cell: Cell, agent: str) -> str:
@@ -79,21 +79,18 @@ def _bottleneck(cell: Cell, agent: str) -> list[str]:
     shares = {part: np.clip(cell.column(agent, part) / durations, 0, 1) for part in _BOTTLENECKS}
     first, second = sorted(shares, key=lambda part: -shares[part].mean())[:2]
     split = ", ".join(f"{share.mean():.0%} {part}" for part, share in shares.items())
-    _, lead = Metric("share").gain(shares[first], shares[second])
-    if lead.lower > 0:
+    if Metric("share").gain(shares[first], shares[second]).interval.lower > 0:
         return [f"The bottleneck of {agent} is {_BOTTLENECKS[first]} (a run's time: {split})."]
     return [f"The bottleneck of {agent} is not yet clear (a run's time: {split})."]
 
 
 def _drift(cell: Cell, agent: str) -> str:
     name = cell.outcome.name
-    gain, interval = cell.outcome.gain(
-        cell.column(agent, name), cell.column(agent, f"control_{name}")
-    )
+    gain = cell.outcome.gain(cell.column(agent, name), cell.column(agent, f"control_{name}"))
     seen, usual = (np.median(cell.column(agent, key)) for key in ("observed", "control_observed"))
     ended, control = (cell.column(agent, key).mean() for key in ("finished", "control_finished"))
     return (
         f"Drift, against the same rows drawn i.i.d.: {agent}'s {name} moved by"
-        f" {difference(name, gain, interval)}; it observed a median of {number(seen)} elements"
+        f" {difference(name, gain)}; it observed a median of {number(seen)} elements"
         f" against {number(usual)}, and finished {ended:.0%} of runs against {control:.0%}."
     )

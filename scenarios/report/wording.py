@@ -1,7 +1,11 @@
 """Numbers as people read them."""
 
-from poolstream.sim.estimate import Interval
+from poolstream.sim.study.summary import GAIN_CLIP, Gain
 
+GAINS = (
+    "A gain's interval is for the mean of paired differences, each clipped at"
+    f" {GAIN_CLIP:.0%} of the outcome's range."
+)
 _SHARES = ("accuracy", "annotator_use", "success")
 
 
@@ -28,12 +32,13 @@ def value_of(metric: str, value: float) -> str:
 
 def span(metric: str, lower: float, upper: float | None) -> str:
     if upper is None:
-        return f"at least {value_of(metric, lower)}"
+        return f"at least {value_of(metric, lower)}" if lower else "needs more runs"
     return f"{value_of(metric, lower)} to {value_of(metric, upper)}"
 
 
-def difference(metric: str, gain: float, interval: Interval) -> str:
-    """Such as "+7.3 points (+1.2 to +13.0)"."""
+def difference(metric: str, gain: Gain) -> str:
+    """Such as "+7.3 points, 95% interval +5.2 to +9.4"."""
     scale, unit, form = (100, " points", "+.1f") if metric in _SHARES else (1, "", "+.3g")
-    middle, lower, upper = (format(scale * x, form) for x in (gain, *interval))
-    return f"{middle}{unit}, 95% interval {lower} to {upper}"
+    mean, lower, upper = (format(scale * x, form) for x in (gain.mean, *gain.interval))
+    clipped = f", with {gain.clipped_runs} clipped at {number(scale * gain.clip)}"
+    return f"{mean}{unit}, 95% interval {lower} to {upper}{clipped * bool(gain.clipped_runs)}"

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from poolstream.sim.plots.style import GREY, axes, axis_of, colour, legend, log_scale, look, plain
 
@@ -29,6 +30,8 @@ def learning_curves(
         low, high = steps["y"].quantile(0.05), steps["y"].quantile(0.95)
         ax.fill_between(xs, low, high, color=colour(agent), alpha=0.1, linewidth=0)
         key[agent] = ax.plot(xs, steps["y"].mean(), **look(agent))[0]
+    if against != "time":
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     xlabel = f"median {label}" if against == "time" else "labels kept"
     ax.set(xlabel=xlabel, ylabel=axis_of(outcome)[1])
     legend(ax, {**key, _RANGE: Patch(color=GREY, alpha=0.2)})
@@ -64,19 +67,31 @@ def distribution(
 
 
 def frontier(
-    runs: pd.DataFrame, outcome: str = "accuracy", cost: str = "duration", ax: Axes | None = None
+    runs: pd.DataFrame,
+    outcome: str = "accuracy",
+    cost: str = "duration",
+    ax: Axes | None = None,
+    *,
+    names: Mapping[int, str] | None = None,
 ) -> Axes:
-    """Mean outcome against mean cost, with a point for each agent in each cell of a study."""
+    """Mean outcome against mean cost, with a point for each agent in each cell of a study.
+
+    `names` labels the points of some cells.
+    """
     ax, key = axes(ax), dict[str, Any]()
     unit, label = axis_of(cost, runs[cost].median())
     cells = runs["cell"] if "cell" in runs else np.zeros(len(runs))
     groups = runs.groupby(["agent", cells], sort=False)
-    for (agent, _), group in groups:
+    for (agent, cell), group in groups:
         xs, ys = group[cost] / unit, group[outcome]
         if len(groups) <= 12:
             ax.plot(xs.quantile([0.05, 0.95]), [ys.mean()] * 2, color=colour(agent), alpha=0.35)
             ax.plot([xs.mean()] * 2, ys.quantile([0.05, 0.95]), color=colour(agent), alpha=0.35)
         key[agent] = ax.plot(xs.mean(), ys.mean(), linestyle="", markersize=9, **look(agent))[0]
+        if names and cell in names:
+            place = xs.mean(), ys.mean()
+            style: dict[str, Any] = {"fontsize": 8, "color": colour(agent), "rotation": 25}
+            ax.annotate(plain(names[cell]), place, (5, 5), textcoords="offset points", **style)
     if len(groups) <= 12:
         key[_RANGE] = Line2D([], [], color=GREY, alpha=0.5)
     if runs[cost].min() > 0:

@@ -12,7 +12,7 @@ from poolstream.sim.analysis import labels_of, queue_length, split_wait
 from poolstream.sim.plots.style import GREY, axes, colour, legend, plain, time_unit
 from poolstream.sim.trace import Trace
 
-_LABELLING, _QUEUEING = "#DDDDDD", "#DDCC77"
+_LABELLING, _QUEUEING = "#DDDDDD", "#888888"
 _MOST_ANNOTATORS = 8
 
 
@@ -50,7 +50,7 @@ class _Lanes:
         ax.set(xlabel=self._label, ylim=(-len(self.names) - 0.6, -0.3))
         ax.set_xlim(0, 1.02 * self.end / self.unit or 1)
         ax.tick_params(axis="y", length=0)
-        legend(ax, self.key)
+        legend(ax, dict(sorted(self.key.items(), key=lambda entry: "watching" not in entry[0])))
         return ax
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,22 @@ from poolstream.sim.estimate import (
     MeanLowerBound,
     Quantile,
 )
+
+GAIN_CLIP = 0.25
+"""The share of a metric's range at which one run's gain is clipped.
+
+An interval for the plain mean must allow for an unseen run that loses the whole range, which alone
+makes it 11 points of accuracy wide at 100 runs.
+"""
+
+
+class Gain(NamedTuple):
+    """The sample's `mean`, and the `interval` for the mean of gains clipped at `clip`."""
+
+    mean: float
+    interval: Interval
+    clip: float
+    clipped_runs: int
 
 
 @dataclass(frozen=True)
@@ -44,11 +60,12 @@ class Metric:
         worst = _fed(Betting(0, self.limit), np.where(capped, self.limit, clipped))
         return Interval(interval.lower, worst.upper)
 
-    def gain(self, first: Array, second: Array) -> tuple[float, Interval]:
-        """How much better the first of paired runs does on average, and its interval."""
-        gains = np.minimum(first, self.limit) - np.minimum(second, self.limit)
-        gains = gains if self.higher_is_better else -gains
-        return float(gains.mean()), _fed(Betting(-self.limit, self.limit), gains)
+    def gain(self, first: Array, second: Array) -> Gain:
+        """How much better the first of paired runs does."""
+        gains = first - second if self.higher_is_better else second - first
+        clip = GAIN_CLIP * self.limit
+        interval = _fed(Betting(-clip, clip), np.clip(gains, -clip, clip))
+        return Gain(float(gains.mean()), interval, clip, int((np.abs(gains) > clip).sum()))
 
     def summarise(self, values: Array, capped: Array) -> dict[str, Any]:
         """The sample's own figures, and intervals by what they are for. None is infinity."""
