@@ -48,9 +48,12 @@ class Elements:
         """The value of one element."""
         return item(self._values, offset if self.rows is None else self.rows[offset])
 
-    def without(self, offsets: Sequence[int] | Array) -> "Elements":
-        stays = np.ones(len(self.tags), bool)
-        stays[offsets] = False
+    def without(self, offsets: Sequence[int]) -> "Elements":
+        """The others, in order."""
+        stays = np.empty(len(self.tags), bool)
+        stays.fill(True)
+        for offset in offsets:
+            stays[offset] = False
         return self[stays]
 
 
@@ -104,6 +107,8 @@ def identities(xs: Array) -> list[Hashable]:
     """A hashable key for each element, equal for equal elements."""
     if xs.dtype.kind in "OUT":
         return [_frozen(x) for x in xs.tolist()]
+    if xs.ndim == 1 and xs.dtype.kind in "biuf":
+        return [None if x != x else x for x in xs.tolist()]
     flat = np.ascontiguousarray(xs).reshape(len(xs), -1)
     keys: list[Hashable] = flat.view(f"V{flat.itemsize * flat.shape[1]}").ravel().tolist()
     return keys

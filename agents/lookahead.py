@@ -71,14 +71,14 @@ class Lookahead(Agent):
                 yield Note(STOPPED)
                 break
             ahead = yield from self._visible(region, size)
-            passed = pool[pool.index < ahead.index[0]] if len(ahead) else pool
-            padding = passed[: size - len(ahead)]  # By position: a choice by score would bias it.
+            # The earliest members have passed. A choice by score would bias the pool.
+            padding = pool[: size - len(ahead)]
             pool = join([padding, ahead])
             if not len(pool):  # A finite stream has run out.
                 pool = yield Observe(size, region.where)
             (best, *_), (_, *others) = scorer.top(pool, 2)
             if best >= len(padding):
-                pick = yield from observe_at(pool.index[best])
+                pick = yield from observe_at(pool.index.item(best), 2 * self.pool_size)
             elif best == in_hand:
                 pick = pool[best : best + 1]
             else:

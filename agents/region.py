@@ -1,5 +1,7 @@
 """What every emulator of a utility rule tracks: the history, and the elements still possible."""
 
+import math
+
 import numpy as np
 
 from poolstream.agents.elements import Array, Elements, Pair
@@ -7,6 +9,8 @@ from poolstream.agents.protocol import Predicate
 from poolstream.agents.rule import Utility
 from poolstream.agents.scorer import Bar, Scorer
 from poolstream.agents.seeds import draw_seed
+
+_SCORES_AT_ONCE = 1 << 15
 
 
 class Region:
@@ -20,6 +24,7 @@ class Region:
         self._rule = rule
         self._seed = draw_seed(rng)
         self._cuts: list[tuple[Scorer, Bar]] = []
+        self._bands = np.empty((0, 2))
 
     def refit(self) -> Scorer | None:
         """The next round's scorer, or None if the rule stops."""
@@ -31,18 +36,28 @@ class Region:
     def cut(self, scorer: Scorer, bar: Bar) -> None:
         """Leave out everything that ranks above a pick."""
         self._cuts.append((scorer, bar))
+        self._bands = np.concatenate([self._bands, [scorer.band(bar.score)]])
 
     @property
     def where(self) -> Predicate | None:
         return self.contains if self._cuts else None
 
     def contains(self, block: Elements) -> Array:
-        outside = np.zeros(len(block), bool)
-        for scorer, bar in self._cuts:
-            outside |= scorer.beats(block, bar)
-            if np.count_nonzero(outside) == len(outside):
-                break
-        return ~outside
+        """A block meets every earlier scorer, so in a long run this is most of the arithmetic."""
+        cuts = self._cuts
+        if block.rows is not None or self._rule.jitter == math.inf:
+            return ~_beats_any(cuts, block)
+        inside = None
+        step = _SCORES_AT_ONCE // len(block) + 1
+        for first in range(0, len(cuts), step):
+            some = slice(first, first + step)
+            # Comparing all scores at once leaves one call a scorer. Only near-ties need more.
+            scores = np.array([scorer.function(block.xs) for scorer, _ in cuts[some]], float)
+            losing = _clearly_below(scores, self._bands[some], len(block))
+            if losing is None:
+                losing = ~_beats_any(cuts[some], block)
+            inside = losing if inside is None else inside & losing
+        return np.ones(len(block), bool) if inside is None else inside
 
     def above(self, scorer: Scorer, bar: Bar) -> Predicate:
         """Members that beat a bar. The bar is tested first, since few elements pass it."""
@@ -55,3 +70,23 @@ class Region:
             return passes
 
         return where
+
+
+def _clearly_below(scores: Array, bands: Array, size: int) -> Array | None:
+    """Which columns lie under every band; None if a score is in a band, NaN or misshapen."""
+    if scores.shape != (len(bands), size):
+        return None
+    below = scores < bands[:, :1]
+    if np.count_nonzero(below) + np.count_nonzero(scores > bands[:, 1:]) < below.size:
+        return None
+    inside: Array = np.logical_and.reduce(below)
+    return inside
+
+
+def _beats_any(cuts: list[tuple[Scorer, Bar]], block: Elements) -> Array:
+    outside = np.zeros(len(block), bool)
+    for scorer, bar in cuts:
+        outside |= scorer.beats(block, bar)
+        if np.count_nonzero(outside) == len(outside):
+            break
+    return outside

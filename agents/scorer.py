@@ -7,7 +7,7 @@ that their value got first.
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ from poolstream.agents.rule import STOP, Score, Utility
 
 MEMO_LIMIT = 4096
 """Values remembered in a round besides ranked ones. It keeps memory apart from stream length."""
+
+_WITNESSES = 3
 
 
 class Bar(NamedTuple):
@@ -33,11 +35,11 @@ BOTTOM = Bar(-math.inf, -1.0)
 class Scorer:
     def __init__(self, rule: Utility, score: Score):
         self._rule = rule
-        self._score = score
+        self.function = score
         self._memo: dict[Hashable, float] = {}
         self._catalogue: Array | None = None
         self._row_scores = self._row_known = NOTHING.tags
-        self._witness: tuple[Elements, list[Bar]] | None = None
+        self._witness: tuple[Elements, Array] | None = None
 
     @classmethod
     def fit(cls, rule: Utility, history: list[Pair], seed: int) -> "Scorer | None":
@@ -67,37 +69,47 @@ class Scorer:
     def beats(self, block: Elements, bar: Bar) -> Array:
         """Which elements rank above the bar."""
         scores = self.scores(block)
-        margin = self._margin(block, bar.score)
-        above = scores >= bar.score - margin
-        if not np.count_nonzero(above):
-            return above
-        close = (above & (scores <= bar.score + margin)).nonzero()[0]
-        if len(close):
+        floor, ceiling = self.band(bar.score)
+        above = scores >= floor
+        passing = np.count_nonzero(above)
+        if passing and passing != np.count_nonzero(scores > ceiling):
+            close = (above & (scores <= ceiling)).nonzero()[0]
             near = block[close]
-            settled = self._settle(near, scores[close], len(self._memo) < MEMO_LIMIT)
+            settled = np.array(self._settle(near, scores[close], len(self._memo) < MEMO_LIMIT))
             above[close] = np.where(settled == bar.score, near.tags > bar.tag, settled > bar.score)
         return above
 
     def top(self, block: Elements, count: int) -> tuple[list[int], list[Bar]]:
         """The offsets and places of the best `count` elements, best first."""
         scores = self.scores(block)
-        last = max(len(scores) - count, 0)
-        lowest = np.partition(scores, last).item(last)
-        contenders = (scores >= lowest - self._margin(block, lowest)).nonzero()[0]
-        near = block[contenders]
-        settled = self._settle(near, scores[contenders], True)
-        order = np.lexsort((near.tags, settled))[: -count - 1 : -1]
-        bars = list(map(Bar, settled[order].tolist(), near.tags[order].tolist()))
+        offsets: Sequence[int] = range(len(scores))
+        if len(scores) > count:
+            floor, _ = self.band(_nth_highest(scores, count))
+            contenders = (scores >= floor).nonzero()[0]
+            block, scores, offsets = block[contenders], scores[contenders], contenders.tolist()
         if self._witness is None:
-            self._witness = near[order], bars
-        return contenders[order].tolist(), bars
+            self._witness = block, scores
+        places = map(Bar, self._settle(block, scores, True), block.tags.tolist())
+        bars, order = zip(
+            *sorted(zip(places, offsets, strict=True), reverse=True)[:count], strict=True
+        )
+        return list(order), list(bars)
+
+    def band(self, score: float) -> tuple[float, float]:
+        """The scores that may be this one, but for the rule's jitter."""
+        if self._catalogue is not None or not math.isfinite(score):
+            return score, score
+        margin = self._rule.jitter * (abs(score) + 0.1)
+        return score - margin, score + margin
 
     def verify(self) -> None:
         """Check that the first elements ranked still score the same, now on their own."""
         if self._witness is None or self._rule.jitter == math.inf:
             return
-        block, bars = self._witness
-        for now, (before, _) in zip(self._call(block.xs).tolist(), bars, strict=True):
+        block, scores = self._witness
+        if len(scores) > _WITNESSES:
+            block, scores = block[:_WITNESSES], scores[:_WITNESSES]
+        for now, before in zip(self._call(block.xs).tolist(), scores.tolist(), strict=True):
             if not math.isclose(now, before, rel_tol=1e-3, abs_tol=1e-5):
                 raise RuleError(
                     f"rule {self._rule.name!r} scored one element {before:.6g} and then {now:.6g}."
@@ -105,19 +117,15 @@ class Scorer:
                     " BlackBoxRule if a score is random or depends on the other candidates"
                 )
 
-    def _margin(self, block: Elements, score: float) -> float:
-        if block.rows is not None or not math.isfinite(score):
-            return 0.0
-        return self._rule.jitter * (abs(score) + 0.1)
-
-    def _settle(self, block: Elements, scores: Array, remember: bool) -> Array:
+    def _settle(self, block: Elements, scores: Array, remember: bool) -> list[float]:
+        given: list[float] = scores.tolist()
         if block.rows is not None:
-            return scores
+            return given
         look_up = self._memo.setdefault if remember else self._memo.get
-        return np.array(list(map(look_up, identities(block.xs), scores.tolist())))
+        return list(map(look_up, identities(block.xs), given))  # type: ignore[arg-type]
 
     def _call(self, xs: Array) -> Array:
-        result = self._score(xs)
+        result = self.function(xs)
         try:
             scores = np.asarray(result, float)
         except (TypeError, ValueError):
@@ -131,3 +139,14 @@ class Scorer:
         if math.isnan(scores.item(worst)):
             raise RuleError(f"rule {self._rule.name!r} gave a NaN score for {xs[worst]!s:.80}")
         return scores
+
+
+def _nth_highest(scores: Array, n: int) -> float:
+    if n > 2:
+        return float(np.partition(scores, -n)[-n])
+    best = scores.argmax()
+    if n == 2:
+        scores = scores.copy()
+        scores[best] = -math.inf
+        best = scores.argmax()
+    return float(scores.item(best))

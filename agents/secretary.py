@@ -134,8 +134,8 @@ def _attempt(
 def _foresee(scorer: Scorer, where: Predicate | None, size: int) -> Step[_Winner]:
     window = yield Peek(size, where)
     (best,), (place,) = scorer.top(window, 1)
-    element = yield from observe_at(window.index[best])
+    element = yield from observe_at(window.index.item(best), 2 * size)
     ticket = yield Select(tentative=True)
     if best < size - 1:
-        yield from observe_at(window.index[-1])
+        yield from observe_at(window.index.item(-1), 2 * size)
     return _Winner(element, place, ticket)

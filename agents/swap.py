@@ -109,7 +109,7 @@ class Swap(BatchAgent):
                     pick, relaxed = (yield from self._relax(_lower_bars(scorer, pool, size))), True
                 fresh.append(pick)
                 tickets.append((yield Select()))
-            picks = join(fresh)
+            picks = join(fresh) if size > 1 else fresh[0]
             order, places = scorer.top(picks, size)
             tickets = [tickets[offset] for offset in order]
             region.history += zip(map(picks.x, order), (yield Await(tickets)), strict=True)

@@ -51,15 +51,15 @@ class Watch:
         return self.kept[0] if len(self.kept) == 1 else join(self.kept)
 
     def _match(self, block: Elements) -> tuple[Elements | None, int, bool]:
-        where, until = self.request.where, self.request.until
+        where, until, need = self.request.where, self.request.until, self._need
         if where is None:
-            kept = block[: self._need]
+            kept = block if len(block.tags) <= need else block[:need]
         else:
-            hits = _passing(where, block)
+            hits = _passing(where, block)[:need]
             if not len(hits):
-                return None, len(block), False
-            kept = block[hits[: self._need]]
-        done = len(kept) == self._need
+                return None, len(block.tags), False
+            kept = block[hits.item(0) : hits.item(0) + 1] if len(hits) == 1 else block[hits]
+        done = len(kept.tags) == need
         if until is not None and len(ends := _passing(until, kept)):
             kept, done = kept[: ends[0] + 1], True
         used = kept.index.item(-1) - block.index.item(0) + 1 if done else len(block)

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 import simpy
 
+from poolstream.agents.elements import Pair
 from poolstream.sim.actor import Behaviour
+from poolstream.sim.channel import Channel
 from poolstream.sim.oracle import Desk
 from poolstream.sim.trace import Event, Trace
 
@@ -34,7 +36,7 @@ class Monitor:
         self._env, self._measure, self._trace = env, measure, trace
 
     def listen(self, desk: Desk) -> Behaviour:
-        inbox = simpy.Store(self._env)
+        inbox: Channel[Pair] = Channel(self._env)
         desk.listeners.append(inbox)
         while True:
             self._record(self._measure(*(yield inbox.get())))

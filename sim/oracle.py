@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import simpy
 
+from poolstream.agents.elements import Pair
 from poolstream.agents.errors import InputError, require_amount, require_count
 from poolstream.agents.ledger import Selection
 from poolstream.agents.seeds import generator
 from poolstream.sim.actor import Behaviour, spawn
+from poolstream.sim.channel import Channel
 from poolstream.sim.trace import Event, Trace
 
 Respond = Callable[[Any, Any, np.random.Generator], Any]
@@ -75,17 +77,17 @@ class Desk:
     def __init__(self, env: simpy.Environment, name: str, oracle: Oracle, seed: int, trace: Trace):
         self.name = name
         self.oracle = oracle
-        self.listeners: list[simpy.Store] = []
+        self.listeners: list[Channel[Pair]] = []
         self._env = env
         self._seed = seed
         self._trace = trace
-        self._queue = simpy.Store(env)
+        self._queue: Channel[Job] = Channel(env)
         self._hired = 0
         now = env.now
         trace.add(Event(now, now, name, "oracle", count=oracle.annotators, value=oracle.price))
 
     def submit(self, job: Job) -> None:
-        if self._hired < self.oracle.annotators and not self._queue.get_queue:
+        if self._hired < self.oracle.annotators and not self._queue.receivers:
             self._hired += 1
             spawn(self._env, self._annotate(self._hired))
         self._queue.put(job)

@@ -116,8 +116,8 @@ class Port:
                 return self._observe(request)
             case Select():
                 return self._select(request)
-            case Await(tickets):
-                return self.wait(tickets)
+            case Await():
+                return self.wait(request.tickets)
             case Peek(n, where, within):
                 return self.peek(n, where, within)
             case Keep(ticket):

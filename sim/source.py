@@ -14,6 +14,7 @@ import simpy
 
 from poolstream.agents.watch import Watch
 from poolstream.sim.actor import SLACK, Behaviour, spawn
+from poolstream.sim.channel import Channel
 from poolstream.sim.chunks import Chunk
 
 SMALLEST_SCAN = 32
@@ -43,7 +44,7 @@ class Source:
         self, env: simpy.Environment, name: str, chunks: Iterator[Chunk], scan_block: int | None
     ):
         self.name = name
-        self.inbox = simpy.Store(env)
+        self.inbox: Channel[Scan] = Channel(env)
         self._env = env
         self._origin = env.now
         self._chunks = chunks
@@ -99,7 +100,7 @@ class Source:
         while scan.position < stop and not watch.done:
             # Growing with the wait bounds the work spent past the match by the work before it.
             size = self._scan_block or max(
-                request.n + request.n // 8, request.expect, watch.seen, SMALLEST_SCAN
+                request.n + request.n // 16, request.expect, watch.seen, SMALLEST_SCAN
             )
             offset = scan.position - chunk.start
             block = chunk.elements[offset : min(offset + size, stop - chunk.start)]

@@ -106,7 +106,10 @@ def export_plan(plan: Plan, folder: Path, command: str) -> None:
     write_csv(runs, folder / "runs.csv")
     confirmed = runs["cell"].isin(runs["cell"][runs["stage"] == "confirmation"])
     draw = partial(
-        frontier, runs[(runs["stage"] == "confirmation") | ~confirmed], plan.reference.outcome.name
+        frontier,
+        runs[(runs["stage"] == "confirmation") | ~confirmed],
+        plan.reference.outcome.name,
+        names={plan.candidates.index(plan.recommended): "recommended"},
     )
     page = render(
         [Picture("frontier", "Every option that was simulated", draw)],
