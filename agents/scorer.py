@@ -122,7 +122,7 @@ class Scorer:
         if block.rows is not None:
             return given
         look_up = self._memo.setdefault if remember else self._memo.get
-        return list(map(look_up, identities(block.xs), given))  # type: ignore[arg-type]
+        return list(map(look_up, identities(block.xs), given))
 
     def _call(self, xs: Array) -> Array:
         result = self.function(xs)

@@ -1,6 +1,7 @@
 """Labelling: which rows of a table to pay for, judged by a model's accuracy on held-out rows."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from poolstream.agents.errors import InputError
 from poolstream.agents.rules.features import Standardise, as_given
 from poolstream.agents.seeds import generator, model_seed
 from poolstream.scenarios import values as v
-from poolstream.scenarios.datasets import built_in, is_built_in
+from poolstream.scenarios.datasets import BUILT_IN, built_in, is_built_in
 from poolstream.scenarios.files.columns import Columns
 from poolstream.scenarios.files.dataset import Dataset, make_dataset
 from poolstream.scenarios.files.sheet import Sheet, read_sheet
@@ -157,6 +158,14 @@ class Labelling(Scenario):
 
 def _read(s: LabellingSettings) -> Dataset:
     if not is_built_in(s.data):
+        if (
+            isinstance(s.data, str)
+            and s.data.replace("-", "").isalnum()
+            and not Path(s.data).exists()
+        ):
+            raise InputError(
+                f"{s.data!r} is no file or built-in table; {v.suggestion(s.data, BUILT_IN)}"
+            )
         sheet = read_sheet(s.data, s, s.target)
         return make_dataset(sheet, s.target, s.features, s.ignore, s.categorical)
     if s.target or s.features or s.ignore or s.categorical:

@@ -1,12 +1,17 @@
 """A live run in a pipe: elements and labels come in as JSON Lines, and selections go out."""
 
 import json
+import math
+import re
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
+import numpy as np
+
 from poolstream.agents import InputError, Live
-from poolstream.agents.elements import as_array, identities
+from poolstream.agents.elements import Array, as_array, identities
 from poolstream.agents.ledger import Selection
+from poolstream.scenarios.files.spelling import BLANK
 
 MAX_LINE_BYTES = 10**7
 
@@ -53,7 +58,7 @@ class Pipe:
             raise InputError('it needs "x" for an element, or "ticket" and "y" for a label')
 
     def _element(self, message: dict[str, Any]) -> None:
-        live, x = self._live, message["x"]
+        live, x = self._live, _typed(message["x"])
         if x is None:
             raise InputError("the element is null")
         if self._before and self._resumed is None:
@@ -110,13 +115,32 @@ class Pipe:
         )
 
     def _write(self, message: dict[str, Any]) -> None:
-        print(
-            json.dumps(message, default=lambda array: array.tolist()), file=self._output, flush=True
-        )
+        print(json.dumps(message, default=_listed), file=self._output, flush=True)
 
 
 class _Ambiguous(Exception):
     pass
+
+
+def _typed(x: Any) -> Any:
+    """Fields are read as a table's cells are, so a quoted number does not become a category."""
+    if isinstance(x, dict):
+        return {key: _field(value) for key, value in x.items()}
+    if isinstance(x, list):
+        return [math.nan if field is None else field for field in map(_field, x)]
+    return x
+
+
+def _field(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", value):
+        return json.loads(value)
+    return None if value.strip().casefold() in BLANK else value
+
+
+def _listed(array: Array) -> Any:
+    return np.where(array != array, None, array).tolist()  # type: ignore[call-overload]
 
 
 def _check_label(y: Any, earlier: list[Any]) -> None:
@@ -134,7 +158,7 @@ def _lines(source: IO[bytes]) -> Iterator[bytes]:
 
 def _message(line: bytes) -> dict[str, Any]:
     try:
-        message = json.loads(line) if line.strip() else {}
+        message = {} if line.strip()[:1] in (b"", b"#") else json.loads(line)
     except (ValueError, RecursionError) as error:
         raise InputError(f"it is not JSON ({error})") from None
     if not isinstance(message, dict):

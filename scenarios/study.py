@@ -20,6 +20,7 @@ from poolstream.scenarios.manifest import (
     storable,
     versions,
 )
+from poolstream.scenarios.report.export import export
 from poolstream.scenarios.results import Cell, Results, check_metrics
 from poolstream.scenarios.scenario import Context
 from poolstream.scenarios.settings import Effort
@@ -124,9 +125,7 @@ class Study:
             store = stack.enter_context(Store(Path(effort.out), EXPORTS)) if effort.out else None
             results = Campaign(self.manifest, workers, store, progress).complete(effort)
             if store is not None:
-                from poolstream.scenarios.report import export
-
-                export(results, store.folder, self)
+                export(results, store.folder, lambda: self.replay(0).trace)
         return results
 
     def replay(self, run: int, agent: str | None = None, cell: int = 0) -> Run:

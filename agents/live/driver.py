@@ -195,8 +195,8 @@ class Live:
         self.close()
 
     def _resume(self, journal: Journal) -> None:
-        self._journal, self._replay = journal, Replay(journal)
         try:
+            self._journal, self._replay = journal, Replay(journal)
             self._replay.run(self._machine, self._intake)
             self._replay = None
             self._commit()

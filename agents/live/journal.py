@@ -17,6 +17,14 @@ VERSION = 1
 _CURSOR_WIDTH = 72
 _SLACK_BYTES = 1 << 16
 
+_FIELDS = {
+    "elements": ("index", "xs"),
+    "mark": ("values",),
+    "attempt": ("observed", "rng"),
+    "select": ("ticket", "element"),
+    "response": ("ticket", "y"),
+}
+
 Record = dict[str, Any]
 
 
@@ -122,10 +130,12 @@ class Journal:
             cursor, *self.records = map(json.loads, lines[1:])
             self.offered, self._synced = cursor["offered"], cursor["synced"]
             for record, line in zip(self.records, lines[2:], strict=True):
+                if record.keys() != {"kind", "offered", *_FIELDS[record["kind"]]}:
+                    raise ValueError(f"a record has the fields {list(record)}")
                 self._remember(record["kind"], line + b"\n")
             if len(lines[1]) != _CURSOR_WIDTH - 1:
                 raise ValueError("its second line has changed width")
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise JournalError(f"{self.path} is damaged ({error}); it is left as it is") from None
         if self._size < self._synced:
             if not salvage:

@@ -89,9 +89,9 @@ class _Query:
 
     def is_cold(self, pairs: list[Pair]) -> bool:
         """Their wrapper would turn a failed fit into random picks with a warning."""
-        if self._argument in (None, "discriminator") or self._native:
+        if self._argument is None or self._native:
             return False
-        return not self.learner.usable(pairs)
+        return not (pairs if self._argument == "discriminator" else self.learner.usable(pairs))
 
     def __call__(
         self, pairs: list[Pair], xs: Array, learn_from: Array, seed: int

@@ -1,6 +1,7 @@
 """A table for classification: its labels, its features, and what was left out and why."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -143,13 +144,16 @@ def _labels(columns: Columns, target: str) -> Array:
 
 
 def _one_spelling(cells: pd.Series) -> pd.Series:
-    """Words that differ in letter case alone become the commonest. Single letters stay apart."""
+    """Words that differ only in case, form or a final full stop become the commonest of them."""
+
+    def gist(word: str) -> str:
+        plain = unicodedata.normalize("NFKC", word).removesuffix(".")
+        return plain.casefold() if len(plain) > 1 else plain  # Codes like "a" and "A" differ.
+
     usual: dict[str, str] = {}
-    spelling = {
-        word: usual.setdefault(word.casefold() if len(word) > 1 else word, word)
-        for word in cells.value_counts().index
-    }
-    return cells.map(spelling)
+    return cells.map(
+        {word: usual.setdefault(gist(word), word) for word in cells.value_counts().index}
+    )
 
 
 def _feature(columns: Columns, name: str, categorical: bool) -> pd.Series:

@@ -17,6 +17,7 @@ from poolstream.scenarios.values import suggestion
 
 MAX_CELLS = 50_000_000
 _SEPARATORS = ("\t", ";", "|", ",", " ")
+_NO_SEPARATOR = "\x1f"
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _SAMPLE_ROWS = 300
 
@@ -32,7 +33,10 @@ class Line(NamedTuple):
     @property
     def width(self) -> int:
         """The cells up to the last that holds something."""
-        return max((i + 1 for i, cell in enumerate(self.cells) if cell), default=0)
+        width = len(self.cells)
+        while width and not self.cells[width - 1]:
+            width -= 1
+        return width
 
 
 def read_grid(name: str, format: Format, landmark: str | None = None) -> list[Line]:
@@ -99,28 +103,26 @@ def _swallowed(row: list[str], separator: str) -> bool:
 
 def _separator(text: str, decimal: str | None) -> str:
     """The one that gives the most lines the same number of cells, more than one."""
-    best, most = "\x1f", 0.0
+    best, most = _NO_SEPARATOR, 0.0
     sample = "".join(islice(io.StringIO(text[:1_000_000], newline=None), _SAMPLE_ROWS))
     for separator in _SEPARATORS:
-        try:
-            lines = list(_lines(sample, separator))
-        except csv.Error:
-            continue
-        lines = [line for line in lines if not line.cells[0].startswith("#")] or lines
-        widths = Counter(len(line.cells) for line in lines)
-        width, count = max(
-            ((w, n) for w, n in widths.items() if w > 1), key=lambda p: p[::-1], default=(0, 0)
-        )
-        agreement = count + widths[width - 1] * (width > 2) / 2
-        # Commas and spaces also stand inside cells, so they must do clearly better to win.
-        if (
-            2 * count >= len(lines) - 4
-            and count >= min(len(lines), 2)
-            and agreement > 1.5 * most
-            and separator != decimal
-        ):
+        agreement = 0 if separator == decimal else _agreement(sample, separator)
+        # Those late in the list also stand inside cells, so they must do clearly better to win.
+        if agreement > 1.5 * most:
             best, most = separator, agreement
     return best
+
+
+def _agreement(sample: str, separator: str) -> float:
+    try:
+        lines = list(_lines(sample, separator))
+    except csv.Error:
+        return 0
+    lines = [line for line in lines if not line.cells[0].startswith("#")] or lines
+    widths = Counter(len(line.cells) for line in lines if len(line.cells) > 1)
+    count = max(widths.values(), default=0)
+    titles = 4
+    return count if count >= max((len(lines) - titles) / 2, min(len(lines), 2)) else 0
 
 
 def _workbook(path: Path, sheet: str | None, landmark: str | None) -> list[Line]:

@@ -23,30 +23,31 @@ def read_numbers(path: str | None, column: str | None, format: Format) -> Number
 
 
 def _flowing(decimal: str | None) -> Numbered:
+    """A value on each line, or all of them on one."""
     pipe = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace")
-    started = False
+    first_width = 0
     for number, line in enumerate(iter(lambda: pipe.readline(_LONGEST_LINE), ""), 1):
         if len(line) == _LONGEST_LINE:
             raise InputError(f"line {number} is longer than {_LONGEST_LINE:,} characters")
-        words = line.partition("#")[0].split()
-        values = [_value(word.strip('"').rstrip(";,"), decimal, number) for word in words]
-        if (
-            not started
-            and values
-            and values[0] is None
-            and words[0].casefold() not in {*MISSING, "inf", "-inf"}
-            and words[0].strip('"')[:1].isalpha()
-        ):
-            continue  # A title or a header.
-        for word, value in zip(words, values, strict=True):
+        words = [word.rstrip(";,").strip('"') for word in line.partition("#")[0].split()]
+        if not words or (not first_width and _is_heading(words[0])):
+            continue
+        if first_width and max(first_width, len(words)) > 1:
+            raise InputError(f"line {number}: the input has several columns; give --column")
+        first_width = first_width or len(words)
+        for word in words:
+            value = _value(word, decimal, number)
             if value is None:
                 raise InputError(f"line {number}: {word!r:.60} is not a finite number")
-            started = True
             yield number, value
 
 
+def _is_heading(word: str) -> bool:
+    return word[:1].isalpha() and word.casefold() not in {*MISSING, *_TRUTHS, "inf", "infinity"}
+
+
 def _value(word: str, decimal: str | None, line: int) -> float | None:
-    if decimal is None and "," in word and any(map(str.isdigit, word[:1])):
+    if decimal is None and "," in word and word[:1].isdigit():
         raise InputError(f"line {line}: {word!r:.60} has a comma; give --decimal or --column")
     return _TRUTHS.get(word.casefold(), read_number(word, decimal or "."))
 
@@ -62,14 +63,8 @@ def _tabled(path: str | None, column: str | None, format: Format) -> Numbered:
     else:
         sheet = read_sheet(path, format, column)
     names = list(sheet.frame.columns)
-    if (
-        column is None
-        and len(sheet.frame) == 1
-        and names[-1] == f"column {len(names)}"
-        and "," not in "".join(sheet.frame.iloc[0])
-        and len(names) > 2
-    ):
-        return iter([(1, Columns(sheet).numbers(name).iloc[0]) for name in names])
+    if column is None and len(sheet.frame) == 1 and len(names) > 2:  # All on one line.
+        return ((1, Columns(sheet).numbers(name).iloc[0]) for name in names)
     if column is None and len(names) > 1:
         raise InputError(
             f"{sheet.name} has the columns {', '.join(names[:30])}; choose one with --column,"

@@ -13,12 +13,14 @@ def read_scenario_file(path: Path) -> dict[str, Any]:
     """The file's settings. Its `data` and `out` are relative to the file."""
     text = read_text(path, MEGABYTE)
     try:
-        given = tomllib.loads("\n".join(text.splitlines()))
+        given = tomllib.loads("\n".join(text.replace("\N{NO-BREAK SPACE}", " ").splitlines()))
     except tomllib.TOMLDecodeError as error:
         hint = (
             'Text goes in straight quotes, as in label_time = "40s"; a Windows path in single ones'
         )
         raise InputError(f"{path}: {error}. {hint}") from None
+    if not given:
+        raise InputError(f"{path} has no settings")
     settings = _located(_keyed(given, path), path.parent)
     if "folders" in settings:  # An argument of `Study` that is no setting.
         raise InputError(f"{path}: unknown setting 'folders'")

@@ -1,4 +1,4 @@
-"""A table with named columns: finding its header, and telling its rows from notes around them."""
+"""A table with named columns, from a file or a data frame."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -9,12 +9,10 @@ import pandas as pd
 
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.files.grid import MAX_CELLS, Line, read_grid, same_name
-from poolstream.scenarios.files.spelling import MISSING, looks_like_date, looks_like_number
+from poolstream.scenarios.files.layout import find_table
 from poolstream.scenarios.files.text import MAX_TABLE_BYTES, checked_path
 from poolstream.scenarios.settings import Format
 from poolstream.scenarios.values import suggestion
-
-_HEADER_WITHIN = 100
 
 
 @dataclass(frozen=True)
@@ -65,94 +63,33 @@ def read_sheet(
 
 
 def from_lines(name: str, lines: list[Line], format: Format, landmark: str | None = None) -> Sheet:
-    width = Counter(line.width for line in lines[-2000:]).most_common(1)[0][0]
-    start, header = _header(lines, width, format, landmark)
-    body = [line for line in lines[start:] if not _is_note(line, width, header)]
+    header, body = find_table(lines, landmark, format.header)
     if not body:
         raise InputError(f"{name} has a header and 0 rows")
-    names = header.cells[: header.width] if header else []
-    widest = max(line.width for line in body)
-    if names and all(len(line.cells) > len(names) for line in body) and width == len(names) + 1:
-        # R leaves the row names' column out of the header; a sheet leaves its last cell empty.
-        names = ["", *names]
-    size = len(names) or max(width, Counter(len(line.cells) for line in body).most_common(1)[0][0])
+    names = _names(header, body)
+    size = len(names)
+    needed = min(size, max(line.width for line in body))
     for line in body:
-        if line.width > size or len(line.cells) < min(size, widest):
+        if len(line.cells) < needed or (len(line.cells) > size and line.width > size):
             raise InputError(
                 f"{name}, line {line.number} has {len(line.cells)} cells, where the table has"
                 f" {size}. Check its quotes, or give --separator"
             )
-    names += [""] * (size - len(names))
-    cells = [
-        (line.cells + [""] * size)[:size] if len(line.cells) != size else line.cells
-        for line in body
-    ]
+    cells = [(line.cells + [""] * (size - len(line.cells)))[:size] for line in body]
     frame = pd.DataFrame(cells, [line.number for line in body], dtype=object)
     used = [i for i in range(size) if names[i] or frame[i].any()]
-    frame = frame[used].set_axis(_distinct([names[i] for i in used]), axis=1)
-    return Sheet(name, frame, format)
+    return Sheet(name, frame[used].set_axis(_distinct([names[i] for i in used]), axis=1), format)
 
 
-def _header(
-    lines: list[Line], width: int, format: Format, landmark: str | None
-) -> tuple[int, Line | None]:
-    """Where the rows start, and the header if there is one."""
-    top = lines[:_HEADER_WITHIN]
-    if landmark is not None and format.header is not False and not landmark.isdecimal():
-        marked = [
-            i for i, line in enumerate(top) if any(same_name(c, landmark) for c in line.cells)
-        ]
-        if marked:
-            found = next((i for i in marked if top[i].filled >= width - 1), marked[-1])
-            return found + 1, lines[found]
-    full = (i for i, line in enumerate(top) if _is_full(line, width))
-    first = next(full, 0)
-    if (
-        width == 1 and format.header is None
-    ):  # Titles and header look alike: all precede the values.
-        first = max(next((i for i, line in enumerate(top) if _is_value(line.cells[0])), 1) - 1, 0)
-    has_header = (
-        _names_columns(lines[first], lines[first + 1 :]) if format.header is None else format.header
-    )
-    return (first + 1, lines[first]) if has_header else (first, None)
-
-
-def _is_full(line: Line, width: int) -> bool:
-    comment = line.cells[0].startswith("#") and line.width != width
-    spans = line.filled > width / 2 or (line.filled > 1 and _is_value(line.cells[0]))
-    return not comment and len(line.cells) >= width - 1 and (spans or line.filled >= width - 1 > 1)
-
-
-def _is_value(cell: str) -> bool:
-    return looks_like_number(cell) or looks_like_date(cell)
-
-
-def _names_columns(first: Line, rest: list[Line]) -> bool:
-    """A header has words above numbers or dates, or else nothing that its columns repeat."""
-    below = [
-        [line.cells[i] for line in rest[:2000] if i < len(line.cells) and line.cells[i]]
-        for i in range(len(first.cells))
-    ]
-    typed = [
-        i for i, cells in enumerate(below) if 2 * sum(map(_is_value, cells[:20])) > len(cells[:20])
-    ]
-    if typed:
-        words = (first.cells[i] for i in typed if first.cells[i].casefold() not in MISSING)
-        return any(not _is_value(word) for word in words) or (
-            0 in typed
-            and not first.cells[0]
-            and all(cells[1:].count(c) == 0 for c, cells in zip(first.cells, below, strict=True))
-        )
-    return not any(cell in cells for cell, cells in zip(first.cells, below, strict=True))
-
-
-def _is_note(line: Line, width: int, header: Line | None) -> bool:
-    """A comment, a remark under the table, or the header again where files were joined."""
-    if header is not None and line.cells == header.cells:
-        return True
-    if line.cells[0].startswith("#") and line.cells[0].casefold() not in MISSING:
-        return line.cells[0][:2] in ("#", "# ") or line.width != width
-    return width > 2 and line.filled == 1 and bool(line.cells[0]) and not _is_value(line.cells[0])
+def _names(header: Line | None, body: list[Line]) -> list[str]:
+    """A name for each column, empty where the header gives none."""
+    if header is None:
+        return [""] * Counter(len(line.cells) for line in body).most_common(1)[0][0]
+    longer = all(len(line.cells) > len(header.cells) for line in body)
+    if longer and any(line.width > header.width for line in body):
+        # R writes row names, which are all different, in a column that its header leaves out.
+        return [""] * (len({line.cells[0] for line in body}) == len(body)) + header.cells
+    return header.cells
 
 
 def _distinct(names: list[str]) -> list[str]:

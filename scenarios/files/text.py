@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from poolstream.agents.errors import InputError
 
@@ -29,8 +29,9 @@ def read_text(name: str | Path, limit: int) -> str:
 
 
 def decode(name: str, data: bytes, limit: int) -> str:
+    """As a byte-order mark says, or else UTF-8, or else what Excel writes in the West."""
     require_size(name, len(data), limit)
-    text = from_bytes(data, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None or "\0" in str(text):
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"{name} is not text; save it as CSV in UTF-8")
-    return str(text)
+    return text

@@ -1,7 +1,8 @@
 """What `--out` writes beside the stored runs: `runs.csv` and `report.html`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -9,16 +10,14 @@ from poolstream.scenarios.report import tables
 from poolstream.scenarios.report.reproduce import command
 from poolstream.scenarios.report.verdict import verdict
 from poolstream.scenarios.results import Cell, Results
+from poolstream.sim import Trace
 from poolstream.sim.study.store import write_whole
-
-if TYPE_CHECKING:
-    from poolstream.scenarios.study import Study
 
 DETAILED_CELLS = 12
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def export(results: Results, folder: Path, study: "Study") -> None:
+def export(results: Results, folder: Path, example: Callable[[], Trace]) -> None:
     """Files that cover more runs than these results are left as they are."""
     frame, path = results.frame().drop(columns="curve"), folder / "runs.csv"
     if (
@@ -28,7 +27,7 @@ def export(results: Results, folder: Path, study: "Study") -> None:
     ):
         return
     write_csv(frame, path)
-    write_whole(folder / "report.html", _page(results, study))
+    write_whole(folder / "report.html", _page(results, example()))
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
@@ -46,7 +45,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     write_whole(path, safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n"))
 
 
-def _page(results: Results, study: "Study") -> str:
+def _page(results: Results, trace: Trace) -> str:
     from poolstream.scenarios.report import figures
     from poolstream.scenarios.report.page import render
 
@@ -56,7 +55,7 @@ def _page(results: Results, study: "Study") -> str:
         for cell in cells[:DETAILED_CELLS]
         for table in (tables.agent_table(cell, agent) for agent in cell.agents)
     ]
-    example = figures.of_trace(study.replay(0).trace, f"Run 0 {cells[0].label}".strip())
+    example = figures.of_trace(trace, f"Run 0 {cells[0].label}".strip())
     return render(
         [*figures.of_study(results), *example],
         title=f"poolstream: {results.manifest['scenario']}",

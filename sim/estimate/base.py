@@ -51,10 +51,7 @@ class Estimator:
             self.count += 1
             self._total += values
             return
-        try:
-            array = np.asarray(values, float).ravel()
-        except (TypeError, ValueError) as error:
-            raise InputError(f"values must be numbers: {error}") from None
+        array = as_numbers(values)
         bad = ~((array >= self.low) & (array <= self.high) & np.isfinite(array))
         if bad.any():
             raise self._refusal(array[bad][0], self.count + 1 + int(bad.argmax()))
@@ -129,6 +126,13 @@ class Bounded(Estimator):
 
     def _scaled_interval(self) -> tuple[float, float]:
         raise NotImplementedError
+
+
+def as_numbers(values: ArrayLike) -> Array:
+    try:
+        return np.asarray(values, float).ravel()
+    except (TypeError, ValueError) as error:
+        raise InputError(f"values must be numbers: {error}") from None
 
 
 def outer_root(excess: Callable[[float], float], inside: float, edge: float) -> float:

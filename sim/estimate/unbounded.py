@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError, require_amount
-from poolstream.sim.estimate.base import Estimator, Interval, outer_root
+from poolstream.sim.estimate.base import Estimator, Interval, as_numbers, outer_root
 from poolstream.sim.estimate.betting import Betting, Histogram
 from poolstream.sim.estimate.binomial import log_mixture
 
@@ -44,7 +44,7 @@ class ClippedMean(Betting):
         self.estimand = f"mean of min(value, {clip:g})"
 
     def update(self, values: ArrayLike) -> None:
-        super().update(np.minimum(values, self.high))
+        super().update(np.minimum(as_numbers(values), self.high))
 
 
 class Quantile(Estimator):
