@@ -1,0 +1,108 @@
+"""Real scikit-activeml strategies and River models, through swap."""
+
+import sys
+
+import numpy as np
+import pytest
+from river import datasets, forest, linear_model, naive_bayes, preprocessing
+from skactiveml.classifier import ParzenWindowClassifier
+from skactiveml.pool import UncertaintySampling
+from sklearn.datasets import load_iris
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+
+from poolstream.agents import BlackBox, InputError, Live, Swap, Utility
+from poolstream.agents.rules import RiverRule, Uncertainty, probe, river_table, skactiveml_rule
+from poolstream.sim import Table, simulate
+from tests.drivers import elements, feed
+
+XS, CODES = load_iris(return_X_y=True)
+CLASSES = ["a", "b", "c"]
+YS = np.array(CLASSES)[CODES]
+FOREST = RandomForestClassifier(3)
+
+PATHS = [
+    ("UncertaintySampling", LogisticRegression(), Utility),
+    ("QueryByCommittee", FOREST, Utility),
+    ("GreedyBALD", FOREST, Utility),
+    ("CoreSet", None, Utility),
+    ("ContrastiveAL", LogisticRegression(), Utility),
+    ("TypiClust", None, BlackBox),
+    ("GreedySamplingX", None, BlackBox),
+    ("MaxHerding", None, BlackBox),
+    ("DiscriminativeAL", LogisticRegression(), BlackBox),
+    ("Badge", LogisticRegression(), BlackBox),
+]
+
+
+@pytest.mark.parametrize(("name", "model", "path"), PATHS, ids=[name for name, *_ in PATHS])
+def test_a_strategy_runs_through_swap_by_the_right_path(name, model, path):
+    rule = skactiveml_rule(name, model, classes=CLASSES)
+    assert isinstance(rule, path)
+    run = simulate(Swap(rule, 6, 5 if path is Utility else 3), Table(XS, YS))
+    assert run.finished
+    assert run.selected == len(run.output) > 2
+    if path is Utility:
+        assert probe(rule, XS, YS).dependence is None
+
+
+def test_their_margin_ranks_as_ours_does():
+    history = list(zip(XS[::10], YS[::10], strict=True))
+    theirs = skactiveml_rule(
+        UncertaintySampling("margin_sampling"), LogisticRegression(), classes=CLASSES
+    )
+    ours = Uncertainty(LogisticRegression())
+    assert theirs.train(history, 0)(XS) == pytest.approx(1 + ours.train(history, 0)(XS))
+
+
+@pytest.mark.parametrize(
+    ("strategy", "model"),
+    [
+        ("TypiClust", None),
+        (
+            UncertaintySampling(),
+            ParzenWindowClassifier(classes=[0, 1, 2], metric_dict={"gamma": "mean"}),
+        ),
+    ],
+)
+def test_dependent_scores_take_the_black_box_path_and_the_probe_shows_why(strategy, model):
+    assert isinstance(skactiveml_rule(strategy, model, classes=CLASSES), BlackBox)
+    forced = skactiveml_rule(strategy, model, classes=CLASSES, utility=True)
+    assert "black box" in str(probe(forced, XS, YS))
+
+
+def test_a_fit_error_does_not_become_random_sampling():
+    rule = skactiveml_rule(
+        "UncertaintySampling", LogisticRegression(solver="none"), classes=CLASSES
+    )
+    with pytest.raises(UserWarning, match="solver"):
+        simulate(Swap(rule, 10, 6), Table(XS, YS))
+
+
+def test_a_missing_extra_names_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "skactiveml.pool", None)
+    with pytest.raises(InputError, match=r'pip install "\.\[skactiveml\]"'):
+        skactiveml_rule("CoreSet", classes=CLASSES)
+
+
+def test_a_river_model_picks_alike_in_the_simulator_and_live():
+    xs, ys = river_table(datasets.Phishing())
+    rule = RiverRule(preprocessing.StandardScaler() | linear_model.LogisticRegression())
+    agent, table = Swap(rule, 30, 10), Table(xs, ys)
+    run = simulate(agent, table)
+    assert run.finished
+    assert feed(Live(agent), elements(table, 0)).output == run.output
+    model = rule.model.clone()
+    for x, y in run.output:
+        model.learn_one(x, y)
+    margins = [-abs(2 * model.predict_proba_one(x)[True] - 1) for x in xs[:50]]
+    assert rule.train(run.output, 0)(xs[:50]) == pytest.approx(margins)
+
+
+def test_an_untrained_multiclass_river_model_ties():
+    assert not RiverRule(naive_bayes.GaussianNB()).train([], 0)(XS).any()
+
+
+def test_an_unseeded_river_model_is_refused():
+    with pytest.raises(InputError, match="seed"):
+        RiverRule(forest.ARFClassifier())

@@ -1,0 +1,220 @@
+"""What every agent promises, on both drivers."""
+
+import inspect
+import pickle
+import sys
+from fractions import Fraction
+from functools import partial
+
+import numpy as np
+import pytest
+
+from poolstream.agents import (
+    Elements,
+    General,
+    InputError,
+    Live,
+    Lookahead,
+    Pool,
+    QuantileFilter,
+    Secretary,
+    Setting,
+    Swap,
+)
+from poolstream.agents.catalogue import AGENTS as CATALOGUE
+from poolstream.sim import Sampler, Table, check_causality, chunks, simulate
+from poolstream.sim.demo import highest
+from tests import problems
+from tests.drivers import SLOW, elements, feed, instant, live_slow, slow
+from tests.problems import LEVEL, POOL_DEPENDENT, RANDOMISED, TIED, p_value
+
+AGENTS = {name: partial(kind, **fixed) for name, (kind, fixed) in CATALOGUE.items()} | {
+    "secretary-1": partial(Secretary, strategy=1),
+    "lookahead-0": partial(Lookahead, reach=0),
+    "lookahead-2": partial(Lookahead, reach=2),
+    "pool-batch": partial(Pool, batch=2),
+    "swap-batch": partial(Swap, batch=2),
+    "quantile-batch": partial(QuantileFilter, batch=2),
+}
+EXAMPLES = {name: make(highest, 4, 3) for name, make in AGENTS.items()}
+EXACT = [name for name, agent in EXAMPLES.items() if agent.exact]
+STREAMING = [name for name, agent in EXAMPLES.items() if agent.setting is Setting.STREAM]
+ANY_RULE = ["pool", "swap", "general", "wait", "nowait"]
+every_agent = pytest.mark.parametrize("name", AGENTS)
+
+
+def law_p_value(make, problem, pool_size, budget, drive):
+    agent = make(problem.rule, pool_size, budget)
+    law, stream = problem.law(pool_size, budget, getattr(agent, "batch", 1)), problem.stream
+    runs = 400 if agent.name == "general" else 1000
+    return p_value(law, (drive(agent, stream, seed) for seed in range(runs)))
+
+
+def cases(names):
+    return [
+        pytest.param(name, drive, id=f"{name}-{drive.__name__}")
+        for name in names
+        for drive in (instant, slow, live_slow)
+        if drive is not live_slow or name in STREAMING
+    ]
+
+
+def test_the_enumeration_matches_values_computed_elsewhere():
+    law = problems.REFERENCE.law(4, 2)
+    assert (len(law), sum(law.values())) == (48, 1)
+    assert law[(0, 0), (0, 0)] == Fraction(256, 15625)
+    assert law[(1, 1), (2, 1)] == Fraction(7539, 100000)
+    assert law[(2, 1), (3, 1)] == Fraction(19341, 250000)
+
+
+@pytest.mark.parametrize(("name", "drive"), cases(EXACT))
+def test_a_tied_utility_gives_the_pools_law(name, drive):
+    pool_size = 4 if drive is instant and name != "general" else 3  # 3 exhausts the pool.
+    assert law_p_value(AGENTS[name], TIED, pool_size, 3, drive) > LEVEL
+
+
+@pytest.mark.parametrize(("name", "drive"), cases(ANY_RULE))
+@pytest.mark.parametrize("problem", [POOL_DEPENDENT, RANDOMISED], ids=["dependent", "randomised"])
+def test_a_black_box_gives_the_pools_law(name, problem, drive):
+    assert law_p_value(AGENTS[name], problem, 3, 2, drive) > LEVEL
+
+
+@pytest.mark.parametrize("name", ["swap", "general"])
+def test_a_black_box_keeps_its_order_when_earlier_picks_can_trade_places(name):
+    assert law_p_value(AGENTS[name], RANDOMISED, 3, 3, instant) > LEVEL
+
+
+@pytest.mark.parametrize("name", ANY_RULE)
+def test_a_stop_that_depends_on_the_pool_has_the_pools_law(name):
+    assert law_p_value(AGENTS[name], problems.POOL_STOPPING, 3, 2, instant) > LEVEL
+
+
+@pytest.mark.parametrize("name", [name for name in EXACT if "batch" not in name])
+def test_a_utility_can_stop_any_agent(name):
+    agent = AGENTS[name](problems.STOPPING.rule, 4, 3)
+    runs = [simulate(agent, problems.STOPPING.stream, seed=seed) for seed in range(15)]
+    assert {tuple(run.output) for run in runs} <= problems.STOPPING.law(4, 3).keys()
+    assert all(run.finished and bool(run.notes) == (len(run.output) < 3) for run in runs)
+    assert any(run.notes for run in runs)
+
+
+@pytest.mark.parametrize("name", ["quantile", "first"])
+def test_the_same_check_rejects_the_baselines(name):
+    assert law_p_value(AGENTS[name], TIED, 4, 3, instant) < LEVEL
+
+
+FAVOURS_LOW_VALUES = (
+    "return len(picked) ==",
+    "return fresh.tags[0] > fresh.x(0) / 3 and len(picked) ==",
+)
+FAULTS = [
+    ("pool", TIED, "Observe(self.pool_size)", "Observe(self.pool_size + 1)"),
+    ("pool-batch", TIED, "Scorer.fit(rule, history, seed)", "Scorer.fit(rule, [], seed)"),
+    ("swap", TIED, "region.cut(scorer, bars[size - 1] if relaxed else places[-1])", "pass"),
+    ("swap", TIED, "runner_up = bars[size] if", "runner_up = bars[0] if"),
+    ("swap-batch", TIED, "tickets = [tickets[offset] for offset in order]", "pass"),
+    ("swap", POOL_DEPENDENT, *FAVOURS_LOW_VALUES),
+    ("swap", RANDOMISED, *FAVOURS_LOW_VALUES),
+    ("secretary", TIED, "region.cut(scorer, winner.place)", "pass"),
+    ("secretary-1", TIED, "if rest and", "if False and"),
+    ("secretary-last", TIED, "if not until(candidate)[0]:", "if False:"),
+    ("secretary-precog", TIED, "Peek(size, where)", "Peek(size)"),
+    ("lookahead", TIED, "Peek(size, region.where, self.reach)", "Peek(size, None, self.reach)"),
+    ("lookahead-0", TIED, "others[0] if others else BOTTOM", "BOTTOM"),
+    ("lookahead-2", TIED, "elif best == in_hand:", "elif best == in_hand - 1:"),
+    ("general", POOL_DEPENDENT, "if slot == slots[-1]:", "if slot is not None:"),
+    ("wait", TIED, "pool[slot : slot + 1]", "pool[:1]"),
+    ("nowait", TIED, "(slot, responses[slot])", "(slot, responses[0])"),
+]
+
+
+@pytest.mark.parametrize(("name", "problem", "right", "wrong"), FAULTS)
+def test_the_same_check_rejects_a_broken_algorithm(name, problem, right, wrong):
+    kind = AGENTS[name].func
+    source, namespace = inspect.getsource(sys.modules[kind.__module__]), {"__name__": __name__}
+    assert right in source
+    exec(source.replace(right, wrong), namespace)
+    make = partial(namespace[kind.__name__], **AGENTS[name].keywords)
+    sizes = (4, 3) if problem is TIED else (3, 2)
+    assert law_p_value(make, problem, *sizes, instant) < LEVEL
+
+
+def test_the_same_check_rejects_swap_without_tags(monkeypatch):
+    monkeypatch.setattr(chunks, "Elements", lambda xs, tags, *rest: Elements(xs, 0 * tags, *rest))
+    outputs = [
+        simulate(Swap(TIED.rule, 4, 3), TIED.stream, seed=s, max_elements=500) for s in range(300)
+    ]
+    assert p_value(TIED.law(4, 3), (run.output for run in outputs)) < LEVEL
+
+
+@pytest.mark.parametrize("name", STREAMING)
+def test_both_drivers_make_the_same_picks(name):
+    agent = AGENTS[name](TIED.rule, 5, 3)
+    for seed in range(12):
+        run = simulate(agent, TIED.stream, seed=seed)
+        live = feed(Live(agent, seed, on_drift=None), elements(TIED.stream, seed))
+        assert live.output == run.output
+        assert [s.position for s in live.selections] == [e.element for e in run.trace.of("select")]
+        assert live.progress.observed == run.observed
+
+
+@every_agent
+def test_the_scan_block_changes_nothing(name):
+    agent = AGENTS[name](TIED.rule, 5, 3)
+    check_causality(agent, TIED.stream, oracle=SLOW)
+    assert simulate(agent, TIED.stream, scan_block=7).trace == simulate(agent, TIED.stream).trace
+
+
+@every_agent
+def test_a_run_keeps_its_budget_and_repeats(name):
+    agent = pickle.loads(pickle.dumps(EXAMPLES[name]))
+    run, again, other = (simulate(agent, TIED.stream, seed=seed, oracle=SLOW) for seed in (1, 1, 2))
+    assert run.finished
+    assert len(run.output) == 3 <= run.selected
+    assert run == again
+    assert run.trace != other.trace
+
+
+@every_agent
+def test_labels_that_are_never_bought_change_nothing(name):
+    xs, agent = np.arange(40) % 3, AGENTS[name](TIED.rule, 4, 2)
+    ys = np.resize([0, 1, 1, 0, 1], 4000)
+    run = simulate(agent, Table(np.resize(xs, 4000), ys, in_order=True))
+    bought = [event.element for event in run.trace.of("select")]
+    others = 1 - ys
+    others[bought] = ys[bought]
+    assert simulate(agent, Table(np.resize(xs, 4000), others, in_order=True)) == run
+
+
+@every_agent
+@pytest.mark.parametrize(("pool_size", "budget"), [(3, 4), (3, 0), (0, 0), (3, 1.5)])
+def test_sizes_that_do_not_fit_are_refused_by_name(name, pool_size, budget):
+    with pytest.raises(InputError) as refusal:
+        AGENTS[name](highest, pool_size, budget)
+    assert str(pool_size) in str(refusal.value)
+    assert str(budget) in str(refusal.value)
+
+
+@every_agent
+def test_a_pool_of_one_works(name):
+    coin = Sampler(lambda rng, n: (rng.integers(2, size=n), np.zeros(n)))
+    assert len(simulate(AGENTS[name](highest, 1, 1), coin).output) == 1
+
+
+@every_agent
+def test_a_finite_stream_ends_every_run(name):
+    for length in (1, 2, 5):
+        run = simulate(EXAMPLES[name], Table(np.arange(length), np.zeros(length), in_order=True))
+        assert run.reason == ("end of stream" if len(run.output) < 3 else None)
+
+
+@pytest.mark.parametrize("name", [n for n in AGENTS if n not in (*ANY_RULE, "first")])
+def test_agents_for_utilities_refuse_a_black_box(name):
+    with pytest.raises(InputError, match="needs a utility rule"):
+        AGENTS[name](RANDOMISED.rule, 4, 2)
+
+
+def test_a_hopeless_run_is_refused_with_its_cost_and_a_better_agent():
+    with pytest.raises(InputError, match=r"about 2e\+16 elements. Use swap"):
+        simulate(General(highest, 100, 10), TIED.stream)
+    assert simulate(General(highest, 100, 10), TIED.stream, max_elements=500).reason == "cap"

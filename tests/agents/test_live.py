@@ -1,0 +1,174 @@
+import queue
+import threading
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from poolstream.agents import (
+    DriftWarning,
+    First,
+    InputError,
+    Live,
+    Lookahead,
+    Pool,
+    RuleError,
+    Swap,
+    UtilityRule,
+)
+from poolstream.sim import Oracle, simulate
+from poolstream.sim.demo import highest, uniform
+from tests.conftest import python
+from tests.drivers import elements, feed
+
+
+def test_importing_it_loads_only_numpy():
+    code = """
+import sys
+before = set(sys.modules)
+from poolstream.agents import Live
+print(*sorted({m.split(".")[0] for m in set(sys.modules) - before} - sys.stdlib_module_names))
+"""
+    loaded = {name for name in python(code).split() if not name.startswith(("_", "cython"))}
+    assert loaded - {"poolstream"} == {"numpy"}
+
+
+@pytest.mark.parametrize("kind", [Pool, Lookahead])
+def test_agents_that_need_storage_or_foresight_are_refused(kind):
+    with pytest.raises(InputError, match="use swap"):
+        Live(kind(highest, 5, 2))
+
+
+def test_unknown_and_repeated_tickets_are_refused_and_change_nothing():
+    live = Live(First(highest, 2, 2))
+    assert [live.offer(0.1), live.offer(0.2), live.offer(0.3)] == [1, 2, None]
+    live.respond(2, "b")
+    for ticket, message in ((2, "already"), (3, "unknown"), (None, "unknown"), (True, "unknown")):
+        with pytest.raises(InputError, match=message):
+            live.respond(ticket, "x")
+    assert (live.done, live.open_tickets) == (False, {1: 0.1})
+    live.respond(1, "a")
+    assert (live.done, live.output) == (True, [(0.1, "a"), (0.2, "b")])
+
+
+def test_elements_that_come_while_a_label_is_out_are_missed_as_in_the_simulator():
+    agent = Swap(highest, 10, 3)
+    run, live, due = simulate(agent, uniform, oracle=Oracle(label_time=4)), Live(agent), {}
+    for position, (x, y) in enumerate(elements(uniform, 0)):
+        if position in due:
+            live.respond(*due[position])
+        if live.done:
+            break
+        if ticket := live.offer(x):
+            due[position + 4] = ticket, y
+    assert (live.output, live.progress.missed) == (run.output, run.missed)
+
+
+def test_a_block_gives_the_picks_of_single_offers():
+    agent, xs = Swap(highest, 20, 4, batch=4), np.random.default_rng(0).random(500)
+    single, blocks = Live(agent), Live(agent)
+    expected = {i: ticket for i, x in enumerate(xs) if (ticket := single.offer(x))}
+    found = {
+        s + i: t for s in range(0, 500, 7) for i, t in blocks.offer_many(xs[s : s + 7]).items()
+    }
+    assert len(expected) == 4
+    assert (found, blocks.progress.missed) == (expected, single.progress.missed)
+    assert blocks.offer_many([]) == {}
+
+
+def test_responses_may_come_from_other_threads():
+    live, tickets = Live(Swap(highest, 30, 12, batch=3), on_drift=None), queue.Queue()
+
+    def annotate():
+        while (job := tickets.get()) is not None:
+            live.respond(*job)
+
+    annotators = [threading.Thread(target=annotate) for _ in range(3)]
+    for thread in annotators:
+        thread.start()
+    for x, _ in islice(elements(uniform, 0), 5_000_000):
+        if ticket := live.offer(x):
+            tickets.put((ticket, -x))
+        if live.done:
+            break
+    for _ in annotators:
+        tickets.put(None)
+    for thread in annotators:
+        thread.join()
+    assert len(live.output) == 12
+    assert all(y == -x for x, y in live.output)
+
+
+FORMS = {
+    "number": (lambda v: v, lambda xs: xs),
+    "array": (lambda v: np.array([v, 1.0]), lambda xs: xs[:, 0]),
+    "list": (lambda v: [v, 1], lambda xs: xs[:, 0]),
+    "dict": (lambda v: {"v": v, "k": "a"}, lambda xs: [x["v"] for x in xs]),
+    "row": (lambda v: pd.Series({"v": v, "k": "a"}), lambda xs: [x["v"] for x in xs]),
+    "text": (lambda v: f"is {v}", lambda xs: [float(x[3:]) for x in xs]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_element_gives_the_same_picks_and_survives_the_journal(form, tmp_path):
+    wrap, score = FORMS[form]
+    agent = Swap(UtilityRule(lambda history: score), 8, 3)
+    with Live(agent, journal=tmp_path / "j") as live:
+        feed(live, ((wrap(x), y) for x, y in elements(uniform, 0)))
+    expected = [
+        event.element for event in simulate(Swap(highest, 8, 3), uniform).trace.of("select")
+    ]
+    assert [selection.position for selection in live.selections] == expected
+    with Live(agent, journal=tmp_path / "j") as again:
+        assert repr(again.output) == repr(live.output)
+
+
+def test_a_reused_buffer_does_not_change_the_pool():
+    live, buffer = Live(Swap(UtilityRule(lambda h: lambda xs: xs[:, 0]), 2, 1)), np.zeros(1)
+    tickets = []
+    for buffer[0] in (0.5, 0.9, 0.1, 0.6):
+        tickets.append(live.offer(buffer))
+    assert tickets == [None, None, None, 1]
+
+
+@pytest.mark.parametrize("bad", [float("nan"), "word", [1.0, 2.0]])
+@pytest.mark.parametrize("when", [0, 3, 9])
+def test_a_bad_element_is_refused_and_costs_nothing_else(bad, when):
+    agent, pairs = Swap(highest, 8, 3), elements(uniform, 0)
+    live = feed(Live(agent), islice(pairs, when))
+    with pytest.raises((InputError, RuleError)):
+        live.offer(bad)
+    assert feed(live, pairs).output == simulate(agent, uniform).output
+
+
+def test_a_field_cannot_turn_from_numbers_to_text():
+    live = Live(First(UtilityRule(lambda h: lambda xs: np.zeros(len(xs))), 5, 5))
+    live.offer({"age": 3})
+    with pytest.raises(InputError, match="'age' is 'three'"):
+        live.offer({"age": "three"})
+
+
+def test_an_implausible_wait_warns_once_and_names_patience():
+    live = Live(Swap(highest, 10, 2))
+    with pytest.warns(DriftWarning, match="patience") as warned:
+        feed(live, ((-x, None) for x in range(1000)))
+    assert len(warned) == 1
+
+
+def test_an_iid_stream_raises_the_alarm_in_about_one_run_of_a_hundred():
+    alarms = []
+    for seed in range(600):
+        live = Live(Swap(highest, 5, 2), seed, on_drift=alarms.append)
+        feed(live, elements(uniform, seed))
+    assert len(alarms) <= 17  # A count over 17 has probability under 1e-4 at a rate of 1%.
+
+
+def test_the_expected_wait_grows_while_nothing_comes():
+    live = Live(Swap(highest, 10, 3), on_drift=None)
+    left = [live.progress.elements_left]
+    for block in (np.arange(4.0), np.arange(6.0), -np.ones(25)):
+        live.offer_many(block)
+        left.append(live.progress.elements_left)
+    assert left == [40, 36, 30, 55]
+    assert live.progress.seconds_left > 0

@@ -1,0 +1,147 @@
+"""Rules that misbehave, and scores that differ in their last bits."""
+
+import numpy as np
+import pytest
+
+from poolstream.agents import (
+    BlackBoxRule,
+    General,
+    InputError,
+    Lookahead,
+    Pool,
+    RuleError,
+    Secretary,
+    Swap,
+    UtilityRule,
+)
+from poolstream.sim import Sampler, Table, simulate
+from poolstream.sim.demo import highest, uniform
+from tests.problems import free
+
+
+@pytest.mark.parametrize("kind", [Pool, Swap, General])
+@pytest.mark.parametrize(
+    ("slot", "message"),
+    [
+        (0, "slot 0 twice"),
+        (-1, "slot -1 of a pool of 4"),
+        (99, "slot 99"),
+        (None, "slot number"),
+        (1.0, "slot number"),
+    ],
+)
+def test_a_bad_pick_names_the_rule(kind, slot, message):
+    def careless(pool, picked, rng):
+        return slot
+
+    with pytest.raises(RuleError, match=f"'careless'.*{message}"):
+        simulate(kind(BlackBoxRule(careless), 4, 2), uniform)
+
+
+@pytest.mark.parametrize("kind", [Pool, Swap, Secretary, Lookahead])
+@pytest.mark.parametrize(
+    ("score", "message"),
+    [
+        (lambda xs: xs * np.nan, "NaN score"),
+        (lambda xs: xs[:, None], "shape"),
+        (lambda xs: 1.0, "shape"),
+        (lambda xs: ["high"] * len(xs), "not numbers"),
+        (None, "score function"),
+    ],
+)
+def test_a_bad_score_names_the_rule(kind, score, message):
+    def careless(history):
+        return score
+
+    with pytest.raises(RuleError, match=f"'careless'.*{message}"):
+        simulate(kind(UtilityRule(careless), 10, 2), uniform)
+
+
+def test_a_bare_function_is_no_rule():
+    with pytest.raises(InputError, match="UtilityRule or BlackBoxRule"):
+        Swap(lambda history: None, 4, 2)
+
+
+def test_a_rules_own_error_comes_out_as_it_is():
+    class Odd(Exception):
+        def __init__(self, *, code):
+            super().__init__(f"code {code}")
+
+    def fit(history):
+        raise Odd(code=7)
+
+    with pytest.raises(Odd, match="code 7"):
+        simulate(Swap(UtilityRule(fit), 4, 2), uniform)
+
+
+@pytest.mark.parametrize("kind", [Swap, Secretary, Lookahead, General])
+def test_a_model_refitted_in_place_is_caught(kind):
+    model = {}
+
+    def fit(history):
+        model["centre"] = len(history) / 3
+        return lambda xs: -np.abs(xs - model["centre"])
+
+    with pytest.raises(RuleError, match="refitting one in place"):
+        simulate(kind(UtilityRule(fit), 5, 3), uniform)
+
+
+def test_a_score_that_depends_on_the_other_candidates_is_caught():
+    central = UtilityRule(lambda history: lambda xs: xs - xs.mean())
+    with pytest.raises(RuleError, match="other candidates"):
+        simulate(Swap(central, 20, 3), uniform, max_elements=10_000)
+
+
+def test_a_black_box_with_randomness_of_its_own_is_caught():
+    own = np.random.default_rng(0)
+    rule = BlackBoxRule(lambda pool, picked, rng: own.choice(free(pool, picked)))
+    with pytest.raises(RuleError, match="picked differently"):
+        simulate(Swap(rule, 12, 4), uniform)
+
+
+def test_a_score_may_change_its_argument():
+    def score(xs):
+        xs *= 2
+        return xs
+
+    spoiling = UtilityRule(lambda history: score)
+    assert (
+        simulate(Swap(spoiling, 20, 4), uniform).output
+        == simulate(Swap(highest, 20, 4), uniform).output
+    )
+
+
+def test_infinite_scores_are_ordinary():
+    rule = UtilityRule(lambda history: lambda xs: np.where(xs > 0.8, np.inf, -np.inf))
+    assert all(
+        simulate(kind(rule, 6, 6), uniform).finished for kind in (Swap, Secretary, Lookahead)
+    )
+
+
+@pytest.mark.parametrize("kind", [Swap, Secretary, Lookahead])
+@pytest.mark.parametrize("as_table", [True, False])
+def test_thirty_rows_never_hang_a_run_though_scores_depend_on_the_batch_size(kind, as_table):
+    rows = np.random.default_rng(0).random((30, 2))
+    sampler = Sampler(lambda rng, n: (rows[rng.integers(30, size=n)], np.zeros(n)))
+    stream = Table(rows, np.zeros(30)) if as_table else sampler
+
+    def rule(noise):
+        return UtilityRule(lambda h: lambda xs: xs[:, len(h) % 2] * (1 + noise * (len(xs) % 5 - 2)))
+
+    for seed in range(15):
+        steady, shaky = (simulate(kind(rule(e), 60, 6), stream, seed=seed) for e in (0, 1e-15))
+        assert shaky.finished
+        assert shaky.trace == steady.trace
+
+
+def test_a_round_scores_each_row_that_it_sees_once_and_no_other():
+    scored = []
+
+    def fit(history):
+        scored.append([])
+        mine = scored[-1]
+        return lambda xs: mine.extend(xs.tolist()) or xs
+
+    simulate(Swap(UtilityRule(fit), 50, 1), Table(np.arange(200_000), np.zeros(200_000)))
+    (rows,) = scored
+    assert len(rows) == len(set(rows)) < 2000

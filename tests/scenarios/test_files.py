@@ -1,0 +1,300 @@
+"""Files as people save them give the clean file's result, or a message that says why not."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from poolstream.agents import InputError
+from poolstream.scenarios.files import text
+from poolstream.scenarios.files.columns import Columns
+from poolstream.scenarios.files.dataset import make_dataset
+from poolstream.scenarios.files.edges import read_graph
+from poolstream.scenarios.files.grid import split_text
+from poolstream.scenarios.files.readings import read_readings
+from poolstream.scenarios.files.sheet import from_lines, read_sheet
+from poolstream.scenarios.files.spelling import read_number
+from poolstream.scenarios.settings import Format
+
+RNG = np.random.default_rng(0)
+CLEAN = pd.DataFrame(
+    {
+        "id": range(1, 31),
+        "seen": pd.date_range("2024-03-10", periods=30, freq="7h"),
+        "price": (3000 * RNG.random(30)).round(2),
+        "change": np.where(np.arange(30) == 4, np.nan, RNG.normal(size=30).round(3)),
+        "city": RNG.choice(["Köln", "Oslo, Norway"], 30),
+        "kind": ["ham"] * 15 + ["spam"] * 15,
+    }
+)
+CSV = CLEAN.to_csv(index=False, lineterminator="\n")
+
+
+def csv(**options):
+    return CLEAN.to_csv(index=False, lineterminator="\n", **options)
+
+
+def load(data, target="kind", columns=None, **format):
+    return make_dataset(read_sheet(data, Format.parse(format), target), target, **columns or {})
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="table.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return str(tmp_path / name)
+
+    return save
+
+
+def assert_is_clean(data):
+    assert sorted(data.left_out.values()) == ["a timestamp", "an id"]
+    assert data.labels.tolist() == CLEAN["kind"].tolist()
+    assert np.array_equal(data.matrix(), load(CLEAN).matrix(), equal_nan=True)
+    assert np.array_equal(data.matrix()[:, :2], CLEAN[["price", "change"]], equal_nan=True)
+    seconds = Columns(data.sheet).seconds(data.sheet.find("seen"))
+    assert (np.diff(seconds) == 7 * 3600).all()
+
+
+FORMS = {
+    "clean": CSV,
+    "tabs": csv(sep="\t"),
+    "pipes": csv(sep="|"),
+    "semicolons and decimal commas": csv(sep=";", decimal=","),
+    "quoted decimal commas": csv(decimal=","),
+    "all quoted": csv(quoting=1),
+    "thousands and currency": CLEAN.assign(price=CLEAN["price"].map("${:,.2f}".format)).to_csv(
+        index=False
+    ),
+    "units": CLEAN.assign(price=CLEAN["price"].map("{} kg".format)).to_csv(index=False),
+    "real minus signs": CSV.replace(",-", ",\N{MINUS SIGN}"),
+    "byte-order mark": CSV.encode("utf-8-sig"),
+    "utf-16": csv(sep="\t").encode("utf-16"),
+    "windows-1252": CSV.encode("cp1252"),
+    "crlf": CSV.replace("\n", "\r\n"),
+    "cr": CSV.replace("\n", "\r"),
+    "header case and spaces": CSV.replace("kind", " Kind ").replace("seen", "SEEN"),
+    "empty rows": CSV.replace("\n", "\n\n,,,,,\n"),
+    "title": "Kinds of mail, March\n\nkind,\n" + CSV,
+    "comments and footer": "# exported today\n" + CSV + "\nSource: the post room\n",
+    "trailing separator": CSV.replace("\n", ",\n"),
+    "joined files": CSV.replace("\n16,", "\n" + CSV.partition("\n")[0] + "\n16,"),
+    "row names without a header": CSV.removeprefix("id,"),
+    "label spellings": CSV.replace(",spam", ", Spam.", 1),
+    **{f"missing as {word}": csv(na_rep=word) for word in ("NA", "n/a", "?", "NULL", "#N/A", "-")},
+    **{
+        f"dates as {form}": csv(date_format=form)
+        for form in ("%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d %b %Y %H:%M", "%Y-%m-%dT%H:%M:%SZ")
+    },
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_table_reads_as_the_clean_one(form, saved):
+    assert_is_clean(load(saved(FORMS[form])))
+
+
+def test_workbooks_parquet_and_frames_with_any_index(tmp_path):
+    with pd.ExcelWriter(book := tmp_path / "t.xlsx") as writer:
+        pd.DataFrame(["Read me"]).to_excel(writer, sheet_name="Notes")
+        CLEAN.to_excel(writer, sheet_name="Data", index=False, startrow=2, startcol=1)
+    CLEAN.to_parquet(parquet := tmp_path / "t.parquet")
+    odd = CLEAN.astype({"city": "category", "change": "Float64"}).set_axis(["same"] * 30)
+    for data in (str(book), str(parquet), odd, CLEAN.set_index("seen")):
+        assert_is_clean(load(data))
+
+
+def test_an_unnamed_last_column_does_not_shift_the_names(saved):
+    data = load(saved(CLEAN.assign(**{"": "checked"}).to_csv(index=False)))
+    assert data.labels.tolist() == CLEAN["kind"].tolist()
+
+
+def test_a_file_without_a_header_takes_a_column_number(saved):
+    data = load(saved(csv(header=False)), "6")
+    assert (len(data.labels), list(data.values)) == (30, ["column 3", "column 4", "column 5"])
+    assert len(load(saved(CSV), "6").labels) == 30
+
+
+@pytest.mark.parametrize(
+    ("content", "target", "message"),
+    [
+        (
+            CSV.replace(str(CLEAN["price"][2]), "cheap"),
+            "kind",
+            "line 4, column 'price': 'cheap'.*--categorical",
+        ),
+        (CSV.replace("\n7,", "\n7,7,"), "kind", "line 8 has 7 cells"),
+        (CSV.replace(",Köln,", ',"Köln,', 1), "kind", "line"),
+        (CSV.replace(",ham", ",NA", 1), "kind", "class or a missing label.*--missing"),
+        (CSV, "knid", "no column 'knid'; did you mean 'kind'"),
+        (CSV, "0", "columns 1 to 6"),
+        (CSV, None, "needs --target"),
+        (CSV, "price", "continuous"),
+        (CSV.replace("city", "kind"), "kind", "no column 'kind'"),
+        (CSV.replace("spam", "ham"), "kind", "single class"),
+        ("\n".join(CSV.split("\n")[:5]), "kind", "4 labelled rows"),
+        (CSV.partition("\n")[0], "kind", "header and 0 rows"),
+        ("x;kind\n" + "1,234;a\n2,500;b\n" * 9, "kind", "could be two numbers; give --decimal"),
+        ("", "kind", "is empty"),
+        (b"PK\3\4\0\0", "kind", "not text"),
+    ],
+    ids=lambda value: value[:25] if isinstance(value, str) and "\n" not in value else "",
+)
+def test_what_cannot_be_read_names_its_cause(content, target, message, saved):
+    with pytest.raises(InputError, match=message):
+        load(saved(content), target)
+
+
+def test_options_settle_what_is_ambiguous(saved):
+    path = saved(
+        "x;on;kind\n" + "1,234;01/02/2024;NA\n2,500;02/02/2024;b\n3,000;03/02/2024;c\n" * 6
+    )
+    assert load(path, decimal=",", missing="").values["x"].iloc[0] == 1.234
+    data = load(path, decimal=".", missing="NA")
+    assert (data.values["x"].iloc[0], data.unlabelled) == (2500, 6)
+    with pytest.raises(InputError, match="--day-first"):
+        Columns(data.sheet).seconds("on")
+    days = [
+        np.diff(
+            Columns(load(path, decimal=".", missing="NA", day_first=first).sheet).seconds("on")
+        )[0]
+        / 86400
+        for first in (True, False)
+    ]
+    assert days == [1, 29]
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["-1", "1"], [-1, 1]),
+        (["None", "mild"], ["None", "mild"]),
+        (["true", "false"], ["false", "true"]),
+        (["+", "-"], ["+", "-"]),
+        (["3.0", "3", "4"], [3, 4]),
+    ],
+)
+def test_real_classes_survive_and_blank_labels_are_counted(labels, classes, saved):
+    rows = [f"{i % 7},{label}" for i, label in enumerate([*labels, ""] * 8)]
+    data = load(saved("\n".join(["x,kind", *rows])))
+    assert (sorted(set(data.labels)), data.unlabelled) == (classes, 8)
+
+
+def test_ids_times_and_free_text_are_left_out_unless_asked_for():
+    frame = CLEAN.assign(
+        serial=CLEAN["id"] * 3, note=[f"note number {i}" for i in range(30)], blank=None
+    )
+    reasons = {
+        "id": "an id",
+        "seen": "a timestamp",
+        "serial": "an id",
+        "note": "free text",
+        "blank": "empty",
+    }
+    assert load(frame).left_out == reasons
+    assert list(load(frame, columns={"features": ["ID", "price"]}).values) == ["id", "price"]
+    assert load(frame, columns={"ignore": ["city"], "categorical": ["price"]}).categorical == [0]
+    assert load(frame, columns={"features": ["note"]}).matrix()[0] == "note number 0"
+
+
+def test_a_file_past_the_limit_is_refused_without_being_read(tmp_path):
+    with open(path := tmp_path / "huge.csv", "wb") as file:
+        file.truncate(text.MAX_TABLE_BYTES + 1)
+    with pytest.raises(InputError, match="limit of 250 MB"):
+        load(str(path))
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "rows", "features", "classes"),
+    [
+        ("winequality-white.csv", "quality", 4898, 11, 7),
+        ("agaricus-lepiota.data", "1", 8124, 22, 2),
+        ("datatraining.txt", "occupancy", 8143, 5, 2),
+    ],
+)
+def test_the_public_tables(shared_data, name, target, rows, features, classes):
+    data = load(str(shared_data / name), target)
+    assert (*data.values.shape, len(set(data.labels))) == (rows, features, classes)
+
+
+EDGES = [("1", "2"), ("2", "10"), ("3", "1")]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1,2\n2,10\n3,1\n",
+        "node_1,node_2\r\n1,2\r\n2,10\r\n3,1",
+        "# Directed graph\n# FromNodeId\tToNodeId\n1\t2\n2\t10\n3\t1\n",
+        "% a comment\n 1  2\n2 10\n\n3 1 \n",
+        "Who knows whom\n\nTarget;Source;\n2;1;\n10;2;\n1;3;\n",
+        "friend,pal,since\n1,2,2020\n2,10,2021\n3,1,2022\n",
+    ],
+)
+def test_edge_lists(content, saved):
+    assert sorted(read_graph(saved(content), Format.parse({}), True).edges) == EDGES
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("a,b,0.5\nb,c,7\n", "line 2.*not a probability"),
+        ("a,b\nc\nb,c\n", "line 2"),
+        ("a,b,0.5\na,b,0.1\n", "another probability"),
+        ("a\nb\n", "two nodes"),
+    ],
+)
+def test_bad_edge_lists(content, message, saved):
+    with pytest.raises(InputError, match=message):
+        read_graph(saved(content), Format.parse({}), None)
+
+
+def test_readings_are_put_in_time_order_and_numbered_sites_keep_their_names(saved):
+    content = "Stations\ntime;101;102;103\n14.01.2024;2,5;;\n13.01.2024;1,5;NA;\n15.01.2024;3;4;\n"
+    frame, left_out = read_readings(saved(content), Format.parse({}))
+    assert (frame["101"].tolist(), left_out) == (
+        [1.5, 2.5, 3],
+        {"time": "a timestamp", "103": "empty"},
+    )
+
+
+@given(
+    st.decimals(-(10**9), 10**9, places=2), st.sampled_from([",.", ".,", " ,", "'."]), st.booleans()
+)
+def test_numbers_read_back_however_they_are_written(value, marks, grouped):
+    written = format(value, ",f" if grouped else "f").translate(str.maketrans(",.", marks))
+    assert read_number(written, marks[1]) == float(value)
+
+
+@given(
+    st.lists(
+        st.lists(st.integers(-999, 999).map(lambda n: n / 4), min_size=3, max_size=3),
+        min_size=3,
+        max_size=8,
+    ),
+    st.sampled_from([",.", ";,", ";.", "\t.", "\t,", "|.", " ."]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["", "Title\n", "A title; with, marks\n\n"]),
+)
+def test_any_table_of_numbers_reads_back(rows, marks, ending, title):
+    table, format = pd.DataFrame(rows, columns=["a", "b", "c"]), Format.parse({})
+    written = title + table.to_csv(
+        index=False, sep=marks[0], decimal=marks[1], lineterminator=ending
+    )
+    columns = Columns(from_lines("t", split_text("t", written, format), format, "c"))
+    assert all(columns.numbers(name).tolist() == table[name].tolist() for name in table)
+
+
+@given(
+    st.lists(
+        st.sampled_from([*'01,;."\t \n\n\n#-a', "kind", "NA", "1,a\n2,b\n" * 6]), max_size=30
+    ).map("".join)
+)
+def test_any_text_is_a_table_or_an_input_error(written):
+    format = Format.parse({})
+    try:
+        data = make_dataset(from_lines("t", split_text("t", written, format), format, "2"), "2")
+    except InputError:
+        return
+    assert len(data.matrix()) == len(data.labels)

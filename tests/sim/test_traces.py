@@ -1,0 +1,144 @@
+"""Saving, analysing and drawing traces."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from poolstream.agents import First, InputError, Lookahead, Secretary, Wait
+from poolstream.sim import (
+    Feed,
+    Oracle,
+    Trace,
+    World,
+    analyse,
+    plots,
+    queue_length,
+    save_chrome_trace,
+    simulate,
+)
+from poolstream.sim.demo import highest, uniform
+from poolstream.sim.estimate import Betting
+from poolstream.sim.plots.style import colour
+
+
+@pytest.fixture
+def trace():
+    world = World(allow_leak=True)
+    source, oracle = world.source(Feed(uniform)), world.oracle(Oracle(2, 5.0, 0.5, 0.25))
+    world.agent(Secretary(highest, 20, 6), source, oracle)
+    world.agent(Lookahead(highest, 20, 6), source, oracle, name="$\\cost$ _seer")
+    world.monitor(lambda x, y: y, on=oracle)
+    world.run()
+    return world.trace
+
+
+def new_axes():
+    return Figure().add_subplot()
+
+
+def test_a_run_worked_out_by_hand():
+    """Selections at 1, 2 and 3; one annotator answers at 11, 21 and 31."""
+    trace = simulate(First(highest, 3, 3), uniform, oracle=Oracle(1, 10.0, price=2)).trace
+    found = analyse(trace)
+    assert found.rounds == [(1, 1, 0, 1, 0), (2, 1, 0, 1, 0), (3, 1, 27, 1, 0)]
+    assert (found.watching, found.queueing, found.labelling, found.money) == (3, 18, 10, 6)
+    assert (found.annotator_use, found.learned_at) == (30 / 31, [11, 21, 31])
+    assert [column.tolist() for column in queue_length(trace)] == [
+        [1, 2, 3, 11, 21],
+        [0, 1, 2, 1, 0],
+    ]
+
+
+def test_discarded_selections_are_counted_in_their_round(trace):
+    found = analyse(trace, "secretary")
+    assert [r.selected - r.discarded for r in found.rounds] == [1] * 6
+    assert found.discarded > 0
+    with pytest.raises(InputError, match="name an agent"):
+        analyse(trace)
+
+
+def test_a_saved_trace_loads_equal_and_pandas_reads_it(trace, tmp_path):
+    trace.save(path := tmp_path / "run.jsonl")
+    assert Trace.load(path) == trace
+    frame = pd.read_json(path, lines=True)
+    watched = frame.query("kind == 'watch' and actor == 'secretary'")["count"].sum()
+    assert watched == analyse(trace, "secretary").observed
+    assert len(trace.to_frame()) == len(frame) - 1
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: "", "not a poolstream trace"),
+        (lambda text: text.replace('"version": 1', '"version": 9'), "format 9"),
+        (lambda text: text[: len(text) // 2], "holds .* of its"),
+        (lambda text: text.replace('"time": 0.0', '"time": "noon"', 1), "line 2"),
+    ],
+)
+def test_a_spoiled_trace_is_refused(trace, tmp_path, spoil, message):
+    trace.save(path := tmp_path / "run.jsonl")
+    path.write_text(spoil(path.read_text()))
+    with pytest.raises(InputError, match=message):
+        Trace.load(path)
+
+
+def test_a_trace_of_format_1_opens():
+    found = analyse(Trace.load(Path(__file__).parents[1] / "stored" / "trace-1.jsonl"))
+    assert (found.observed, found.missed, found.duration) == (3, 27, 31)
+
+
+def test_chrome_events_name_their_tracks_and_never_overlap(trace, tmp_path):
+    save_chrome_trace(trace, path := tmp_path / "run.json")
+    events = pd.DataFrame(json.loads(path.read_text())["traceEvents"])
+    names = {args["name"] for args in events.query("ph == 'M'")["args"]}
+    assert names == {*trace.agents, "oracle 1", "oracle 2"}
+    for _, spans in events.query("ph == 'X'").sort_values("ts").groupby("tid"):
+        assert ((spans["ts"] + spans["dur"]).to_numpy()[:-1] <= spans["ts"].to_numpy()[1:]).all()
+    assert set(events.query("ph == 'C'")["name"]) == {"oracle queue", "monitor"}
+
+
+def test_the_timeline_has_a_lane_for_each_actor_and_keeps_names_as_text(trace):
+    ax = new_axes()
+    assert plots.timeline(trace, ax) is ax
+    ax.figure.draw_without_rendering()  # As mathematics, the name would raise here.
+    assert len(ax.get_yticklabels()) == 5
+    key = {text.get_text() for text in ax.get_legend().get_texts()}
+    assert {"selection kept", "selection discarded", "lookahead window"} <= key
+    assert ax.get_xlabel() == "time (minutes)"
+    assert to_hex(ax.collections[0].get_facecolor()[0]) == colour("secretary").lower()
+
+
+def test_ten_million_elements_make_a_handful_of_shapes():
+    ax = plots.timeline(
+        simulate(Wait(highest, 5, 1), uniform, max_elements=10**7).trace, new_axes()
+    )
+    assert sum(len(collection.get_paths()) for collection in ax.collections) == 1
+
+
+def test_the_actor_graph_and_the_intervals_draw(trace):
+    ax = plots.actor_graph(trace, new_axes())
+    ax.figure.draw_without_rendering()
+    assert {"source", "oracle", "secretary", "monitor"} <= {text.get_text() for text in ax.texts}
+    (line,) = plots.monitored(trace, ax=new_axes()).lines
+    assert len(line.get_xdata()) == len(trace.of("estimate"))
+    (line,) = plots.narrowing([0.2, 0.4] * 50, Betting(), new_axes()).lines
+    assert (line.get_xdata()[-1], line.get_ydata()[-1]) == (100, pytest.approx(0.3))
+
+
+def test_study_plots_show_the_means_in_each_agents_colour():
+    rows = [("swap", 1, 0.6, 10), ("swap", 1, 0.8, 30), ("swap", 2, 0.9, 50), ("swap", 2, 0.9, 70)]
+    runs = pd.DataFrame(rows, columns=["agent", "cell", "accuracy", "duration"])
+    runs["curve"] = [[[5, time, value]] for *_, value, time in rows]
+    drawn = [
+        (plots.sweep(runs, "cell", ax=new_axes()), [0.7, 0.9]),
+        (plots.learning_curves(runs, ax=new_axes()), [0.8]),
+        (plots.frontier(runs, ax=new_axes()), [0.9]),
+        (plots.distribution(runs, "duration", ax=new_axes()), [1, 0.75, 0.5, 0.25, 0.125]),
+    ]
+    for ax, heights in drawn:
+        assert list(ax.lines[-1].get_ydata()) == pytest.approx(heights)
+        assert ax.lines[-1].get_color() == colour("swap")
