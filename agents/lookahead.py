@@ -58,7 +58,7 @@ class Lookahead(Agent):
 
     def cost(self) -> Cost:
         mean = theory.lookahead_mean(self.pool_size, self.budget, self.reach)
-        return Cost(mean, self.budget, "about" if self.reach else "exactly")
+        return Cost(mean, self.budget, "exactly" if self.reach == 0 else "about")
 
     def start(self, rng: np.random.Generator) -> Steps:
         region = Region(self.utility(), rng)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from poolstream.agents import Agent, BlackBox, First, NoWait, Pool, Swap
+from poolstream.agents import Agent, BlackBox, First, NoWait, Swap
 from poolstream.agents.agent import BatchAgent
 from poolstream.agents.elements import Array
 from poolstream.sim import Oracle
@@ -23,9 +23,7 @@ def durations(agent: Agent, rate: float, oracle: Oracle) -> Array:
         waits = (b + rng.negative_binomial(b, p) for b, p in zip(batches, shares, strict=True))
         elements = m + sum(waits)
     else:
-        known = (
-            cost is not None and cost.kind != "at most" and (agent.exact or isinstance(agent, Pool))
-        )
+        known = cost is not None and cost.kind != "at most" and agent.exact
         elements = np.full(_SAMPLES, cost.observed if cost and known else agent.budget)
     watching = elements / rate
     labelling = sum(_labelling(rng, size, oracle) for size in batches)

@@ -57,8 +57,9 @@ def plan(scenario: Any = "labelling", progress: Report | None = None, **given: A
     base = kind.options.parse({"agents": "swap,quantile,first"} | given | {"shared": False})
     budgets = _budgets(base, goal, fixed=given.get("budget") is not None)
     base = replace(base, budget=max(budgets), pool_size=max(base.pool_size, max(budgets)))
-    model = Experiment(kind, replace(base, max_elements=base.max_elements or 1), context)
-    options = list(_options(model, budgets, given.get("batch") is not None))
+    # With a cap, an agent that is hopeless at the largest pool is left for the pruning to judge.
+    model = Experiment(kind, replace(base, max_elements=1), context)
+    options = list(_options(base, model, budgets, given.get("batch") is not None))
     field = _pruned(model, options, goal)
     reference = replace(base, agents=["pool"], batch=1, deadline=None)
     candidates = [Candidate(Experiment(kind, s, context)) for s in [*field, reference]]
@@ -93,9 +94,8 @@ def _budgets(base: Settings, goal: Goal, *, fixed: bool) -> list[int]:
 
 
 def _options(
-    model: Experiment, budgets: list[int], one_batch: bool
+    base: Settings, model: Experiment, budgets: list[int], one_batch: bool
 ) -> Iterator[tuple[Settings, Agent]]:
-    base = model.settings
     useful = {1, 2, 3, base.annotators // 2, base.annotators, 2 * base.annotators}
     for spec, agent, budget in (
         (spec, agent, budget)
@@ -113,7 +113,7 @@ def _options(
             sorted(batches) if batched else [1],
         ):
             changes: dict[str, Any] = {"pool_size": size, "budget": budget}
-            settings = replace(base, agents=[spec], batch=batch, max_elements=None, **changes)
+            settings = replace(base, agents=[spec], batch=batch, **changes)
             if batched:
                 changes["batch"] = batch
             yield settings, replace(agent, **changes)

@@ -27,7 +27,7 @@ from poolstream.scenarios.settings import Effort
 from poolstream.scenarios.sweep import expand
 from poolstream.scenarios.values import suggestion
 from poolstream.sim import Run
-from poolstream.sim.study.store import Store, read_manifest
+from poolstream.sim.study.store import Store, read_manifest, read_replications
 from poolstream.sim.study.workers import Workers
 
 MAX_REPLICATIONS = 2_000_000
@@ -96,6 +96,10 @@ class Study:
         if OBJECT in str([stored["scenario"], stored["given"]]):
             raise InputError(f"the study in {folder} was given Python objects: make it in Python")
         home, *folders = stored["folders"]
+        if not effort.keys() & {"runs", "precision"}:
+            made = max((run + 1 for _, run in read_replications(Path(folder))), default=0)
+            asked = stored["effort"]
+            effort = asked | {"runs": asked["runs"] and max(asked["runs"], made)} | effort
         with chdir(home if Path(home).is_dir() else "."):
             study = cls(
                 stored["scenario"], folders=folders, **stored["given"] | effort | {"out": out}
@@ -119,11 +123,14 @@ class Study:
             raise InputError(f"cells times runs is more than the limit of {MAX_REPLICATIONS:,}")
         for entry in self.manifest["cells"]:
             check_metrics(Cell(entry, []), effort.metrics or [])
+        asked = {key: getattr(effort, key) for key in ("runs", "precision", "metrics", "max_runs")}
         with ExitStack() as stack:
             work = Work(self.experiments)
             workers = stack.enter_context(Workers(work, effort.jobs, effort.cluster))
             store = stack.enter_context(Store(Path(effort.out), EXPORTS)) if effort.out else None
-            results = Campaign(self.manifest, workers, store, progress).complete(effort)
+            results = Campaign(
+                self.manifest | {"effort": asked}, workers, store, progress
+            ).complete(effort)
             if store is not None:
                 export(results, store.folder, lambda: self.replay(0).trace)
         return results

@@ -72,7 +72,7 @@ class Trace:
             print(json.dumps(header), file=file)
             for event in self.events:
                 fields = {key: value for key, value in event._asdict().items() if value is not None}
-                print(json.dumps(fields), file=file)
+                print(json.dumps(fields, default=lambda number: number.item()), file=file)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Trace":

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import Any, Self
 
 from poolstream.agents.agent import Agent, Setting
@@ -305,5 +306,5 @@ def _is_ticket(ticket: object) -> bool:
 
 def _identity(agent: Agent, seed: int) -> dict[str, Any]:
     settings = {field.name: getattr(agent, field.name) for field in fields(agent)}
-    plain = {k: v for k, v in settings.items() if isinstance(v, int | float | str | None)}
+    plain = {k: encode(v) for k, v in settings.items() if isinstance(v, Real | str | None)}
     return {"agent": agent.name, **plain, "seed": seed}

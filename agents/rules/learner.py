@@ -84,6 +84,9 @@ class Learner:
         except NotFittedError:
             raise InputError("the model is said to be trained, but has not been fitted") from None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_fits": {}}
+
     def fit(self, history: Sequence[Pair], seed: int) -> Fitted | None:
         """The model after a history, or None during a cold start."""
         pairs = [*self.known, *history]

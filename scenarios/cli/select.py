@@ -1,3 +1,4 @@
+import json
 import sys
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -43,13 +44,21 @@ def command(**options: Any) -> None:
     own = Selecting.take(options)
     sizes, output = Settings.parse(options), sys.stdout
     with redirect_stdout(sys.stderr), explained("select stopped"):
-        rule, _ = Recipe(own).build(Standardise(), own.classes)
+        rule, _ = Recipe(own).build(Standardise(), [_label(word) for word in own.classes])
         (entrant,) = lineup([own.agent], {}, Context())
         agent = entrant.make(vars(sizes) | {"rule": rule})
         with Live(agent, sizes.seed, own.journal, on_drift=_warn, salvage=own.salvage) as live:
             refused = Pipe(live, output, _warn, own.input).run(sys.stdin.buffer)
     if refused:
         raise SystemExit(2)
+
+
+def _label(word: str) -> Any:
+    """A class as it would stand in the input: 3 is a number, and spam is text."""
+    try:
+        return json.loads(word)
+    except ValueError:
+        return word
 
 
 def _warn(message: str) -> None:

@@ -1,5 +1,7 @@
 """Rules over scikit-learn models, and the learner of Theorem 15."""
 
+import pickle
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -76,6 +78,12 @@ def test_a_model_without_probabilities_is_refused_with_the_remedy():
 def test_a_fit_error_is_raised():
     with pytest.raises(ValueError, match="solver"):
         simulate(Pool(Uncertainty(LogisticRegression(solver="none")), 30, 8), Table(XS, YS))
+
+
+def test_an_agent_still_pickles_after_a_run():
+    agent = Swap(Uncertainty(Learner(LogisticRegression(), Standardise())), 10, 5)
+    run = simulate(agent, Table(XS, YS))
+    assert simulate(pickle.loads(pickle.dumps(agent)), Table(XS, YS)).trace == run.trace
 
 
 def test_an_unseeded_forest_inside_a_pipeline_repeats():

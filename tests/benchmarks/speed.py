@@ -139,17 +139,20 @@ def workers():
 def live():
     from river import active, datasets, linear_model, preprocessing
 
-    rows = list(datasets.Phishing())
-    models = {
-        "scaler | logistic": preprocessing.StandardScaler() | linear_model.LogisticRegression(),
-        "bare logistic": linear_model.LogisticRegression(),
+    jobs = {
+        "Phishing, logistic": (datasets.Phishing(), linear_model.LogisticRegression()),
+        "ImageSegments, softmax": (datasets.ImageSegments(), linear_model.SoftmaxRegression()),
     }
-    samplers = {name: active.EntropySampler(model, seed=0) for name, model in models.items()}
-    for sampler, (x, y) in product(samplers.values(), rows[:100]):
-        sampler.learn_one(x, y)
+    samplers = {}
+    for name, (dataset, model) in jobs.items():
+        rows = list(dataset)
+        sampler = active.EntropySampler(preprocessing.StandardScaler() | model, seed=0)
+        for x, y in rows[:100]:
+            sampler.learn_one(x, y)
+        samplers[name] = sampler, rows
     values = np.random.default_rng(0).random(1_000_000)
 
-    def river(sampler):
+    def river(sampler, rows):
         for x, _ in rows * 16:
             sampler.predict_one(x)
         return 16 * len(rows)
@@ -170,9 +173,9 @@ def live():
 
     forms = (("offer", singly, 3), ("offer_many", in_blocks, 50))
     for (name, ours, goal), (model, sampler) in product(forms, samplers.items()):
-        gain, theirs, each = ratio(partial(river, sampler), ours)
+        gain, theirs, each = ratio(partial(river, *sampler), ours)
         detail = f"{1e6 * each:.3g} against {1e6 * theirs:.3g} us"
-        report(f"Live.{name}: times EntropySampler({model})", gain, at_least=goal, detail=detail)
+        report(f"Live.{name}: times River ({model})", gain, at_least=goal, detail=detail)
 
 
 def startup():

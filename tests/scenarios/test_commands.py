@@ -105,6 +105,7 @@ def test_a_stored_study_replays_plots_and_extends(cli, tmp_path):
     for line in ("plot out --out f.svg", "plot run.jsonl", "plot run.jsonl --chrome run.json"):
         assert all((tmp_path / name).stat().st_size > 1000 for name in cli(line).stdout.split())
     assert json.loads(cli("run out --runs 3 --jobs 1 --json").stdout)["agents"]["swap"]["runs"] == 3
+    assert "swap (exact), 3 runs" in cli("run out").stdout
 
 
 def test_a_scenario_file_finds_its_data_and_code_beside_it(cli, tmp_path):

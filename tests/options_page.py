@@ -1,0 +1,38 @@
+"""Writes docs/options.md from the options' declarations: python -m tests.options_page"""
+
+from pathlib import Path
+
+from poolstream.scenarios.catalogue import find_scenario
+from poolstream.scenarios.planner import Goal
+from poolstream.scenarios.scenario import Context
+from poolstream.scenarios.settings import Effort, Format, Settings
+
+PAGE = Path(__file__).parents[1] / "docs" / "options.md"
+INTRODUCTION = """# Options
+
+`pool_size` in a scenario file or in Python is `--pool-size` on the command line. Durations are
+written like `40s`, `1.5min` or `1h30m`, and shares like `0.05` or `5%`. Lists take commas.
+"""
+
+
+def section(title, options):
+    rows = []
+    for name, (default, _, help, short) in options.items():
+        shown = f"{default:.3g}" if isinstance(default, float) else default
+        shown = "" if default in (None, []) else f"`{str(shown).lower()}`"
+        rows.append(f"| `{name}`{f', `{short}`' if short else ''} | {shown} | {help} |")
+    return "\n".join([f"## {title}", "", "| Option | Default | |", "|---|---|---|", *rows, ""])
+
+
+def page():
+    groups = {"Every scenario": Settings, "Runs": Effort, "Files": Format, "Plans": Goal}
+    sections = [section(title, group.declared()) for title, group in groups.items()]
+    common = Settings.declared() | Format.declared()
+    for name in ("labelling", "promotion", "sensors", "theorem6", "theorem12", "theorem15"):
+        declared = find_scenario(name, Context()).options.declared()
+        sections.append(section(name, {k: v for k, v in declared.items() if common.get(k) != v}))
+    return "\n".join([INTRODUCTION, *sections])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")

@@ -1,0 +1,81 @@
+"""Every example in the docs, the docstrings and scenarios/examples runs."""
+
+import doctest
+import importlib
+import os
+import pkgutil
+import re
+import runpy
+import shlex
+import subprocess
+
+import pytest
+
+from tests import options_page
+from tests.conftest import COMMAND, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = sorted((ROOT / "scenarios" / "examples").glob("[!_]*.*"))
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+FEWER = {
+    **dict.fromkeys(("compare", "run", "plan"), "--runs 1 --jobs 1"),
+    "audit": "--pairs 1 --jobs 1",
+    "paper": "--effort 0.1 --jobs 1",
+}
+"""The commands run as written, but with fewer replications."""
+
+
+def run_line(cli, line):
+    if re.search(r"[|<]", line):
+        script = line.replace("poolstream", shlex.join(COMMAND))
+        subprocess.run(["bash", "-o", "pipefail", "-c", script], check=True, capture_output=True)
+    elif found := re.search(r"(?:^|bin/)poolstream (\w+)(.*)", line):
+        cli(found[1], *shlex.split(found[2]), *FEWER.get(found[1], "").split())
+    else:  # CI runs the README's test command itself, and benchmarks are not timed here.
+        assert re.search(r"bin/pytest$|-m tests\.benchmarks\.", line)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_examples_run_and_its_links_lead_somewhere(page, cli, tmp_path):
+    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
+    for language, name, code in BLOCK.findall(text):
+        if name:
+            (tmp_path / name).write_text(code)
+        elif language == "python":
+            exec(code, namespace)
+        else:
+            assert language == "sh"
+            for line in code.splitlines():
+                run_line(cli, line)
+    for target, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", text):
+        assert (page.parent / target).exists()
+        if anchor:
+            headings = re.findall(
+                r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.MULTILINE
+            )
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
+def test_an_example_runs(path, cli, capsys):
+    if path.suffix == ".toml":
+        assert "Verdict" in cli("run", path, *FEWER["run"].split()).stdout
+    else:
+        runpy.run_path(os.fspath(path), run_name="__main__")
+        assert capsys.readouterr().out
+
+
+def test_docstring_examples():
+    attempted = 0
+    for part in ("agents", "sim", "scenarios"):
+        package = importlib.import_module(f"poolstream.{part}")
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            if not module.name.endswith("__main__"):
+                result = doctest.testmod(importlib.import_module(module.name))
+                assert not result.failed, module.name
+                attempted += result.attempted
+    assert attempted > 50
+
+
+def test_the_options_page_is_current():
+    assert options_page.PAGE.read_text("utf-8") == options_page.page()

@@ -1,0 +1,40 @@
+import ast
+import configparser
+import subprocess
+import sys
+
+import pytest
+
+from tests.conftest import ROOT
+
+PARTS = ["agents", "sim", "scenarios"]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
+
+
+@pytest.mark.parametrize("part", PARTS[:2])
+def test_imports_run_one_way(part):
+    above = tuple(f"poolstream.{other}" for other in PARTS[PARTS.index(part) + 1 :])
+    found = {name for path in (ROOT / part).rglob("*.py") for name in imports(path)}
+    assert "poolstream.agents.errors" in found
+    assert not [name for name in found if name.startswith(above)]
+
+
+def test_every_package_is_listed_for_installation():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    folders = {path.parent for part in PARTS for path in (ROOT / part).rglob("*.py")}
+    packages = {".".join(("poolstream", *folder.relative_to(ROOT).parts)) for folder in folders}
+    assert set(setup["options"]["packages"].split()) == packages
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_a_part_refuses_to_load_under_its_folders_name(part):
+    done = subprocess.run([sys.executable, "-c", f"import {part}"], cwd=ROOT, capture_output=True)
+    assert f"poolstream.{part}" in done.stderr.decode().splitlines()[-1]
