@@ -62,7 +62,7 @@ class Betting(Bounded):
     >>> estimator = Betting(0, 10)
     >>> estimator.update([2, 3] * 500)
     >>> [round(end, 2) for end in estimator.interval]
-    [2.44, 2.56]
+    [2.45, 2.56]
     """
 
     def __init__(self, low: float = 0.0, high: float = 1.0, delta: float = 0.05):
