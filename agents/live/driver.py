@@ -3,9 +3,8 @@
 import os
 import threading
 import time
-import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from numbers import Real
 from typing import Any, Self
 
@@ -17,35 +16,9 @@ from poolstream.agents.live.codec import decode, encode
 from poolstream.agents.live.intake import Intake
 from poolstream.agents.live.journal import Journal
 from poolstream.agents.live.machine import Machine
+from poolstream.agents.live.progress import DriftAlarm, Progress, progress_of, warn
 from poolstream.agents.live.replay import Replay
-from poolstream.agents.rule import Utility
-from poolstream.agents.scorer import Scorer
 from poolstream.agents.watch import Watch
-
-
-class DriftWarning(UserWarning):
-    """A wait has lasted longer than an i.i.d. stream makes plausible."""
-
-
-@dataclass(frozen=True)
-class Progress:
-    """`elements_left` is the theory's mean, and `seconds_left` that at the rate seen so far.
-
-    Both leave out the time that labels take, and are None where the theory has no prediction.
-    """
-
-    offered: int
-    observed: int
-    missed: int
-    selected: int
-    kept: int
-    budget: int
-    elements_left: float | None
-    seconds_left: float | None
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DriftWarning, stacklevel=5)
 
 
 class Live:
@@ -69,7 +42,7 @@ class Live:
         seed: int = 0,
         journal: str | os.PathLike[str] | None = None,
         *,
-        on_drift: Callable[[str], None] | None = _warn,
+        on_drift: Callable[[str], None] | None = warn,
         salvage: bool = False,
     ):
         if agent.setting is not Setting.STREAM:
@@ -77,12 +50,10 @@ class Live:
         require_count("seed", seed, least=0)
         agent.default_cap()  # Refuses a hopeless run.
         self.agent = agent
-        self._on_drift = on_drift
+        self._alarm = DriftAlarm(agent, on_drift)
         self._lock = threading.RLock()
-        self._intake = Intake(seed)
+        self._intake = Intake(agent.rule, seed, stored=journal is not None)
         self._machine = Machine(agent, seed, self._decided)
-        self._taster = Scorer.fit(agent.rule, [], seed) if isinstance(agent.rule, Utility) else None
-        self._alarmed: Watch | None = None
         self.halted: str | None = None
         self._replay: Replay | None = None
         self._journal: Journal | None = None
@@ -108,7 +79,7 @@ class Live:
         """Raise if `offer` would refuse this element as malformed. It takes no position."""
         with self._lock:
             values = self._intake.one(x)
-            self._vet(values, self._intake.block(values, 0), thorough=True)
+            self._intake.vet(values, self._intake.block(values, 0))
 
     def respond(self, ticket: int, y: Any) -> None:
         with self._lock:
@@ -164,23 +135,7 @@ class Live:
     @property
     def progress(self) -> Progress:
         with self._lock:
-            machine, (since, start) = self._machine, self._opened
-            kept, waited = len(machine.ledger.kept), machine.watch.seen if machine.watch else 0
-            left = (
-                0.0 if machine.ended else self.agent.elements_left(kept, machine.observed, waited)
-            )
-            arrived = machine.offered - start
-            return Progress(
-                offered=machine.offered,
-                observed=machine.observed,
-                missed=machine.offered - machine.observed,
-                selected=len(machine.ledger.selections),
-                kept=kept,
-                budget=self.agent.budget,
-                elements_left=left,
-                seconds_left=left
-                and (left * (time.monotonic() - since) / arrived if arrived else None),
-            )
+            return progress_of(self.agent, self._machine, *self._opened)
 
     def close(self) -> None:
         """Release the journal."""
@@ -210,40 +165,33 @@ class Live:
             self._require_running()
             machine, selections = self._machine, self._machine.ledger.selections
             start, issued = machine.offered, len(selections)
-            end = start + len(values)
-            if machine.watch is None:
-                self._intake.check(values)
-            elif end > start:
-                block = self._intake.block(values, start)
-                self._vet(values, block, thorough=machine.watch.request.where is None)
-                while machine.watch is not None and machine.offered < end:
-                    rest = block[machine.offered - start :] if machine.offered > start else block
-                    self._show(rest, machine.watch)
-            if not machine.ended:
-                machine.offered = end
-            self._commit()
+            try:
+                self._pass(values)
+            except Exception as error:
+                if machine.offered > start:
+                    error.add_note(
+                        f"The first {machine.offered - start} elements were taken; see open_tickets"
+                    )
+                raise
+            finally:
+                if self.halted is None:
+                    self._commit()
             if len(selections) == issued:
                 return {}
-            return {
-                selections[t].position - start: t for t in range(issued + 1, len(selections) + 1)
-            }
+            new = map(selections.__getitem__, range(issued + 1, len(selections) + 1))
+            return {selection.position - start: selection.ticket for selection in new}
 
-    def _vet(self, values: Array, block: Elements, *, thorough: bool) -> None:
-        """Refuse a bad element now, while that costs nothing but the element.
-
-        A request without a predicate would put it in the pool unscored, so it is scored here.
-        """
-        try:
-            self._intake.check(values)
-            if thorough:
-                if self._taster is not None:
-                    self._taster.scores(block)
-                if self._journal is not None:
-                    encode(values)
-        except Exception:
-            if not self._machine.observed:
-                self._intake.forget()
-            raise
+    def _pass(self, values: Array) -> None:
+        machine, start = self._machine, self._machine.offered
+        end, block = start + len(values), self._intake.block(values, start)
+        if end > start:
+            unscored = machine.watch is not None and machine.watch.request.where is None
+            self._intake.vet(values, block if unscored else None)
+        while machine.watch is not None and machine.offered < end:
+            rest = block[machine.offered - start :] if machine.offered > start else block
+            self._show(rest, machine.watch)
+        if not machine.ended:
+            machine.offered = end
 
     def _show(self, block: Elements, watch: Watch) -> None:
         parts = len(watch.kept)
@@ -253,7 +201,7 @@ class Live:
         if watch.done:
             self._settle()
         elif (overdue := watch.request.overdue) and watch.seen > overdue:
-            self._alarm(watch)
+            self._alarm.sound(watch)
 
     def _keep(self, kept: Elements) -> None:
         try:
@@ -261,15 +209,6 @@ class Live:
         except InputError as error:
             self.halted = str(error)
             raise
-
-    def _alarm(self, watch: Watch) -> None:
-        if self._on_drift is not None and self._alarmed is not watch:
-            self._alarmed = watch
-            self._on_drift(
-                f"{self.agent.name} has waited {watch.seen:,} elements for one pick, where an"
-                f" i.i.d. stream needs {self.agent.pool_size:,} on average. The stream has probably"
-                " drifted, and the wait may never end. An agent with `patience` would move on"
-            )
 
     def _settle(self) -> None:
         try:

@@ -6,13 +6,18 @@ import numpy as np
 
 from poolstream.agents.elements import NOTHING, Array, Elements, as_array
 from poolstream.agents.errors import InputError
+from poolstream.agents.live.codec import encode
+from poolstream.agents.rule import Rule, Utility
+from poolstream.agents.scorer import Scorer
 from poolstream.agents.seeds import generator
 
 _TAGS_AHEAD = 4096
 
 
 class Intake:
-    def __init__(self, seed: int):
+    def __init__(self, rule: Rule, seed: int, *, stored: bool):
+        self._taster = Scorer.fit(rule, [], seed) if isinstance(rule, Utility) else None
+        self._stored = stored
         self._rng = generator(seed, "tags")
         self._origin = self._rng.bit_generator.state
         self._first = 0
@@ -41,6 +46,23 @@ class Intake:
             self._first, offset = position, 0
             self._tags, self._index = self._rng.random(size), np.arange(position, position + size)
         return Elements(values, self._tags[offset : offset + n], self._index[offset : offset + n])
+
+    def vet(self, values: Array, unscored: Elements | None) -> None:
+        """Refuse bad elements now, while that costs nothing but them.
+
+        `unscored` is their block, if the agent would take it in without scoring it.
+        """
+        first = self._form is None
+        try:
+            self.check(values)
+            if unscored is not None and self._taster is not None:
+                self._taster.scores(unscored)
+            if unscored is not None and self._stored:
+                encode(values)
+        except Exception:
+            if first:  # What was refused must not set the pattern.
+                self._form, self._is_text = None, {}
+            raise
 
     def check(self, values: Array) -> None:
         """Refuse elements unlike the earlier ones. In the pool they would break every round."""
@@ -73,7 +95,3 @@ class Intake:
                 f"{kind} of shape {shape}" if shape else kind for kind, shape in (form, self._form)
             )
             raise InputError(f"this element is {now}, but earlier ones were {before}")
-
-    def forget(self) -> None:
-        """Drop what was learned from elements that the rule then refused."""
-        self._form, self._is_text = None, {}

@@ -5,7 +5,8 @@ import click
 
 from poolstream.scenarios.cli.flags import as_json, flags
 from poolstream.scenarios.cli.screen import show, show_json, working
-from poolstream.scenarios.paper.claims import CLAIMS, Bench
+from poolstream.scenarios.paper.bench import Bench
+from poolstream.scenarios.paper.claims import CLAIMS
 from poolstream.scenarios.paper.evidence import DISAGREES, LEVEL, Finding
 from poolstream.scenarios.report.tables import TextTable
 from poolstream.scenarios.settings import Effort

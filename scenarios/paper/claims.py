@@ -1,63 +1,32 @@
 """Each claim of Sabato and Hess, and of this project's emulators, as a prediction to measure."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import permutations
-from typing import Any
 
 import numpy as np
 from scipy import stats
 
-from poolstream.agents import Agent, General, Lookahead, NoWait, Secretary, Swap, Wait, theory
-from poolstream.agents.elements import Array
-from poolstream.agents.rules import VersionSpace
-from poolstream.agents.seeds import generator, replication_seed
+from poolstream.agents import General, Lookahead, NoWait, Secretary, Swap, Wait, theory
+from poolstream.agents.seeds import generator
 from poolstream.scenarios.paper import toy
+from poolstream.scenarios.paper.bench import Bench, Findings
 from poolstream.scenarios.paper.evidence import (
-    DISAGREES,
-    MISPRINT,
     OUT_OF_REACH,
-    Evidence,
     Finding,
     chance_is,
     holds,
-    law_is,
     mean_is,
     mean_is_at_most,
 )
+from poolstream.scenarios.paper.lemmas import lemma2, lemma5, lemma8, lemma14
 from poolstream.scenarios.paper.paths import Example1
 from poolstream.scenarios.paper.thresholds import Theorem15
 from poolstream.scenarios.report.wording import number
 from poolstream.scenarios.study import Study
-from poolstream.sim import Run, analyse, simulate
-from poolstream.sim.demo import highest, uniform
+from poolstream.sim import Run, analyse
+from poolstream.sim.demo import highest
 from poolstream.sim.estimate import TwoSampleTest
-from poolstream.sim.streams import Stream
-
-Findings = Iterator[Finding]
-
-
-class Bench:
-    """Makes the runs. `effort` scales how many."""
-
-    def __init__(self, seed: int, effort: float):
-        self.seed, self._effort = seed, effort
-
-    def seeds(self, count: int) -> list[int]:
-        return [replication_seed(self.seed, i) for i in range(max(round(count * self._effort), 30))]
-
-    def runs(self, agent: Agent, count: int, stream: Stream = uniform) -> list[Run]:
-        return [simulate(agent, stream, seed=seed) for seed in self.seeds(count)]
-
-    def exact(self, kind: type[Agent], **options: Any) -> Evidence:
-        runs = self.runs(kind(toy.rule, 4, 2, **options), 2000, toy.stream)
-        return law_is(toy.pool_law(4, 2), (tuple(run.output) for run in runs))
-
-    def scenario(self, name: str, agent: str, count: int) -> tuple[Array, Array]:
-        """The successes and the elements observed."""
-        (experiment,) = Study(name, agents=agent, seed=self.seed).experiments
-        rows = [experiment.replicate(i, curves=False)[0] for i in range(len(self.seeds(count)))]
-        return np.array([r["success"] for r in rows], bool), np.array([r["observed"] for r in rows])
 
 
 def _observed(runs: list[Run]) -> list[int]:
@@ -76,50 +45,6 @@ def simple(bench: Bench) -> Findings:
     yield Finding("Algorithm 2", "nowait is exact", *bench.exact(NoWait))
     selected = [run.selected for run in bench.runs(NoWait(highest, 20, 5), 30)]
     yield Finding("Algorithm 2", "it selects all m = 20", *mean_is(20, selected))
-
-
-def lemmas(bench: Bench) -> Findings:
-    ratios = [
-        _least_wait(a, p) / (a * a / (4 * p))
-        for a in np.linspace(0.1, 0.9, 9)
-        for p in a**4 / np.array([2.01, 10, 100])
-    ]
-    yield Finding(
-        "Lemma 2",
-        "the best E[I] is at least a^2/4p",
-        *holds("ratio >= 1", f"{min(ratios):.2f} at least", min(ratios) >= 1),
-    )
-    # With t = t' = 1 a permutation is its first entry, and Phi(Z) the entries within d of Z's rank.
-    entries, centres, d = np.arange(1, 1001), np.arange(0.5, 1000), 10
-    near = np.abs(entries - centres[:, None]) < d
-    share, bound = near[near[:, 500]].any(axis=0).mean(), (8 * d / 1000) ** 2
-    largest = near.mean(axis=1).max()
-    yield Finding(
-        "Lemma 5",
-        "|Phi| <= (4d/l)^t; t = 1, l = 1000",
-        *holds("<= 0.04", f"{largest:.3f}", largest <= 0.04),
-    )
-    yield Finding(
-        "Lemma 5",
-        "|L| <= (8d/l)^2t",
-        f"<= {bound:.4f}",
-        f"{share:.3f}",
-        MISPRINT if share > bound else DISAGREES,
-    )
-    heads = np.arange(5001)
-    majority = stats.binom.sf(5000 - heads, 5001, 0.5)
-    open_ = stats.binom.pmf(heads, 5000, 0.5)[np.abs(majority - 0.5) <= 0.35].sum()
-    yield Finding(
-        "Lemma 8",
-        "a majority is still open half way",
-        *holds(">= 0.68", f"{open_:.3f}", open_ >= 0.68),
-    )
-
-
-def _least_wait(alpha: float, p: float) -> float:
-    """E[I] for the best I: the first success if it comes early enough, and else 0."""
-    early = np.arange(1, math.floor(math.log1p(-alpha) / math.log1p(-p)) + 1)
-    return float(early @ stats.geom.pmf(early, p))
 
 
 def general(bench: Bench) -> Findings:
@@ -257,20 +182,6 @@ def paths(bench: Bench) -> Findings:
 
 
 def learner(bench: Bench) -> Findings:
-    rng, broken, seeds = generator(bench.seed, "classes"), 0, bench.seeds(100)
-    for _ in seeds:
-        space = VersionSpace(rng.integers(2, size=(24, 8)), eps=0.15)
-        *labels, new = ((x, space.hypotheses[0, x]) for x in rng.permutation(8)[:4].tolist())
-        early, late = (
-            space.graph(known).size() - space.graph([*known, new]).size()
-            for known in (labels[:1], labels)
-        )
-        broken += not early >= late >= 0
-    yield Finding(
-        "Lemma 14",
-        "f is monotone and submodular",
-        *holds("no violation", f"{broken} in {len(seeds)} classes", not broken),
-    )
     (experiment,) = Study("theorem15", agents="swap", seed=bench.seed).experiments
     scenario, errors, counts = experiment.scenario, [], []
     assert isinstance(scenario, Theorem15)
@@ -324,13 +235,16 @@ def emulators(bench: Bench) -> Findings:
 
 CLAIMS: list[Callable[[Bench], Findings]] = [
     simple,
-    lemmas,
+    lemma2,
+    lemma5,
+    lemma8,
     general,
     permutation_pools,
     two_permutations,
     secretary,
     secretary_costs,
     paths,
+    lemma14,
     learner,
     emulators,
 ]

@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from modAL.uncertainty import classifier_entropy, classifier_margin, margin_sampling
 from river import datasets, forest, linear_model, naive_bayes, preprocessing
 from skactiveml.classifier import ParzenWindowClassifier
 from skactiveml.pool import UncertaintySampling
@@ -12,7 +13,14 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from poolstream.agents import BlackBox, InputError, Live, Swap, Utility
-from poolstream.agents.rules import RiverRule, Uncertainty, probe, river_table, skactiveml_rule
+from poolstream.agents.rules import (
+    RiverRule,
+    ScoreFunction,
+    Uncertainty,
+    probe,
+    river_table,
+    skactiveml_rule,
+)
 from poolstream.sim import Table, simulate
 from tests.drivers import elements, feed
 
@@ -77,6 +85,17 @@ def test_a_fit_error_does_not_become_random_sampling():
     )
     with pytest.raises(UserWarning, match="solver"):
         simulate(Swap(rule, 10, 6), Table(XS, YS))
+
+
+def test_modals_functions_rank_as_ours_do():
+    history = list(zip(XS[::10], YS[::10], strict=True))
+    for theirs, ours in ((classifier_margin, "margin"), (classifier_entropy, "entropy")):
+        expected = Uncertainty(LogisticRegression(), ours).train(history, 0)(XS)
+        assert ScoreFunction(theirs, LogisticRegression()).train(history, 0)(XS) == pytest.approx(
+            expected
+        )
+    with pytest.raises(InputError, match="returns picks"):
+        ScoreFunction(margin_sampling, LogisticRegression()).train(history, 0)(XS)
 
 
 def test_a_missing_extra_names_its_install_command(monkeypatch):

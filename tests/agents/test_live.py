@@ -1,3 +1,4 @@
+import inspect
 import queue
 import threading
 from itertools import islice
@@ -142,6 +143,16 @@ def test_a_bad_element_is_refused_and_costs_nothing_else(bad, when):
     assert feed(live, pairs).output == simulate(agent, uniform).output
 
 
+def test_a_block_that_fails_half_way_says_how_far_it_got(tmp_path):
+    with Live(Swap(highest, 3, 2, batch=2), journal=tmp_path / "j") as live:
+        live.offer_many([0.1, 0.2, 0.3])
+        with pytest.raises(RuleError) as refusal:
+            live.offer_many([0.9, 0.0, np.nan, 0.8])
+    assert "first 2 elements were taken" in refusal.value.__notes__[0]
+    with Live(live.agent, journal=tmp_path / "j") as again:
+        assert (again.progress.offered, again.open_tickets) == (5, {1: 0.9})
+
+
 def test_a_field_cannot_turn_from_numbers_to_text():
     live = Live(First(UtilityRule(lambda h: lambda xs: np.zeros(len(xs))), 5, 5))
     live.offer({"age": 3})
@@ -153,7 +164,7 @@ def test_an_implausible_wait_warns_once_and_names_patience():
     live = Live(Swap(highest, 10, 2))
     with pytest.warns(DriftWarning, match="patience") as warned:
         feed(live, ((-x, None) for x in range(1000)))
-    assert len(warned) == 1
+    assert [warning.filename for warning in warned] == [inspect.getfile(feed)]
 
 
 def test_an_iid_stream_raises_the_alarm_in_about_one_run_of_a_hundred():

@@ -21,7 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from poolstream.agents import STOP, InputError, Pool, QuantileFilter, Swap
 from poolstream.agents.elements import as_array
-from poolstream.agents.rules import Learner, ScoreFunction, Standardise, Uncertainty, VersionSpace
+from poolstream.agents.rules import Learner, Standardise, Uncertainty, VersionSpace
 from poolstream.sim import Table, simulate
 
 XS, CODES = load_iris(return_X_y=True)
@@ -131,16 +131,6 @@ def test_a_trained_model_learns_on_in_a_copy():
     model = GaussianNB().fit(XS[::10], YS[::10])
     fitted = Learner(model, trained=True).fit(HISTORY[:3], 0)
     assert (model.class_count_.sum(), fitted.model.class_count_.sum()) == (15, 18)
-
-
-def test_a_bare_margin_function_is_lower_is_better():
-    def classifier_margin(model, X):
-        p = np.sort(model.predict_proba(X))
-        return p[:, -1] - p[:, -2]
-
-    ours = Uncertainty(LogisticRegression()).train(HISTORY, 0)(XS)
-    theirs = ScoreFunction(classifier_margin, LogisticRegression()).train(HISTORY, 0)(XS)
-    assert theirs == pytest.approx(ours)
 
 
 def test_the_version_space_scores_the_worst_drop_in_far_pairs():

@@ -1,0 +1,69 @@
+"""How a live run is going: what is left, and whether a wait has become implausible."""
+
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from poolstream.agents.agent import Agent
+from poolstream.agents.live.machine import Machine
+from poolstream.agents.watch import Watch
+
+
+class DriftWarning(UserWarning):
+    """A wait has lasted longer than an i.i.d. stream makes plausible."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`elements_left` is the theory's mean, and `seconds_left` that at the rate seen so far.
+
+    Both leave out the time that labels take, and are None where the theory has no prediction.
+    """
+
+    offered: int
+    observed: int
+    missed: int
+    selected: int
+    kept: int
+    budget: int
+    elements_left: float | None
+    seconds_left: float | None
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, DriftWarning, stacklevel=7)
+
+
+def progress_of(agent: Agent, machine: Machine, since: float, offered_then: int) -> Progress:
+    kept, waited = len(machine.ledger.kept), machine.watch.seen if machine.watch else 0
+    left = 0.0 if machine.ended else agent.elements_left(kept, machine.observed, waited)
+    arrived = machine.offered - offered_then
+    gap = (time.monotonic() - since) / arrived if arrived else None
+    return Progress(
+        offered=machine.offered,
+        observed=machine.observed,
+        missed=machine.offered - machine.observed,
+        selected=len(machine.ledger.selections),
+        kept=kept,
+        budget=agent.budget,
+        elements_left=left,
+        seconds_left=None if left is None or gap is None else left * gap,
+    )
+
+
+class DriftAlarm:
+    """Sounds once for each overdue wait."""
+
+    def __init__(self, agent: Agent, listener: Callable[[str], None] | None):
+        self._agent, self._listener = agent, listener
+        self._sounded: Watch | None = None
+
+    def sound(self, watch: Watch) -> None:
+        if self._listener is not None and self._sounded is not watch:
+            self._sounded = watch
+            self._listener(
+                f"{self._agent.name} has waited {watch.seen:,} elements for one pick, where an"
+                f" i.i.d. stream needs {self._agent.pool_size:,} on average. The stream has"
+                " probably drifted, and the wait may never end. With `patience` it would move on"
+            )

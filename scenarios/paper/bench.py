@@ -1,0 +1,45 @@
+"""The runs that the paper's claims are checked against."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from poolstream.agents import Agent
+from poolstream.agents.elements import Array
+from poolstream.agents.seeds import replication_seed
+from poolstream.scenarios.paper import toy
+from poolstream.scenarios.paper.evidence import (
+    Evidence,
+    Finding,
+    law_is,
+)
+from poolstream.scenarios.study import Study
+from poolstream.sim import Run, simulate
+from poolstream.sim.demo import uniform
+from poolstream.sim.streams import Stream
+
+Findings = Iterator[Finding]
+
+
+class Bench:
+    """Makes the runs. `effort` scales how many."""
+
+    def __init__(self, seed: int, effort: float):
+        self.seed, self._effort = seed, effort
+
+    def seeds(self, count: int) -> list[int]:
+        return [replication_seed(self.seed, i) for i in range(max(round(count * self._effort), 30))]
+
+    def runs(self, agent: Agent, count: int, stream: Stream = uniform) -> list[Run]:
+        return [simulate(agent, stream, seed=seed) for seed in self.seeds(count)]
+
+    def exact(self, kind: type[Agent], **options: Any) -> Evidence:
+        runs = self.runs(kind(toy.rule, 4, 2, **options), 2000, toy.stream)
+        return law_is(toy.pool_law(4, 2), (tuple(run.output) for run in runs))
+
+    def scenario(self, name: str, agent: str, count: int) -> tuple[Array, Array]:
+        """The successes and the elements observed."""
+        (experiment,) = Study(name, agents=agent, seed=self.seed).experiments
+        rows = [experiment.replicate(i, curves=False)[0] for i in range(len(self.seeds(count)))]
+        return np.array([r["success"] for r in rows], bool), np.array([r["observed"] for r in rows])
