@@ -1,10 +1,13 @@
 """Blocks of stream elements, as agents and predicates see them."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from poolstream.agents.errors import InputError
 
 Array = NDArray[Any]
 Pair = tuple[Any, Any]
@@ -84,18 +87,23 @@ def as_array(values: Any) -> Array:
     """Values with one element each along the first axis. Data-frame rows become dicts."""
     if isinstance(values, np.ndarray):
         return values
+    if hasattr(values, "toarray"):
+        raise InputError("elements cannot be a sparse matrix; give the raw values, or .toarray()")
     if hasattr(values, "columns"):
         values = values.to_dict("records")
     values = [as_element(value) for value in values]
     if not any(isinstance(value, str | dict) for value in values):
-        try:
-            return np.array(values)
-        except ValueError:
-            pass  # Ragged: each stays an object.
+        with suppress(ValueError):  # Ragged.
+            array = np.array(values)
+            # numpy would make text of the numbers in a list that also has text.
+            if array.dtype.kind not in "OU" or isinstance(values[0], np.ndarray):
+                return array
     return np.fromiter(values, object, len(values))
 
 
 def as_element(value: Any) -> Any:
+    if isinstance(value, np.str_):
+        return str(value)
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "to_dict"):
@@ -118,7 +126,7 @@ def _frozen(value: Any) -> Hashable:
     if isinstance(value, dict):
         return frozenset((key, _frozen(field)) for key, field in value.items())
     if isinstance(value, np.ndarray):
-        return value.tobytes()
+        return _frozen(value.tolist()) if value.dtype == object else value.tobytes()
     if isinstance(value, list | tuple):
         return tuple(map(_frozen, value))
     if isinstance(value, float) and value != value:

@@ -23,7 +23,19 @@ Score = Callable[[Array], ArrayLike]
 Picked = list[tuple[int, Any]]
 
 
-class Utility:
+class _Rule:
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    def vet_elements(self, xs: Array) -> None:
+        """Raise for elements that a later round could not score. `Live` asks on each offer."""
+
+    def vet_response(self, y: Any, earlier: list[Any]) -> None:
+        """Raise for a response that no later fit could take. `Live` asks before it records one."""
+
+
+class Utility(_Rule):
     """A rule that scores each element alone and picks the best.
 
     `jitter` is how far, relatively, two calls may disagree on one element's score. Elements that
@@ -32,21 +44,13 @@ class Utility:
 
     jitter: float = 1e-5
 
-    @property
-    def name(self) -> str:
-        return type(self).__name__
-
     def train(self, history: list[Pair], seed: int) -> Score | Stop:
         """This round's score. It must never change once returned; `seed` is fixed for a run."""
         raise NotImplementedError
 
 
-class BlackBox:
+class BlackBox(_Rule):
     """A rule that may look at the whole pool."""
-
-    @property
-    def name(self) -> str:
-        return type(self).__name__
 
     def pick(self, pool: Array, picked: Picked, rng: np.random.Generator) -> int | Stop:
         """The next slot. All randomness must come from `rng`, since agents replay the rule."""

@@ -19,8 +19,6 @@ from poolstream.agents.rule import STOP, Score, Utility
 MEMO_LIMIT = 4096
 """Values remembered in a round besides ranked ones. It keeps memory apart from stream length."""
 
-_WITNESSES = 3
-
 
 class Bar(NamedTuple):
     """A place in the order."""
@@ -39,7 +37,7 @@ class Scorer:
         self._memo: dict[Hashable, float] = {}
         self._catalogue: Array | None = None
         self._row_scores = self._row_known = NOTHING.tags
-        self._witness: tuple[Elements, Array] | None = None
+        self._witness: tuple[Elements, float] | None = None
 
     @classmethod
     def fit(cls, rule: Utility, history: list[Pair], seed: int) -> "Scorer | None":
@@ -82,18 +80,18 @@ class Scorer:
     def top(self, block: Elements, count: int) -> tuple[list[int], list[Bar]]:
         """The offsets and places of the best `count` elements, best first."""
         scores = self.scores(block)
+        if self._witness is None:
+            self._witness = block[:1], scores.item(0)
+            if len(scores) > 1:
+                self.verify()
         offsets: Sequence[int] = range(len(scores))
         if len(scores) > count:
             floor, _ = self.band(_nth_highest(scores, count))
             contenders = (scores >= floor).nonzero()[0]
             block, scores, offsets = block[contenders], scores[contenders], contenders.tolist()
-        if self._witness is None:
-            self._witness = block, scores
         places = map(Bar, self._settle(block, scores, True), block.tags.tolist())
-        bars, order = zip(
-            *sorted(zip(places, offsets, strict=True), reverse=True)[:count], strict=True
-        )
-        return list(order), list(bars)
+        ranked = sorted(zip(places, offsets, strict=True), reverse=True)[:count]
+        return [offset for _, offset in ranked], [bar for bar, _ in ranked]
 
     def band(self, score: float) -> tuple[float, float]:
         """The scores that may be this one, but for the rule's jitter."""
@@ -103,19 +101,17 @@ class Scorer:
         return score - margin, score + margin
 
     def verify(self) -> None:
-        """Check that the first elements ranked still score the same, now on their own."""
+        """Check that the first element ranked still scores the same, now on its own."""
         if self._witness is None or self._rule.jitter == math.inf:
             return
-        block, scores = self._witness
-        if len(scores) > _WITNESSES:
-            block, scores = block[:_WITNESSES], scores[:_WITNESSES]
-        for now, before in zip(self._call(block.xs).tolist(), scores.tolist(), strict=True):
-            if not math.isclose(now, before, rel_tol=1e-3, abs_tol=1e-5):
-                raise RuleError(
-                    f"rule {self._rule.name!r} scored one element {before:.6g} and then {now:.6g}."
-                    " Fit a new model each round rather than refitting one in place, and use a"
-                    " BlackBoxRule if a score is random or depends on the other candidates"
-                )
+        element, before = self._witness
+        now = self._call(element.xs).item()
+        if not math.isclose(now, before, rel_tol=1e-3, abs_tol=1e-5):
+            raise RuleError(
+                f"rule {self._rule.name!r} scored one element {before:.6g} and then {now:.6g}."
+                " Fit a new model each round rather than refitting one in place, and use a"
+                " BlackBoxRule if a score is random or depends on the other candidates"
+            )
 
     def _settle(self, block: Elements, scores: Array, remember: bool) -> list[float]:
         given: list[float] = scores.tolist()

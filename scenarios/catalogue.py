@@ -1,9 +1,9 @@
 """The scenarios by name."""
 
+import pkgutil
 from typing import Any
 
 from poolstream.agents.errors import InputError
-from poolstream.scenarios.imports import load_object
 from poolstream.scenarios.scenario import Context, Scenario
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.values import suggestion
@@ -24,7 +24,7 @@ SCENARIOS = {
 
 def find_scenario(name: Any, context: Context) -> type[Scenario]:
     if isinstance(name, str) and name.strip().lower() in SCENARIOS:
-        found = load_object(f"poolstream.scenarios.{SCENARIOS[name.strip().lower()]}")
+        found = pkgutil.resolve_name(f"poolstream.scenarios.{SCENARIOS[name.strip().lower()]}")
     else:
         found = context.load(name)
     if not (isinstance(found, type) and issubclass(found, Scenario)):

@@ -19,7 +19,7 @@ def explained(what: str) -> Iterator[None]:
         raise
     except PoolstreamError as error:
         raise RunFailed(f"{what}: {error}") from error
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         notes = "".join(f". {note}" for note in getattr(error, "__notes__", []))
         cause = f"{type(error).__name__}: {error} (at {place.filename}, line {place.lineno})"

@@ -39,7 +39,9 @@ class LabellingSettings(Format, Modelling, Settings):
     target: str | None = option(None, v.text, "The column of labels, by name or number from 1.")
     features: list[str] | None = option(None, _NAMES, "Use exactly these columns.")
     ignore: list[str] = option([], _NAMES, "Columns to leave out.")
-    categorical: list[str] = option([], _NAMES, "Columns to treat as categories.")
+    categorical: list[str] = option(
+        [], _NAMES, "Columns, or the target, to take as categories just as written."
+    )
     records: bool = option(False, v.flag, "Give rules each row as a dict, not an array.")
     holdout: float = option(1 / 3, v.positive(v.share), "The share of rows that measures accuracy.")
     initial_labels: int = option(0, v.whole(0), "Random rows whose labels are known at the start.")
@@ -208,4 +210,4 @@ def _describe(data: Dataset, classes: list[Any], held: int) -> tuple[dict[str, A
     if data.left_out:
         reasons = ", ".join(f"{name!r} ({why})" for name, why in data.left_out.items())
         about.append(f"Left out: {reasons}. --features overrides this.")
-    return facts, about
+    return facts, [*about, *data.remarks]

@@ -1,7 +1,8 @@
 """From the `rule` and `model` options to a rule. The simulator and `select` share it."""
 
 import inspect
-from collections.abc import Sequence
+import pkgutil
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +16,26 @@ from poolstream.scenarios import values as v
 from poolstream.scenarios.imports import load_object
 from poolstream.scenarios.options import Options, option
 
-MODELS: dict[str, tuple[str, dict[str, Any]]] = {
-    "logistic": ("linear_model:LogisticRegression", {"C": 10}),
-    "forest": ("ensemble:RandomForestClassifier", {"n_estimators": 30}),
-    "tree": ("tree:DecisionTreeClassifier", {}),
-    "knn": ("neighbors:KNeighborsClassifier", {"n_neighbors": 3}),
-    "naive-bayes": ("naive_bayes:GaussianNB", {"var_smoothing": 1e-2}),
-    "svm": ("svm:SVC", {"C": 10}),
+
+def logistic() -> Any:
+    """The default model: `LogisticRegression` with C = 10."""
+    from sklearn.linear_model import LogisticRegression
+
+    renamed = "alpha" in LogisticRegression().get_params()  # From scikit-learn 1.10, alpha = 1 / C.
+    return LogisticRegression(alpha=0.1) if renamed else LogisticRegression(C=10)
+
+
+def _sklearn(home: str, **parameters: Any) -> Callable[[], Any]:
+    return lambda: pkgutil.resolve_name(f"sklearn.{home}")(**parameters)
+
+
+MODELS = {
+    "logistic": logistic,
+    "forest": _sklearn("ensemble:RandomForestClassifier", n_estimators=30),
+    "tree": _sklearn("tree:DecisionTreeClassifier"),
+    "knn": _sklearn("neighbors:KNeighborsClassifier", n_neighbors=3),
+    "naive-bayes": _sklearn("naive_bayes:GaussianNB", var_smoothing=1e-2),
+    "svm": _sklearn("svm:SVC", C=10),
 }
 _READS_RAW = ("ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
 
@@ -80,8 +94,7 @@ def _model(spec: Any, folders: tuple[str, ...]) -> Any:
     if isinstance(spec, str) and ":" not in spec:
         if spec.lower() not in MODELS:
             raise InputError(f"unknown model {spec!r}; {v.suggestion(spec, MODELS)}")
-        home, parameters = MODELS[spec.lower()]
-        return load_object(f"sklearn.{home}")(**parameters)
+        return MODELS[spec.lower()]()
     model = load_object(spec, folders) if isinstance(spec, str) else spec
     try:
         return model() if inspect.isclass(model) or inspect.isfunction(model) else model

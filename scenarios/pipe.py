@@ -70,7 +70,8 @@ class Pipe:
             ticket = live.offer(x)
             if ticket is not None:
                 self._emit(
-                    live.selections[ticket - 1], {k: message[k] for k in message.keys() & {"id"}}
+                    live.selections[ticket - 1],
+                    {k: message[k] for k in ("x", "id") if k in message},
                 )
         self._read += 1
         if ticket is not None and message.get("y") is not None:
@@ -90,7 +91,6 @@ class Pipe:
             raise InputError('a label needs a "y"')
         known = {s.ticket: s.y for s in self._live.selections if s.answered}
         if not isinstance(ticket, int) or ticket not in known or known[ticket] != y:
-            _check_label(y, list(known.values()))
             self._live.respond(ticket, y)  # The same label again is a harmless redelivery.
 
     def _finish(self) -> None:
@@ -141,12 +141,6 @@ def _field(value: Any) -> Any:
 
 def _listed(array: Array) -> Any:
     return np.where(array != array, None, array).tolist()  # type: ignore[call-overload]
-
-
-def _check_label(y: Any, earlier: list[Any]) -> None:
-    """A label is journalled for good, so one that could break every later fit is refused."""
-    if earlier and isinstance(y, str) != isinstance(earlier[0], str):
-        raise InputError(f"the label {y!r} is not of the same kind as the earlier {earlier[0]!r}")
 
 
 def _lines(source: IO[bytes]) -> Iterator[bytes]:

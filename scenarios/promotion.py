@@ -39,6 +39,9 @@ class PromotionSettings(Format, Settings):
         v.flag,
         "Whether edges have a direction; by default, if some pair is listed both ways.",
     )
+    columns: list[str] | None = option(
+        None, v.several(v.text), "The edge list's two ends, and perhaps its probability."
+    )
     probability: float = option(
         0.03, v.share, "The chance of passing along an edge without its own."
     )
@@ -130,13 +133,18 @@ class Promotion(Scenario):
     def __init__(self, settings: PromotionSettings, context: Context):
         s = self.settings = settings
 
-        def prepare() -> tuple[int, Cascades, NewReach]:
+        def prepare() -> tuple[int, list[str], Cascades, NewReach]:
             graph = _graph(s)
             cascades = Cascades(graph, s.probability)
-            return graph.number_of_edges(), cascades, NewReach(cascades)
+            return (
+                graph.number_of_edges(),
+                graph.graph.get("columns", []),
+                cascades,
+                NewReach(cascades),
+            )
 
-        edges, self._cascades, self._rule = context.once(
-            prepare, s.data, s, s.directed, s.probability
+        edges, columns, self._cascades, self._rule = context.once(
+            prepare, s.data, s, s.directed, s.columns, s.probability
         )
         nodes, directed = len(self._cascades.names), self._cascades.directed
         self._table = Table(np.arange(nodes), np.zeros(nodes))
@@ -150,6 +158,11 @@ class Promotion(Scenario):
             f"{name}: {nodes:,} nodes and {edges:,} {'un' * (not directed)}directed edges."
             f" One cascade from the best node reaches about {best:.3g} people."
         ]
+        if columns:
+            chance = f"in {columns[2]!r}" if len(columns) == 3 else f"{s.probability:g}"
+            self.about += [
+                f"Edges join {columns[0]!r} to {columns[1]!r}; the probability is {chance}."
+            ]
 
     def trial(self, seed: int) -> Trial:
         return Trial(self._rule, self._table, _adopters, self._cascades, rows=len(self._table))
@@ -162,4 +175,4 @@ def _adopters(output: list[Pair]) -> float:
 def _graph(s: PromotionSettings) -> nx.Graph:
     if s.data is None:
         return nx.powerlaw_cluster_graph(3000, 5, 0.3, seed=0)
-    return s.data if isinstance(s.data, nx.Graph) else read_graph(s.data, s, s.directed)
+    return s.data if isinstance(s.data, nx.Graph) else read_graph(s.data, s, s.directed, s.columns)

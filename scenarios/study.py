@@ -87,6 +87,10 @@ class Study:
             if not settings["sweep"]:
                 raise InputError(f"{path}: the sweep is empty")
             settings["sweep"] = {k: v for k, v in settings["sweep"].items() if k not in changes}
+        if isinstance(settings.get("variants"), dict):
+            for variant in settings["variants"].values():
+                for key in changes.keys() & variant if isinstance(variant, dict) else ():
+                    del variant[key]
         return cls(folders=[str(Path(path).parent)], **settings | changes)
 
     @classmethod
@@ -96,13 +100,15 @@ class Study:
         if OBJECT in str([stored["scenario"], stored["given"]]):
             raise InputError(f"the study in {folder} was given Python objects: make it in Python")
         home, *folders = stored["folders"]
+        for key in effort.keys() & {"data", "out"}:  # They are relative to where we are now.
+            effort[key] = str(Path(effort[key]).resolve())
         if not effort.keys() & {"runs", "precision"}:
             made = max((run + 1 for _, run in read_replications(Path(folder))), default=0)
             asked = stored["effort"]
             effort = asked | {"runs": asked["runs"] and max(asked["runs"], made)} | effort
         with chdir(home if Path(home).is_dir() else "."):
             study = cls(
-                stored["scenario"], folders=folders, **stored["given"] | effort | {"out": out}
+                stored["scenario"], folders=folders, **stored["given"] | {"out": out} | effort
             )
         require_same_study(folder, stored, study.manifest)
         return study

@@ -156,7 +156,8 @@ def several(parse: Callable[[Any], Any]) -> Callable[[Any], list[Any]]:
     def parse_all(value: Any) -> list[Any]:
         if isinstance(value, str):
             value = [entry.strip() for entry in value.split(",") if entry.strip()]
-        return [parse(entry) for entry in (value if isinstance(value, list | tuple) else [value])]
+        many = isinstance(value, list | tuple) or getattr(value, "ndim", None) == 1
+        return [parse(entry) for entry in (value if many else [value])]
 
     return parse_all
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from poolstream.agents.elements import Array, Elements, join
+from poolstream.agents.errors import InputError
 from poolstream.agents.seeds import generator
 from poolstream.sim.arrivals import Arrivals, Regular
 from poolstream.sim.streams import Stream
@@ -24,6 +25,12 @@ class Feed:
 
     stream: Stream
     arrivals: Arrivals = field(default_factory=Regular)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.stream, np.ndarray) or not hasattr(self.stream, "take"):
+            raise InputError("the stream must be a Sampler(draw) or a Table(xs, ys)")
+        if not hasattr(self.arrivals, "times"):
+            raise InputError("arrivals must be Regular(rate), Poisson(rate) or Timestamps(seconds)")
 
 
 class Chunk(NamedTuple):

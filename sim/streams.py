@@ -48,7 +48,9 @@ class Table:
     """
 
     def __init__(self, xs: Any, ys: Any, *, in_order: bool = False):
-        values, self._ys = as_array(xs), as_array(ys)
+        values, self._ys = as_array(xs), as_array(np.asarray(ys) if hasattr(ys, "columns") else ys)
+        if self._ys.shape[1:] == (1,):
+            self._ys = self._ys[:, 0]
         if len(values) != len(self._ys) or not len(values):
             raise InputError(f"a table of {len(values)} rows and {len(self._ys)} responses")
         first: dict[Hashable, int] = {}

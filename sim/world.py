@@ -55,8 +55,8 @@ class World:
         self._claim(name)
         if scan_block is not None:
             require_count("scan_block", scan_block)
-        if not feeds:
-            raise InputError(f"source {name!r} needs a feed")
+        if not feeds or not all(isinstance(feed, Feed) for feed in feeds):
+            raise InputError(f"source {name!r} needs one or more Feed(stream, arrivals)")
         if len(feeds) > 1:
             self._connect([Link(f"{name} feed {i + 1}", name, "feed") for i in range(len(feeds))])
         prefix = "" if name == "source" else f"{name} "

@@ -22,15 +22,17 @@ def encode(value: Any) -> Any:
         return {"array": [value.dtype.str, value.shape, encode(value.ravel().tolist())]}
     if isinstance(value, dict):
         return {"dict": [[encode(key), encode(entry)] for key, entry in value.items()]}
-    if isinstance(value, datetime.date) and value == value:
+    if type(value).__name__ in ("Timestamp", "NaTType"):
+        return {"timestamp": value.isoformat()}
+    if isinstance(value, datetime.date):
         kind = "datetime" if isinstance(value, datetime.datetime) else "date"
         return {kind: value.isoformat()}
     for name, collection in _COLLECTIONS.items():
         if isinstance(value, collection):
             return {name: [encode(entry) for entry in value]}
     raise InputError(
-        f"a journal cannot store a {type(value).__name__}. It takes numbers, text, dates, arrays,"
-        " and lists, tuples, sets and dicts of them"
+        f"a journal cannot store {getattr(value, 'dtype', type(value).__name__)} values. It takes"
+        " numbers, text and dates, and arrays, lists, tuples, sets and dicts of them"
     )
 
 
@@ -45,6 +47,10 @@ def decode(data: Any) -> Any:
         return np.fromiter(decode(entries), dtype, len(entries)).reshape(shape)
     if kind == "dict":
         return dict(decode(content))
+    if kind == "timestamp":
+        import pandas as pd
+
+        return pd.Timestamp(content)
     if kind in ("date", "datetime"):
         return (datetime.date if kind == "date" else datetime.datetime).fromisoformat(content)
     return _COLLECTIONS[kind](decode(content))

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import fields
 from numbers import Real
 from typing import Any, Self
@@ -90,6 +91,7 @@ class Live:
                 raise InputError(f"unknown ticket {ticket!r}; open: {list(self.open_tickets)}")
             if selection.answered:
                 raise InputError(f"ticket {ticket} already has the response {selection.y!r}")
+            self.agent.rule.vet_response(y, [s.y for s in self.selections if s.answered])
             if self._journal is not None:  # Before the rule runs, so that its fault loses nothing.
                 self._record("response", {"ticket": selection.ticket, "y": encode(y)})
                 self._commit()
@@ -196,19 +198,16 @@ class Live:
     def _show(self, block: Elements, watch: Watch) -> None:
         parts = len(watch.kept)
         self._machine.feed(block)
-        if self._journal is not None and len(watch.kept) > parts:
-            self._keep(watch.kept[-1])
+        if len(watch.kept) > parts:
+            if block.catalogue.dtype == object:  # The caller may reuse what a dict holds.
+                watch.kept[-1] = deepcopy(watch.kept[-1])
+            if self._journal is not None:
+                kept = watch.kept[-1]
+                self._record("elements", {"index": kept.index.tolist(), "xs": encode(kept.xs)})
         if watch.done:
             self._settle()
         elif (overdue := watch.request.overdue) and watch.seen > overdue:
             self._alarm.sound(watch)
-
-    def _keep(self, kept: Elements) -> None:
-        try:
-            self._record("elements", {"index": kept.index.tolist(), "xs": encode(kept.xs)})
-        except InputError as error:
-            self.halted = str(error)
-            raise
 
     def _settle(self) -> None:
         try:

@@ -17,7 +17,7 @@ _TAGS_AHEAD = 4096
 class Intake:
     def __init__(self, rule: Rule, seed: int, *, stored: bool):
         self._taster = Scorer.fit(rule, [], seed) if isinstance(rule, Utility) else None
-        self._stored = stored
+        self._rule, self._stored = rule, stored
         self._rng = generator(seed, "tags")
         self._origin = self._rng.bit_generator.state
         self._first = 0
@@ -57,7 +57,8 @@ class Intake:
             self.check(values)
             if unscored is not None and self._taster is not None:
                 self._taster.scores(unscored)
-            if unscored is not None and self._stored:
+            self._rule.vet_elements(values)
+            if self._stored and values.dtype.kind not in "biuf":
                 encode(values)
         except Exception:
             if first:  # What was refused must not set the pattern.
@@ -84,7 +85,9 @@ class Intake:
         for key, is_text in fields.items():
             if known.get(key, is_text) != is_text:
                 earlier = "text" if known[key] else "numbers"
-                raise InputError(f"field {key!r} is {record[key]!r}, but held {earlier} before")
+                raise InputError(
+                    f"field {key!r} is {record[key]!r}, but the first elements gave {earlier}"
+                )
         known.update(fields)
 
     def _require(self, form: tuple[str, tuple[int, ...]]) -> None:
@@ -94,4 +97,4 @@ class Intake:
             now, before = (
                 f"{kind} of shape {shape}" if shape else kind for kind, shape in (form, self._form)
             )
-            raise InputError(f"this element is {now}, but earlier ones were {before}")
+            raise InputError(f"this element is {now}, but the first one was {before}")

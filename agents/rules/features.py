@@ -7,6 +7,7 @@ transformers take milliseconds a call, which would be most of a run's time.
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -20,16 +21,17 @@ Prepare = Callable[[Array], Transform]
 
 
 def as_given(xs: Array) -> Transform:
-    """No preparation."""
-    return model_input
+    """No preparation. Dicts keep the columns that they had in the fit, in that order."""
+    columns = list(dict.fromkeys(key for x in xs for key in x)) if isinstance(xs[0], dict) else None
+    return partial(model_input, columns=columns)
 
 
-def model_input(xs: Array) -> Any:
+def model_input(xs: Array, columns: Sequence[Any] | None = None) -> Any:
     """Dicts become a data frame, and single numbers a column."""
     if xs.dtype.kind == "O" and isinstance(xs[0], dict):
         import pandas as pd
 
-        return pd.DataFrame(xs.tolist())
+        return pd.DataFrame(xs.tolist(), columns=columns)
     if xs.dtype.kind in "OU" and xs.ndim == 1:
         return xs.tolist()
     return xs.reshape(len(xs), -1)
@@ -39,8 +41,8 @@ def model_input(xs: Array) -> Any:
 class Standardise:
     """Scale numbers, fill missing ones with the mean, and give each category seen a column.
 
-    In a matrix, `categorical` lists the columns that hold category codes. In dicts, text fields
-    are categories. Elements that are text become TF-IDF vectors.
+    In a matrix, `categorical` lists the columns that hold category codes. In dicts and lists,
+    text fields are categories. Elements that are text become TF-IDF vectors.
     """
 
     categorical: Sequence[int] = ()
@@ -51,16 +53,21 @@ class Standardise:
 
             vectoriser = TfidfVectorizer(token_pattern=r"\w+|^\W*$").fit(xs.tolist())
             return lambda texts: vectoriser.transform(texts.tolist())
-        if not isinstance(xs[0], dict):
+        if not isinstance(xs[0], dict | list | tuple):
             return _encoder(_floats(xs), list(self.categorical))
+        xs = _records(xs)
         keys = sorted({key for record in xs for key in record}, key=str)
         text = [i for i, key in enumerate(keys) if any(isinstance(r.get(key), str) for r in xs)]
         encode = _encoder(_matrix(xs, keys), text)
-        return lambda records: encode(_matrix(records, keys))
+        return lambda records: encode(_matrix(_records(records), keys))
 
 
 def category_code(text: str) -> float:
     return float(zlib.crc32(text.encode()))
+
+
+def _records(xs: Array) -> Array:
+    return xs if isinstance(xs[0], dict) else np.array([dict(enumerate(x)) for x in xs])
 
 
 def _floats(xs: Array) -> Array:

@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,44 @@ from poolstream.agents.errors import InputError
 from poolstream.agents.rules.features import Prepare, Transform, as_given, model_input
 
 _REMEMBERED_FITS = 256
+_TAKES_GAPS = (
+    "Imputer",
+    "Tree",
+    "Forest",
+    "Hist",
+    "XGB",
+    "LGBM",
+    "CatBoost",
+    "Encoder",
+    "Function",
+)
+_warned: set[tuple[str, int]] = set()
 
 
 @contextmanager
 def few_labels() -> Iterator[None]:
-    """Silence the two warnings that nearly every fit to a handful of rows would print."""
+    """A study makes thousands of fits. Show each warning once, and two not at all.
+
+    Those two come with nearly every fit to a handful of rows.
+    """
     from sklearn.exceptions import ConvergenceWarning
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
         yield
+    for warning in caught:
+        if (place := (warning.filename, warning.lineno)) not in _warned:
+            _warned.add(place)
+            warnings.warn_explicit(warning.message, warning.category, *place)
+
+
+def vet_class(y: Any, earlier: Sequence[Any]) -> None:
+    whole = isinstance(y, Real | np.bool_) and float(y).is_integer()
+    if not (whole or isinstance(y, str)):
+        raise InputError(f"a class is text or a whole number, not {y!r:.60}")
+    if earlier and isinstance(y, str) != isinstance(earlier[0], str):
+        raise InputError(f"the label {y!r} is not of the same kind as the earlier {earlier[0]!r}")
 
 
 class Fitted:
@@ -76,8 +104,9 @@ class Learner:
         from sklearn.exceptions import NotFittedError
         from sklearn.utils.validation import check_is_fitted
 
-        if not all(hasattr(self.model, method) for method in ("fit", "predict", "get_params")):
-            raise InputError(f"the model must be a scikit-learn classifier, not {self.model!r:.60}")
+        methods = all(hasattr(self.model, method) for method in ("fit", "predict", "get_params"))
+        if not methods or isinstance(self.model, type):
+            raise InputError(f"the model must be a classifier instance, not {self.model!r:.60}")
         try:
             if self.trained:
                 check_is_fitted(self.model)
@@ -125,15 +154,29 @@ class Learner:
 
     def usable(self, pairs: list[Pair]) -> list[Pair]:
         """The pairs that the model can be fitted to: none during a cold start."""
-        folds = [5 if cv is None else cv for cv in self._named("cv").values()]
-        per_class = max((cv for cv in folds if isinstance(cv, int)), default=1)
+        folds = [getattr(cv, "n_splits", cv or 5) for cv in self._named("cv").values()]
+        if "QuadraticDiscriminantAnalysis" in self._parts and pairs:
+            folds.append(1 + (len(x) if isinstance(x := pairs[0][0], dict) else np.size(x)))
+        per_class = max((fold for fold in folds if isinstance(fold, int)), default=1)
         counts = Counter(y for _, y in pairs)
         classes = {label for label, count in counts.items() if count >= per_class}
         pairs = [pair for pair in pairs if pair[1] in classes]
-        needs = [self.warmup, *self._named("n_neighbors").values()]
-        if self._named("store_covariance"):  # Discriminant analysis needs variance within classes.
-            needs.append(len(classes) + 1)
-        return pairs if len(classes) > 1 and len(pairs) >= max(needs) else []
+        needs = [*self._named("n_neighbors").values(), *self._named("n_components").values()]
+        if self._parts & {"LinearDiscriminantAnalysis", "NearestCentroid"}:
+            needs.append(len(classes) + 1)  # They estimate the variance within classes.
+        needed = max([self.warmup, *(need for need in needs if isinstance(need, int))])
+        return pairs if len(classes) > 1 and len(pairs) >= needed else []
+
+    def vet(self, xs: Array) -> None:
+        """Refuse missing numbers now if the model will, since a cold start would let them in."""
+        takes_gaps = any(word in part for part in self._parts for word in _TAKES_GAPS)
+        if not isinstance(xs[0], str) and not takes_gaps and _has_gaps(self.prepare(xs)(xs)):
+            raise InputError("an element has a missing value, and the model has no imputer")
+
+    @cached_property
+    def _parts(self) -> set[str]:
+        """The class names of the model and of everything inside it."""
+        return {type(part).__name__ for part in [self.model, *self.model.get_params().values()]}
 
     def copy(self, seed: int) -> Any:
         """The model, unfitted, with every unset `random_state` inside it set."""
@@ -157,8 +200,17 @@ class Learner:
 
     def _continued(self, pairs: list[Pair]) -> Fitted:
         model = self.model
+        transform = partial(model_input, columns=getattr(model, "feature_names_in_", None))
         if pairs and hasattr(model, "partial_fit"):
             model = deepcopy(model)
             xs = as_array([x for x, _ in pairs])
-            model.partial_fit(model_input(xs), np.array([y for _, y in pairs]))
-        return Fitted(model, model_input)
+            model.partial_fit(transform(xs), np.array([y for _, y in pairs]))
+        return Fitted(model, transform)
+
+
+def _has_gaps(inputs: Any) -> bool:
+    if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
+        return not np.isfinite(inputs).all()
+    import pandas as pd
+
+    return bool(pd.DataFrame(inputs).replace([np.inf, -np.inf], np.nan).isna().any(axis=None))

@@ -12,6 +12,7 @@ import numpy as np
 from poolstream.agents.elements import Array, Pair, as_array
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import Score, Utility
+from poolstream.agents.rules.learner import vet_class
 from poolstream.agents.rules.uncertainty import MEASURES, tied
 
 MAX_ROWS = 2_000_000
@@ -44,6 +45,9 @@ class RiverRule(Utility):
     @property
     def name(self) -> str:
         return self.measure
+
+    def vet_response(self, y: Any, earlier: list[Any]) -> None:
+        vet_class(y, earlier)
 
     def fitted(self, history: Sequence[Pair]) -> Any:
         model = copy.deepcopy(self.model)

@@ -53,6 +53,8 @@ def _named(pool: Any, name: str, classes: int) -> Any:
     kind = getattr(pool, name, None)
     if not inspect.isclass(kind):
         raise InputError(f"scikit-activeml has no pool strategy {name!r}")
+    if "query_strategy" in inspect.signature(kind).parameters:
+        raise InputError(f"{name} wraps another strategy; make it in Python and pass the object")
     offered = {"classes": list(range(classes)), "n_classes": classes}
     parameters = inspect.signature(kind).parameters
     return kind(**{key: value for key, value in offered.items() if key in parameters})
@@ -100,7 +102,7 @@ class _Query:
         rows = as_array([*(x for x, _ in pairs), *xs])
         features = self.learner.prepare(learn_from)(rows)
         features = features.toarray() if hasattr(features, "toarray") else np.asarray(features)
-        labels = np.array([*(self._code(y) for _, y in pairs), *[np.nan] * len(xs)])
+        labels = np.array([*(self.code(y) for _, y in pairs), *[np.nan] * len(xs)])
         strategy = copy.deepcopy(self._strategy)
         if strategy.random_state is None:
             strategy.random_state = seed
@@ -110,10 +112,10 @@ class _Query:
             picks, scores = strategy.query(X=features, y=labels, return_utilities=True, **arguments)
         return int(np.ravel(picks)[0]) - len(pairs), scores[0][len(pairs) :]
 
-    def _code(self, label: Any) -> float:
+    def code(self, label: Any) -> float:
         if self._argument == "reg":
             return float(label)
-        if label not in self._codes:
+        if label not in list(self._codes):
             raise RuleError(f"label {label!r} is not among the classes {list(self._codes)}")
         return self._codes[label]
 
@@ -126,15 +128,23 @@ class _Query:
         return wrapper(model, classes=list(classes), random_state=seed)
 
 
-class _ByScore(Utility):
-    jitter = math.inf
-
+class _Adapter:
     def __init__(self, query: _Query):
         self._query = query
 
     @property
     def name(self) -> str:
         return self._query.name
+
+    def vet_elements(self, xs: Array) -> None:
+        self._query.learner.vet(xs)
+
+    def vet_response(self, y: Any, earlier: list[Any]) -> None:
+        self._query.code(y)
+
+
+class _ByScore(_Adapter, Utility):
+    jitter = math.inf
 
     def train(self, history: list[Pair], seed: int) -> Score:
         pairs = [*self._query.learner.known, *history]
@@ -144,14 +154,7 @@ class _ByScore(Utility):
         return lambda xs: self._query(pairs, xs, labelled, seed)[1]
 
 
-class _ByChoice(BlackBox):
-    def __init__(self, query: _Query):
-        self._query = query
-
-    @property
-    def name(self) -> str:
-        return self._query.name
-
+class _ByChoice(_Adapter, BlackBox):
     def pick(self, pool: Array, picked: Picked, rng: np.random.Generator) -> int:
         seed = draw_seed(rng)
         pairs = [*self._query.learner.known, *((item(pool, slot), y) for slot, y in picked)]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import Score, Utility
-from poolstream.agents.rules.learner import Fitted, Learner
+from poolstream.agents.rules.learner import Fitted, Learner, vet_class
 
 
 def margin(values: Array) -> Array:
@@ -45,6 +45,12 @@ class _OverModel(Utility):
         fitted = self.learner.fit(history, seed)
         return tied if fitted is None else lambda xs: self._score(fitted, xs)
 
+    def vet_elements(self, xs: Array) -> None:
+        self.learner.vet(xs)
+
+    def vet_response(self, y: Any, earlier: list[Any]) -> None:
+        vet_class(y, [*earlier, *(label for _, label in self.learner.known)])
+
     def _score(self, fitted: Fitted, xs: Array) -> ArrayLike:
         raise NotImplementedError
 
@@ -62,11 +68,15 @@ class Uncertainty(_OverModel):
     """
 
     def __init__(self, model: Any, measure: str = "margin"):
+        from sklearn.base import is_regressor
+
         if measure not in MEASURES:
             raise InputError(f"unknown rule {measure!r}; choose from {', '.join(MEASURES)}")
         self.learner = model if isinstance(model, Learner) else Learner(model)
         self.measure = measure
         model = self.learner.model
+        if is_regressor(model):
+            raise InputError(f"the {measure} rule needs a classifier, not {type(model).__name__}")
         self._probable = hasattr(model, "predict_proba")
         if not self._probable and not (measure == "margin" and hasattr(model, "decision_function")):
             raise InputError(

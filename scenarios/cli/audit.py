@@ -10,6 +10,7 @@ from poolstream.scenarios.cli.subject import scenario_option, subject
 from poolstream.scenarios.failure import explained
 from poolstream.scenarios.settings import Effort, arrivals_at
 from poolstream.scenarios.study import Study
+from poolstream.scenarios.values import share
 from poolstream.sim.study.audit import DEFAULT_PAIRS, Audit, audits
 
 
@@ -23,7 +24,7 @@ from poolstream.sim.study.audit import DEFAULT_PAIRS, Audit, audits
     "--pairs", default=DEFAULT_PAIRS, show_default=True, help="The most pairs of runs for each."
 )
 @click.option(
-    "--alpha", default=0.05, show_default=True, help="The chance of a false 'differs' for each."
+    "--alpha", default="5%", show_default=True, help="The chance of a false 'differs' for each."
 )
 @flags(
     *all_options(),
@@ -41,7 +42,7 @@ from poolstream.sim.study.audit import DEFAULT_PAIRS, Audit, audits
 @flags(Effort, only=["jobs", "cluster"])
 @as_json
 def command(
-    data: str, scenario: str | None, pairs: int, alpha: float, as_json: bool, **options: Any
+    data: str, scenario: str | None, pairs: int, alpha: str, as_json: bool, **options: Any
 ) -> None:
     """It compares pairs of runs until they differ. Ctrl-C prints what it has found so far."""
     found: dict[str, Audit] = {}
@@ -56,7 +57,7 @@ def command(
                     trial.stream,
                     pairs=pairs,
                     seed=s.seed,
-                    alpha=alpha,
+                    alpha=share(alpha),
                     features={experiment.scenario.outcome.name: trial.outcome},
                     jobs=study.effort.jobs,
                     cluster=study.effort.cluster,

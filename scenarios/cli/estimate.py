@@ -44,7 +44,7 @@ _REFRESH_SECONDS = 0.2
     help="Bounds known beforehand; B may be inf.  [default: 0 1]",
 )
 @click.option(
-    "--delta", default=0.05, show_default=True, help="The chance that any interval ever misses."
+    "--delta", default="5%", show_default=True, help="The chance that any interval ever misses."
 )
 @click.option("--method", type=click.Choice(list(METHODS)), default="auto", show_default=True)
 @click.option("--precision", metavar="X", help="Stop at this relative precision: 5%.")
@@ -62,7 +62,7 @@ def command(
     file: str | None,
     column: str | None,
     limits: tuple[float, float],
-    delta: float,
+    delta: str,
     method: str,
     precision: str | None,
     max_values: int | None,
@@ -72,13 +72,15 @@ def command(
 ) -> None:
     """It reads FILE, or standard input. Values must be i.i.d. Ctrl-C prints the current result."""
     goal = None if precision is None else values.positive(values.share)(precision)
-    estimators = _estimators(method, limits, delta, goal, max_values, clip)
+    estimators = _estimators(method, limits, values.share(delta), goal, max_values, clip)
     numbers = read_numbers(None if file == "-" else file, column, Format.parse(format))
     stopped = _consume(numbers, estimators, goal, max_values or (DEFAULT_BUDGET if goal else None))
     if as_json:
         first, *others = map(_record, estimators)
         rest = {"others": others} if others else {}
-        show_json({**first, "delta": delta, "method": method, "stopped": stopped, **rest})
+        show_json(
+            {**first, "delta": estimators[0].delta, "method": method, "stopped": stopped, **rest}
+        )
         return
     say(_lines(estimators))
     if goal is not None:

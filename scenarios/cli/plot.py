@@ -41,7 +41,9 @@ def command(source: Path, out: Path | None, chrome: Path | None) -> None:
 
 
 def save(pictures: Iterable[figures.Picture], out: Path) -> None:
-    if out.suffix.lower() in (".png", ".svg", ".pdf"):
+    if out.suffix.lower() in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
+        if out.exists():
+            raise InputError(f"{out} exists already")
         next(iter(pictures)).figure().savefig(out)
         say([str(out)])
         return

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from poolstream.agents.errors import InputError
+from poolstream.scenarios.cli.flags import given
 from poolstream.scenarios.cli.screen import say, show, working
 from poolstream.scenarios.report.tables import TextTable
 from poolstream.scenarios.report.wording import time
@@ -17,15 +18,20 @@ from poolstream.sim.study.store import read_replications
 @click.option("--agent", help="By default the first that is not the pool.")
 @click.option("--cell", default=0, show_default=True, help="The cell of a sweep, as in runs.csv.")
 @click.option("--trace", type=click.Path(path_type=Path), help="A new file for the trace.")
-def command(folder: Path, index: int, agent: str | None, cell: int, trace: Path | None) -> None:
+@click.option("--data", help="Where the study's data file is now, if it has moved.")
+def command(
+    folder: Path, index: int, agent: str | None, cell: int, trace: Path | None, data: str | None
+) -> None:
     """An error in the run is shown with its traceback."""
     if trace is not None and trace.exists():
         raise InputError(f"{trace} exists already")
     with working("replay"):
-        study = Study.from_folder(folder)
+        study = Study.from_folder(folder, **given({"data": data}))
         agent = agent or study.main_agent(cell)
         run = study.replay(index, agent, cell)
-    for row in read_replications(folder).get((cell, index), []):
+    stored = read_replications(folder).get((cell, index), [])
+    notes = run.notes if stored else [*run.notes, "The study has not stored this run."]
+    for row in stored:
         if row["agent"] == agent and (row["observed"], row["selected"]) != (
             run.observed,
             run.selected,
@@ -41,9 +47,7 @@ def command(folder: Path, index: int, agent: str | None, cell: int, trace: Path 
     title = (
         f"Run {index} of {agent}: {run.reason or 'finished'} after {time(run.duration)} ({parts})"
     )
-    show(
-        TextTable(title, ["round", "observed", "missed", "selected", "discarded"], rows, run.notes)
-    )
+    show(TextTable(title, ["round", "observed", "missed", "selected", "discarded"], rows, notes))
     if trace is not None:
         run.trace.save(trace)
         say([f"The trace is in {trace}"])

@@ -10,7 +10,7 @@ from poolstream.scenarios.datasets import messages
 from poolstream.sim import Table, simulate
 
 if __name__ == "__main__":
-    model = make_pipeline(TfidfVectorizer(), LogisticRegression(C=10))
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression())
     agent = Swap(Uncertainty(model), pool_size=40, budget=8, patience=400)
 
     run = simulate(agent, Table(*messages()))

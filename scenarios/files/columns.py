@@ -1,7 +1,8 @@
-"""The cells of a sheet as numbers or times. What could be read two ways is an error."""
+"""The cells of a sheet as numbers, words or times. What could be read two ways is an error."""
 
 import re
 import warnings
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,7 @@ from poolstream.agents.errors import InputError
 from poolstream.scenarios.files.sheet import Sheet
 from poolstream.scenarios.files.spelling import (
     MISSING,
+    gist,
     looks_like_date,
     looks_like_number,
     read_number,
@@ -24,6 +26,7 @@ _DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.]\d\d"
 class Columns:
     def __init__(self, sheet: Sheet):
         self.sheet = sheet
+        self.remarks: list[str] = []
         given = sheet.format.missing
         self._missing = MISSING if given is None else {"", *(word.casefold() for word in given)}
 
@@ -57,6 +60,22 @@ class Columns:
         for line in values.index[~np.isfinite(values)][:1]:
             raise InputError(f"{self.sheet.cell(column, line)} is not a finite number{remedy}")
         return values.reindex(self.sheet.frame.index)
+
+    def words(self, column: str, *, as_written: bool, all_present: bool = False) -> pd.Series:
+        """Text, with None where a cell is missing. Spellings of one word become the commonest."""
+        cells = (self.sheet.frame[column] if all_present else self.present(column)).astype(str)
+        usual: dict[str, str] = {}
+        spellings = {
+            word: usual.setdefault(word if as_written else gist(word), word)
+            for word in cells.value_counts().index
+        }
+        if merged := [
+            f"{odd!r:.30} as {word!r:.30}" for odd, word in spellings.items() if odd != word
+        ]:
+            shown = ", ".join(merged[:5]) + ", ..." * (len(merged) > 5)
+            self.remarks.append(f"In {column!r}, read {shown}. --categorical keeps them apart.")
+        words = cells.map(spellings).astype(object).reindex(self.sheet.frame.index)
+        return words.where(words.notna(), None)
 
     def seconds(self, column: str) -> pd.Series:
         """Times as seconds, with NaN where a cell is missing."""
@@ -97,17 +116,22 @@ class Columns:
 
     def _parse(self, column: str, cells: pd.Series) -> pd.Series:
         mark = self.sheet.format.decimal or self._decimal
+        if mark is None:
+            self._require_one_reading(column, cells)
         if mark != ",":
-            try:
+            with suppress(ValueError):  # Unless all are plain, each spelling is looked at below.
                 return cells.astype(float)
-            except ValueError:
-                pass  # Not all plain numbers: each spelling is looked at below.
-        values = {cell: read_number(cell, mark or ".") for cell in cells.unique()}
-        for cell, value in values.items():
-            if mark is None and "," in cell and value is not None:
-                example = self.sheet.cell(column, cells.index[cells == cell][0])
-                raise InputError(f"{example} could be two numbers; give --decimal , or --decimal .")
-        return cells.map(values)
+        return cells.map({cell: read_number(cell, mark or ".") for cell in cells.unique()})
+
+    def _require_one_reading(self, column: str, cells: pd.Series) -> None:
+        """1.234 is taken as a decimal, unless it stands among whole numbers like 981."""
+        doubtful = cells.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}")
+        among_whole = cells.str.fullmatch(r"-?\d+")
+        if not (among_whole.any() and (doubtful | among_whole).all()):
+            doubtful = cells.str.contains(r"\d,\d{3}")
+        for line in cells.index[doubtful][:1]:
+            example = self.sheet.cell(column, line)
+            raise InputError(f"{example} could be two numbers; give --decimal , or --decimal .")
 
     @cached_property
     def _decimal(self) -> str | None:
@@ -124,8 +148,9 @@ class Columns:
 
 
 def _without_unit(cells: pd.Series) -> pd.Series:
-    """Drop a unit that every cell ends with, as in "12 kg"."""
-    match = _WITH_UNIT.fullmatch(cells.iloc[0]) if len(cells) else None
-    if match and looks_like_number(match[1]) and cells.str.endswith(match[2]).all():
-        return cells.str.removesuffix(match[2]).str.strip()
+    """Drop a unit that most cells end with, as in "12 kg". Cells in another unit stay words."""
+    for cell in cells.iloc[:3]:
+        match = _WITH_UNIT.fullmatch(cell)
+        if match and looks_like_number(match[1]) and cells.str.endswith(match[2]).mean() > 0.8:
+            return cells.str.removesuffix(match[2]).str.strip()
     return cells

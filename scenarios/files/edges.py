@@ -1,6 +1,8 @@
 """Edge lists: two nodes a line, and perhaps a probability."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,44 +16,34 @@ from poolstream.scenarios.files.spelling import looks_like_number
 from poolstream.scenarios.settings import Format
 
 MAX_EDGES = 1_000_000
-_END = re.compile(
-    r"(?i)(source|src|from|target|dst|dest|destination|to|node|user|id|vertex|follower|followee)"
-    r"[ _]?(node)?[ _]?(id)?[ _]?[12ab]?"
+_ID = r"[ _]?(node)?[ _]?(id)?"
+_TAIL = re.compile(rf"(?i)(source|src|from|sender){_ID}|(node|user|id|vertex)[ _]?[1a]|u")
+_HEAD = re.compile(
+    rf"(?i)(target|dst|dest|destination|to|receiver){_ID}|(node|user|id|vertex)[ _]?[2b]|v"
 )
-_CHANCE = re.compile(r"(?i)p|prob|probability|weight|column 3")
+_CHANCE = re.compile(r"(?i)p|prob|probability|chance|weight")
 
 
-def read_graph(data: Any, format: Format, directed: bool | None) -> nx.Graph:
-    """Edges carry `probability` if the list has one.
+def read_graph(
+    data: Any, format: Format, directed: bool | None, columns: Sequence[str] | None = None
+) -> nx.Graph:
+    """Edges carry `probability` if the list has one, and the graph the `columns` that were read.
 
     Unless told, the list is directed if it holds some pair of nodes in both orders.
     """
     sheet = _sheet(data, format)
-    frame = sheet.frame
-    if frame.shape[1] < 2:
-        raise InputError(f"{sheet.name} needs two nodes on each line; try --separator")
-    if len(frame) > MAX_EDGES:
+    if len(sheet.frame) > MAX_EDGES:
         raise InputError(f"{sheet.name} has more than the limit of {MAX_EDGES:,} edges")
-    named = [name for name in frame.columns if _END.fullmatch(name)]
-    ends = sorted(named[-2:], key=_is_head) if len(named) >= 2 else list(frame.columns[:2])
-    for name in ends:
-        for line in frame.index[frame[name].isna() | (frame[name] == "")][:1]:
-            raise InputError(f"{sheet.cell(name, line)} names no node")
-    pairs = list(
-        zip(
-            *(
-                frame[name].astype(str).str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
-                for name in ends
-            ),
-            strict=True,
-        )
-    )
+    used = _columns(sheet) if columns is None else [sheet.find(name) for name in columns]
+    if len(used) not in (2, 3):
+        raise InputError("columns: name the two ends, and perhaps the probability")
+    pairs = list(zip(_nodes(sheet, used[0]), _nodes(sheet, used[1]), strict=True))
     if directed is None:
         listed = set(pairs)
         directed = any(a != b and (b, a) in listed for a, b in pairs)
-    graph = nx.DiGraph() if directed else nx.Graph()
-    chances = _chances(sheet, [name for name in frame.columns if name not in ends])
-    for line, (a, b), chance in zip(frame.index, pairs, chances, strict=True):
+    graph = (nx.DiGraph if directed else nx.Graph)(columns=used)
+    chances = _chances(sheet, used[2]) if len(used) == 3 else [{}] * len(pairs)
+    for line, (a, b), chance in zip(sheet.frame.index, pairs, chances, strict=True):
         if graph.get_edge_data(a, b, chance) != chance:
             raise InputError(
                 f"{sheet.name}, {sheet.unit} {line}: this edge had another probability"
@@ -60,14 +52,45 @@ def read_graph(data: Any, format: Format, directed: bool | None) -> nx.Graph:
     return graph
 
 
-def _is_head(name: str) -> bool:
-    return name.lower().startswith(("target", "dst", "dest", "to"))
+def _columns(sheet: Sheet) -> list[str]:
+    """The two ends, and the probability if there is one."""
+    # networkx ends each line with {} when an edge has no data.
+    names = [name for name, cells in sheet.frame.items() if not (cells == "{}").all()]
+    tails, heads, chances = (
+        [n for n in names if kind.fullmatch(n)] for kind in (_TAIL, _HEAD, _CHANCE)
+    )
+    others = [name for name in names if name not in chances]
+    if len(tails) == len(heads) == 1:
+        return [*tails, *heads, *chances[:1]]
+    if len(others) == 2:
+        return [*others, *chances[:1]]
+    if names == ["column 1", "column 2", "column 3"]:
+        return names
+    raise InputError(
+        f"{sheet.name} has the columns {', '.join(names[:30])}. Name the two ends, and perhaps the"
+        " probability, with --columns"
+    )
+
+
+def _nodes(sheet: Sheet, column: str) -> list[str]:
+    cells = sheet.frame[column]
+    for line in cells.index[cells.isna() | (cells == "")][:1]:
+        raise InputError(f"{sheet.cell(column, line)} names no node")
+    return list(cells.astype(str).str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
+
+
+def _chances(sheet: Sheet, column: str) -> list[dict[str, float]]:
+    remedy = ". To leave this column out, name the two ends with --columns"
+    values = Columns(sheet).numbers(column, remedy)
+    for line in values.index[~values.between(0, 1)][:1]:
+        raise InputError(f"{sheet.cell(column, line)} is not a probability from 0 to 1{remedy}")
+    return [{"probability": value} for value in values]
 
 
 def _sheet(data: Any, format: Format) -> Sheet:
     if not isinstance(data, str) or data.lower().endswith((".parquet", ".pq")):
         return read_sheet(data, format)
-    lines = [line for line in read_grid(data, format) if not line.cells[0].startswith(("#", "%"))]
+    lines = _uncommented(read_grid(data, format))
     edges = [line for line in lines if line.filled > 1]
     if not edges:
         raise InputError(f"{data} needs two nodes on each line; try --separator")
@@ -78,8 +101,23 @@ def _sheet(data: Any, format: Format) -> Sheet:
     return from_lines(data, body, replace(format, header=header))
 
 
+def _uncommented(lines: list[Line]) -> list[Line]:
+    """A hashtag can be a node. It is taken for one if its line is shaped like the edges."""
+    plain = [line for line in lines if not line.cells[0].startswith(("#", "%"))]
+    nodes = {cell for line in plain for cell in line.cells[:2]}
+    ((size, _),) = Counter(line.filled for line in plain or lines).most_common(1)
+
+    def is_comment(line: Line) -> bool:
+        mark, rest = line.cells[0][:1], line.cells[0][1:]
+        bare = Line(line.number, [rest, *line.cells[1:]])
+        is_tag = rest[:1].isalpha() and rest not in nodes and not _is_header(bare)
+        return mark in ("#", "%") and not (is_tag and line.filled == size)
+
+    return [line for line in lines if not is_comment(line)]
+
+
 def _is_header(line: Line) -> bool:
-    return sum(bool(_END.fullmatch(cell)) for cell in line.cells) >= 2
+    return all(any(map(end.fullmatch, line.cells)) for end in (_TAIL, _HEAD))
 
 
 def _has_header(name: str, lines: list[Line]) -> bool:
@@ -88,29 +126,13 @@ def _has_header(name: str, lines: list[Line]) -> bool:
         return True
     for i, cell in enumerate(first.cells[:3]):
         below = [line.cells[i] for line in rest[:50] if i < len(line.cells)]
-        if below and cell and not looks_like_number(cell) and all(map(looks_like_number, below)):
+        if below and not looks_like_number(cell) and all(map(looks_like_number, below)):
             return True
     nodes = {cell for line in rest for cell in line.cells[:2]}
-    if (
-        len(rest) > len(nodes)
-        and nodes.isdisjoint(first.cells[:2])
-        and not looks_like_number(first.cells[0])
-    ):
+    strangers = nodes.isdisjoint(first.cells[:2]) and not looks_like_number(first.cells[0])
+    if strangers and len(rest) > len(nodes):
         raise InputError(
             f"{name}, line {first.number}: {first.cells[:2]} could be a header or an edge."
             " Give --header or --no-header"
         )
     return False
-
-
-def _chances(sheet: Sheet, others: list[str]) -> list[dict[str, float]]:
-    name = next((name for name in others if _CHANCE.fullmatch(name)), None)
-    if name is None:
-        return [{}] * len(sheet.frame)
-    values = Columns(sheet).numbers(name)
-    for line in values.index[~values.between(0, 1)][:1]:
-        raise InputError(
-            f"{sheet.cell(name, line)} is not a probability from 0 to 1."
-            " Scale the column, or remove it and give --probability"
-        )
-    return [{"probability": value} for value in values]

@@ -5,7 +5,8 @@ import io
 import unicodedata
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from poolstream.scenarios.values import suggestion
 
 MAX_CELLS = 50_000_000
 _SEPARATORS = ("\t", ";", "|", ",", " ")
+_END = "\0"
+"""A last line, which an unclosed quote would swallow."""
 _NO_SEPARATOR = "\x1f"
 _NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _SAMPLE_ROWS = 300
@@ -43,6 +46,8 @@ def read_grid(name: str, format: Format, landmark: str | None = None) -> list[Li
     """The lines that hold something. A workbook's sheet is the first with `landmark` on it."""
     if Path(name).suffix.lower() in (".xlsx", ".xlsm"):
         return _workbook(checked_path(name, MAX_TABLE_BYTES), format.sheet, landmark)
+    if Path(name).suffix.lower() == ".toml":
+        raise InputError(f"{name} is a scenario file, for `poolstream run`, and not a table")
     if Path(name).suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{name}: save this workbook as .xlsx or CSV")
     return split_text(name, read_text(name, MAX_TABLE_BYTES), format)
@@ -57,14 +62,12 @@ def split_text(name: str, text: str, format: Format) -> list[Line]:
             raise InputError(f"separator: {separator!r} is not one character, tab or space")
     if text.count(separator) > MAX_CELLS:
         raise InputError(f"{name} has more than the limit of {MAX_CELLS:,} cells")
-    lines: list[Line] = []
-    try:
-        lines.extend(_lines(text, separator, strict=True))
-    except csv.Error as error:
-        after = lines[-1].number if lines else 0
-        raise InputError(
-            f"{name}: a stray or unclosed quote after line {after} ({error})"
-        ) from None
+    *lines, last = _lines(f"{text}\n{_END}", separator)
+    stray = [last] if last.cells != [_END] else []
+    if '"' in text:
+        stray += [line for line in lines if _swallows_rows(line, separator)]
+    if stray:
+        raise InputError(f"{name}, line {stray[-1].number}: a stray quote swallows the rows below")
     if not lines:
         raise InputError(f"{name} is empty")
     return lines
@@ -80,25 +83,25 @@ def name_key(name: object) -> str:
     return "".join(c for c in letters if not c.isspace() and c not in "_\ufeff\u200b")
 
 
-def _lines(text: str, separator: str, *, strict: bool = False) -> Iterator[Line]:
-    source = (
-        line.strip() + "\n" if separator == " " else line
-        for line in io.StringIO(text, newline=None)
-    )
+def _lines(text: str, separator: str) -> Iterator[Line]:
+    csv.field_size_limit(MAX_TABLE_BYTES)
+    source: Iterable[str] = io.StringIO(text, newline=None)
+    if separator == " ":
+        source = (line.strip() + "\n" for line in source)
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
     start = 1
     for row in reader:
         cells = [cell.strip() for cell in row]
-        if strict and reader.line_num > start and _swallowed(row, separator):
-            raise csv.Error("a cell runs on over other rows")
         if any(cells):
             yield Line(start, cells)
         start = reader.line_num + 1
 
 
-def _swallowed(row: list[str], separator: str) -> bool:
-    """Whether a quoted cell ran to the end of the file, as an unclosed quote makes it."""
-    return row[-1].endswith("\n") and separator in row[-1]
+def _swallows_rows(line: Line, separator: str) -> bool:
+    """Whether a cell holds lines shaped like the table's, as between two stray quotes."""
+    gaps = len(line.cells) - 1
+    inner = [text for cell in line.cells if "\n" in cell for text in cell.split("\n")[1:-1]]
+    return len(inner) * gaps >= 4 and all(text.count(separator) == gaps for text in inner)
 
 
 def _separator(text: str, decimal: str | None) -> str:
@@ -114,10 +117,7 @@ def _separator(text: str, decimal: str | None) -> str:
 
 
 def _agreement(sample: str, separator: str) -> float:
-    try:
-        lines = list(_lines(sample, separator))
-    except csv.Error:
-        return 0
+    lines = list(_lines(sample, separator))
     lines = [line for line in lines if not line.cells[0].startswith("#")] or lines
     widths = Counter(len(line.cells) for line in lines if len(line.cells) > 1)
     count = max(widths.values(), default=0)
@@ -155,10 +155,18 @@ def _workbook(path: Path, sheet: str | None, landmark: str | None) -> list[Line]
     return next(iter(tables.values()))
 
 
+def _cell(value: Any) -> str:
+    """A number is written without a decimal mark, so that no guess about text cells changes it."""
+    if isinstance(value, float) and not value.is_integer():
+        sign, digits, exponent = Decimal(repr(value)).as_tuple()
+        return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+    return "" if value is None else str(int(value) if isinstance(value, float) else value).strip()
+
+
 def _sheet(page: Any) -> list[Line]:
     page.reset_dimensions()
     rows = enumerate(page.iter_rows(values_only=True), 1)
-    lines = [Line(n, ["" if c is None else str(c).strip() for c in row]) for n, row in rows]
+    lines = [Line(number, list(map(_cell, row))) for number, row in rows]
     lines = [line for line in lines if line.filled]
     width = max((line.width for line in lines), default=0)
     if width * len(lines) > MAX_CELLS:

@@ -12,23 +12,30 @@ _HEADER_WITHIN = 100
 
 def find_table(
     lines: list[Line], landmark: str | None, has_header: bool | None
-) -> tuple[Line | None, list[Line]]:
-    """The header, if there is one, and the rows. `landmark` is a name that the header holds."""
+) -> tuple[Line | None, list[Line], list[int]]:
+    """The header if there is one, the rows, and the numbers of other lines below the header.
+
+    `landmark` is a name that the header holds.
+    """
     width = Counter(line.width for line in lines[-2000:]).most_common(1)[0][0]
     top = lines[:_HEADER_WITHIN]
     first = None if has_header is False else _naming(top, width, landmark)
     if first is not None:
         has_header = True
-    elif width == 1:  # Titles and a header look alike here, but all precede the first value.
-        values = next((i for i, line in enumerate(top) if _is_value(line.cells[0])), 1)
-        first = max(values - (has_header is not False), 0)
+    elif width == 1:  # A title has several words. Further single words may be bad values.
+        first = next((i for i, line in enumerate(top) if len(line.cells[0].split()) == 1), 0)
     else:
         first = next((i for i, line in enumerate(top) if _is_full(line, width)), 0)
     if has_header is None:
         has_header = _names_columns(lines[first], lines[first + 1 :])
     header = lines[first] if has_header else None
-    rows = lines[first + has_header :]
-    return header, [line for line in rows if not _is_note(line, width, header)]
+    below = lines[first + has_header :]
+    again = header and header.cells  # Where files were joined.
+    rows = [line for line in below if line.cells != again and not _is_comment(line, width)]
+    while rows and _is_remark(rows[-1], width):
+        rows.pop()
+    kept = {line.number for line in rows}
+    return header, rows, [line.number for line in below if line.number not in kept]
 
 
 def _naming(top: list[Line], width: int, landmark: str | None) -> int | None:
@@ -58,7 +65,9 @@ def _names_columns(first: Line, rest: list[Line]) -> bool:
     above_values = [name for name, below in columns if _holds_values(below)]
     if any(not _is_value(name) and name.casefold() not in MISSING for name in above_values):
         return True
-    # pandas leaves its index unnamed, and may number the other columns.
+    # pandas numbers columns from 0, and leaves its index unnamed.
+    if len(first.cells) > 2 and first.cells == [str(i) for i in range(len(first.cells))]:
+        return any(name not in below for name, below in columns)
     undecided = not above_values or not first.cells[0]
     return undecided and not any(name in below for name, below in columns if name)
 
@@ -68,10 +77,15 @@ def _holds_values(cells: Sequence[str]) -> bool:
     return 2 * sum(map(_is_value, sample)) > len(sample)
 
 
-def _is_note(line: Line, width: int, header: Line | None) -> bool:
-    """A comment, a remark under the table, or the header again where files were joined."""
-    if header is not None and line.cells == header.cells:
-        return True
-    if line.cells[0].startswith("#") and line.cells[0].casefold() not in MISSING:
-        return line.cells[0][:2] in ("#", "# ") or line.width != width
-    return width > 2 and line.filled == 1 and bool(line.cells[0]) and not _is_value(line.cells[0])
+def _is_comment(line: Line, size: int) -> bool:
+    """A row may begin with # too, as a colour or a ticket number does. It has all its cells."""
+    return line.cells[0].startswith("#") and (
+        len(line.cells) < size
+        or (line.filled == 1 and (size > 1 or line.cells[0].casefold() not in MISSING))
+    )
+
+
+def _is_remark(line: Line, width: int) -> bool:
+    """A lone piece of text, such as a source under the table."""
+    alone = line.filled == 1 and bool(line.cells[0]) and not _is_value(line.cells[0])
+    return alone and (width > 2 or len(line.cells) < width)

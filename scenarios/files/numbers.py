@@ -25,13 +25,18 @@ def read_numbers(path: str | None, column: str | None, format: Format) -> Number
 def _flowing(decimal: str | None) -> Numbered:
     """A value on each line, or all of them on one."""
     pipe = io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig", errors="replace")
-    first_width = 0
+    first_width, titles = 0, True
     for number, line in enumerate(iter(lambda: pipe.readline(_LONGEST_LINE), ""), 1):
         if len(line) == _LONGEST_LINE:
             raise InputError(f"line {number} is longer than {_LONGEST_LINE:,} characters")
         words = [word.rstrip(";,").strip('"') for word in line.partition("#")[0].split()]
-        if not words or (not first_width and _is_heading(words[0])):
+        if not words:
             continue
+        if titles and _is_heading(words[0]):
+            titles = len(words) > 1  # A single word is the header. Further ones are bad values.
+            print(f"Line {number}, {line.strip()!r:.60}, was taken for a heading.", file=sys.stderr)
+            continue
+        titles = False
         if first_width and max(first_width, len(words)) > 1:
             raise InputError(f"line {number}: the input has several columns; give --column")
         first_width = first_width or len(words)
@@ -63,6 +68,8 @@ def _tabled(path: str | None, column: str | None, format: Format) -> Numbered:
     else:
         sheet = read_sheet(path, format, column)
     names = list(sheet.frame.columns)
+    for remark in sheet.remarks:
+        print(remark, file=sys.stderr)
     if column is None and len(sheet.frame) == 1 and len(names) > 2:  # All on one line.
         return ((1, Columns(sheet).numbers(name).iloc[0]) for name in names)
     if column is None and len(names) > 1:

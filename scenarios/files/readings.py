@@ -7,11 +7,12 @@ import pandas as pd
 
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.files.columns import Columns
-from poolstream.scenarios.files.dataset import unfit
+from poolstream.scenarios.files.roles import unfit
 from poolstream.scenarios.files.sheet import read_sheet
 from poolstream.scenarios.settings import Format
 
 MAX_SITES = 2000
+_CALENDAR = ("year", "month", "day", "hour", "minute", "second", "weekday")
 
 
 def read_readings(data: Any, format: Format) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -23,11 +24,12 @@ def read_readings(data: Any, format: Format) -> tuple[pd.DataFrame, dict[str, st
         raise InputError(f"{sheet.name} has more than the limit of {MAX_SITES:,} sites")
     columns = Columns(sheet)
     sites, left_out = {}, {}
-    for number, name in enumerate(sheet.frame.columns):
-        kind = columns.kind(name)
-        if kind != "number":
-            left_out[name] = {"time": "a timestamp"}.get(kind, kind)
-        elif number == 0 and (reason := unfit(columns, name)):
+    for name in sheet.frame.columns:
+        if name.casefold() in _CALENDAR:
+            left_out[name] = "part of a date"
+        elif columns.kind(name) == "text":
+            left_out[name] = "text"
+        elif reason := unfit(columns, name):
             left_out[name] = reason
         else:
             sites[name] = columns.numbers(name)
@@ -36,5 +38,12 @@ def read_readings(data: Any, format: Format) -> tuple[pd.DataFrame, dict[str, st
     frame = pd.DataFrame(sites)
     clock = next((name for name, why in left_out.items() if why == "a timestamp"), None)
     if clock is not None:
-        frame = frame.loc[columns.seconds(clock).sort_values(kind="stable").index]
+        times = columns.seconds(clock)
+        finer = [why for why in left_out.values() if why in ("a timestamp", "part of a date")]
+        if times.nunique() <= len(times) / 2 and len(finer) == 1:
+            raise InputError(
+                f"the times in {sheet.name} repeat. It needs one row for each time, and a column"
+                " for each site: pivot it first"
+            )
+        frame = frame.loc[times.sort_values(kind="stable").index]
     return frame.dropna(how="all"), left_out

@@ -22,8 +22,8 @@ def read_scenario_file(path: Path) -> dict[str, Any]:
     if not given:
         raise InputError(f"{path} has no settings")
     settings = _located(_keyed(given, path), path.parent)
-    if "folders" in settings:  # An argument of `Study` that is no setting.
-        raise InputError(f"{path}: unknown setting 'folders'")
+    for key in settings.keys() & {"folders", "self"}:  # Arguments of `Study`, but not settings.
+        raise InputError(f"{path}: unknown setting {key!r}")
     if isinstance(settings.get("sweep"), dict):
         settings["sweep"] = _located(_keyed(settings["sweep"], path), path.parent)
     if isinstance(settings.get("variants"), dict):

@@ -1,6 +1,7 @@
 """A table with named columns, from a file or a data frame."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,15 @@ class Sheet:
     frame: pd.DataFrame
     format: Format
     unit: str = "line"
+    skipped: Sequence[int] = ()
+
+    @property
+    def remarks(self) -> list[str]:
+        """What to tell the user of lines below the header that are not rows."""
+        shown = ", ".join(map(str, self.skipped[:10])) + ", ..." * (len(self.skipped) > 10)
+        return [f"Lines taken for comments or remarks ({len(self.skipped)}): {shown}."] * bool(
+            shown
+        )
 
     def find(self, column: object) -> str:
         """A column, by its name in any letter case or by its number from 1."""
@@ -54,16 +64,16 @@ def read_sheet(
 ) -> Sheet:
     """From a path or a data frame. `landmark` is a column's name, which locates the header."""
     if isinstance(data, pd.DataFrame):
-        return _from_frame(name, data, format)
+        return _from_frame(name, data, format, landmark)
     if not isinstance(data, str):
         raise InputError(f"data must be a path or a data frame, not {type(data).__name__}")
     if Path(data).suffix.lower() in (".parquet", ".pq"):
-        return _from_frame(data, _parquet(checked_path(data, MAX_TABLE_BYTES)), format)
+        return _from_frame(data, _parquet(checked_path(data, MAX_TABLE_BYTES)), format, landmark)
     return from_lines(data, read_grid(data, format, landmark), format, landmark)
 
 
 def from_lines(name: str, lines: list[Line], format: Format, landmark: str | None = None) -> Sheet:
-    header, body = find_table(lines, landmark, format.header)
+    header, body, skipped = find_table(lines, landmark, format.header)
     if not body:
         raise InputError(f"{name} has a header and 0 rows")
     names = _names(header, body)
@@ -78,7 +88,12 @@ def from_lines(name: str, lines: list[Line], format: Format, landmark: str | Non
     cells = [(line.cells + [""] * (size - len(line.cells)))[:size] for line in body]
     frame = pd.DataFrame(cells, [line.number for line in body], dtype=object)
     used = [i for i in range(size) if names[i] or frame[i].any()]
-    return Sheet(name, frame[used].set_axis(_distinct([names[i] for i in used]), axis=1), format)
+    return Sheet(
+        name,
+        frame[used].set_axis(_distinct([names[i] for i in used]), axis=1),
+        format,
+        skipped=skipped,
+    )
 
 
 def _names(header: Line | None, body: list[Line]) -> list[str]:
@@ -105,11 +120,13 @@ def _distinct(names: list[str]) -> list[str]:
     return distinct
 
 
-def _from_frame(name: str, frame: pd.DataFrame, format: Format) -> Sheet:
+def _from_frame(name: str, frame: pd.DataFrame, format: Format, landmark: str | None) -> Sheet:
     if frame.empty:
         raise InputError(f"{name} has {len(frame)} rows and {frame.shape[1]} columns")
     if isinstance(frame.index, pd.DatetimeIndex):
         frame = frame.reset_index(allow_duplicates=True, names=frame.index.name or "time")
+    elif landmark is not None and any(same_name(n, landmark) for n in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
     frame = frame.set_axis(_distinct([str(c) for c in frame.columns]), axis=1)
     frame = frame.set_axis(range(1, len(frame) + 1))
     for column, cells in frame.items():

@@ -11,7 +11,8 @@ MISSING = BLANK | {
     *("#div/0!", "#value!", "#ref!", "#num!", "#null!"),
 }
 
-_DECORATION = re.compile(r"^['+]|[$€£¥]\s*|\s*[$€£¥]")
+_CURRENCY = r"[$\xa2-\xa5\u0e3f\u20a0-\u20c0]"
+_DECORATION = re.compile(rf"^['+]|{_CURRENCY}\s*|\s*{_CURRENCY}")
 _GROUPED = r"[1-9]\d{0,2}(?:[%s '\N{RIGHT SINGLE QUOTATION MARK}]\d{3})+"
 _FORMS = {
     mark: re.compile(
@@ -32,12 +33,21 @@ def read_number(cell: str, decimal: str) -> float | None:
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
     cell = _DECORATION.sub("", cell)
+    if cell[:1] + cell[-1:] == "()":  # An accountant's negative.
+        cell = f"-{cell[1:-1]}"
     scale = 100 if cell.endswith("%") else 1
     cell = cell.removesuffix("%").strip()
     if not _FORMS[decimal].fullmatch(cell):
         return None
     digits = re.sub(rf"[^\deE+\-{decimal}]", "", cell)
     return float(digits.replace(",", ".")) / scale
+
+
+def gist(word: str) -> str:
+    """What is left of a word without its case, Unicode form or final full stop."""
+    plain = unicodedata.normalize("NFKC", word).removesuffix(".")
+    is_code = len(plain) <= 2 and plain.casefold() not in ("no", "ok")  # "Aa" is not "AA".
+    return plain if is_code else plain.casefold()
 
 
 def looks_like_number(cell: str) -> bool:

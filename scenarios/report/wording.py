@@ -39,6 +39,9 @@ def span(metric: str, lower: float, upper: float | None) -> str:
 def difference(metric: str, gain: Gain) -> str:
     """Such as "+7.3 points, 95% interval +5.2 to +9.4"."""
     scale, unit, form = (100, " points", "+.1f") if metric in _SHARES else (1, "", "+.3g")
-    mean, lower, upper = (format(scale * x, form) for x in (gain.mean, *gain.interval))
-    clipped = f", with {gain.clipped_runs} clipped at {number(scale * gain.clip)}"
-    return f"{mean}{unit}, 95% interval {lower} to {upper}{clipped * bool(gain.clipped_runs)}"
+    figures = gain.mean, gain.clipped_mean, *gain.interval
+    mean, clipped, lower, upper = (format(scale * x, form) for x in figures)
+    if clipped != mean:
+        runs = f"{gain.clipped_runs} run{'s' * (gain.clipped_runs > 1)}"
+        unit += f"; with {runs} clipped at {number(scale * gain.clip)}, {clipped}"
+    return f"{mean}{unit}, 95% interval {lower} to {upper}"

@@ -40,6 +40,8 @@ def read_replications(folder: Path) -> Replications:
         try:
             entry = json.loads(line)
             found[entry["cell"], entry["run"]] = entry["rows"]
+            if not entry["rows"] or not all("agent" in row for row in entry["rows"]):
+                raise ValueError
         except (ValueError, LookupError, TypeError):
             raise InputError(
                 f"{path}, line {number} is damaged. Delete it to redo that run"

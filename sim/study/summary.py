@@ -31,6 +31,7 @@ class Gain(NamedTuple):
     mean: float
     interval: Interval
     clip: float
+    clipped_mean: float
     clipped_runs: int
 
 
@@ -64,8 +65,9 @@ class Metric:
         """How much better the first of paired runs does."""
         gains = first - second if self.higher_is_better else second - first
         clip = GAIN_CLIP * self.limit
-        interval = _fed(Betting(-clip, clip), np.clip(gains, -clip, clip))
-        return Gain(float(gains.mean()), interval, clip, int((np.abs(gains) > clip).sum()))
+        clipped = np.clip(gains, -clip, clip)
+        interval, cut = _fed(Betting(-clip, clip), clipped), int((clipped != gains).sum())
+        return Gain(float(gains.mean()), interval, clip, float(clipped.mean()), cut)
 
     def summarise(self, values: Array, capped: Array) -> dict[str, Any]:
         """The sample's own figures, and intervals by what they are for. None is infinity."""

@@ -107,6 +107,11 @@ FORMS = {
     "list": (lambda v: [v, 1], lambda xs: xs[:, 0]),
     "dict": (lambda v: {"v": v, "k": "a"}, lambda xs: [x["v"] for x in xs]),
     "row": (lambda v: pd.Series({"v": v, "k": "a"}), lambda xs: [x["v"] for x in xs]),
+    "mixed": (lambda v: (v, *["a"] * int(1 + 3 * v)), lambda xs: [x[0] for x in xs]),
+    "dated": (
+        lambda v: {"v": v, "on": pd.Timestamp(1), "off": pd.NaT},
+        lambda xs: [x["v"] * x["on"].nanosecond for x in xs],
+    ),
     "text": (lambda v: f"is {v}", lambda xs: [float(x[3:]) for x in xs]),
 }
 
@@ -125,12 +130,14 @@ def test_every_form_of_element_gives_the_same_picks_and_survives_the_journal(for
         assert repr(again.output) == repr(live.output)
 
 
-def test_a_reused_buffer_does_not_change_the_pool():
-    live, buffer = Live(Swap(UtilityRule(lambda h: lambda xs: xs[:, 0]), 2, 1)), np.zeros(1)
+@pytest.mark.parametrize("form", ["array", "dict"])
+def test_a_reused_buffer_does_not_change_the_pool(form):
+    score = (lambda xs: xs[:, 0]) if form == "array" else (lambda xs: [x["v"][0] for x in xs])
+    live, buffer = Live(Swap(UtilityRule(lambda history: score), 2, 1)), np.zeros(1)
     tickets = []
-    for buffer[0] in (0.5, 0.9, 0.1, 0.6):
-        tickets.append(live.offer(buffer))
-    assert tickets == [None, None, None, 1]
+    for buffer[0] in (0.5, 0.9, 0.1, 0.3, 0.6):
+        tickets.append(live.offer(buffer if form == "array" else {"v": buffer}))
+    assert tickets == [None, None, None, None, 1]
 
 
 @pytest.mark.parametrize("bad", [float("nan"), "word", [1.0, 2.0]])

@@ -1,6 +1,7 @@
 """Rules over scikit-learn models, and the learner of Theorem 15."""
 
 import pickle
+import warnings
 
 import networkx as nx
 import numpy as np
@@ -9,9 +10,11 @@ import pytest
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.datasets import load_iris
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -19,10 +22,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from poolstream.agents import STOP, InputError, Pool, QuantileFilter, Swap
+from poolstream.agents import STOP, InputError, Live, Pool, QuantileFilter, Swap
 from poolstream.agents.elements import as_array
 from poolstream.agents.rules import Learner, Standardise, Uncertainty, VersionSpace
 from poolstream.sim import Table, simulate
+from tests.drivers import elements
 
 XS, CODES = load_iris(return_X_y=True)
 YS = np.array(["None", "mild", "severe"])[CODES]
@@ -39,7 +43,9 @@ HISTORY = list(zip(XS[::10], YS[::10], strict=True))
         SVC(),
         SGDClassifier(),
         LinearDiscriminantAnalysis(),
-        CalibratedClassifierCV(LinearSVC(), cv=2),
+        CalibratedClassifierCV(LinearSVC(), cv=StratifiedKFold(2)),
+        QuadraticDiscriminantAnalysis(reg_param=0.1),
+        make_pipeline(PCA(3), LogisticRegression()),
     ],
     ids=lambda model: type(model).__name__,
 )
@@ -131,6 +137,42 @@ def test_a_trained_model_learns_on_in_a_copy():
     model = GaussianNB().fit(XS[::10], YS[::10])
     fitted = Learner(model, trained=True).fit(HISTORY[:3], 0)
     assert (model.class_count_.sum(), fitted.model.class_count_.sum()) == (15, 18)
+
+
+def test_live_refuses_what_would_break_a_later_fit_before_it_is_recorded(tmp_path):
+    agent = Swap(Uncertainty(LogisticRegression()), 10, 6)
+    with Live(agent, journal=tmp_path / "j") as live:
+        with pytest.raises(InputError, match="missing"):
+            live.offer([np.nan, 1, 1, 1])
+        for x, y in elements(Table(XS, CODES), 0):
+            if ticket := live.offer(x):
+                for bad in (None, np.nan, 0.5, [1], *["one"] * (ticket > 1)):
+                    with pytest.raises(InputError):
+                        live.respond(ticket, bad)
+                live.respond(ticket, y)
+            if live.done:
+                break
+    expected = simulate(agent, Table(XS, CODES)).output
+    with Live(agent, journal=tmp_path / "j") as again:
+        assert repr(again.output) == repr(expected)
+
+
+def test_the_order_of_a_dicts_keys_does_not_matter():
+    score = Uncertainty(LogisticRegression()).train(
+        [({"a": 0, "b": 1}, 0), ({"a": 2, "b": 0}, 1)], 0
+    )
+    assert score(as_array([{"b": 0.2, "a": 0.3}])) == score(as_array([{"a": 0.3, "b": 0.2}]))
+
+
+def test_a_models_warning_is_shown_once():
+    class Fussy(GaussianNB):
+        def fit(self, X, y):
+            warnings.warn("old-fashioned", FutureWarning, stacklevel=1)
+            return super().fit(X, y)
+
+    with pytest.warns(FutureWarning) as shown:
+        simulate(Pool(Uncertainty(Fussy()), 30, 9), Table(XS, YS))
+    assert len(shown) == 1
 
 
 def test_the_version_space_scores_the_worst_drop_in_far_pairs():

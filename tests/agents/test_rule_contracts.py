@@ -86,10 +86,11 @@ def test_a_model_refitted_in_place_is_caught(kind):
         simulate(kind(UtilityRule(fit), 5, 3), uniform)
 
 
-def test_a_score_that_depends_on_the_other_candidates_is_caught():
-    central = UtilityRule(lambda history: lambda xs: xs - xs.mean())
+@pytest.mark.parametrize("kind", [Pool, Swap, Secretary, Lookahead])
+@pytest.mark.parametrize("score", [lambda xs: xs - xs.mean(), lambda xs: xs / xs.max()])
+def test_a_score_that_depends_on_the_other_candidates_is_caught(kind, score):
     with pytest.raises(RuleError, match="other candidates"):
-        simulate(Swap(central, 20, 3), uniform, max_elements=10_000)
+        simulate(kind(UtilityRule(lambda history: score), 20, 1), uniform)
 
 
 def test_a_black_box_with_randomness_of_its_own_is_caught():
@@ -144,4 +145,4 @@ def test_a_round_scores_each_row_that_it_sees_once_and_no_other():
 
     simulate(Swap(UtilityRule(fit), 50, 1), Table(np.arange(200_000), np.zeros(200_000)))
     (rows,) = scored
-    assert len(rows) == len(set(rows)) < 2000
+    assert len(rows) - 1 == len(set(rows)) < 2000  # One row is scored again, to check the rule.

@@ -78,10 +78,10 @@ def streams():
 def reference():
     from skactiveml.classifier import SklearnClassifier
     from skactiveml.stream import VariableUncertainty
-    from sklearn.linear_model import LogisticRegression
 
     from poolstream.agents.rules.learner import few_labels
     from poolstream.scenarios import Study
+    from poolstream.scenarios.models import logistic
 
     study = Study(**REFERENCE)
     runs = [study.replay(index) for index in range(5)]
@@ -97,7 +97,7 @@ def reference():
             for xs, ys in data:
                 for n in range(2, 31):
                     if len(set(ys[:n])) > 1:
-                        LogisticRegression(C=10).fit(xs[:n], ys[:n])
+                        logistic().fit(xs[:n], ys[:n])
         return len(runs)
 
     share, run, fits = ratio(ours, bare_fits)
@@ -108,7 +108,7 @@ def reference():
         """Its model is fitted once, outside the loop, which favours it."""
         xs, ys = data[0]
         with few_labels():
-            model = SklearnClassifier(LogisticRegression(C=10), classes=range(10)).fit(xs, ys)
+            model = SklearnClassifier(logistic(), classes=range(10)).fit(xs, ys)
         strategy = VariableUncertainty(budget=30 / 15_500, random_state=0)
         for x in xs[np.arange(runs[0].observed) % 30, None]:
             strategy.update(x, strategy.query(x, clf=model))

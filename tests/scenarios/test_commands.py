@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from poolstream.scenarios import Study
 from poolstream.scenarios.cli import COMMANDS
 from poolstream.sim import Trace
 from tests.conftest import COMMAND, python
@@ -147,7 +148,7 @@ COINS = "0\n1\n" * 50
         ("", COINS),
         ("", "\ufeffwon\r\n\r\n" + "false\r\nTRUE\r\n" * 50),
         ("--column Won", "run;won\n" + "7;0,0\n7;1,0\n" * 50),
-        ("file", "Results\nwon\n" + COINS),
+        ("file", "Results of May\nwon\n" + COINS),
         ("file", "0 1 " * 50),
         ("file --column 2", "7,0\n7,1\n" * 50),
     ],
@@ -160,7 +161,17 @@ def test_estimate_reads_a_pipe_a_file_or_a_column(cli, tmp_path, line, content):
 
 
 @pytest.mark.parametrize(
-    "content", ["0.5\nNaN\n", "nan\n", "0,5\n", "0.5\nhalf\n", "1.2\n", "1 0.5\n0 0.5\n", "inf\n"]
+    "content",
+    [
+        "0.5\nNaN\n",
+        "nan\n",
+        "0,5\n",
+        "0.5\nhalf\n",
+        "1.2\n",
+        "timeout\nerror\n",
+        "1 0.5\n0 0.5\n",
+        "inf\n",
+    ],
 )
 def test_estimate_names_the_line_of_a_bad_value(cli, content):
     assert f"line {content.count(chr(10))}" in cli("estimate", input=content, status=2).stderr
@@ -191,3 +202,22 @@ def test_ctrl_c_prints_the_current_estimate():
     child.send_signal(signal.SIGINT)
     found = json.loads(child.stdout.read())
     assert (child.wait(), found["stopped"], found["n"] > 1000) == (0, "interrupt", True)
+
+
+def test_rules_in_files_of_the_same_name_stay_apart(cli, tmp_path):
+    for folder, sign in (("up", "+"), ("down", "-")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "twin.py").write_text(
+            f"fit = lambda history: lambda xs: {sign}xs[:, 0]"
+        )
+    study = Study(
+        data="iris", agents="pool", sweep={"rule": ["up/twin.py:fit", "down/twin.py:fit"]}
+    )
+    highest, lowest = (study.replay(0, cell=cell).output[0][0][0] for cell in (0, 1))
+    assert highest > 7 > 5 > lowest
+
+
+def test_the_command_line_overrides_variants(cli, tmp_path):
+    (tmp_path / "s.toml").write_text('data = "iris"\nagents = "first"\n[variants.a]\nbudget = 4')
+    (cell,) = json.loads(cli("run s.toml --budget 6 --runs 1 --jobs 1 --json").stdout)["cells"]
+    assert cell["agents"]["first"]["selected"]["mean"] == 6

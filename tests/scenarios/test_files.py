@@ -67,6 +67,9 @@ FORMS = {
     "thousands and currency": CLEAN.assign(price=CLEAN["price"].map("${:,.2f}".format)).to_csv(
         index=False
     ),
+    "accounting": CLEAN.assign(
+        change=CLEAN["change"].map(lambda x: f"({-x})" if x < 0 else x)
+    ).to_csv(index=False),
     "units": CLEAN.assign(price=CLEAN["price"].map("{} kg".format)).to_csv(index=False),
     "real minus signs": CSV.replace(",-", ",\N{MINUS SIGN}"),
     "byte-order mark": CSV.encode("utf-8-sig"),
@@ -127,6 +130,9 @@ def test_a_file_without_a_header_takes_a_column_number(saved):
         (CSV.replace("\n7,", "\n7,7,"), "kind", "line 8 has 7 cells"),
         (CSV.replace(",Köln,", ',"Köln,', 1), "kind", "line"),
         (CSV.replace(",ham", ",NA", 1), "kind", "class or a missing label.*--missing"),
+        (CSV.replace("ham", "0").replace("spam", "1").replace(",1\n", ",x\n", 1), "kind", "'x'"),
+        ("a,b,kind\n" + '1,"big,x\n' + "2,c,y\n" * 12 + '3,small",x\n', "kind", "line 2: a stray"),
+        ("x;kind\n" + "981;a\n2.500;b\n" * 9, "kind", "could be two numbers"),
         (CSV, "knid", "no column 'knid'; did you mean 'kind'"),
         (CSV, "0", "columns 1 to 6"),
         (CSV, None, "needs --target"),
@@ -229,7 +235,10 @@ EDGES = [("1", "2"), ("2", "10"), ("3", "1")]
         "# Directed graph\n# FromNodeId\tToNodeId\n1\t2\n2\t10\n3\t1\n",
         "% a comment\n 1  2\n2 10\n\n3 1 \n",
         "Who knows whom\n\nTarget;Source;\n2;1;\n10;2;\n1;3;\n",
-        "friend,pal,since\n1,2,2020\n2,10,2021\n3,1,2022\n",
+        "friend,pal\n1,2\n2,10\n3,1\n",
+        "Source,Target,Type,Id\n1,2,Directed,0\n2,10,Directed,1\n3,1,Directed,2\n",
+        ",u,v\n0,1,2\n1,2,10\n2,3,1\n",
+        "1 2 {}\n#7 8\n2 10 {}\n3 1 {}\n",
     ],
 )
 def test_edge_lists(content, saved):
@@ -243,6 +252,7 @@ def test_edge_lists(content, saved):
         ("a,b\nc\nb,c\n", "line 2"),
         ("a,b,0.5\na,b,0.1\n", "another probability"),
         ("a\nb\n", "two nodes"),
+        ("when,who,whom\n1,2,3\n4,5,6\n", "--columns"),
     ],
 )
 def test_bad_edge_lists(content, message, saved):
@@ -298,3 +308,50 @@ def test_any_text_is_a_table_or_an_input_error(written):
     except InputError:
         return
     assert len(data.matrix()) == len(data.labels)
+
+
+def test_rows_that_look_like_comments_stay_and_real_ones_are_listed(saved):
+    rows = '#ff0000,a,\n# of items,b,"two,\nlines\n"\n' * 6
+    data = load(saved(f"x,kind,note\n# checked\n{rows}Source: us,,\n"))
+    assert (len(data.labels), data.remarks) == (
+        12,
+        ["Lines taken for comments or remarks (2): 2, 27."],
+    )
+
+
+def test_numbers_in_a_workbook_keep_their_values_beside_text_with_decimal_commas(tmp_path):
+    frame = pd.DataFrame(
+        {"typed": [8.645, 6.724] * 6, "text": ["0,34", "1,5"] * 6, "kind": [*"ab"] * 6}
+    )
+    frame.to_excel(path := tmp_path / "t.xlsx", index=False)
+    assert load(str(path)).matrix()[0].tolist() == [8.645, 0.34]
+
+
+def test_numbered_columns_are_a_header(saved):
+    frame = pd.DataFrame(np.c_[RNG.random((20, 2)), np.arange(20) % 2])
+    assert len(load(saved(frame.to_csv(index=False)), "3").labels) == 20
+
+
+def test_merged_spellings_are_reported_and_can_be_kept_apart():
+    frame = pd.DataFrame(
+        {"gene": ["AA", "Aa", "aa"] * 4, "kind": ["Spam", "spam", "spam", "ham"] * 3}
+    )
+    data = load(frame)
+    assert (data.values["gene"].nunique(), set(data.labels)) == (3, {"spam", "ham"})
+    assert "'Spam' as 'spam'" in data.remarks[0]
+    assert len(set(load(frame, columns={"categorical": ["kind"]}).labels)) == 3
+
+
+def test_hashtags_can_be_nodes(saved):
+    graph = read_graph(
+        saved("# who uses what\n#cats ann\nann bob\nbob #dogs\n"), Format.parse({}), None
+    )
+    assert set(graph) == {"#cats", "ann", "bob", "#dogs"}
+
+
+def test_times_in_any_column_are_no_sites_and_a_long_table_is_refused():
+    readings = pd.DataFrame(RNG.normal(size=(30, 2)), columns=["a", "b"])
+    stamped = readings.assign(hour=np.arange(30) % 24, timestamp=1.7e9 + np.arange(30))
+    assert list(read_readings(stamped, Format.parse({}))[0]) == ["a", "b"]
+    with pytest.raises(InputError, match="pivot"):
+        read_readings(readings.assign(time=CLEAN["seen"][:10].tolist() * 3), Format.parse({}))

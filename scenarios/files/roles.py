@@ -1,0 +1,37 @@
+"""Columns that say which row this is, or when, rather than what it is like."""
+
+import re
+
+from poolstream.scenarios.files.columns import Columns
+
+_FEW = 20
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|row|rownum|no\.?|#|unnamed: \d+)$)|[a-z]I[dD]$"
+)
+_TIME_NAME = re.compile(r"(?i)(^|[\W_])(time|date|datetime|timestamp|epoch|ts|at)$")
+
+
+def unfit(columns: Columns, name: str, remedy: str = "") -> str | None:
+    """Why a column is no feature. In a table sorted by class, an id gives the label away."""
+    kind, cells = columns.kind(name), columns.present(name)
+    if kind in ("empty", "time"):
+        return "empty" if kind == "empty" else "a timestamp"
+    distinct = cells.nunique()
+    varied = distinct > max(min(_FEW, len(cells) / 2), 4)
+    if _ID_NAME.search(name) and varied:
+        return "an id"
+    if kind == "text":
+        wordy = cells.iloc[:1000].str.count(" ").mean() >= 3
+        if distinct > min(_FEW, 0.9 * len(cells)) and (wordy or distinct > len(cells) / 2):
+            return "free text" if cells.str.contains(" ").any() else "an id"
+        return None
+    if not varied:
+        return None
+    numbers = columns.numbers(name, remedy).dropna()
+    ordered = numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing
+    if _TIME_NAME.search(name) and (ordered or numbers.min() > 1e9):
+        return "a timestamp"
+    counts = ordered or numbers.max() - numbers.min() < len(numbers)
+    return (
+        "an id" if distinct >= 0.95 * len(numbers) and (numbers % 1 == 0).all() and counts else None
+    )
