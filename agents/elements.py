@@ -44,7 +44,7 @@ class Elements:
 
     @property
     def catalogue(self) -> Array:
-        """The distinct values that `rows` points into."""
+        """The values that `rows` points into; without rows, the values themselves, not copied."""
         return self._values
 
     def x(self, offset: int) -> Any:
@@ -76,11 +76,11 @@ def join(blocks: Sequence[Elements]) -> Elements:
     return Elements(np.concatenate([block.xs for block in blocks]), tags, index)
 
 
-def item(values: Array, offset: int) -> Any:
+def item(values: Array, offset: int | np.integer[Any]) -> Any:
     """One entry of an array: a plain Python value, or a row that holds no view of the rest."""
     if values.ndim > 1 or values.dtype.kind in "VMm":
         return values[offset].copy()
-    return values.item(offset)
+    return values.item(int(offset))
 
 
 def as_array(values: Any) -> Array:

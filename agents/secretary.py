@@ -121,10 +121,10 @@ def _attempt(
     until = partial(scorer.beats, bar=record)
     seen = yield Observe(size - early, where, until, mark=(record.score,))
     candidate = seen[-1:]
-    if not until(candidate)[0]:
+    (place,) = scorer.top(candidate, 1)[1]
+    if place <= record:
         return None
     ticket = yield Select(tentative=True)
-    (place,) = scorer.top(candidate, 1)[1]
     rest = size - early - len(seen)
     if rest and scorer.beats((yield Observe(rest, where, mark=(place.score,))), place).any():
         return None

@@ -148,7 +148,7 @@ class Promotion(Scenario):
         )
         nodes, directed = len(self._cascades.names), self._cascades.directed
         self._table = Table(np.arange(nodes), np.zeros(nodes))
-        best = np.max(self._rule.train([], 0)(np.arange(nodes)))
+        best = np.asarray(self._rule.train([], 0)(np.arange(nodes))).max()
         limit = min(nodes, int(np.ceil(max(s.budget, 4) * best)))
         self.outcome = Metric("adopters", limit, bounded=limit == nodes)
         self.fingerprint = digest(self._cascades.arcs, [nodes])

@@ -40,7 +40,7 @@ def simple(bench: Bench) -> Findings:
     )
     runs = bench.runs(Wait(toy.rule, 4, 3), 1000, toy.stream)
     yield Finding(
-        "Algorithm 1", "it needs m + E sum 1/P(x) elements", *mean_is(cost, _observed(runs))
+        "Algorithm 1", "it needs m + E sum 1/P(x) elements", *mean_is(float(cost), _observed(runs))
     )
     yield Finding("Algorithm 2", "nowait is exact", *bench.exact(NoWait))
     selected = [run.selected for run in bench.runs(NoWait(highest, 20, 5), 30)]

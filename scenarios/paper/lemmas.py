@@ -34,7 +34,7 @@ def lemma5(bench: Bench) -> Findings:
     entries, centres, d = np.arange(1, 1001), np.arange(0.5, 1000), 10
     near = np.abs(entries - centres[:, None]) < d
     share, bound = near[near[:, 500]].any(axis=0).mean(), (8 * d / 1000) ** 2
-    largest = near.mean(axis=1).max()
+    largest = float(near.mean(axis=1).max())
     yield Finding(
         "Lemma 5",
         "|Phi| <= (4d/l)^t; t = 1, l = 1000",

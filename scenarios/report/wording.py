@@ -32,8 +32,11 @@ def value_of(metric: str, value: float) -> str:
 
 def span(metric: str, lower: float, upper: float | None) -> str:
     if upper is None:
-        return f"at least {value_of(metric, lower)}" if lower else "needs more runs"
-    return f"{value_of(metric, lower)} to {value_of(metric, upper)}"
+        return f"at least {value_of(metric, lower)}" if lower else "too few runs"
+    first, second = value_of(metric, lower), value_of(metric, upper)
+    if first.partition(" ")[2] == second.partition(" ")[2]:  # The unit once is enough.
+        first = first.partition(" ")[0]
+    return f"{first} to {second}"
 
 
 def difference(metric: str, gain: Gain) -> str:

@@ -117,7 +117,7 @@ FAULTS = [
     ("swap", RANDOMISED, *FAVOURS_LOW_VALUES),
     ("secretary", TIED, "region.cut(scorer, winner.place)", "pass"),
     ("secretary-1", TIED, "if rest and", "if False and"),
-    ("secretary-last", TIED, "if not until(candidate)[0]:", "if False:"),
+    ("secretary-last", TIED, "if place <= record:", "if False:"),
     ("secretary-precog", TIED, "Peek(size, where)", "Peek(size)"),
     ("lookahead", TIED, "Peek(size, region.where, self.reach)", "Peek(size, None, self.reach)"),
     ("lookahead-0", TIED, "others[0] if others else BOTTOM", "BOTTOM"),
