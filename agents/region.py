@@ -64,9 +64,9 @@ class Region:
 
         def where(block: Elements) -> Array:
             passes = scorer.beats(block, bar)
-            if self._cuts and np.count_nonzero(passes):
-                few = passes.nonzero()[0]
-                passes[few] = self.contains(block[few])
+            few = passes.nonzero()[0]
+            if len(few) and self._cuts:
+                passes[few] = self.contains(block if len(few) == len(passes) else block[few])
             return passes
 
         return where

@@ -69,9 +69,8 @@ class Scorer:
         scores = self.scores(block)
         floor, ceiling = self.band(bar.score)
         above = scores >= floor
-        passing = np.count_nonzero(above)
-        if passing and passing != np.count_nonzero(scores > ceiling):
-            close = (above & (scores <= ceiling)).nonzero()[0]
+        passing = above.nonzero()[0]
+        if len(passing) and len(close := passing[scores[passing] <= ceiling]):
             near = block[close]
             settled = np.array(self._settle(near, scores[close], len(self._memo) < MEMO_LIMIT))
             above[close] = np.where(settled == bar.score, near.tags > bar.tag, settled > bar.score)

@@ -176,7 +176,7 @@ class Live:
                     )
                 raise
             finally:
-                if self.halted is None:
+                if self._journal is not None and self.halted is None:
                     self._commit()
             if len(selections) == issued:
                 return {}

@@ -47,7 +47,6 @@ def mean_is(predicted: float, values: ArrayLike) -> Evidence:
 
 
 def mean_is_at_most(bound: float, values: ArrayLike) -> Evidence:
-    """A heavy upper tail only makes this test more lenient."""
     predicted, measured, verdict = mean_is(bound, values)
     below = np.mean(np.asarray(values)) <= bound
     return Evidence(f"<= {predicted}", measured, AGREES if below else verdict)

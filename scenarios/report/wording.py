@@ -46,5 +46,5 @@ def difference(metric: str, gain: Gain) -> str:
     mean, clipped, lower, upper = (format(scale * x, form) for x in figures)
     if clipped != mean:
         runs = f"{gain.clipped_runs} run{'s' * (gain.clipped_runs > 1)}"
-        unit += f"; with {runs} clipped at {number(scale * gain.clip)}, {clipped}"
+        unit += f"; clipping {runs} at {number(scale * gain.clip)} gives {clipped}"
     return f"{mean}{unit}, 95% interval {lower} to {upper}"

@@ -82,7 +82,7 @@ def frontier(
     unit, label = axis_of(cost, runs[cost].median())
     cells = runs["cell"] if "cell" in runs else np.zeros(len(runs))
     groups = runs.groupby(["agent", cells], sort=False)
-    for (agent, cell), group in groups:
+    for number, ((agent, cell), group) in enumerate(groups):
         xs, ys = group[cost] / unit, group[outcome]
         if len(groups) <= 12:
             ax.plot(xs.quantile([0.05, 0.95]), [ys.mean()] * 2, color=colour(agent), alpha=0.35)
@@ -90,8 +90,10 @@ def frontier(
         key[agent] = ax.plot(xs.mean(), ys.mean(), linestyle="", markersize=9, **look(agent))[0]
         if names and cell in names:
             place = xs.mean(), ys.mean()
-            style: dict[str, Any] = {"fontsize": 8, "color": colour(agent), "rotation": 25}
-            ax.annotate(plain(names[cell]), place, (5, 5), textcoords="offset points", **style)
+            style: dict[str, Any] = {"fontsize": 8, "color": colour(agent), "ha": "center"}
+            style["arrowprops"] = {"arrowstyle": "-", "color": colour(agent), "linewidth": 0.6}
+            shift = (0, 22) if number % 2 else (0, -28)
+            ax.annotate(plain(names[cell]), place, shift, textcoords="offset points", **style)
     if len(groups) <= 12:
         key[_RANGE] = Line2D([], [], color=GREY, alpha=0.5)
     if runs[cost].min() > 0:

@@ -96,7 +96,7 @@ def log_scale(ax: Axes, which: str) -> None:
     ax.set(**{f"{which}scale": "log"})
     axis = ax.xaxis if which == "x" else ax.yaxis
     low, high = axis.get_view_interval()
-    steps = (1.0,) if high > 300 * low else (1.0, 2.0, 5.0)
-    axis.set_major_locator(LogLocator(subs=steps))
+    steps = (1,) if high > 300 * low else (1, 2, 5) if high > 8 * low else range(1, 10)
+    axis.set_major_locator(LogLocator(subs=list(steps)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
     axis.set_minor_formatter(NullFormatter())

@@ -19,6 +19,8 @@ _MOST_ANNOTATORS = 8
 def timeline(trace: Trace, ax: Axes | None = None) -> Axes:
     """Watching, waiting, selections and peeks of each agent; each oracle's queue and annotators."""
     lanes = _Lanes(axes(ax), max(event.time for event in trace))
+    for source in dict.fromkeys(e.actor for e in trace.of("link") if e.detail == "elements"):
+        _source(lanes, trace, source)
     for agent in trace.agents:
         _agent(lanes, trace, agent)
     for oracle in trace.of("oracle"):
@@ -52,6 +54,17 @@ class _Lanes:
         ax.tick_params(axis="y", length=0)
         legend(ax, dict(sorted(self.key.items(), key=lambda entry: "watching" not in entry[0])))
         return ax
+
+
+def _source(lanes: _Lanes, trace: Trace, source: str) -> None:
+    """The elements that have arrived, as far as its agents' events tell."""
+    agents = {event.peer for event in trace.of("link", source)}
+    spans = [e for e in trace if e.kind in ("watch", "miss") and e.actor in agents]
+    known = sorted((e.end, (e.element or 0) + (e.count or 0)) for e in spans)
+    times, counts = np.array([(0, 0), *known], float).T
+    y = lanes.add(f"{source}\n({counts.max():,.0f} elements)") - 0.4
+    heights = 0.8 * np.maximum.accumulate(counts) / max(counts.max(), 1)
+    lanes.key["elements arrived"] = lanes.ax.plot(times / lanes.unit, y + heights, color=GREY)[0]
 
 
 def _agent(lanes: _Lanes, trace: Trace, agent: str) -> None:
