@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,19 +14,9 @@ import numpy as np
 from poolstream.agents.elements import Array, Pair, as_array, identities
 from poolstream.agents.errors import InputError
 from poolstream.agents.rules.features import Prepare, Transform, as_given, model_input
+from poolstream.agents.rules.needs import Needs
 
 _REMEMBERED_FITS = 256
-_TAKES_GAPS = (
-    "Imputer",
-    "Tree",
-    "Forest",
-    "Hist",
-    "XGB",
-    "LGBM",
-    "CatBoost",
-    "Encoder",
-    "Function",
-)
 _warned: set[tuple[str, int]] = set()
 
 
@@ -47,14 +36,6 @@ def few_labels() -> Iterator[None]:
         if (place := (warning.filename, warning.lineno)) not in _warned:
             _warned.add(place)
             warnings.warn_explicit(warning.message, warning.category, *place)
-
-
-def vet_class(y: Any, earlier: Sequence[Any]) -> None:
-    whole = isinstance(y, Real | np.bool_) and float(y).is_integer()
-    if not (whole or isinstance(y, str)):
-        raise InputError(f"a class is text or a whole number, not {y!r:.60}")
-    if earlier and isinstance(y, str) != isinstance(earlier[0], str):
-        raise InputError(f"the label {y!r} is not of the same kind as the earlier {earlier[0]!r}")
 
 
 class Fitted:
@@ -141,49 +122,23 @@ class Learner:
         labels = Counter(y for _, y in [*self.known, *history])
         return float(np.mean(ys == labels.most_common(1)[0][0])) if labels else 0.0
 
-    @cached_property
-    def _parameters(self) -> dict[str, dict[str, Any]]:
-        grouped: dict[str, dict[str, Any]] = {}
-        for key, value in self.model.get_params().items():
-            grouped.setdefault(key.rpartition("__")[2], {})[key] = value
-        return grouped
-
-    def _named(self, name: str) -> dict[str, Any]:
-        """The parameters of this name, in the model and any inside it."""
-        return self._parameters.get(name, {})
-
     def usable(self, pairs: list[Pair]) -> list[Pair]:
         """The pairs that the model can be fitted to: none during a cold start."""
-        folds = [getattr(cv, "n_splits", cv or 5) for cv in self._named("cv").values()]
-        if "QuadraticDiscriminantAnalysis" in self._parts and pairs:
-            folds.append(1 + (len(x) if isinstance(x := pairs[0][0], dict) else np.size(x)))
-        per_class = max((fold for fold in folds if isinstance(fold, int)), default=1)
-        counts = Counter(y for _, y in pairs)
-        classes = {label for label, count in counts.items() if count >= per_class}
-        pairs = [pair for pair in pairs if pair[1] in classes]
-        needs = [*self._named("n_neighbors").values(), *self._named("n_components").values()]
-        if self._parts & {"LinearDiscriminantAnalysis", "NearestCentroid"}:
-            needs.append(len(classes) + 1)  # They estimate the variance within classes.
-        needed = max([self.warmup, *(need for need in needs if isinstance(need, int))])
-        return pairs if len(classes) > 1 and len(pairs) >= needed else []
+        return self._needs.usable(pairs) if len(pairs) >= self.warmup else []
 
     def vet(self, xs: Array) -> None:
-        """Refuse missing numbers now if the model will, since a cold start would let them in."""
-        takes_gaps = any(word in part for part in self._parts for word in _TAKES_GAPS)
-        if not isinstance(xs[0], str) and not takes_gaps and _has_gaps(self.prepare(xs)(xs)):
-            raise InputError("an element has a missing value, and the model has no imputer")
-
-    @cached_property
-    def _parts(self) -> set[str]:
-        """The class names of the model and of everything inside it."""
-        return {type(part).__name__ for part in [self.model, *self.model.get_params().values()]}
+        if not isinstance(xs[0], str):
+            self._needs.vet(self.prepare(xs)(xs))
 
     def copy(self, seed: int) -> Any:
         """The model, unfitted, with every unset `random_state` inside it set."""
         from sklearn.base import clone
 
-        unset = [key for key, value in self._named("random_state").items() if value is None]
-        return clone(self.model).set_params(**dict.fromkeys(unset, seed))
+        return clone(self.model).set_params(**dict.fromkeys(self._needs.unseeded, seed))
+
+    @cached_property
+    def _needs(self) -> Needs:
+        return Needs(self.model)
 
     def _fresh(self, xs: Array, ys: list[Any], seed: int) -> Fitted:
         model, transform = self.copy(seed), self.prepare(xs)
@@ -206,11 +161,3 @@ class Learner:
             xs = as_array([x for x, _ in pairs])
             model.partial_fit(transform(xs), np.array([y for _, y in pairs]))
         return Fitted(model, transform)
-
-
-def _has_gaps(inputs: Any) -> bool:
-    if isinstance(inputs, np.ndarray) and inputs.dtype.kind in "biuf":
-        return not np.isfinite(inputs).all()
-    import pandas as pd
-
-    return bool(pd.DataFrame(inputs).replace([np.inf, -np.inf], np.nan).isna().any(axis=None))

@@ -12,7 +12,7 @@ import numpy as np
 from poolstream.agents.elements import Array, Pair, as_array
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import Score, Utility
-from poolstream.agents.rules.learner import vet_class
+from poolstream.agents.rules.needs import vet_class
 from poolstream.agents.rules.uncertainty import MEASURES, tied
 
 MAX_ROWS = 2_000_000

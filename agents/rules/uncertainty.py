@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import Score, Utility
-from poolstream.agents.rules.learner import Fitted, Learner, vet_class
+from poolstream.agents.rules.learner import Fitted, Learner
+from poolstream.agents.rules.needs import vet_class
 
 
 def margin(values: Array) -> Array:

@@ -9,7 +9,7 @@ import pytest
 from poolstream.scenarios import Study
 from poolstream.scenarios.cli import COMMANDS
 from poolstream.sim import Trace
-from tests.conftest import COMMAND, python
+from tests.conftest import COMMAND, interruptible, python
 
 SMALL = "iris -m 10 -q 4 --model naive-bayes --jobs 1"
 
@@ -194,7 +194,7 @@ def test_estimate_gives_no_upper_bound_on_an_unbounded_mean(cli):
 
 
 def test_ctrl_c_prints_the_current_estimate():
-    child = subprocess.Popen(
+    child = interruptible(
         [*COMMAND, "estimate", "--json"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     )
     child.stdin.write(COINS.encode() * 2000)  # More than a pipe holds, so it has begun to read.

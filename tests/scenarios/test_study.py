@@ -18,7 +18,7 @@ from poolstream.scenarios import Results, Study
 from poolstream.scenarios.failure import RunFailed
 from poolstream.scenarios.report import tables
 from poolstream.sim import analyse
-from tests.conftest import COMMAND, ROOT
+from tests.conftest import COMMAND, ROOT, interruptible
 
 SMALL = {
     "data": "iris",
@@ -122,7 +122,7 @@ def test_a_study_that_is_stopped_resumes_to_the_same_results(
 ):
     path, expected = reference
     command = [*COMMAND, "run", path, "--out", tmp_path, "--jobs", str(jobs), "--runs", "4000"]
-    child = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+    child = interruptible(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
     store = tmp_path / "runs.jsonl"
     while child.poll() is None and not (store.exists() and store.read_bytes().count(b"\n") > 5):
         time.sleep(0.01)
