@@ -25,7 +25,7 @@ def lemma2(bench: Bench) -> Findings:
     yield Finding(
         "Lemma 2",
         "the best E[I] is at least a^2/4p",
-        *holds("ratio >= 1", f"{min(ratios):.2f} at least", min(ratios) >= 1),
+        *holds("ratio >= 1", f"{min(ratios):.2f} at least", bool(min(ratios) >= 1)),
     )
 
 
