@@ -198,7 +198,7 @@ def _describe(data: Dataset, classes: list[Any], held: int) -> tuple[dict[str, A
         "left_out": data.left_out,
     }
     kinds = f" ({len(categorical)} categorical)" if categorical else " (text)" * bool(data.text)
-    shown = ", ".join(map(str, classes[:12])) + ", ..." * (len(classes) > 12)
+    shown = v.first_few(classes, 12)
     about = [
         f"{data.name}: {rows:,} rows, {len(features)} features{kinds}, {len(classes)} classes of"
         f" {data.target!r} ({shown}). Each run holds out {held:,} rows."

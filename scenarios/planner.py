@@ -1,7 +1,7 @@
 """Searching for the agent, pool size and batch that do best within a deadline and a budget.
 
 The theory prunes what cannot meet the deadline. The rest race in stages, each with more runs and
-half the field. The finalists then run on fresh seeds, so that their figures are free of the luck
+a smaller field. The finalists then run on fresh seeds, so that their figures are free of the luck
 that made them finalists.
 """
 

@@ -103,7 +103,7 @@ class NewReach(Utility):
         self._sizes = np.bincount(self._reach.indices, minlength=start).astype(np.int32)
 
     def train(self, history: list[Pair], seed: int) -> Score:
-        adopters = sorted(frozenset().union(*(adopted for _, adopted in history)))
+        adopters = sorted(_adopted(history))
         new = self._sizes.copy()
         np.subtract.at(new, self._reach[:, adopters].indices, np.int32(1))
         return lambda visitors: new[self._groups[visitors]].mean(axis=1)
@@ -168,8 +168,12 @@ class Promotion(Scenario):
         return Trial(self._rule, self._table, _adopters, self._cascades, rows=len(self._table))
 
 
+def _adopted(picks: list[Pair]) -> frozenset[int]:
+    return frozenset().union(*(adopted for _, adopted in picks))
+
+
 def _adopters(output: list[Pair]) -> float:
-    return len(frozenset().union(*(adopted for _, adopted in output)))
+    return len(_adopted(output))
 
 
 def _graph(s: PromotionSettings) -> nx.Graph:

@@ -4,7 +4,7 @@ import difflib
 import math
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -32,7 +32,12 @@ def suggestion(word: object, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(str(word).lower(), [name.lower() for name in names], 1)
     if close:
         return f"did you mean {next(name for name in names if name.lower() == close[0])!r}?"
-    return "choose from " + ", ".join(names[:30]) + ", ..." * (len(names) > 30)
+    return f"choose from {first_few(names, 30)}"
+
+
+def first_few(entries: Sequence[object], most: int) -> str:
+    """A list for a message, with dots if some are left off."""
+    return ", ".join(map(str, entries[:most])) + ", ..." * (len(entries) > most)
 
 
 def amount(value: Any) -> float:

@@ -30,11 +30,6 @@ class Schedule:
         if not any(rate for rate, _ in self.periods):
             raise InputError("a schedule needs a period with a rate above 0")
 
-    @property
-    def mean(self) -> float:
-        seconds, counts = self._knots()
-        return float(counts[-1] / seconds[-1])
-
     def count_by(self, time: float) -> float:
         """The mean number of arrivals up to a time."""
         seconds, counts = self._knots()

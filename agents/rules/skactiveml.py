@@ -53,10 +53,10 @@ def _named(pool: Any, name: str, classes: int) -> Any:
     kind = getattr(pool, name, None)
     if not inspect.isclass(kind):
         raise InputError(f"scikit-activeml has no pool strategy {name!r}")
-    if "query_strategy" in inspect.signature(kind).parameters:
+    parameters = inspect.signature(kind).parameters
+    if "query_strategy" in parameters:
         raise InputError(f"{name} wraps another strategy; make it in Python and pass the object")
     offered = {"classes": list(range(classes)), "n_classes": classes}
-    parameters = inspect.signature(kind).parameters
     return kind(**{key: value for key, value in offered.items() if key in parameters})
 
 

@@ -17,7 +17,9 @@ from poolstream.scenarios.files.spelling import (
     looks_like_number,
     read_number,
 )
+from poolstream.scenarios.values import first_few
 
+CATEGORICAL_REMEDY = ". Correct it, or give --categorical {!r}"
 _SAMPLE = 1000
 _WITH_UNIT = re.compile(r"(.*\d)\s?([^\W\d_]{1,4}|°[CF]?)")
 _DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.]\d\d"
@@ -45,7 +47,7 @@ class Columns:
             return "empty"
         if cells.dtype != object:
             return "time" if cells.dtype.kind == "M" else "number"
-        sample = _without_unit(cells.iloc[:: max(len(cells) // _SAMPLE, 1)])
+        sample = _sample(cells)
         for kind, test in (("number", looks_like_number), ("time", looks_like_date)):
             if sample.map(test).mean() >= 0.5:
                 return kind
@@ -72,7 +74,7 @@ class Columns:
         if merged := [
             f"{odd!r:.30} as {word!r:.30}" for odd, word in spellings.items() if odd != word
         ]:
-            shown = ", ".join(merged[:5]) + ", ..." * (len(merged) > 5)
+            shown = first_few(merged, 5)
             self.remarks.append(f"In {column!r}, read {shown}. --categorical keeps them apart.")
         words = cells.map(spellings).astype(object).reindex(self.sheet.frame.index)
         return words.where(words.notna(), None)
@@ -138,13 +140,18 @@ class Columns:
         """The mark that more of the file's numbers can only be read with."""
         votes = 0
         for _, cells in self.sheet.frame.select_dtypes(object).items():
-            sample = _without_unit(cells.iloc[:: max(len(cells) // _SAMPLE, 1)]).unique()
+            sample = _sample(cells).unique()
             if 2 * sum(map(looks_like_number, sample)) >= len(sample):
                 votes += sum(
                     (read_number(cell, ",") is None) - (read_number(cell, ".") is None)
                     for cell in sample
                 )
         return None if not votes else "." if votes > 0 else ","
+
+
+def _sample(cells: pd.Series) -> pd.Series:
+    """Cells from all along a column, without their unit."""
+    return _without_unit(cells.iloc[:: max(len(cells) // _SAMPLE, 1)])
 
 
 def _without_unit(cells: pd.Series) -> pd.Series:

@@ -9,13 +9,12 @@ import pandas as pd
 from poolstream.agents.elements import Array, as_array
 from poolstream.agents.errors import InputError
 from poolstream.agents.rules.features import category_code
-from poolstream.scenarios.files.columns import Columns
+from poolstream.scenarios.files.columns import CATEGORICAL_REMEDY, Columns
 from poolstream.scenarios.files.labels import read_labels, unlabelled
 from poolstream.scenarios.files.roles import unfit
 from poolstream.scenarios.files.sheet import Sheet
 
 MIN_ROWS = 10
-_REMEDY = ". Correct it, or give --categorical {!r}"
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ def make_dataset(
         raise InputError(f"the target {target!r} cannot also be a feature")
     left_out = {sheet.find(name): "ignored" for name in ignore}
     for name in sheet.frame.columns.drop([target, *forced, *left_out]):
-        if not chosen and (reason := unfit(columns, name, _REMEDY.format(name))):
+        if not chosen and (reason := unfit(columns, name, CATEGORICAL_REMEDY.format(name))):
             left_out[name] = reason
     names = [name for name in chosen or sheet.frame.columns if name not in (target, *left_out)]
     if not names:
@@ -97,4 +96,4 @@ def _feature(columns: Columns, name: str, categorical: bool) -> pd.Series:
         return columns.seconds(name)
     if kind == "text":
         return columns.words(name, as_written=categorical)
-    return columns.numbers(name, _REMEDY.format(name))
+    return columns.numbers(name, CATEGORICAL_REMEDY.format(name))

@@ -11,7 +11,7 @@ import networkx as nx
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.files.columns import Columns
 from poolstream.scenarios.files.grid import Line, read_grid
-from poolstream.scenarios.files.sheet import Sheet, from_lines, read_sheet
+from poolstream.scenarios.files.sheet import Sheet, from_lines, is_parquet, read_sheet
 from poolstream.scenarios.files.spelling import looks_like_number
 from poolstream.scenarios.settings import Format
 
@@ -88,7 +88,7 @@ def _chances(sheet: Sheet, column: str) -> list[dict[str, float]]:
 
 
 def _sheet(data: Any, format: Format) -> Sheet:
-    if not isinstance(data, str) or data.lower().endswith((".parquet", ".pq")):
+    if not isinstance(data, str) or is_parquet(data):
         return read_sheet(data, format)
     lines = _uncommented(read_grid(data, format))
     edges = [line for line in lines if line.filled > 1]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
-from poolstream.scenarios.files.columns import Columns
+from poolstream.scenarios.files.columns import CATEGORICAL_REMEDY, Columns
 from poolstream.scenarios.files.sheet import Sheet
 from poolstream.scenarios.files.spelling import BLANK, MISSING, looks_like_number
 
@@ -59,7 +59,7 @@ def _are_numbers(cells: pd.Series) -> bool:
 
 
 def _numbered(columns: Columns, target: str) -> Array:
-    numbers = columns.numbers(target, f". Correct it, or give --categorical {target!r}")
+    numbers = columns.numbers(target, CATEGORICAL_REMEDY.format(target))
     whole = (numbers % 1 == 0).all()
     if numbers.nunique() > (_MOST_WHOLE_CLASSES if whole else _MOST_FRACTIONAL_CLASSES):
         raise InputError(

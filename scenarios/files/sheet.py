@@ -13,7 +13,7 @@ from poolstream.scenarios.files.grid import MAX_CELLS, Line, read_grid, same_nam
 from poolstream.scenarios.files.layout import find_table
 from poolstream.scenarios.files.text import MAX_TABLE_BYTES, checked_path
 from poolstream.scenarios.settings import Format
-from poolstream.scenarios.values import suggestion
+from poolstream.scenarios.values import first_few, suggestion
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class Sheet:
     @property
     def remarks(self) -> list[str]:
         """What to tell the user of lines below the header that are not rows."""
-        shown = ", ".join(map(str, self.skipped[:10])) + ", ..." * (len(self.skipped) > 10)
-        return [f"Lines taken for comments or remarks ({len(self.skipped)}): {shown}."] * bool(
-            shown
-        )
+        if not self.skipped:
+            return []
+        shown = first_few(self.skipped, 10)
+        return [f"Lines taken for comments or remarks ({len(self.skipped)}): {shown}."]
 
     def find(self, column: object) -> str:
         """A column, by its name in any letter case or by its number from 1."""
@@ -67,9 +67,13 @@ def read_sheet(
         return _from_frame(name, data, format, landmark)
     if not isinstance(data, str):
         raise InputError(f"data must be a path or a data frame, not {type(data).__name__}")
-    if Path(data).suffix.lower() in (".parquet", ".pq"):
+    if is_parquet(data):
         return _from_frame(data, _parquet(checked_path(data, MAX_TABLE_BYTES)), format, landmark)
     return from_lines(data, read_grid(data, format, landmark), format, landmark)
+
+
+def is_parquet(path: str) -> bool:
+    return Path(path).suffix.lower() in (".parquet", ".pq")
 
 
 def from_lines(name: str, lines: list[Line], format: Format, landmark: str | None = None) -> Sheet:

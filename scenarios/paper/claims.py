@@ -85,10 +85,8 @@ def permutation_pools(bench: Bench) -> Findings:
 
 def two_permutations(bench: Bench) -> Findings:
     (experiment,) = Study("theorem9").experiments
-    pools = (
-        experiment.trial(0).stream.take(generator(seed, "pool"), 0, 24).values
-        for seed in bench.seeds(3000)
-    )
+    stream = experiment.trial(0).stream
+    pools = (stream.take(generator(seed, "pool"), 0, 24).values for seed in bench.seeds(3000))
     good = [(np.bincount(pool.astype(int), minlength=5) >= [6, 1, 6, 1, 1]).all() for pool in pools]
     counts = np.array(
         [

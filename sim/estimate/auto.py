@@ -23,10 +23,6 @@ class Auto(Betting):
         self._highs = 0
         self._switched = False
 
-    @property
-    def method(self) -> str:
-        return "betting" if self._switched else "beta-binomial"
-
     def _add(self, value: float) -> None:
         if self._switched or self.low < value < self.high:
             self._switched = True
