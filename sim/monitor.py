@@ -51,5 +51,16 @@ class Monitor:
         estimator, now = self.estimator, self._env.now
         estimator.update(value)
         lower, upper = estimator.interval
-        event = Event(now, now, self.name, "estimate", count=estimator.count, value=estimator.mean)
-        self._trace.add(event._replace(lower=lower, upper=upper, detail=estimator.estimand))
+        self._trace.add(
+            Event(
+                now,
+                now,
+                self.name,
+                "estimate",
+                count=estimator.count,
+                value=estimator.estimate,
+                lower=lower,
+                upper=upper,
+                detail=estimator.estimand,
+            )
+        )

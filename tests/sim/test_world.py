@@ -44,6 +44,7 @@ from poolstream.sim import (
 )
 from poolstream.sim.chunks import chunks
 from poolstream.sim.demo import highest, uniform
+from poolstream.sim.estimate import Quantile
 from tests.agents.test_contract import AGENTS
 from tests.problems import LEVEL, TIED, is_near
 from tests.sim.plain_model import PlainModel
@@ -382,3 +383,14 @@ def test_a_monitor_writes_an_anytime_estimate_to_the_trace():
     assert all(e.lower <= 0.5 <= e.upper for e in estimates)
     assert estimates[-1].upper - estimates[-1].lower < 0.25
     assert [e.time for e in run.trace.of("estimate", "timer")][:2] == [10, 20]
+
+
+def test_a_monitor_records_the_quantity_that_its_interval_is_for():
+    world = World()
+    oracle = world.oracle()
+    world.agent(First(highest, 200, 200), world.source(Feed(uniform)), oracle)
+    world.monitor(lambda x, y: x, on=oracle, estimator=Quantile(0.9))
+    (run,) = world.run().values()
+    last = run.trace.of("estimate")[-1]
+    assert last.value == np.quantile([x for x, _ in run.output], 0.9)
+    assert last.lower <= last.value <= last.upper
