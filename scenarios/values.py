@@ -25,6 +25,17 @@ _LONGEST = 2000
 _LARGEST = 1e15
 _SLOWEST = 1e-9
 """Elements a second: one in thirty years."""
+CALL = re.compile(r"\b(\w+)\(([^()]*)\)")
+"""How a distribution is written: its name, and its arguments."""
+_SHAPES_ARE_TIMES = ("poisson", "randint", "loguniform", "reciprocal")
+_EXAMPLES = {
+    "expon": "expon(scale=40s), for a mean of 40s",
+    "uniform": "uniform(loc=20s, scale=40s), for 20s to 60s: scale is the width",
+    "norm": "norm(40s, 5s), for a mean of 40s and a standard deviation of 5s",
+    "gamma": "gamma(2, scale=20s), for a shape of 2 and a mean of 2 times 20s",
+    "lognorm": "lognorm(0.5, scale=40s), for a median of 40s and a sigma of 0.5",
+    "triang": "triang(0.25, loc=20s, scale=40s), for 20s to 60s with its peak a quarter along",
+}
 
 Rate = float | list[list[float]]
 """Elements a second, or [rate, seconds] for each period of a cycle."""
@@ -109,47 +120,95 @@ def duration(value: Any) -> float:
 
 def times(value: Any) -> Any:
     """A duration, or how durations vary: "gamma(2, scale=20s)" from scipy, or a list of them."""
-    if isinstance(value, str) and (call := re.fullmatch(r"\s*(\w+)\((.*)\)\s*", value[:_LONGEST])):
-        return _distribution(call[1].lower(), several(text)(call[2]))
-    if isinstance(value, list | tuple) or getattr(value, "ndim", None) == 1:
+    if isinstance(value, str) and (call := CALL.fullmatch(value[:_LONGEST].strip())):
+        name = call[1].lower()
+        arguments = several(text)(call[2])
+        if name == "sample":
+            return times(arguments)
+        return distribution(name, arguments)
+    if _is_list(value):
         if not len(value):
             raise InputError("the sample is empty")
         return [duration(entry) for entry in value]
-    return value if callable(value) or hasattr(value, "cdf") else duration(value)
+    if callable(value) or hasattr(value, "cdf"):
+        return value
+    return duration(value)
 
 
-def _distribution(name: str, arguments: list[str]) -> Any:
+def distribution(name: str, arguments: list[str]) -> Any:
+    """The distribution that scipy makes of arguments such as "2" and "scale=20s"."""
     from scipy import stats
 
-    if name == "sample":
-        return times(arguments)
     kinds = stats.rv_continuous | stats.rv_discrete
     known = [word for word in stats.__all__ if isinstance(getattr(stats, word), kinds)]
     if name not in known:
         raise InputError(f"scipy has no distribution {name!r}; {suggestion(name, known)}")
-    pairs = [argument.rpartition("=") for argument in arguments]
-    named = {key.strip(): duration(number) for key, _, number in pairs if key}
+    family = getattr(stats, name)
+    positional = []
+    named = {}
+    for argument in arguments:
+        key, _, number = argument.rpartition("=")
+        if key:
+            named[key.strip()] = duration(number)
+        else:
+            positional.append(duration(number))
     try:
-        return getattr(stats, name)(*(duration(n) for key, _, n in pairs if not key), **named)
+        return family(*positional, **named)
     except TypeError:
-        shapes = ", ".join(filter(None, [getattr(stats, name).shapes, "loc, scale"]))
-        raise InputError(f"{name} takes {shapes}") from None
+        raise InputError(f"write {name} like {_spelling(family)}") from None
 
 
-def written(distribution: Any) -> str | None:
-    """One of scipy's frozen distributions, as `times` reads it."""
-    if not hasattr(distribution, "kwds") or not hasattr(distribution, "dist"):
+def _is_misleading(frozen: Any, arguments: list[str]) -> bool:
+    """Whether scipy reads the arguments otherwise than people mean them.
+
+    It takes expon(40s) for 40 seconds plus a mean of one, the second number of uniform(20s, 60s)
+    for a width, and the 40s of lognorm(40s) for a shape.
+    """
+    family = frozen.dist
+    if family.name == "norm" and len(frozen.args) == 2:  # The mean and the standard deviation.
+        return False
+    if len(frozen.args) > family.numargs:
+        return True
+    if family.name in _SHAPES_ARE_TIMES:
+        return False
+    for argument in arguments:
+        key, _, number = argument.lower().rpartition("=")
+        if key.strip() not in ("loc", "scale") and not re.fullmatch(_NUMBER, number.strip()):
+            return True
+    return _needs_scale(family) and "scale" not in frozen.kwds
+
+
+def _needs_scale(family: Any) -> bool:
+    return hasattr(family, "pdf") and family.name not in _SHAPES_ARE_TIMES
+
+
+def _spelling(family: Any) -> str:
+    """How to write a distribution of this family, for a message."""
+    if family.name in _EXAMPLES:
+        return _EXAMPLES[family.name]
+    parts = [f"{shape}=NUMBER" for shape in re.findall(r"\w+", family.shapes or "")]
+    if _needs_scale(family):
+        parts.append("scale=TIME")
+    return f"{family.name}({', '.join(parts)}), with scipy's parameters; loc=TIME adds a fixed time"
+
+
+def written(frozen: Any) -> str | None:
+    """One of scipy's frozen distributions, as `times` reads it. None for any other object."""
+    if not hasattr(frozen, "kwds") or not hasattr(frozen, "dist"):
         return None
     from scipy import stats
 
-    name, numbers = distribution.dist.name, [*distribution.args, *distribution.kwds.values()]
-    if (
-        type(getattr(stats, name, None)) is not type(distribution.dist)
-        or min(numbers, default=0) < 0
-    ):
+    family = frozen.dist
+    shapes = frozen.args[: family.numargs]
+    named = dict(zip(("loc", "scale"), frozen.args[family.numargs :], strict=False)) | frozen.kwds
+    if _needs_scale(family):
+        named.setdefault("scale", 1)
+    is_scipys = type(getattr(stats, family.name, None)) is type(family)
+    if not is_scipys or min([*shapes, *named.values()]) < 0:
         return None
-    named = (f"{key}={number:.15g}" for key, number in distribution.kwds.items())
-    return f"{name}({', '.join([*(f'{number:.15g}' for number in distribution.args), *named])})"
+    parts = [f"{number:.15g}" for number in shapes]
+    parts += [f"{key}={number:.15g}" for key, number in named.items()]
+    return f"{family.name}({', '.join(parts)})"
 
 
 def rate(value: Any) -> Rate:
@@ -239,10 +298,15 @@ def several(parse: Callable[[Any], Any]) -> Callable[[Any], list[Any]]:
     def parse_all(value: Any) -> list[Any]:
         if isinstance(value, str):
             value = [entry.strip() for entry in value.split(",") if entry.strip()]
-        many = isinstance(value, list | tuple) or getattr(value, "ndim", None) == 1
-        return [parse(entry) for entry in (value if many else [value])]
+        if _is_list(value):
+            return [parse(entry) for entry in value]
+        return [parse(value)]
 
     return parse_all
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", None) == 1
 
 
 def mean_rate(rate: Rate) -> float:
