@@ -1,25 +1,29 @@
+"""`poolstream estimate`: an interval for the mean of the numbers in a file or a pipe."""
+
 import enum
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
 import click
+import numpy as np
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
 from poolstream.scenarios import values
 from poolstream.scenarios.cli.flags import as_json, flags
 from poolstream.scenarios.cli.screen import say, show_json
 from poolstream.scenarios.readers.format import Format
-from poolstream.scenarios.readers.numbers import Numbered, read_numbers
+from poolstream.scenarios.readers.numbers import input_is_file, read_numbers, stream_numbers
 from poolstream.sim import estimate as e
 from poolstream.sim.estimate.gavalda import LAMBDA
 
-METHODS: dict[str, Callable[..., e.Estimator]] = {
+_METHODS: dict[str, Callable[..., e.Estimator]] = {
     "auto": e.Auto,
     "beta-binomial": e.BetaBinomial,
     "betting": e.Betting,
@@ -29,11 +33,18 @@ METHODS: dict[str, Callable[..., e.Estimator]] = {
     "hoeffding": e.Hoeffding,
     "dklr": e.StoppingRule,
 }
-DEFAULT_BUDGET = 10**7
+_DEFAULT_BUDGET = 10**7
 _REFRESH_SECONDS = 0.2
+_SHUFFLED = "The values were taken in random order."
+_ASSUMED = (
+    "This assumes that the pipe's values are independent and identically distributed. If they are"
+    " sorted or drift, save them to a file, which is read in random order."
+)
 
 
-class Stopped(enum.StrEnum):
+class _Stopped(enum.StrEnum):
+    """Why no more values were taken."""
+
     PRECISION = "precision"
     MAX_VALUES = "max-values"
     END = "end"
@@ -55,7 +66,7 @@ class Stopped(enum.StrEnum):
 @click.option(
     "--delta", default="5%", show_default=True, help="The chance that any interval ever misses."
 )
-@click.option("--method", type=click.Choice(list(METHODS)), default="auto", show_default=True)
+@click.option("--method", type=click.Choice(list(_METHODS)), default="auto", show_default=True)
 @click.option(
     "--lambda",
     "lam",
@@ -67,7 +78,7 @@ class Stopped(enum.StrEnum):
 @click.option(
     "--max-values",
     type=click.IntRange(1),
-    help=f"Stop here, {DEFAULT_BUDGET:,} with --precision. Hoeffding's sample size.",
+    help=f"Stop here, {_DEFAULT_BUDGET:,} with --precision. Hoeffding's sample size.",
 )
 @click.option(
     "--clip", type=float, help="With B = inf, also estimate the mean of min(value, clip)."
@@ -87,27 +98,62 @@ def command(
     as_json: bool,
     **format: Any,
 ) -> None:
-    """It reads FILE, or standard input. Values must be i.i.d. Ctrl-C prints the current result."""
-    goal = None if precision is None else values.positive(values.share)(precision)
-    estimators = _estimators(method, limits, values.share(delta), goal, max_values, clip, lam)
-    numbers = read_numbers(None if file == "-" else file, column, Format.parse(format))
-    stopped = _consume(numbers, estimators, goal, max_values or (DEFAULT_BUDGET if goal else None))
+    """It reads FILE in random order, or a pipe as it flows. A pipe's values must be i.i.d.
+
+    Ctrl-C prints the current result.
+    """
+    goal = None
+    budget = max_values
+    if precision is not None:
+        goal = values.positive(values.share)(precision)
+        budget = max_values or _DEFAULT_BUDGET
+    estimators = _estimators(
+        method, limits, delta=values.share(delta), goal=goal, size=max_values, clip=clip, lam=lam
+    )
+    if file == "-":
+        file = None
+    if file is not None or column is not None or input_is_file():
+        numbers = _shuffled(read_numbers(file, column, Format.parse(format)), limits)
+        order = _SHUFFLED
+    else:
+        numbers = stream_numbers(Format.parse(format))
+        order = _ASSUMED
+    stopped = _consume(numbers, estimators, goal, budget)
     if as_json:
-        first, *others = map(_record, estimators)
-        rest = {"others": others} if others else {}
-        show_json(
-            {**first, "delta": estimators[0].delta, "method": method, "stopped": stopped, **rest}
-        )
+        result, *others = map(_record, estimators)
+        result.update(delta=estimators[0].delta, method=method, stopped=stopped, order=order)
+        if others:
+            result["others"] = others
+        show_json(result)
         return
     say(_lines(estimators))
     if goal is not None:
-        end = "reached" if stopped is Stopped.PRECISION else "not reached"
+        end = "reached" if stopped is _Stopped.PRECISION else "not reached"
         say([f"A precision of {100 * goal:g}% was {end}."])
+    say([order])
+
+
+def _shuffled(numbers: Array, limits: tuple[float, float]) -> Iterable[tuple[int, float]]:
+    """(line, value) pairs in an order that is random, and the same each time.
+
+    Every value is checked first, since the estimate may stop before it meets a bad one.
+    """
+    low, high = limits
+    outside = numbers[(numbers["value"] < low) | (numbers["value"] > high)]
+    if len(outside):
+        line, value = outside[0]
+        raise _outside_range(line, f"{value:g} is not from {low:g} to {high:g}")
+    return (pair.item() for pair in np.random.default_rng(0).permutation(numbers))
+
+
+def _outside_range(line: int, cause: object) -> InputError:
+    return InputError(f"line {line}: {cause}. Give the values' bounds with --range A B")
 
 
 def _estimators(
     method: str,
     limits: tuple[float, float],
+    *,
     delta: float,
     goal: float | None,
     size: int | None,
@@ -119,9 +165,14 @@ def _estimators(
     if lam is not None and method not in ("gavalda", "three-phase"):
         raise InputError("--lambda is for --method gavalda or three-phase")
     if high == math.inf and method == "auto":
-        clipped = [] if clip is None else [e.ClippedMean(clip, low, delta)]
-        quantiles = [e.Quantile(level, low, delta) for level in (0.95, 0.5)]
-        return [e.MeanLowerBound(low, delta), *quantiles, *clipped]
+        estimators = [
+            e.MeanLowerBound(low, delta),
+            e.Quantile(0.95, low, delta),
+            e.Quantile(0.5, low, delta),
+        ]
+        if clip is not None:
+            estimators.append(e.ClippedMean(clip, low, delta))
+        return estimators
     if clip is not None:
         raise InputError("--clip is for unbounded values: give --range 0 inf")
     if method == "hoeffding":
@@ -131,15 +182,21 @@ def _estimators(
     if method == "dklr" and goal:
         return [e.StoppingRule(low, high, delta, eps=goal)]
     if lam is not None:
-        return [METHODS[method](low, high, delta, lam=lam)]
-    return [METHODS[method](low, high, delta)]
+        return [_METHODS[method](low, high, delta, lam=lam)]
+    return [_METHODS[method](low, high, delta)]
 
 
 def _consume(
-    numbers: Numbered, estimators: list[e.Estimator], goal: float | None, budget: int | None
-) -> Stopped:
-    console, last = Console(stderr=True), estimators[-1]
-    look, shown = 1, 0.0
+    numbers: Iterable[tuple[int, float]],
+    estimators: list[e.Estimator],
+    goal: float | None,
+    budget: int | None,
+) -> _Stopped:
+    """Give values to the estimators until the goal, the budget or the end, and show progress."""
+    console = Console(stderr=True)
+    last = estimators[-1]
+    next_check = 1
+    shown = 0.0
     with (
         suppress(KeyboardInterrupt),
         Live(console=console, transient=True, auto_refresh=False) as display,
@@ -149,20 +206,18 @@ def _consume(
                 for estimator in estimators:
                     estimator.update(value)
             except InputError as error:
-                raise InputError(
-                    f"line {line}: {error}. Give the values' bounds with --range A B"
-                ) from None
-            if goal is not None and last.count >= look:
-                look = math.ceil(1.05 * look)
+                raise _outside_range(line, error) from None
+            if goal is not None and last.count >= next_check:
+                next_check = math.ceil(1.05 * next_check)
                 if last.interval.precision <= goal * (1 + 1e-9):
-                    return Stopped.PRECISION
+                    return _Stopped.PRECISION
             if last.count == budget:
-                return Stopped.MAX_VALUES
+                return _Stopped.MAX_VALUES
             if console.is_terminal and time.monotonic() > shown + _REFRESH_SECONDS:
                 display.update(Text("\n".join(_lines(estimators))), refresh=True)
                 shown = time.monotonic()
-        return Stopped.END
-    return Stopped.INTERRUPT
+        return _Stopped.END
+    return _Stopped.INTERRUPT
 
 
 def _record(estimator: e.Estimator) -> dict[str, Any]:
@@ -179,10 +234,14 @@ def _record(estimator: e.Estimator) -> dict[str, Any]:
 def _lines(estimators: list[e.Estimator]) -> list[str]:
     lines = [f"{estimators[0].count:,} values"]
     for estimator in estimators:
-        (lower, upper), eps = estimator.interval, estimator.relative_error
-        ends = f"at least {lower:.6g}" if math.isinf(upper) else f"{lower:.6g} to {upper:.6g}"
-        error = f"; relative error at most {eps:.1%}" if eps < 1 else ""
-        level = 100 * (1 - estimator.delta)
+        lower, upper = estimator.interval
+        interval = f"{lower:.6g} to {upper:.6g}"
+        if math.isinf(upper):
+            interval = f"at least {lower:.6g}"
         estimate = f"{estimator.estimate:.6g}" if estimator.count else "unknown"
-        lines.append(f"{estimator.estimand}: {estimate}; {level:g}% interval {ends}{error}")
+        level = 100 * (1 - estimator.delta)
+        line = f"{estimator.estimand}: {estimate}; {level:g}% interval {interval}"
+        if estimator.relative_error < 1:
+            line += f"; relative error at most {estimator.relative_error:.1%}"
+        lines.append(line)
     return lines

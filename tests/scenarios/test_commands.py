@@ -83,7 +83,7 @@ def test_json_is_all_that_is_printed_even_if_a_rule_prints(cli, tmp_path):
         ("plot table.csv", "not a poolstream trace"),
         ("replay .", "does not hold"),
         ("estimate table.csv", "--column"),
-        ("estimate table.csv --column x", "line 4: value 3 is 2"),
+        ("estimate table.csv --column x", "line 4: 2 is not from 0 to 1"),
         ("select --agent pool", "use swap"),
     ],
 )
@@ -176,6 +176,45 @@ def test_estimate_stops_when_precise_and_says_when_it_cannot(cli):
         assert (found["stopped"], found["n"] < 5000) == ("precision", True)
     assert "not reached" in cli("estimate --precision 5% --max-values 50", input="0\n" * 99).stdout
     assert json.loads(cli("estimate --json", input="").stdout)["mean"] is None
+
+
+DRIFTING = "1\n0\n" * 1000 + "0\n" * 3000  # The mean is 0.2, and 0.5 at the start.
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "file --precision 10%",
+        "--column 1 --precision 10%",
+        "file --max-values 500",
+        "file --method hoeffding --max-values 500",
+        "file --method dklr --precision 20%",
+    ],
+)
+def test_estimate_is_not_misled_by_the_order_of_a_file(cli, tmp_path, line):
+    (tmp_path / "file").write_text(DRIFTING)
+    found = json.loads(cli(f"estimate {line} --json", input=DRIFTING).stdout)
+    assert found["lower"] < 0.2 < found["upper"] < 0.35
+
+
+def test_estimate_shuffles_a_file_on_standard_input(tmp_path):
+    (tmp_path / "file").write_text(DRIFTING)
+    with open(tmp_path / "file") as file:
+        printed = subprocess.check_output(
+            [*COMMAND, "estimate", "--precision", "10%", "--json"], stdin=file
+        )
+    found = json.loads(printed)
+    assert found["lower"] < 0.2 < found["upper"] < 0.35
+
+
+def test_estimate_checks_the_values_of_a_file_that_it_does_not_take(cli, tmp_path):
+    (tmp_path / "file").write_text(COINS + "7\n8\n")
+    assert "line 101: 7 is not from 0 to 1" in cli("estimate file --max-values 5", status=2).stderr
+
+
+def test_estimate_says_what_it_assumes_of_a_pipe(cli):
+    assert "assumes that the pipe's values are independent" in cli("estimate", input=COINS).stdout
+    assert "assumes" in json.loads(cli("estimate --json", input=COINS).stdout)["order"]
 
 
 def test_estimate_gives_no_upper_bound_on_an_unbounded_mean(cli):
