@@ -8,23 +8,17 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 from poolstream.agents import (
-    BlackBoxRule,
-    Decider,
     First,
-    General,
     Live,
-    NoWait,
-    QuantileFilter,
     Secretary,
     Swap,
-    UtilityRule,
-    Wait,
     read_journal,
 )
 from poolstream.agents.live.run import DISAGREED
 from poolstream.agents.rules import Uncertainty
 from poolstream.scenarios import Results
 from tests.conftest import ROOT
+from tests.stored_jobs import EVERY_AGENT, UTILITY
 
 STORED = ROOT / "tests" / "stored"
 BAYES = Uncertainty(GaussianNB(var_smoothing=0.1))
@@ -63,40 +57,6 @@ def test_a_journal_opens_whole_and_buys_no_more_copies(name, tmp_path):
     assert len(set(xs)) == len(set(xs[:before])) + len(xs[before:])
 
 
-def fit(history):
-    centre = (len(history) + sum(y for _, y in history)) % 5
-    return lambda xs: -abs(xs - centre)
-
-
-def choose(pool, picked, rng):
-    free = [slot for slot in range(len(pool)) if slot not in dict(picked)]
-    return max(free, key=lambda slot: pool[slot] + rng.random())
-
-
-class Above:
-    bar = 2
-
-    def decide(self, x):
-        return x > self.bar
-
-    def learn(self, x, y):
-        self.bar = y + 1
-
-
-UTILITY, BOX = UtilityRule(fit), BlackBoxRule(choose)
-EVERY_AGENT = {
-    "swap": Swap(UTILITY, 6, 4),
-    "swap-batch": Swap(UTILITY, 6, 5, batch=2, patience=40),
-    "swap-box": Swap(BOX, 4, 3),
-    "secretary": Secretary(UTILITY, 6, 4),
-    "secretary-last": Secretary(UTILITY, 4, 3, "last"),
-    "general": General(BOX, 4, 3),
-    "wait": Wait(UTILITY, 5, 3),
-    "nowait": NoWait(UTILITY, 6, 2),
-    "quantile": QuantileFilter(UTILITY, 12, 4),
-    "first": First(UTILITY, 6, 4),
-    "decider": Decider(UTILITY, 6, 4, Above()),
-}
 SHOWN = json.loads((STORED / "journals-1" / "shown.json").read_text())
 """What 0.1.0 showed for each journal, and the output with which it went on to the `end`."""
 
