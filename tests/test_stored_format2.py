@@ -46,7 +46,7 @@ def test_a_journal_from_select_opens_whole_and_goes_on(name, cli, tmp_path):
     path = shutil.copy(STORED / "select" / f"{name}.journal", tmp_path / "job")
     assert json.loads(cli("status job --json").stdout)["offered"] == shown["offered"]
     rest = jobs.lines(shown["offered"], 300)
-    cli(f"select {jobs.select_options(name)} --journal job", input=rest)
+    cli(f"select {jobs.select_options(name)} --journal job --input continues", input=rest)
     tickets = jobs.summary(read_journal(path).tickets)
     assert tickets[: len(shown["tickets"])] == shown["tickets"]
     assert len(tickets) > len(shown["tickets"])
