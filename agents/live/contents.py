@@ -15,12 +15,11 @@ from poolstream.agents.continued import NO_LABEL
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.errors import JournalError
 from poolstream.agents.live.codec import load_record, loads
+from poolstream.agents.live.files import count_expected, count_received, require_no_links, side
 from poolstream.agents.live.form import Form
+from poolstream.agents.live.rows import APPLICATION, VERSION, has_checksums, read_rows
 from poolstream.agents.live.standing import Awaited, Cursor, Episode, Plan, Wait
 from poolstream.agents.live.tickets import Answer, Book, Id, State, Ticket
-
-APPLICATION = 0x706F6F6C
-VERSION = 2
 
 Record = dict[str, Any]
 StrPath = str | os.PathLike[str]
@@ -95,38 +94,44 @@ def read_journal(path: StrPath) -> Contents:
             contents, letters = load(database, whole=False), inbox(database)
     except NotSQLite:
         return read_format1(Path(path), salvage=False)
-    book = contents.book
+    _apply_inbox(contents.book, letters)
+    return contents
+
+
+def _apply_inbox(book: Book, letters: list[Letter]) -> None:
     for _, ticket, y in letters:
         if state := book.find(ticket).state_after(y):
             book.settle(Answer(book.answers + 1, ticket, state, y))
-    return contents
 
 
 def connect(path: Path, mode: str) -> sqlite3.Connection:
     """Only SQLite may open the file: closing any other handle would drop this process's locks."""
-    folder = path.resolve().parent
-    is_frozen = mode == "ro" and not os.access(folder, os.W_OK) and not side(path, "-wal").exists()
-    address = f"{path.resolve().as_uri()}?mode={mode}&immutable={int(is_frozen)}"
-    return sqlite3.connect(address, 30, isolation_level=None, check_same_thread=False, uri=True)
-
-
-def side(path: Path, suffix: str) -> Path:
-    return path.with_name(path.name + suffix)
+    path = path.resolve()
+    require_no_links(path)
+    is_frozen = mode == "ro" and not os.access(path.parent, os.W_OK)
+    is_frozen = is_frozen and not side(path, "-wal").exists()
+    address = f"{path.as_uri()}?mode={mode}&immutable={int(is_frozen)}"
+    return sqlite3.connect(
+        address, timeout=30, isolation_level=None, check_same_thread=False, uri=True
+    )
 
 
 @contextmanager
 def reading(path: Path, *, lenient: bool = False) -> Iterator[sqlite3.Connection]:
-    """One unchanging view of a journal of format 2."""
+    """One unchanging view of a journal of format 2 or 3. Unless `lenient`, it must be whole."""
+    expected = count_expected(path.resolve())
     try:
+        if not path.stat().st_size:  # SQLite would delete the log of an empty file.
+            raise ValueError("it is empty; delete it if no run has used it")
         with closing(connect(path, "ro")) as database:
             if lenient:  # SQLite then reads a file that is shorter than its header says.
                 database.execute("PRAGMA writable_schema = ON")
             database.execute("BEGIN")
             if database.execute("PRAGMA application_id").fetchone() != (APPLICATION,):
                 raise JournalError(f"{path} is not a poolstream journal")
-            require_version(path, database.execute("PRAGMA user_version").fetchone()[0], VERSION)
-            if not lenient and path.stat().st_size % 512:
-                raise ValueError("it ends within a page")
+            require_version(path, database.execute("PRAGMA user_version").fetchone()[0], (2, 3))
+            if not lenient:
+                _require_whole(database, path, expected)
             yield database
     except (sqlite3.Error, ValueError, LookupError, TypeError, AttributeError) as error:
         code = getattr(error, "sqlite_errorname", "")
@@ -140,19 +145,29 @@ def reading(path: Path, *, lenient: bool = False) -> Iterator[sqlite3.Connection
         ) from None
 
 
-def require_version(path: Path, found: Any, wanted: int) -> None:
-    if found != wanted:
+def _require_whole(database: sqlite3.Connection, path: Path, expected: int) -> None:
+    if path.stat().st_size % 512:
+        raise ValueError("it ends within a page")
+    if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+        raise ValueError("SQLite finds its pages inconsistent")
+    lost = expected - count_received(database)
+    if lost > 0:
+        raise ValueError(f"{lost} tickets or labels were in {path.name}-wal, and are gone")
+
+
+def require_version(path: Path, found: Any, wanted: tuple[int, ...]) -> None:
+    if found not in wanted:
         raise JournalError(f"{path} has journal format {found}; this release reads up to {VERSION}")
 
 
 def inbox(database: sqlite3.Connection) -> list[Letter]:
-    rows = database.execute("SELECT number, ticket, y FROM inbox ORDER BY number")
+    rows = read_rows(database, "inbox")
     return [Letter(number, ticket, _label(y)) for number, ticket, y in rows]
 
 
 def load_facts(database: sqlite3.Connection) -> Contents:
     """The contents without their tickets, which are only counted."""
-    contents = Contents({})
+    contents = Contents({}, version=VERSION if has_checksums(database) else 2)
     _load_facts(database, contents)
     counting = "SELECT (SELECT count(*) FROM tickets), (SELECT count(*) FROM answers)"
     if _load_cursor(database, contents) != database.execute(counting).fetchone():
@@ -166,10 +181,10 @@ def load(database: sqlite3.Connection, *, whole: bool) -> Contents:
     _load_tickets(database, contents.book)
     _load_answers(database, contents.book)
     if whole:
-        contents.steps = [text for (text,) in _rows(database, "record", "steps")]
-        held = _rows(database, "position, time, xs", "held")
+        contents.steps = [text for _, _, text in read_rows(database, "steps")]
+        held = read_rows(database, "held")
         contents.held = [(position, time, loads(xs)) for position, time, xs in held]
-        contents.ids = [(at, loads(ids)) for at, ids in _rows(database, "position, ids", "ids")]
+        contents.ids = [(at, loads(ids)) for at, ids in read_rows(database, "ids")]
     return contents
 
 
@@ -177,7 +192,7 @@ def salvaged(path: Path, settings: Record) -> Contents:
     """The tickets and labels before the first damage in each table."""
     contents = Contents(settings)
     book, damage = contents.book, (sqlite3.Error, ValueError, LookupError, TypeError)
-    with reading(path, lenient=True) as database:
+    with suppress(Damaged), reading(path, lenient=True) as database:
         for read in (_load_facts, _load_cursor):
             with suppress(*damage):
                 read(database, contents)
@@ -185,6 +200,8 @@ def salvaged(path: Path, settings: Record) -> Contents:
             _load_tickets(database, book)
         with suppress(*damage):
             _load_answers(database, book)
+        with suppress(*damage):
+            _apply_inbox(book, inbox(database))
     contents.plan.running, contents.plan.stopped = None, False
     contents.notes.append("the journal was salvaged, and the run went on with a new pool")
     positions = [ticket.position + 1 for ticket in book.tickets]
@@ -192,16 +209,12 @@ def salvaged(path: Path, settings: Record) -> Contents:
     return contents
 
 
-def _rows(database: sqlite3.Connection, columns: str, table: str) -> Iterator[Any]:
-    return database.execute(f"SELECT {columns} FROM {table} ORDER BY rowid")
-
-
 def _label(text: str | None) -> Any:
     return NO_LABEL if text is None else loads(text)
 
 
 def _load_facts(database: sqlite3.Connection, contents: Contents) -> None:
-    facts = {name: load_record(record) for name, record in _rows(database, "name, record", "facts")}
+    facts = {name: load_record(record) for name, record in read_rows(database, "facts")}
     contents.settings, contents.name = facts["settings"], facts["run"]["name"]
     contents.book.known, contents.notes = facts["known"]["pairs"], facts["notes"]["texts"]
     contents.first, contents.about = facts["first"]["xs"], facts["about"]
@@ -213,8 +226,7 @@ def _load_facts(database: sqlite3.Connection, contents: Contents) -> None:
 
 
 def _load_cursor(database: sqlite3.Connection, contents: Contents) -> tuple[int, int]:
-    columns = "offered, observed, now, is_callers_clock, tickets, answers"
-    ((offered, observed, now, is_callers, tickets, answers),) = _rows(database, columns, "cursor")
+    ((_, offered, observed, now, is_callers, tickets, answers),) = read_rows(database, "cursor")
     contents.cursor = Cursor(offered, observed, now, bool(is_callers))
     return tickets, answers
 
@@ -222,7 +234,7 @@ def _load_cursor(database: sqlite3.Connection, contents: Contents) -> tuple[int,
 def _load_tickets(database: sqlite3.Connection, book: Book) -> None:
     ranked = []
     try:
-        for number, position, id, time, x, rank in _rows(database, "*", "tickets"):
+        for number, position, id, time, x, rank in read_rows(database, "tickets"):
             book.issue(Ticket(number, position, loads(x), id=loads(id), time=time))
             if rank is not None:
                 ranked.append((rank, number))
@@ -231,6 +243,6 @@ def _load_tickets(database: sqlite3.Connection, book: Book) -> None:
 
 
 def _load_answers(database: sqlite3.Connection, book: Book) -> None:
-    for number, ticket, state, y, time, source in _rows(database, "*", "answers"):
+    for number, ticket, state, y, time, source in read_rows(database, "answers"):
         if ticket <= len(book.tickets):
             book.settle(Answer(number, ticket, State(state), _label(y), time, source))

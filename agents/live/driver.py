@@ -1,7 +1,8 @@
 """`Live`: the agent that was simulated, on a real stream."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from numbers import Integral, Real
 from time import monotonic
@@ -22,7 +23,7 @@ from poolstream.agents.live.progress import Listener, Progress, progress_of, war
 from poolstream.agents.live.run import Run
 from poolstream.agents.live.standing import Awaited
 from poolstream.agents.live.terms import Terms
-from poolstream.agents.live.tickets import Id, State, Ticket
+from poolstream.agents.live.tickets import Id, State, Ticket, few
 
 _INBOX_SECONDS = 0.5
 _LATEST = 1e11
@@ -38,7 +39,7 @@ class Live:
         journal: A file for every step. An existing one resumes its run; see `open_tickets` and
             `progress.offered`.
         hold: The seconds for which an element stays selectable. A pick may then be of an earlier
-            element, in any call; `on_select` and `open_tickets` have all picks.
+            element, in any call; `new_picks` and `on_select` give them all.
         period: The seconds after which the budget renews, for ever.
         expire: The seconds after which the run stops waiting for a ticket's label.
         known: The (x, y) to start from. The journal keeps them.
@@ -82,6 +83,9 @@ class Live:
         self._intake = Intake(agent.rule, seed, stored=self._is_stored)
         self._model: tuple[int, Any] = -1, None
         self._inbox_read = -math.inf
+        self._returned: set[int] = set()
+        self._unseen: list[int] = []
+        self._needs_reminding = on_select is None and bool(hold)
         new = self._beginning(known)
         self._guard = Guard(
             self._terms, self._intake, new, journal, salvage=salvage, background=background
@@ -89,6 +93,7 @@ class Live:
         try:
             run = self._guard.run
             self._announced, self._opened = len(run.book.tickets), (monotonic(), run.cursor.offered)
+            self._untaken = deque(run.book.open)
             self._guard.tell = self._tell
             self._guard.change(self._read_inbox)
         except BaseException:
@@ -102,6 +107,7 @@ class Live:
         default the clock's.
         """
         one, at = self._intake.one(x), None if time is None else self.checked_time(time)
+        self._remind()
         if id is None and self._guard.let_pass(one, at):
             return None
         return self._take(one, None if id is None else [id], at).get(0)
@@ -114,7 +120,22 @@ class Live:
         The block arrives at once: elements after a selection whose response is needed are missed.
         """
         values, at = self._intake.many(xs), self.checked_time(time)
+        self._remind()
         return self._take(values, None if ids is None else list(ids), at)
+
+    def new_picks(self) -> Iterator[Ticket]:
+        """Each pick that this method has not given before, whichever call made it.
+
+        That includes picks that are made during the loop, and on resuming a journal the tickets
+        that are still open.
+        """
+        self._needs_reminding = False
+        while True:
+            with self._guard.lock:
+                if not self._untaken:
+                    return
+                pick = self._guard.run.book.find(self._untaken.popleft())
+            yield pick
 
     def vet(self, x: Any) -> None:
         """Raise if `offer` would refuse this element as malformed. It takes no position."""
@@ -129,7 +150,7 @@ class Live:
             return None
         if isinstance(time, bool) or not (isinstance(time, Real) and -1e300 < time < 1e300):
             raise InputError(f"time must be a number of seconds, not {time!r:.60}")
-        if time > _LATEST and (self._terms.period or self._terms.expire):
+        if time > _LATEST and (self._terms.hold or self._terms.period or self._terms.expire):
             raise InputError(f"time must be in seconds, and {time:.0f} looks like milliseconds")
         return float(time)
 
@@ -185,8 +206,10 @@ class Live:
         at = self.checked_time(time)
 
         def act(run: Run) -> None:
+            if at is not None:
+                run.check_clock(at)
             run.tick(at, inline=False)
-            self._read_inbox(run)
+            self._read_inbox(run, at)
 
         self._guard.change(act)
 
@@ -248,16 +271,19 @@ class Live:
     @property
     def selections(self) -> list[Ticket]:
         """Every selection, discarded ones included, with its ticket, position, id and state."""
-        return self.selections_after(0)
+        with self._guard.lock:
+            return list(self._guard.run.book.tickets)
 
     def selections_after(self, ticket: int) -> list[Ticket]:
         """Those with higher tickets, oldest first."""
+        self._needs_reminding = False
         with self._guard.lock:
             return self._guard.run.book.tickets[ticket:]
 
     @property
     def open_tickets(self) -> dict[int, Any]:
         """The elements that still need a response, by ticket."""
+        self._needs_reminding = False
         with self._guard.lock:
             return {number: ticket.x for number, ticket in self._guard.run.book.open.items()}
 
@@ -295,7 +321,7 @@ class Live:
     def __repr__(self) -> str:
         progress = self.progress
         counts = f"{progress.offered:,} offered, {len(self.selections):,} selected"
-        return f"<Live {self.agent.name}: {counts}, {len(self.open_tickets):,} open>"
+        return f"<Live {self.agent.name}: {counts}, {len(self._guard.run.book.open):,} open>"
 
     def __enter__(self) -> Self:
         return self
@@ -325,17 +351,17 @@ class Live:
 
         def act(run: Run) -> dict[int, int]:
             if self._is_stored and monotonic() > self._inbox_read + _INBOX_SECONDS:
-                self._read_inbox(run, inline=self._inline)
+                self._read_inbox(run, at, inline=self._inline)
             start, issued = run.cursor.offered, len(run.book.tickets)
             offsets, block, new_ids = _first_deliveries(run, values, ids)
             if offsets:
                 run.take(block, new_ids, at, inline=self._inline)
-                if at is not None:
-                    self._guard.alarms.check_clock(run, at)
             if len(run.book.tickets) == issued:
                 return {}
             new = run.book.tickets[issued:]
-            return {offsets[t.position - start]: t.ticket for t in new if t.position >= start}
+            returned = {offsets[t.position - start]: t.ticket for t in new if t.position >= start}
+            self._returned = set(returned.values())
+            return returned
 
         return self._guard.change(act, may_lull=ids is None and len(values) == 1)
 
@@ -350,11 +376,13 @@ class Live:
         at = self.checked_time(time)
 
         def act(run: Run) -> None:
-            self._read_inbox(run)
+            self._read_inbox(run, at)
             ticket = run.book.find(number)
             require(ticket)
             if source is None or all(answer.source != source for answer in ticket.answers):
                 self._vet_answer(run, ticket, y)
+                if source is not None:
+                    run.tick_for_import(inline=False)
                 run.tick(at, inline=False)
                 self._settle(run, ticket, y, source)
                 run.advance(inline=False)
@@ -380,9 +408,13 @@ class Live:
         if self._is_stored:
             encode(y)
 
-    def _read_inbox(self, run: Run, *, inline: bool = False) -> None:
+    def _read_inbox(self, run: Run, at: float | None = None, *, inline: bool = False) -> None:
         self._inbox_read = monotonic()
         letters = run.journal.letters() if run.journal is not None else []
+        if letters and at is None:
+            run.tick_for_import(inline=inline)
+        elif letters:
+            run.tick(at, inline=inline)
         for _, number, y in letters:
             try:
                 ticket = run.book.find(number)
@@ -400,9 +432,27 @@ class Live:
             message, is_drift = run.news.pop(0)
             if listener := self._on_drift if is_drift else self._on_warning:
                 listener(message)
-        while self._on_select is not None and self._announced < len(run.book.tickets):
+        while self._announced < len(run.book.tickets):
             self._announced += 1
-            self._on_select(run.book.tickets[self._announced - 1])
+            self._untaken.append(self._announced)
+            if self._on_select is not None:
+                self._on_select(run.book.tickets[self._announced - 1])
+            elif self._needs_reminding and self._announced not in self._returned:
+                self._unseen.append(self._announced)
+
+    def _remind(self) -> None:
+        """Warn once if a pick of a held element has reached nobody by the next offer."""
+        if not (self._unseen and self._needs_reminding):
+            return
+        owed = [ticket for ticket in self._unseen if ticket in self._guard.run.book.open]
+        self._unseen = []
+        if owed and self._on_warning is not None:
+            self._needs_reminding = False
+            self._on_warning(
+                f"nobody has taken tickets {few(owed)}, which are for earlier elements, and the run"
+                " needs their labels. With a hold, follow each offer with"
+                " `for pick in live.new_picks()`, or give on_select"
+            )
 
 
 def _first_deliveries(

@@ -53,7 +53,7 @@ def _settings(path: Path, line: bytes) -> Record:
         is_known = False
     if not is_known:
         raise JournalError(f"{path} is not a poolstream journal, or has lost its header")
-    require_version(path, header.pop("version", None), 1)
+    require_version(path, header.pop("version", None), (1,))
     return header
 
 

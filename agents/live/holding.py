@@ -20,6 +20,9 @@ class Holding:
         while self._blocks and self._blocks[0][0] < now - self.hold:
             self._blocks.popleft()
 
+    def clear(self) -> None:
+        self._blocks.clear()
+
     def add(self, block: Elements, now: float) -> None:
         """A block replaces any that was offered at its positions, but not taken."""
         first = block.index.item(0)

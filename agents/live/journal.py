@@ -1,4 +1,4 @@
-"""Writing a journal of format 2: an SQLite database, changed by one transaction for each call.
+"""Writing a journal of format 3: an SQLite database, changed by one transaction for each call.
 
 Tickets and answers are only ever added. Steps belong to the running episode, and go when it ends.
 Each transaction first checks that this writer is still the journal's `owner`. So a second writer
@@ -21,33 +21,33 @@ from poolstream.agents.elements import Array
 from poolstream.agents.errors import JournalError
 from poolstream.agents.live.codec import dump_record, dumps
 from poolstream.agents.live.contents import (
-    APPLICATION,
-    VERSION,
     Contents,
     Letter,
     StrPath,
     connect,
     inbox,
     reading,
-    side,
+)
+from poolstream.agents.live.files import move_log_into_file, side, sync_folder
+from poolstream.agents.live.rows import (
+    APPLICATION,
+    TABLES,
+    VERSION,
+    add_checksums,
+    has_checksums,
+    with_checksum,
+    write_row,
 )
 from poolstream.agents.live.tickets import Answer, Id, Ticket
 
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION};
 PRAGMA user_version = {VERSION};
-CREATE TABLE facts (name TEXT PRIMARY KEY, record TEXT);
-CREATE TABLE cursor (owner, offered, observed, now, is_callers_clock, tickets, answers);
-CREATE TABLE tickets (ticket INTEGER PRIMARY KEY, position, id TEXT, time, x TEXT, rank);
-CREATE TABLE answers (number INTEGER PRIMARY KEY, ticket, state, y TEXT, time, source);
-CREATE TABLE inbox (number INTEGER PRIMARY KEY AUTOINCREMENT, ticket, y TEXT);
-CREATE TABLE steps (number INTEGER PRIMARY KEY, kind, record TEXT);
-CREATE TABLE held (position INTEGER PRIMARY KEY, time, xs TEXT);
-CREATE TABLE ids (position INTEGER PRIMARY KEY, ids TEXT);
+{"".join(f"CREATE TABLE {name} ({columns}, checksum);" for name, columns in TABLES.items())}
 INSERT INTO cursor (owner) VALUES ('');
 """
 _MOVE = """UPDATE cursor SET offered = ?, observed = ?, now = ?, is_callers_clock = ?, tickets = ?,
-answers = ? WHERE owner = ?"""
+answers = ?, checksum = ? WHERE owner = ?"""
 _DROP_FAILED_ATTEMPT = """DELETE FROM steps WHERE kind != 'response' AND number >= (
 SELECT CASE kind WHEN 'attempt' THEN number END FROM steps WHERE kind IN ('attempt', 'select')
 ORDER BY number DESC LIMIT 1)"""
@@ -64,7 +64,10 @@ class Journal:
         self._committed: tuple[Any, ...] = ()
         try:
             self._database = connect(path, "rw")
+            self._database.execute("BEGIN IMMEDIATE")
+            add_checksums(self._database)
             self._database.execute("UPDATE cursor SET owner = ?", [self._owner])
+            self._database.execute("COMMIT")
             self._database.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.Error as error:
             raise JournalError(f"cannot write to {path}: {error}") from None
@@ -77,20 +80,17 @@ class Journal:
         """Replace a fact, which is a record or a dataclass."""
         if not isinstance(fact, dict):
             fact = {field.name: getattr(fact, field.name) for field in fields(fact)}
-        self._change("REPLACE INTO facts VALUES (?, ?)", name, dump_record(fact))
+        self._put_row("facts", name, dump_record(fact))
 
-    def add_ticket(self, ticket: Ticket) -> None:
+    def put_ticket(self, ticket: Ticket, rank: int | None = None) -> None:
+        """Add a ticket, or change its place in the output."""
         row = ticket.ticket, ticket.position, dumps(ticket.id), ticket.time, dumps(ticket.x)
-        self._change("INSERT INTO tickets VALUES (?, ?, ?, ?, ?, NULL)", *row)
+        self._put_row("tickets", *row, rank)
         self.hasten()
 
-    def rank(self, ticket: int, rank: int | None) -> None:
-        """Set a ticket's place in the output."""
-        self._change("UPDATE tickets SET rank = ? WHERE ticket = ?", rank, ticket)
-
     def add_answer(self, answer: Answer) -> None:
-        row = answer._replace(y=_stored(answer.y))
-        self._change("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?)", *row)
+        row = answer._replace(state=str(answer.state), y=_stored(answer.y))
+        self._put_row("answers", *row)
         self.hasten()
 
     def add_step(self, kind: str, text: str) -> None:
@@ -98,19 +98,22 @@ class Journal:
             self._change(_DROP_FAILED_ATTEMPT)
         elif kind == "checkpoint":
             self._change("DELETE FROM steps WHERE kind != 'response'")
-        self._change("INSERT INTO steps VALUES (NULL, ?, ?)", kind, text)
+        self._put_row("steps", None, kind, text)
 
     def end_episode(self) -> None:
         self._change("DELETE FROM steps")
+        self.drop_held()
+
+    def drop_held(self) -> None:
         self._change("DELETE FROM held")
 
     def add_held(self, position: int, time: float, xs: Array, oldest: int) -> None:
         self._change("DELETE FROM held WHERE position < ?", oldest)
-        self._change("REPLACE INTO held VALUES (?, ?, ?)", position, time, dumps(xs))
+        self._put_row("held", position, time, dumps(xs))
 
     def add_ids(self, position: int, ids: Sequence[Id | None], oldest: int) -> None:
         self._change("DELETE FROM ids WHERE position < ?", oldest)
-        self._change("INSERT INTO ids VALUES (?, ?)", position, dumps(list(ids)))
+        self._put_row("ids", position, dumps(list(ids)))
 
     def letters(self) -> list[Letter]:
         """What is in the inbox. It is emptied by the next commit."""
@@ -125,7 +128,7 @@ class Journal:
 
     def commit(self, contents: Contents) -> None:
         cursor, book, database = contents.cursor, contents.book, self._database
-        row = (cursor.offered, cursor.observed, cursor.now, cursor.is_callers_clock)
+        row = (cursor.offered, cursor.observed, cursor.now, int(cursor.is_callers_clock))
         counts = (*row, len(book.tickets), book.answers)
         if not self._changes and counts == self._committed:
             return
@@ -134,13 +137,14 @@ class Journal:
                 self._require_in_place()
                 database.execute("PRAGMA synchronous = FULL")
             database.execute("BEGIN IMMEDIATE")
-            if not database.execute(_MOVE, (*counts, self._owner)).rowcount:
+            moved = with_checksum("cursor", (None, *counts))[1:]
+            if not database.execute(_MOVE, (*moved, self._owner)).rowcount:
                 raise JournalError(f"another run has taken over {self.path}")
             for statement, values in self._changes:
                 database.execute(statement, values)
             database.execute("COMMIT")
-            if self._is_urgent:  # The main file alone then has every ticket and label.
-                database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+            if self._is_urgent:
+                move_log_into_file(database, self.path)
                 database.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.Error as error:
             raise JournalError(f"could not write to {self.path}: {error}") from None
@@ -159,6 +163,10 @@ class Journal:
 
     def _change(self, statement: str, *values: Any) -> None:
         self._changes.append((statement, values))
+
+    def _put_row(self, table: str, *cells: Any) -> None:
+        row = with_checksum(table, cells)
+        self._change(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", *row)
 
     def _require_in_place(self) -> None:
         if not (self.path.exists() and os.path.samestat(self.path.stat(), self._file)):
@@ -180,7 +188,11 @@ def create(path: Path, contents: Contents) -> None:
         _fill(journal, contents)
     if path.exists():
         draft.chmod(path.stat().st_mode)
-    for suffix in ("-wal", "-shm"):  # Those of an earlier file would be applied to this one.
+    for suffix in (
+        "-wal",
+        "-shm",
+        ".count",
+    ):  # Those of an earlier file would be applied to this one.
         side(path, suffix).unlink(missing_ok=True)
     draft.replace(path)
     sync_folder(path)
@@ -188,25 +200,19 @@ def create(path: Path, contents: Contents) -> None:
 
 def post(path: StrPath, letters: Iterable[tuple[int, Any]]) -> None:
     """Leave each (ticket, y) in a journal's inbox, whether or not its run is going on."""
-    rows = [(ticket, _stored(y)) for ticket, y in letters]
+    rows = [(int(ticket), _stored(y)) for ticket, y in letters]
     # With a reader open, closing the writer cannot remove the log of a run that is going on.
     with reading(Path(path)) as reader, closing(connect(Path(path), "rw")) as database:
         reader.execute("COMMIT")
         database.execute("PRAGMA synchronous = FULL")
         database.execute("BEGIN IMMEDIATE")
-        database.executemany("INSERT INTO inbox VALUES (NULL, ?, ?)", rows)
+        for row in rows:
+            if has_checksums(database):
+                write_row(database, "inbox", (None, *row))
+            else:  # A run of an older release may have it open.
+                database.execute("INSERT INTO inbox VALUES (NULL, ?, ?)", row)
         database.execute("COMMIT")
-        database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
-
-
-def sync_folder(path: Path) -> None:
-    """Make a new name survive a power cut. Windows neither allows nor needs it."""
-    if os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        move_log_into_file(database, Path(path).resolve())
 
 
 def _fill(journal: Journal, contents: Contents) -> None:
@@ -218,11 +224,11 @@ def _fill(journal: Journal, contents: Contents) -> None:
     journal.put("first", {"xs": contents.first})
     journal.put("known", {"pairs": book.known})
     for ticket in book.tickets:
-        journal.add_ticket(ticket)
+        journal.put_ticket(ticket)
         for answer in ticket.answers:
             journal.add_answer(answer)
     for rank, number in enumerate(book.kept):
-        journal.rank(number, rank)
+        journal.put_ticket(book.find(number), rank)
     for text in contents.steps:
         journal.add_step(json.loads(text)["kind"], text)
     journal.hasten()

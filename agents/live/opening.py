@@ -16,15 +16,15 @@ from poolstream.agents.live.contents import (
     NotSQLite,
     Record,
     StrPath,
+    inbox,
     load,
-    load_facts,
     reading,
     salvaged,
-    side,
 )
+from poolstream.agents.live.files import require_no_links, side, sync_folder
 from poolstream.agents.live.format1 import read_format1
 from poolstream.agents.live.intake import Intake
-from poolstream.agents.live.journal import Journal, create, sync_folder
+from poolstream.agents.live.journal import Journal, create
 from poolstream.agents.live.recovery import replayed
 from poolstream.agents.live.terms import Terms
 
@@ -38,6 +38,7 @@ def take_lock(given: StrPath) -> tuple[Path, Any]:
     path = Path(given).resolve()
     if not path.parent.is_dir() or path.is_dir():
         raise JournalError(f"{given} is not a file in an existing folder")
+    require_no_links(path)
     lock = FileLock(side(path, ".lock"), blocking=False, thread_local=False)
     try:
         lock.acquire()
@@ -47,13 +48,14 @@ def take_lock(given: StrPath) -> tuple[Path, Any]:
 
 
 def open_journal(path: Path, terms: Terms, new: Contents, *, salvage: bool) -> Journal:
-    """The journal at `path`, in format 2. If there is none, it begins as `new`."""
-    if not path.exists() or not path.stat().st_size:
+    """The journal at `path`, in the current format. If there is none, it begins as `new`."""
+    if not path.exists():
         create(path, new)
         return Journal(path)
     try:
         with reading(path) as database:
-            old = load(database, whole=True) if salvage else load_facts(database)
+            old = load(database, whole=True)
+            inbox(database)
         _require_alike(path, old, new)
     except NotSQLite:
         old = read_format1(path, salvage=salvage)
@@ -110,7 +112,7 @@ def _settle_output(old: Contents, terms: Terms) -> None:
 def _keep_copy(path: Path, suffix: str) -> None:
     """No earlier copy is overwritten."""
     names = (side(path, f"{suffix}.{n}" if n > 1 else suffix) for n in count(1))
-    copy = next(name for name in names if not os.path.lexists(name))
+    copy = next(name for name in names if not _is_taken(name))
     draft = side(path, ".draft")
     draft.unlink(missing_ok=True)
     with path.open("rb") as source, draft.open("xb") as file:
@@ -122,3 +124,7 @@ def _keep_copy(path: Path, suffix: str) -> None:
     if side(path, "-wal").exists():
         shutil.copy(side(path, "-wal"), side(copy, "-wal"))
     sync_folder(path)
+
+
+def _is_taken(name: Path) -> bool:
+    return os.path.lexists(name) or os.path.lexists(side(name, "-wal"))

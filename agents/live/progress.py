@@ -93,7 +93,6 @@ class Alarms:
         self._sounded: Watch | None = None
         self._wait: Wait | None = None
         self._lasted = self._longest = (0, 0.0)
-        self._is_behind = False
 
     def check(self, run: Run) -> None:
         watch = run.machine.watch if run.machine else None
@@ -103,18 +102,6 @@ class Alarms:
             run.news.append((_drift(run, watch), True))
         if run.contents.wait.what is Awaited.LABELS:
             self._check_stall(run, run.contents.wait)
-
-    def check_clock(self, run: Run, at: float) -> None:
-        """One time far ahead of the others would hold up every period and expiry after it."""
-        now, span = run.cursor.now, run.terms.period or run.terms.expire
-        is_behind = bool(span and now is not None and now - at > span)
-        if is_behind and not self._is_behind:
-            message = (
-                f"an element's time is {at:.0f}, but the run's clock is at {now:.0f} and never runs"
-                " back. No period ends and no ticket expires until the times pass it"
-            )
-            run.news.append((message, False))
-        self._is_behind = is_behind
 
     def _check_stall(self, run: Run, wait: Wait) -> None:
         if wait is not self._wait:

@@ -1,5 +1,6 @@
 """Rebuilding the running episode from its steps, and checking that the agent decides as it did."""
 
+import time
 from collections import deque
 from typing import Any
 
@@ -22,10 +23,12 @@ def replayed(terms: Terms, contents: Contents, intake: Intake, journal: Journal 
     assert contents.plan.running is not None
     machine = Machine(terms, contents.plan.running, contents.book, journal)
     if machine.holding is not None:
-        for position, time, xs in contents.held:
-            machine.holding.add(intake.block(xs, position), time)
+        for position, arrived, xs in contents.held:
+            machine.holding.add(intake.block(xs, position), arrived)
         if contents.cursor.now is not None:
             machine.holding.advance(contents.cursor.now)
+        if not contents.cursor.is_callers_clock:
+            machine.holding.advance(time.time())
     _Replay(machine, contents, intake).run()
     return machine
 

@@ -9,12 +9,13 @@ import math
 import time
 from collections.abc import Sequence
 from copy import deepcopy
-from itertools import takewhile, zip_longest
+from itertools import zip_longest
 from typing import Any
 
 from poolstream.agents.continued import NO_LABEL
 from poolstream.agents.elements import Array, Elements
 from poolstream.agents.errors import InputError, JournalMismatch, Unlike
+from poolstream.agents.live.clock import ClockCheck
 from poolstream.agents.live.contents import Contents, library_versions
 from poolstream.agents.live.form import Form
 from poolstream.agents.live.ids import REMEMBERED, RecentIds
@@ -33,6 +34,7 @@ DISAGREED = f"the rule did not repeat the journal's steps; {NEW_POOL}"
 OVERDUE = f"a wait outlasted any that an i.i.d. stream gives; {NEW_POOL}"
 INTERRUPTED = f"a run without a journal was interrupted; {NEW_POOL}"
 OUTNUMBERED = "the first elements were unlike the later ones, so the run began again from those"
+SET_BACK = "a time lay far from the others, and the run's clock was set back"
 UNSPENT = "a period ended before its budget was spent"
 
 
@@ -50,6 +52,9 @@ class Run:
         self._longest_wait = terms.longest_wait()
         self._first_time = math.inf
         self._notes_taken = 0
+        self._clock_check = ClockCheck([terms.hold, terms.period, terms.expire])
+        self._last_offer = -math.inf
+        self._of_this_period = self._tickets_of(self.plan.period)
 
     def start(self) -> None:
         """Go on from the contents, under terms that may have changed."""
@@ -71,7 +76,7 @@ class Run:
     @property
     def allowance(self) -> int:
         """The picks that are left, of the period or of the run."""
-        spent = len(self.book.kept) if self.terms.period is None else len(self._of_this_period())
+        spent = len(self.book.kept) if self.terms.period is None else len(self._of_this_period)
         return self.terms.agent.budget + self.plan.extra - spent
 
     @property
@@ -99,6 +104,8 @@ class Run:
             self._require_same_clock(now)
         self._vet(block, now)
         cursor.is_callers_clock = at is not None
+        self._last_offer = time.monotonic()
+        self.check_clock(now)
         self.tick(now, inline=inline)
         machine = self.machine
         try:
@@ -122,13 +129,43 @@ class Run:
         if machine is not self.machine or (machine is not None and machine.is_due):
             self.advance(inline=inline)
 
+    def check_clock(self, reading: float) -> None:
+        """Set the clock back, if the readings show that it is far ahead. Then `tick`."""
+        clock = self.cursor.now
+        if clock is None or not self._clock_check.overrules(reading, clock):
+            return
+        self.cursor.now = self._first_time = self.contents.wait.since = reading
+        self._save("wait")
+        self._drop_held()
+        self.note(SET_BACK)
+        self.news.append((f"{SET_BACK} from {clock:.0f} to {reading:.0f}", False))
+
+    def tick_for_import(self, *, inline: bool) -> None:
+        """Move the clock on for a label that comes from another process, and so has no time.
+
+        Where offers give the time, that is not known. The held elements are then taken to be gone
+        once the last offer is a whole hold ago, or was before the journal was opened.
+        """
+        if self.cursor.is_callers_clock and time.monotonic() - self._last_offer > self.terms.hold:
+            self._drop_held()
+        self.tick(None, inline=inline)
+
+    def _drop_held(self) -> None:
+        if self.machine is not None and self.machine.holding is not None:
+            self.machine.holding.clear()
+            if self.journal is not None:
+                self.journal.drop_held()
+
     def tick(self, now: float | None, *, inline: bool) -> None:
         """Move the clock on. None is the machine's time, unless offers give their own."""
         cursor = self.cursor
         if now is None:
             if cursor.now is None:
                 return
-            now = cursor.now if cursor.is_callers_clock else time.time()
+            now = cursor.now
+            if not cursor.is_callers_clock:
+                now = time.time()
+                self.check_clock(now)
         if cursor.now is None:
             self.contents.wait.since = now
             self._save("wait")
@@ -286,8 +323,9 @@ class Run:
             id, now = self.ids.at(pick.position), self.cursor.now
             ticket = Ticket(episode.tickets + own, pick.position, pick.x, id=id, time=now)
             if self.journal is not None:
-                self.journal.add_ticket(ticket)
+                self.journal.put_ticket(ticket)
             book.issue(ticket)
+            self._of_this_period.append(ticket)
         self._keep(episode, [episode.tickets + own for own in ledger.kept])
         for text in ledger.notes[self._notes_taken :]:
             self.note(text)
@@ -307,10 +345,10 @@ class Run:
         self.book.kept[episode.kept :] = kept
         if self.journal is not None:
             for ticket in set(before) - set(kept):
-                self.journal.rank(ticket, None)
+                self.journal.put_ticket(self.book.find(ticket), None)
             for rank, (new, old) in enumerate(zip_longest(kept, before), episode.kept):
                 if new is not None and new != old:
-                    self.journal.rank(new, rank)
+                    self.journal.put_ticket(self.book.find(new), rank)
 
     def _may_begin(self) -> bool:
         if self.terms.period is not None and self.plan.period is None:
@@ -320,7 +358,7 @@ class Run:
     def _owed(self) -> list[int]:
         """The open tickets that an episode waits for. Those of earlier periods are not."""
         if self.terms.period is not None:
-            return [t.ticket for t in reversed(self._of_this_period()) if t.state is State.OPEN]
+            return [t.ticket for t in self._of_this_period if t.state is State.OPEN]
         return sorted(self.book.open.keys() & set(self.book.kept)) if self.book.open else []
 
     def _begin(self) -> None:
@@ -354,7 +392,7 @@ class Run:
 
     def _is_new_period(self, now: float) -> bool:
         period, current = self.terms.period, self.plan.period
-        return period is not None and (current is None or period_of(now, period) > current)
+        return period is not None and period_of(now, period) != current
 
     def _turn(self, now: float) -> None:
         plan = self.plan
@@ -364,24 +402,26 @@ class Run:
         if plan.period is not None or self.book.tickets:
             plan.extra = 0
         plan.period, plan.stopped = period_of(now, self.terms.period), False
+        self._of_this_period = self._tickets_of(plan.period)
         self._end()
 
-    def _of_this_period(self) -> list[Ticket]:
-        """Its tickets, newest first."""
-        period, current = self.terms.period, self.plan.period
-        assert period is not None
-
-        def is_of_it(ticket: Ticket) -> bool:
-            return ticket.time is not None and period_of(ticket.time, period) == current
-
-        return list(takewhile(is_of_it, reversed(self.book.tickets)))
+    def _tickets_of(self, number: int | None) -> list[Ticket]:
+        period = self.terms.period
+        if period is None:
+            return []
+        timed = [(ticket.time, ticket) for ticket in self.book.tickets if ticket.time is not None]
+        return [ticket for at, ticket in timed if period_of(at, period) == number]
 
     def _expired(self, now: float) -> Ticket | None:
-        """The oldest open ticket, if its time is up. Those of 0.1.0 count from this opening."""
+        """The oldest open ticket, if its time is up.
+
+        One with no time counts from this opening, and one from the future from when the clock
+        was set back.
+        """
         if self.terms.expire is None or not self.book.open:
             return None
         oldest = next(iter(self.book.open.values()))
-        issued = self._first_time if oldest.time is None else oldest.time
+        issued = self._first_time if oldest.time is None or oldest.time > now else oldest.time
         return oldest if now >= issued + self.terms.expire else None
 
     def _update_wait(self) -> None:

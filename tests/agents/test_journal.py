@@ -242,7 +242,7 @@ def test_a_disagreement_does_not_buy_a_pool_of_labels_again(path):
         for ticket in (1, 2, 3):
             live.respond(ticket, "a")
     with closing(sqlite3.connect(path)) as database, database:
-        database.execute("UPDATE steps SET record = '{' WHERE number = 1")
+        database.execute("DELETE FROM steps WHERE number = 1")
     with Live(live.agent, journal=path, on_warning=None) as again:
         assert (again.done, len(again.output), len(again.labels)) == (True, 2, 3)
 
@@ -266,7 +266,7 @@ def test_a_journal_cut_short_is_refused_until_salvaged(path, cut):
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("PRAGMA user_version = 3", "format 3"),
+        ("PRAGMA user_version = 4", "format 4"),
         ("PRAGMA application_id = 0", "not a poolstream journal"),
         ("DELETE FROM answers WHERE number = 3", "labels are gone"),
         ("DROP TABLE facts", "damaged"),

@@ -157,7 +157,7 @@ def test_bad_times_are_refused_or_reported():
     live.offer(0.5, time=9000)
     with pytest.raises(InputError, match="no time"):
         live.offer(0.5)
-    with pytest.warns(LiveWarning, match="never runs back"):
+    with pytest.warns(LiveWarning, match="set back"):
         live.offer(0.6, time=5)
 
 

@@ -1,0 +1,66 @@
+"""The tables of a journal. From format 3 on, each row ends with a checksum of its other cells."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+APPLICATION = 0x706F6F6C
+VERSION = 3
+TABLES = {
+    "facts": "name TEXT PRIMARY KEY, record TEXT",
+    "cursor": "owner, offered, observed, now, is_callers_clock, tickets, answers",
+    "tickets": "ticket INTEGER PRIMARY KEY, position, id TEXT, time, x TEXT, rank",
+    "answers": "number INTEGER PRIMARY KEY, ticket, state, y TEXT, time, source",
+    "inbox": "number INTEGER PRIMARY KEY AUTOINCREMENT, ticket, y TEXT",
+    "steps": "number INTEGER PRIMARY KEY, kind, record TEXT",
+    "held": "position INTEGER PRIMARY KEY, time, xs TEXT",
+    "ids": "position INTEGER PRIMARY KEY, ids TEXT",
+}
+_UNCHECKED_KEY = ("cursor", "inbox", "steps")
+"""The first cell of these is not in the checksum. It is the owner, or a number from SQLite."""
+
+Row = Sequence[Any]
+
+
+def with_checksum(table: str, row: Row) -> Row:
+    """A row as it is stored. Its cells must be None, int, float or str."""
+    cells = row[1:] if table in _UNCHECKED_KEY else row
+    return (*row, zlib.crc32(ascii(tuple(cells)).encode()))
+
+
+def has_checksums(database: sqlite3.Connection) -> bool:
+    """The version number is not asked, since one flipped bit would turn 3 into 2."""
+    columns = database.execute("SELECT * FROM facts LIMIT 0").description
+    return len(columns) > 2
+
+
+def read_rows(database: sqlite3.Connection, table: str) -> Iterator[Row]:
+    """A table's rows in order, without their checksums. A changed row raises `ValueError`."""
+    is_checked = has_checksums(database)
+    for row in database.execute(f"SELECT * FROM {table} ORDER BY rowid"):
+        if not is_checked:
+            yield row
+        elif with_checksum(table, row[:-1]) == row:
+            yield row[:-1]
+        else:
+            raise ValueError(f"a row of its {table} has changed")
+
+
+def write_row(database: sqlite3.Connection, table: str, row: Row) -> None:
+    """Add a row, in place of any with the same key."""
+    stored = with_checksum(table, row)
+    database.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(stored))})", stored)
+
+
+def add_checksums(database: sqlite3.Connection) -> None:
+    """Turn format 2 into format 3, within the caller's transaction."""
+    if has_checksums(database):
+        return
+    for table in TABLES:
+        rows = database.execute(f"SELECT rowid, * FROM {table}").fetchall()
+        database.execute(f"ALTER TABLE {table} ADD COLUMN checksum")
+        for rowid, *row in rows:
+            checksum = with_checksum(table, row)[-1]
+            database.execute(f"UPDATE {table} SET checksum = ? WHERE rowid = ?", (checksum, rowid))
+    database.execute(f"PRAGMA user_version = {VERSION}")
