@@ -49,7 +49,10 @@ class Run:
 
     @property
     def exact(self) -> bool:
-        """Whether its output is a draw from the pool rule's law."""
+        """Whether its output is a draw from the pool rule's law.
+
+        Under a deadline, a period or another limit it is not, even if this run finished.
+        """
         return not self.why_not_exact
 
     @property

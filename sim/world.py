@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import permutations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import simpy
 
-from poolstream.agents.agent import Agent, Role, Setting
+from poolstream.agents.agent import Agent, Guarantee, Role, Setting
 from poolstream.agents.algorithms.general import General
 from poolstream.agents.errors import InputError, ProtocolError, require_amount, require_count
 from poolstream.agents.ledger import Ledger
@@ -17,8 +18,10 @@ from poolstream.agents.rule import Utility
 from poolstream.agents.seeds import generator
 from poolstream.sim import overrun
 from poolstream.sim.actor import SLACK, ActorFailure, spawn
+from poolstream.sim.arrivals import Timestamps
 from poolstream.sim.chunks import Feed, chunks
 from poolstream.sim.desk import AnswerKey, Desk
+from poolstream.sim.exactness import LIMITED, caveat_beside
 from poolstream.sim.monitor import Monitor
 from poolstream.sim.oracle import Oracle
 from poolstream.sim.pace import pace_events
@@ -29,7 +32,7 @@ from poolstream.sim.run import Ending, Run
 from poolstream.sim.source import Source, with_holds
 from poolstream.sim.times import Law, Times
 from poolstream.sim.trace import Event, Trace
-from poolstream.sim.wiring import Link, actor_graph, check_wiring, leaks
+from poolstream.sim.wiring import Link, actor_graph, check_wiring
 from poolstream.sim.words import Words
 
 if TYPE_CHECKING:
@@ -39,7 +42,6 @@ if TYPE_CHECKING:
 
 INSTANT = Oracle()
 _NO_TIME = Times("no time", 0)
-_LEAK = "it shares a queue with an agent that sees ahead"
 
 
 class World:
@@ -72,6 +74,8 @@ class World:
         self._names: set[str] = set()
         self._links: list[Link] = []
         self._ports: dict[str, Port] = {}
+        self._queues: dict[str, object] = {}
+        """By name, what each oracle's selections wait for. An instant oracle has no entry."""
         self.scan_block: int | None = None
         """The default for its sources."""
         if words is not None and words != Words():
@@ -135,6 +139,10 @@ class World:
         if isinstance(needs, simpy.PreemptiveResource):
             raise InputError("work that has begun is finished, so needs cannot be preemptive")
         self._claim(name)
+        if needs is not None:
+            self._queues[name] = needs
+        elif any(team.times.fixed != 0 for team in oracle.teams):
+            self._queues[name] = name
         return Desk(self.env, name, oracle, self._key, self._seed, self.trace, needs)
 
     def agent(
@@ -188,8 +196,11 @@ class World:
         port = self._ports[name] = Port(self.env, agent, rng, source, desks, recorder, limits)
         if count_acceptances and agent.role is Role.EMULATOR and not _keeps_order(agent):
             port.doubts.append("a budget of acceptances stops it before it orders its picks")
-        if self._allow_leak and len(self._ports) > 1:
-            self._mark_leaks()
+        may_run_out = any(isinstance(feed.arrivals, Timestamps) for feed in source.feeds)
+        if deadline or period or max_elements or may_run_out:
+            _doubt(port, LIMITED)
+        if len(self._ports) > 1:
+            self._mark_sharing()
         port.process = spawn(self.env, drive(port, manner))
         return port
 
@@ -221,6 +232,9 @@ class World:
 
     def run(self, time_limit: float | None = None) -> dict[str, Run]:
         """Run until every agent has ended, or for `time_limit` real seconds."""
+        if time_limit is not None:
+            for port in self._ports.values():
+                _doubt(port, LIMITED)
         failure: Any = None
         try:
             with overrun.time_limit(time_limit):
@@ -260,10 +274,17 @@ class World:
         require_within_budget(agent)
         return Periods(period, periods, self._seed, purpose)
 
-    def _mark_leaks(self) -> None:
-        for _, other in leaks(tuple(self._links)):
-            if _LEAK not in (doubts := self._ports[other].doubts):
-                doubts.append(_LEAK)
+    def _mark_sharing(self) -> None:
+        """Agents delay each other through a queue, or through a chain of agents and queues."""
+        from networkx.utils import UnionFind
+
+        groups = UnionFind()
+        for port in self._ports.values():
+            queues = [self._queues[desk.name] for desk in port.desks if desk.name in self._queues]
+            groups.union(port, *queues)
+        for port, other in permutations(self._ports.values(), 2):
+            if port.source is other.source and groups[port] == groups[other]:
+                _doubt(port, caveat_beside(port.agent, other.agent, port.source))
 
     def _running(self) -> bool:
         return any(not port.closed.triggered for port in self._ports.values())
@@ -289,6 +310,12 @@ def _links(agent: Agent, name: str, source: Source, desks: Sequence[Desk]) -> li
     if agent.setting is Setting.PRECOGNITIVE:
         links.append(Link(source.name, name, "lookahead"))
     return links
+
+
+def _doubt(port: Port, why: str | None) -> None:
+    """Note a reason against exactness once, if the agent has a guarantee to lose."""
+    if why and why not in port.doubts and port.agent.guarantee is not Guarantee.NONE:
+        port.doubts.append(why)
 
 
 def _is_zero(law: Law) -> bool:

@@ -76,6 +76,9 @@ def command(
     for purpose, line in advice.next_steps(found).items():
         say(["", f"To {purpose} it:"], "bold")
         click.echo(f"  {visible(line)}")
+    if differences := advice.differences(found):
+        say(["", "The deployed job differs from the simulated one:"], "bold")
+        say(f"- {line}" for line in differences)
 
 
 def _settings(data: str | None, scenario: str | None, options: dict[str, Any]) -> dict[str, Any]:

@@ -38,7 +38,10 @@ def command(scenario: str, trust: bool, detail: bool, as_json: bool, **options: 
 
 
 def _is_earlier_study(path: Path) -> bool:
-    return path.is_dir() and read_manifest(path).is_earlier
+    if not path.is_dir():
+        return False
+    manifest = read_manifest(path)
+    return manifest.is_earlier and not manifest.is_plan
 
 
 def _study(scenario: str, options: dict[str, Any], trust: bool) -> Study:

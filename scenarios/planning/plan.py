@@ -12,7 +12,8 @@ from poolstream.agents.elements import Array
 from poolstream.scenarios.planning.options import Goal
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.records import RunRecord
-from poolstream.scenarios.studies.results import values_of
+from poolstream.scenarios.studies.results import is_limited, values_of
+from poolstream.sim.exactness import claim
 from poolstream.sim.study.summary import Metric
 
 
@@ -42,9 +43,19 @@ class Candidate:
         return self.cell.guarantee(self.agent)
 
     @property
-    def exact(self) -> bool:
-        """Whether it is exact on the stream of new items that a table stands for."""
+    def follows_pool(self) -> bool:
+        """Whether it is exact on a stream of new items, if no limit cuts its runs short."""
         return self.guarantee is not Guarantee.NONE
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether a limit weakens a guarantee that it has."""
+        return self.follows_pool and is_limited(vars(self.cell.settings), self.runs)
+
+    @property
+    def claim(self) -> str:
+        """What may be said of the law of its output, such as "exact"."""
+        return claim(self.guarantee, is_limited=self.is_limited)
 
     @property
     def runs(self) -> list[RunRecord]:
@@ -123,7 +134,7 @@ class Plan:
 
     @property
     def best_exact(self) -> Candidate | None:
-        return next((candidate for candidate in self.finalists if candidate.exact), None)
+        return next((candidate for candidate in self.finalists if candidate.follows_pool), None)
 
     def frontier(self) -> list[Candidate]:
         """Finalists, and candidates that no other beats in outcome, time and money at once."""

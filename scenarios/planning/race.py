@@ -104,7 +104,9 @@ class Race:
 def _groups(field: list[Candidate]) -> list[list[Candidate]]:
     groups: dict[str, list[Candidate]] = {}
     for candidate in field:
-        groups.setdefault("exact" if candidate.exact else candidate.agent, []).append(candidate)
+        groups.setdefault("exact" if candidate.follows_pool else candidate.agent, []).append(
+            candidate
+        )
     return list(groups.values())
 
 

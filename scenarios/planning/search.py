@@ -97,10 +97,14 @@ def plan(
         Workers(work, effort.jobs, effort.cluster) as workers,
         Store(folder, _manifest(scenario, given, loader, cells)) as store,
     ):
+        if store.manifest.is_earlier:  # Its advice must hold for what this release would deploy.
+            store.check(workers.each)
         race = Race(cells, goal, workers, store, progress, on_leader)
         racing, runs = (racing, effort.runs) if effort.runs else race.affordable(racing)
         finalists = race.search(racing, runs)
-        leader = max(finalists, key=lambda c: (c.exact, c.merit(goal.money, goal.confidence)))
+        leader = max(
+            finalists, key=lambda c: (c.follows_pool, c.merit(goal.money, goal.confidence))
+        )
         reference, held_longer = references[leader.rule], longer.get(leader.rule)
         race.confirm([*finalists, reference, *filter(None, [held_longer])], runs)
     return Plan(

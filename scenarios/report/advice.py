@@ -1,13 +1,16 @@
 """A plan in words, as a table, as JSON and as a page."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from poolstream.agents.agent import Guarantee, Role
+from poolstream.scenarios.options import Use
 from poolstream.scenarios.planning.plan import Candidate, Plan
+from poolstream.scenarios.report import deployment
 from poolstream.scenarios.report.export import write_csv
-from poolstream.scenarios.report.reproduce import study_command, with_flags
+from poolstream.scenarios.report.reproduce import study_command
 from poolstream.scenarios.report.tables import TextTable, what_it_is
 from poolstream.scenarios.report.wording import (
     ABOUT_INTERVALS,
@@ -18,18 +21,13 @@ from poolstream.scenarios.report.wording import (
     times,
     value_of,
 )
+from poolstream.scenarios.report.yardsticks import cut_short, score_name, shortfall, trained_model
 from poolstream.scenarios.studies.given import has_objects, storable
 from poolstream.scenarios.studies.records import versions
 from poolstream.scenarios.studies.store import write_whole
 from poolstream.sim import Words
 from poolstream.sim.study import summary
 from poolstream.sim.study.summary import Unit, chance
-
-_LIVE = (
-    *("pool_size", "budget", "lag", "batch", "hold", "reference", "patience", "seed"),
-    *("rule", "model", "raw", "trained", "warmup", "categorical", "embed"),
-)
-"""The options that `select` shares with a study."""
 
 
 def as_json(plan: Plan) -> dict[str, Any]:
@@ -39,11 +37,13 @@ def as_json(plan: Plan) -> dict[str, Any]:
         "best_exact": exact and _json(exact, plan.money),
         "reference": _json(plan.reference, None),
         "longer_hold": plan.longer_hold and _json(plan.longer_hold, plan.money),
+        "is_useless": bool(_shortfall(plan, plan.recommended)),
         "commands": next_steps(plan),
+        "deployment_differs": differences(plan),
         "frontier": [_json(candidate, plan.money) for candidate in plan.frontier()],
         "considered": plan.considered,
         "simulated": len(plan.candidates),
-        "data": dict(plan.reference.cell.scenario.facts),
+        "data": dict(_facts(plan)),
         "verdict": advice(plan),
     }
 
@@ -58,8 +58,8 @@ def _json(candidate: Candidate, money: float | None) -> dict[str, Any]:
     }
     return {
         "agent": candidate.agent,
-        "exact": candidate.guarantee is Guarantee.EXACT,
-        "guarantee": candidate.guarantee,
+        "exact": candidate.claim == Guarantee.EXACT,
+        "guarantee": candidate.claim,
         **candidate.choices(),
         "runs": len(candidate.runs),
         "confirmed": bool(candidate.fresh),
@@ -82,19 +82,27 @@ def advice(plan: Plan) -> list[str]:
     """The option to take, and then why."""
     best, exact = plan.recommended, plan.best_exact
     lines = [f"Recommended: {_pitch(plan, best)}"]
+    if fails := _shortfall(plan, best):
+        lines = [f"Not recommended: the best option, {best.agent} {_flags(best)}, {fails}"]
+    lines += trained_model(_facts(plan), best.outcome)
     if best.within(plan.money).mean() < plan.confidence:
         lines.append(f"No option met the limits in {plan.confidence:.0%} of runs; it came closest.")
     if exact is not None and exact is not best:
-        lines.append(f"If you need the pool rule's exact law, take {_pitch(plan, exact)}")
+        if fails := _shortfall(plan, exact):
+            lines.append(f"The best option that follows the pool rule, {exact.agent}, {fails}")
+        else:
+            lines.append(f"If you need the pool rule's law, take {_pitch(plan, exact)}")
+    if exact is not None and exact.is_limited:
+        lines.append(cut_short(exact.agent, exact.claim, exact.runs))
     rival = exact if exact not in (None, best) else next(iter(plan.finalists[1:]), None)
     if rival is not None:
         lines.append(_versus(best, rival, rival.agent))
     size = plan.reference.cell.settings.pool_size
     lines.append(_versus(exact or best, plan.reference, f"the stored pool of {size}"))
-    if (longer := plan.longer_hold) is not None:
+    if (longer := plan.longer_hold) is not None and not _shortfall(plan, longer):
         held = _words(plan)(f"If elements could be held for {time(longer.cell.settings.hold)}")
         lines.append(f"{held}: {_pitch(plan, longer)}")
-        lines.append(_versus(longer, best, "the recommended option, with that hold"))
+        lines.append(_versus(longer, best, "the best option, with that hold"))
     elif exact is not None and exact.cell.stage.held >= size:
         lines.append(f"A longer hold would buy little: this one spans a pool of {size}.")
     return lines
@@ -106,24 +114,42 @@ def _words(plan: Plan) -> Words:
 
 def next_steps(plan: Plan) -> dict[str, str]:
     """How to simulate the recommended option, and for labelling how to deploy it."""
-    best = plan.recommended
-    chosen, scenario = _chosen(best), storable(plan.scenario)
-    given = {key: value for key, value in plan.given.items() if key != "rule"} | chosen
-    given["agents"] = best.cell.settings.agents
-    given |= {} if plan.currency == "$" else {"currency": plan.currency}
+    given = _given(plan)
     is_python = has_objects([plan.scenario, given])
-    steps = {"simulate": study_command(scenario, storable(given), has_objects=is_python)}
-    if scenario == "labelling" and not (is_python or best.cell.settings.count_acceptances):
-        live = {"agent": given["agents"][0], "task": best.cell.scenario.facts["task"]}
-        live |= {key: given[key] for key in _LIVE if key in given}
-        if best.cell.stage.hold.fixed is None:  # A live run holds all elements equally long.
-            live["hold"] = f"{best.cell.stage.hold.mean:.6g}"
-        if "expiry" in given:
-            live["expire"] = given["expiry"]
-        if best.rule.startswith("skactiveml:") and (classes := best.cell.scenario.facts["classes"]):
-            live["classes"] = list(map(str, classes))
-        steps["deploy"] = with_flags(["select"], storable(live | {"journal": "job.journal"}))
-    return steps
+    simulate = study_command(storable(plan.scenario), storable(given), has_objects=is_python)
+    if not _is_deployable(plan):
+        return {"simulate": simulate}
+    return {"simulate": simulate, "deploy": deployment.command(plan.recommended, given)}
+
+
+def differences(plan: Plan) -> list[str]:
+    """How the job that `next_steps` deploys differs from the simulated one."""
+    return deployment.differences(plan.recommended) if _is_deployable(plan) else []
+
+
+def _is_deployable(plan: Plan) -> bool:
+    is_python = has_objects([plan.scenario, _given(plan)])
+    return plan.scenario == "labelling" and not is_python and not _shortfall(plan, plan.recommended)
+
+
+def _given(plan: Plan) -> dict[str, Any]:
+    """The user's settings for the recommended option, without those meant for other agents."""
+    cell = plan.recommended.cell
+    untaken = cell.settings.meant_for(Use.AGENT, Use.LAW).keys() - cell.entrants[0].took.keys()
+    given = {key: value for key, value in plan.given.items() if key not in {"rule", *untaken}}
+    given |= _chosen(plan.recommended)
+    given["agents"] = cell.settings.agents
+    if plan.currency != "$":
+        given["currency"] = plan.currency
+    return given
+
+
+def _facts(plan: Plan) -> Mapping[str, Any]:
+    return plan.reference.cell.scenario.facts
+
+
+def _shortfall(plan: Plan, candidate: Candidate) -> str | None:
+    return shortfall(_facts(plan), candidate.outcome, candidate.runs)
 
 
 def _chosen(candidate: Candidate) -> dict[str, Any]:
@@ -152,7 +178,8 @@ def _flags(candidate: Candidate) -> str:
 def in_brief(candidate: Candidate) -> str:
     outcome = candidate.outcome
     mean = value_of(outcome.unit, candidate.values(outcome.name).mean())
-    return f"{candidate.agent} {_flags(candidate)}, with {outcome.name} {mean}"
+    name = score_name(candidate.cell.scenario.facts, outcome)
+    return f"{candidate.agent} {_flags(candidate)}, with {name} {mean}"
 
 
 def _pitch(plan: Plan, candidate: Candidate) -> str:
@@ -163,8 +190,9 @@ def _pitch(plan: Plan, candidate: Candidate) -> str:
     has_limits = plan.money or candidate.cell.settings.deadline
     odds = f"; its chance of meeting the limits is {lower:.0%} to {upper:.0%}" if has_limits else ""
     return (
-        f"{candidate.agent} {_flags(candidate)} ({what}; {candidate.guarantee})."
-        f" Mean {outcome.name} {mean} in {time(candidate.values('duration').mean())}{odds}."
+        f"{candidate.agent} {_flags(candidate)} ({what}; {candidate.claim})."
+        f" Mean {score_name(_facts(plan), outcome)} {mean}"
+        f" in {time(candidate.values('duration').mean())}{odds}."
     )
 
 
@@ -192,7 +220,8 @@ def frontier_table(plan: Plan) -> TextTable:
                 "" if c is plan.reference else f"{c.within(plan.money).mean():.0%}",
             ]
         )
-    columns = ["agent", "rule", "m", "q", "lag", "batch", outcome.name, "95% interval"]
+    name = score_name(_facts(plan), outcome)
+    columns = ["agent", "rule", "m", "q", "lag", "batch", name, "95% interval"]
     note = (
         f"m is the pool, and q the budget. Rows with an interval come from"
         f" {len(plan.reference.runs)} fresh runs. The others come from the search, and may owe"
@@ -204,21 +233,21 @@ def frontier_table(plan: Plan) -> TextTable:
 
 
 def export_plan(plan: Plan, folder: Path, command: str) -> None:
-    from poolstream.scenarios.report.figures import Picture
+    from poolstream.scenarios.report.figures import Picture, without_lucky_runs
     from poolstream.scenarios.report.page import render
     from poolstream.sim.plots import frontier
 
     runs = plan.frame()
     write_csv(runs, folder / "runs.csv")
-    confirmed = runs["cell"].isin(runs["cell"][runs["stage"] == "confirmation"])
-    shown = runs[(runs["stage"] == "confirmation") | ~confirmed]
+    shown = without_lucky_runs(runs)
     outcome = plan.reference.outcome
     shown.attrs = {
         "shares": [outcome.name] if outcome.unit is Unit.SHARE else [],
         "lower_is_better": [] if outcome.higher_is_better else [outcome.name],
     }
     names = {plan.cells.index(c): _flags(c) for c in plan.finalists}
-    names[plan.cells.index(plan.recommended)] += " (recommended)"
+    if not _shortfall(plan, plan.recommended):
+        names[plan.cells.index(plan.recommended)] += " (recommended)"
     names[plan.cells.index(plan.reference)] = "with storage"
     if plan.longer_hold is not None:
         names[plan.cells.index(plan.longer_hold)] = (
@@ -236,6 +265,7 @@ def export_plan(plan: Plan, folder: Path, command: str) -> None:
         summary=[],
         findings=why,
         steps=next_steps(plan),
+        differences=differences(plan),
         overview=frontier_table(plan),
         verdicts=[],
         details=[],

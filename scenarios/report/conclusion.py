@@ -7,6 +7,7 @@ from poolstream.agents.agent import Guarantee, Role, Setting
 from poolstream.scenarios.report.tables import what_it_is
 from poolstream.scenarios.report.verdict import verdict
 from poolstream.scenarios.report.wording import amount_of, difference, money, number, time, value_of
+from poolstream.scenarios.report.yardsticks import score_name, shortfall
 from poolstream.scenarios.studies.claims import (
     Effect,
     Finding,
@@ -23,7 +24,10 @@ from poolstream.sim.run import Ending
 
 
 class Conclusion(NamedTuple):
-    """`agent` in `cell` is recommended. `outlook` says what an open verdict still needs."""
+    """`agent` in `cell` is recommended, unless it `is_useless`: no better than a constant guess.
+
+    `outlook` says what an open verdict still needs.
+    """
 
     cell: CellResults
     agent: str
@@ -33,6 +37,7 @@ class Conclusion(NamedTuple):
     certainty: str
     more_runs: int
     outlook: list[str]
+    is_useless: bool
 
 
 def conclude(results: Results) -> Conclusion:
@@ -42,23 +47,32 @@ def conclude(results: Results) -> Conclusion:
     certainty = f"This is settled: each comparison below holds with 95% confidence, from {runs}."
     if more or not claims:
         certainty = f"This rests on {runs}, and is not {'yet settled' if more else 'a comparison'}."
+    fails = shortfall(cell.record.data, cell.headline, cell.of(agent))
     if stuck := _why_stuck(cell, agent):
-        return Conclusion(cell, agent, stuck, [], verdict(cell, in_full=False), "", 0, [])
+        return Conclusion(
+            cell, agent, stuck, [], verdict(cell, in_full=False), "", 0, [], bool(fails)
+        )
     findings = [_effect(cell, effect) for effect in effects(results)]
     if results.swept:
         *own, _ = verdict(cell, in_full=False)
         findings += [f"With {cell.label}: {' '.join(own)}"] if own else []
     else:
         findings = verdict(cell, in_full=False)
+    if fails:
+        where = f" with {cell.label}" if cell.label else ""
+        recommendation = f"Not recommended: {agent}{where} {fails}"
+    else:
+        recommendation = _recommendation(cell, agent, is_open=bool(more))
     return Conclusion(
         cell=cell,
         agent=agent,
-        recommendation=_recommendation(cell, agent, is_open=bool(more)),
-        saving=_saving(cell, agent),
+        recommendation=recommendation,
+        saving=[] if fails else _saving(cell, agent),
         findings=findings,
         certainty=certainty,
         more_runs=more,
         outlook=[_outlook(results, more)] if more else [],
+        is_useless=bool(fails),
     )
 
 
@@ -100,7 +114,8 @@ def _recommendation(cell: CellResults, agent: str, *, is_open: bool) -> str:
 
     def result(name: str) -> str:
         mean = value_of(outcome.unit, cell.values(name, outcome.name).mean())
-        return f"{outcome.name} {mean} in {time(cell.values(name, 'duration').mean())}"
+        took = time(cell.values(name, "duration").mean())
+        return f"{score_name(record.data, outcome)} {mean} in {took}"
 
     what = record.words(what_it_is(agent, record.agents[agent].role))
     where = f" with {cell.label}" if cell.label else ""
@@ -110,7 +125,9 @@ def _recommendation(cell: CellResults, agent: str, *, is_open: bool) -> str:
     if record.agents[agent].setting is Setting.POOL:
         text += " It needs storage."
     if agent != main and cell.guarantee(main) is not Guarantee.NONE:
-        text += f" If you need the pool rule's exact law, use {main}: {result(main)}."
+        text += (
+            f" If you need the pool rule's law, use {main} ({cell.claim(main)}): {result(main)}."
+        )
     return text
 
 

@@ -58,9 +58,11 @@ def _table(cell: CellResults, agent: str) -> TextTable:
         title = (
             _OUTCOMES.get(name, name) if is_outcome else cell.record.words(_COSTS.get(name, name))
         )
+        if is_outcome and name != "positives_found" and cell.record.data.get("scores_new_copy"):
+            title += " (new copy)"
         mean = value_of(metric.unit, figures.mean, currency)
         rows.append([title, mean, _theory(summary, name), spread, interval])
-    traits = [cell.guarantee(agent), _NEEDS.get(record.setting), *took(cell.record, agent)]
+    traits = [cell.claim(agent), _NEEDS.get(record.setting), *took(cell.record, agent)]
     title = f"{agent} ({', '.join(filter(None, traits))}), {counted(summary.runs, 'run')}"
     columns = ["", "mean", "theory", "5-95% of runs", "95% interval"]
     title = f"{cell.label}: {title}" if cell.label else title

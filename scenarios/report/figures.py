@@ -59,13 +59,24 @@ def of_scenario(scenario: Scenario, run: Run) -> Iterator[Picture]:
         yield Picture("scenario", title, partial(scenario.picture, run), 5)
 
 
+def without_lucky_runs(runs: pd.DataFrame) -> pd.DataFrame:
+    """A plan's runs, without those that won its finalists the search."""
+    is_confirmation = runs["stage"] == "confirmation"
+    is_finalist = runs["cell"].isin(runs["cell"][is_confirmation])
+    return runs[is_confirmation | ~is_finalist]
+
+
 def of_study(results: Results) -> tuple[list[Picture], list[Picture]]:
     """The few that show why, and the rest. Those of one cell are of the recommended one."""
     everything, cell = results.frame(), best_cell(results)
+    if results.manifest.is_plan:
+        everything = without_lucky_runs(everything)
     runs = everything[everything["cell"] == results.cells.index(cell)]
     names = {number: each.label for number, each in enumerate(results.cells) if each.label}
     better = "Up" if cell.headline.higher_is_better else "Down"
     caption = f"{better} and to the left is better. The table says how sure these means are."
+    if cell.record.data.get("scores_new_copy"):
+        caption += " All scores are those of a new copy of the model, not of the trained one."
     if names:
         caption += " Numbers mark the options that are worth a look."
     if results.manifest.is_plan:

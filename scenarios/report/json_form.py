@@ -8,6 +8,7 @@ from poolstream.scenarios.report.conclusion import conclude
 from poolstream.scenarios.report.verdict import verdict
 from poolstream.scenarios.studies.results import CellResults, Results
 from poolstream.scenarios.studies.saving import random_need
+from poolstream.sim.exactness import LIMITED
 from poolstream.sim.study.summary import as_json as interval_json
 
 
@@ -31,6 +32,7 @@ def as_json(results: Results) -> dict[str, Any]:
             "agent": found.agent,
             "cell": results.cells.index(found.cell),
             "text": " ".join([found.recommendation, *found.saving]),
+            "is_useless": found.is_useless,
         },
         "settled": not found.more_runs,
         "more_runs": found.more_runs,
@@ -55,9 +57,9 @@ def _agent(cell: CellResults, agent: str) -> dict[str, Any]:
         "reasons": dict(summary.reasons),
         "notes": dict(summary.notes),
         "role": record.role,
-        "exact": cell.guarantee(agent) is Guarantee.EXACT,
-        "guarantee": cell.guarantee(agent),
-        "why_not_exact": cell.caveats(agent),
+        "exact": cell.claim(agent) == Guarantee.EXACT,
+        "guarantee": cell.claim(agent),
+        "why_not_exact": [LIMITED] if cell.is_limited(agent) else cell.caveats(agent),
         "settings": record.settings,
         "theory": summary.theory and summary.theory._asdict() | seconds,
         "random_labels": need.labels if need and need.bound != "more than" else None,

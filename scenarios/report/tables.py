@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from poolstream.agents.agent import Guarantee, Role
 from poolstream.scenarios.report.wording import money, number, span, time, times, value_of
+from poolstream.scenarios.report.yardsticks import score_name, trained_model
 from poolstream.scenarios.studies.claims import best_cell
-from poolstream.scenarios.studies.records import EARLIER, CellRecord
+from poolstream.scenarios.studies.records import CellRecord
 from poolstream.scenarios.studies.results import CellResults, Results
 from poolstream.scenarios.studies.saving import random_need
 from poolstream.scenarios.values import counted
@@ -46,7 +47,7 @@ def what_it_is(agent: str, role: Role) -> str:
 
 def introduction(results: Results, *, in_full: bool) -> list[str]:
     """The data, and the settings that all cells share."""
-    lines = [EARLIER] if results.manifest.is_earlier else []
+    lines = [results.manifest.origin] if results.manifest.is_earlier else []
     about = list(dict.fromkeys(line for cell in results.cells for line in cell.record.about))
     lines += about if in_full or len(about) <= 6 else [" ".join(about)]
     first, *others = dict.fromkeys(settings(cell.record) for cell in results.cells)
@@ -105,7 +106,9 @@ def overview(results: Results, most_rows: int | None = None) -> TextTable:
         columns.append(("", [words(what_it_is(a, c.record.agents[a].role)) for c, a in shown]))
     named = len(columns)
     outcomes = [_outcome(cell, agent) for cell, agent in shown]
-    columns.append((outcome.name, [mean for mean, _ in outcomes]))
+    score_names = {score_name(cell.record.data, outcome) for cell in cells}
+    heading = score_names.pop() if len(score_names) == 1 else outcome.name
+    columns.append((heading, [mean for mean, _ in outcomes]))
     columns.append(("95% interval", [interval for _, interval in outcomes]))
     has_losses = any(run.lost.keys() - {"departed"} for cell in cells for run in cell.runs)
     paid_for = words("labels")
@@ -129,9 +132,22 @@ def overview(results: Results, most_rows: int | None = None) -> TextTable:
     )
     headings, figures = zip(*columns, strict=True)
     rows = [list(row) for row in zip(*figures, strict=True)]
+    if results.swept:
+        notes += _trained_models(cells)
+    elif (score := cells[0].record.data.get("trained_score")) is not None:
+        row = ["your model", "as it is, with no new label", value_of(outcome.unit, score)]
+        rows.append(row + [""] * (len(headings) - len(row)))
     return TextTable(
         f"Means over {runs} run{'' if runs == '1' else 's'}", list(headings), rows, notes, named
     )
+
+
+def _trained_models(cells: list[CellResults]) -> list[str]:
+    places: dict[str, list[str]] = {}
+    for cell in cells:
+        for line in trained_model(cell.record.data, cell.headline):
+            places.setdefault(line, []).append(cell.label)
+    return [f"With --trained{_in(labels)}: {line}" for line, labels in places.items()]
 
 
 def _outcome(cell: CellResults, agent: str) -> tuple[str, str]:
@@ -152,20 +168,23 @@ def _notes(shown: list[tuple[CellResults, str]], *, is_swept: bool) -> list[str]
         record = cell.record.agents[agent]
         traits = [t for t in took(cell.record, agent) if t.partition("=")[0] not in cell.levels]
         if cell.guarantee(agent) is not Guarantee.NONE:
-            traits.append(record.guarantee.value)
+            traits.append(cell.claim(agent))
         if is_swept:
             traits.insert(0, cell.record.words(what_it_is(agent, record.role)))
         kinds.setdefault(", ".join(traits), {})[agent] = None
     usual = [f"{', '.join(agents)}: {traits}." for traits, agents in kinds.items() if traits]
-    if any(cell.guarantee(a) is not Guarantee.NONE for cell, a in shown):
+    usual = usual[:8]
+    if any(cell.claim(a).startswith(Guarantee.EXACT) for cell, a in shown):
         usual.append("An exact agent picks as the rule would from a stored pool.")
+    if any(cell.is_limited(a) for cell, a in shown):
+        usual.append("P(unfinished) is the chance that a limit cuts a run short.")
     places: dict[tuple[str, str], list[str]] = {}
     for cell, agent in shown:
         if remarks := _remarks(cell, agent):
             places.setdefault((agent, "; ".join(remarks)), []).append(cell.label)
     amiss = [f"{agent}{_in(cells)}: {remark}." for (agent, remark), cells in places.items()]
     return [
-        " ".join([*usual[:8], _limits(shown)]).strip(),
+        " ".join([*usual, _limits(shown)]).strip(),
         *([" ".join(amiss[:5])] if amiss else []),
     ]
 

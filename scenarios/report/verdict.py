@@ -4,6 +4,7 @@ import numpy as np
 
 from poolstream.agents.agent import Role
 from poolstream.scenarios.report.wording import amount_of, difference, number, time
+from poolstream.scenarios.report.yardsticks import cut_short, trained_model
 from poolstream.scenarios.studies.claims import Claim, Finding, against_random, of_baselines
 from poolstream.scenarios.studies.results import CellResults
 from poolstream.sim.study.summary import Metric
@@ -17,12 +18,12 @@ _BOTTLENECKS = {
 
 
 def verdict(cell: CellResults, *, in_full: bool = True) -> list[str]:
-    """In brief, drift is given for the main agent alone."""
-    lines = _exactness(cell)
+    """In brief, limits and drift are given for the main agent alone."""
+    agents = cell.record.agents if in_full else [cell.main_agent]
+    lines = [*trained_model(cell.record.data, cell.headline), *_exactness(cell)]
+    lines += [cut_short(a, cell.claim(a), cell.of(a)) for a in agents if cell.is_limited(a)]
     if cell.runs[0].control is not None:
-        lines += [
-            _drift(cell, agent) for agent in (cell.record.agents if in_full else [cell.main_agent])
-        ]
+        lines += [_drift(cell, agent) for agent in agents]
     if claim := against_random(cell):
         lines.append(_against_random(cell, claim))
     for parity in of_baselines(cell):

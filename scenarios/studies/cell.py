@@ -24,6 +24,7 @@ from poolstream.scenarios.studies.records import CellRecord, Key, RandomPoint, R
 from poolstream.scenarios.studies.stage import Stage, require_used
 from poolstream.sim import Port, Run, Table, World
 from poolstream.sim.causality import require_same
+from poolstream.sim.exactness import LIMITED
 from poolstream.sim.overrun import Overran, time_limit
 from poolstream.sim.run import Ending
 from poolstream.sim.study.summary import Metric
@@ -61,7 +62,8 @@ class Cell:
         self._caveats: dict[str, list[str]] = {}
         for group in self._groups(self.entrants):
             built = self._build(trial, 0, group)  # Refuses hopeless runs and leaks before any run.
-            self._caveats |= {e.name: p.caveats for e, p in zip(group, built.ports, strict=True)}
+            for entrant, port in zip(group, built.ports, strict=True):
+                self._caveats[entrant.name] = [why for why in port.caveats if why != LIMITED]
         self.stage = Stage.of(built.actors, scenario.rate)
         if isinstance(trial.stream, Table) and not trial.stream.in_order:
             size, distinct = settings.pool_size, trial.stream.distinct_in(settings.pool_size)
@@ -69,12 +71,12 @@ class Cell:
                 self.about.append(f"A pool of {size:,} holds about {distinct:,.0f} distinct rows.")
 
     def caveats(self, agent: str) -> list[str]:
-        """What in the world, besides drift, costs an exact agent its guarantee."""
+        """What in the world, besides drift and limits, costs an exact agent its guarantee."""
         is_at_stake = self.agents[agent].guarantee is not Guarantee.NONE and not self.scenario.drift
         return self._caveats[agent] if is_at_stake else []
 
     def guarantee(self, agent: str) -> Guarantee:
-        """An agent's, in this world."""
+        """An agent's, in this world, if no limit cuts its runs short."""
         is_broken = self.scenario.drift or self._caveats[agent]
         return Guarantee.NONE if is_broken else self.agents[agent].guarantee
 

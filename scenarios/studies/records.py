@@ -9,17 +9,25 @@ from poolstream.agents.agent import Cost, Guarantee, Role, Setting
 from poolstream.agents.theory import Bounds
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.given import is_described
+from poolstream.sim.process import UNSPENT
 from poolstream.sim.run import Ending
 from poolstream.sim.study.summary import Metric
 from poolstream.sim.words import Words
 
-REVISION = 2
+REVISION = 3
 """Raised when a release changes what some runs do. 0.1.0 is 1."""
 
-EARLIER = (
-    "These runs were made by release 0.1.0, in which an element could be bought twice, and any"
-    " held-out rows could leak."
-)
+_ORIGINS = {
+    1: (
+        "These runs were made by release 0.1.0, in which an element could be bought twice, and any"
+        " held-out rows could leak."
+    ),
+    2: (
+        "These runs were made by an earlier release, in which the quantile filter's bar sank,"
+        " regression depended on the target's unit, and agents that shared a queue could be"
+        " wrongly called exact."
+    ),
+}
 _LIBRARIES = ("poolstream", "numpy", "scipy", "scikit-learn", "pandas", "simpy", "networkx")
 
 
@@ -92,6 +100,11 @@ class RunRecord:
     @property
     def finished(self) -> bool:
         return self.reason is None
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether the run, or any of its periods, ended unfinished."""
+        return not self.finished or UNSPENT in (self.why_not_exact or ())
 
     def value(self, name: str) -> float:
         """An outcome or a cost."""
@@ -227,6 +240,11 @@ class Manifest:
     @property
     def is_earlier(self) -> bool:
         return self.revision != REVISION
+
+    @property
+    def origin(self) -> str:
+        """How the release that made its runs differed from this one, if `is_earlier`."""
+        return _ORIGINS.get(self.revision, "These runs were made by another release.")
 
 
 Key = tuple[int, int]

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import count, takewhile
@@ -28,11 +28,12 @@ from poolstream.scenarios.studies.records import (
 from poolstream.scenarios.studies.store import read_manifest, read_replications
 from poolstream.scenarios.values import suggestion
 from poolstream.sim.estimate import Interval
-from poolstream.sim.process import UNSPENT
+from poolstream.sim.exactness import LIMITED, claim
 from poolstream.sim.run import Ending
 from poolstream.sim.study.summary import Metric, Summary, Unit, chance
 
 _DURATIONS = ("hold", "label_time", "deadline", "think", "max_wait", "expiry", "period")
+_LIMITS = ("deadline", "period", "max_elements", "time_limit")
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,25 @@ def values_of(runs: Sequence[RunRecord], name: str) -> Array:
     return np.array([run.value(name) for run in runs], float)
 
 
+def is_limited(settings: Mapping[str, Any], runs: Sequence[RunRecord]) -> bool:
+    """Whether a limit can cut such runs short, or has done so."""
+    if any(settings.get(name) for name in _LIMITS):
+        return True
+    return any(run.was_cut_short or LIMITED in (run.why_not_exact or ()) for run in runs)
+
+
 @dataclass(frozen=True)
 class CellResults:
-    """One combination of settings, and its runs in order."""
+    """One combination of settings, and its runs in order.
+
+    A plan's finalist has its confirmation `runs`. Those that won it the search are `searched`, and
+    are left out of summaries, since they may have been lucky.
+    """
 
     record: CellRecord
     runs: list[RunRecord]
     asked: Asked = field(default_factory=Asked)
+    searched: list[RunRecord] = field(default_factory=list)
 
     @property
     def levels(self) -> dict[str, str]:
@@ -117,14 +130,21 @@ class CellResults:
         return given or outcome.margin(self.values(self.main_agent, outcome.name))
 
     def caveats(self, agent: str) -> list[str]:
-        """What in the world, or in some of its runs, cost an agent its guarantee."""
-        record = self.record.agents[agent]
-        is_cut = any(UNSPENT in (run.why_not_exact or ()) for run in self.of(agent))
-        is_lost = is_cut and record.guarantee is not Guarantee.NONE
-        return [*record.caveats, *([UNSPENT] if is_lost else [])]
+        """What in the world, besides drift and limits, costs an agent its guarantee."""
+        return self.record.agents[agent].caveats
 
     def guarantee(self, agent: str) -> Guarantee:
-        return Guarantee.NONE if self.caveats(agent) else self.record.agents[agent].guarantee
+        """An agent's, if no limit cuts its runs short. Reports show its `claim`."""
+        return self.record.agents[agent].guarantee
+
+    def is_limited(self, agent: str) -> bool:
+        """Whether a limit weakens a guarantee that the agent has."""
+        has_guarantee = self.guarantee(agent) is not Guarantee.NONE
+        return has_guarantee and is_limited(self.record.settings, self.of(agent))
+
+    def claim(self, agent: str) -> str:
+        """What may be said of the law of an agent's output, such as "exact"."""
+        return claim(self.guarantee(agent), is_limited=self.is_limited(agent))
 
     def with_role(self, *roles: Role) -> list[str]:
         """The agents that have these roles, in the order of the roles."""
@@ -213,18 +233,18 @@ class Results:
         manifest: The study.
         done: The replications that were made.
         runs: How many of each cell's to take; by default all up to the first that is missing.
-            Runs after a gap are left out, since those that finish early are the cheap ones. A
-            plan's finalists have their confirmation runs.
+            Runs after a gap are left out, since those that finish early are the cheap ones.
     """
 
     def __init__(self, manifest: Manifest, done: Replications, runs: list[int] | None = None):
         self.manifest = manifest
         self.cells = []
         for number, record in enumerate(manifest.cells):
-            wanted = range(runs[number]) if runs else count(FRESH * ((number, FRESH) in done))
-            keys = takewhile(done.__contains__, ((number, run) for run in wanted))
-            made = [run for key in keys for run in done[key]]
-            self.cells.append(CellResults(record, made, manifest.effort))
+            made = _until_gap(done, number, range(runs[number]) if runs else count())
+            if confirmed := _until_gap(done, number, count(FRESH)):
+                self.cells.append(CellResults(record, confirmed, manifest.effort, searched=made))
+            else:
+                self.cells.append(CellResults(record, made, manifest.effort))
         self.precision: Precision | None = None
 
     def __repr__(self) -> str:
@@ -249,14 +269,17 @@ class Results:
     def frame(self) -> pd.DataFrame:
         """A row for each run of each agent, with the settings that it ran under.
 
+        A plan's rows have a `stage`, "search" or "confirmation".
         Its `attrs` have the headline `outcome`, and what else plots need for their labels.
         """
         rows = []
         for number, cell in enumerate(self.cells):
             record = cell.record
-            for run in cell.runs:
+            for run in [*cell.searched, *cell.runs]:
                 settings = record.settings | record.parameters | record.agents[run.agent].settings
                 row = {"cell": number, **run.columns()}
+                if self.manifest.is_plan:
+                    row["stage"] = "confirmation" if run.run >= FRESH else "search"
                 for key, value in settings.items():
                     shown = _text(value) if isinstance(value, list | dict) else value
                     row[f"setting_{key}" if key in row else key] = shown
@@ -269,14 +292,18 @@ class Results:
             "words": asdict(first.record.words),
             "currency": first.asked.currency,
         }
-        return frame.fillna(
-            {f"lost_{cause}": 0 for c in self.cells for r in c.runs for cause in r.lost}
-        )
+        runs = [run for cell in self.cells for run in [*cell.searched, *cell.runs]]
+        return frame.fillna({f"lost_{cause}": 0 for run in runs for cause in run.lost})
 
     @property
     def swept(self) -> list[str]:
         """The settings that differ between cells."""
         return list(dict.fromkeys(key for cell in self.cells for key in cell.record.parameters))
+
+
+def _until_gap(done: Replications, cell: int, indices: Iterable[int]) -> list[RunRecord]:
+    keys = takewhile(done.__contains__, ((cell, index) for index in indices))
+    return [run for key in keys for run in done[key]]
 
 
 def _mean(values: list[Any]) -> float | None:

@@ -17,7 +17,8 @@ from pydantic import TypeAdapter, ValidationError
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.studies.given import FILES, seen_from
 from poolstream.scenarios.studies.migrate import manifest_of_format_1, run_of_format_1
-from poolstream.scenarios.studies.records import EARLIER, Key, Manifest, Replications, RunRecord
+from poolstream.scenarios.studies.records import Key, Manifest, Replications, RunRecord
+from poolstream.scenarios.studies.stored_times import with_explicit_times
 from poolstream.sim.run import Ending
 
 FORMAT = "poolstream-study"
@@ -40,6 +41,7 @@ def read_manifest(folder: Path) -> Manifest:
     if version not in (1, VERSION):
         raise InputError(f"{folder} has study format {version}; this release reads 1 to {VERSION}")
     try:
+        stored = with_explicit_times(stored)
         manifest = _MANIFEST.validate_python(
             manifest_of_format_1(stored) if version == 1 else stored
         )
@@ -229,7 +231,7 @@ def require_same_study(folder: object, stored: Manifest, ours: Manifest) -> None
                     f"{folder} holds a study with {key} = {value!r}, not {now!r}. {advice}"
                 )
         if old.fingerprint != new.fingerprint:
-            why = f". {EARLIER[:-1]}" if stored.is_earlier else ""
+            why = f". {stored.origin[:-1]}" if stored.is_earlier else ""
             raise InputError(f"{folder} holds a study of other data: it has changed{why}. {advice}")
 
 
@@ -244,6 +246,8 @@ def require_same_runs(
 ) -> None:
     """Catches what settings cannot show: edited code, or a library that now computes otherwise."""
     cause = "The rule, the model or a library has changed, or is not seeded."
+    if manifest.is_earlier:
+        cause = manifest.origin
     again = {run.agent: run.columns() for run in ours}
     for run in stored:
         if run.agent not in again:
@@ -256,9 +260,10 @@ def require_same_runs(
         for key, value in run.columns().items():
             now = again[run.agent].get(key)
             numbers = isinstance(value, float) and isinstance(now, float | int)
-            if key != "curve" and value != now and not (numbers and math.isclose(value, now or 0)):
+            is_same = value == now or (numbers and math.isclose(value, now or 0))
+            if not is_same and key not in ("curve", "exact", "why_not_exact"):
                 raise InputError(
                     f"run {run.run} of {run.agent} now gives {key} = {now!r}, and {folder} has"
-                    f" {value!r}. {EARLIER if manifest.is_earlier else cause} Nothing was changed;"
+                    f" {value!r}. {cause} Nothing was changed;"
                     " run the study again in another folder"
                 )

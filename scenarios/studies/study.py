@@ -150,7 +150,7 @@ class Study:
             changes = asdict(replace(stored.effort, runs=runs, metrics=metrics)) | changes
         changes = {"margin": stored.effort.margin, "currency": stored.effort.currency} | changes
         given: dict[str, Any] = with_files_in(folder, stored.given) | {"out": folder} | changes
-        if stored.is_earlier and given.get("agents") is None:  # Its line-up dropped nobody.
+        if stored.revision == 1 and given.get("agents") is None:  # Its line-up dropped nobody.
             given["agents"] = kind.options.declared()["agents"].default
         study = cls(stored.scenario, loader=loader, **given)
         require_same_study(folder, stored, study.manifest)

@@ -227,7 +227,7 @@ def test_nothing_is_recommended_if_no_run_gets_anywhere():
 def test_a_period_that_ends_early_costs_the_studys_guarantee_too():
     found = as_json(Study(Total, agents="swap", period=9, periods=2, runs=1, **JOB).results())
     assert not found["agents"]["swap"]["exact"]
-    assert "a period ended before" in found["verdict"][0]
+    assert "within P(unfinished) of the pool's law. A limit cut 1 of 1" in found["verdict"][0]
 
 
 def test_random_picks_cost_what_their_own_staff_charge():

@@ -73,7 +73,7 @@ def test_staff_in_a_file_are_simulated_stored_and_cost_the_guarantee(cli, tmp_pa
         ("--staff [{shfit='9-12'}]", "shift"),
         ("--staff [{}] --annotators 2", "not both"),
         ("--label-time gama(2)", "gamma"),
-        ("--label-time gamma()", "gamma takes a, loc, scale"),
+        ("--label-time gamma()", "write gamma like"),
         ("--hold 1s,2s", "not a duration"),
         ("--exclusive", "add shared"),
         ("--count-acceptances --batch 2", "use lag"),

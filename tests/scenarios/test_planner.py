@@ -34,7 +34,7 @@ JOB = {"budget": 4, "pool_size": 400, "label_time": "10s", "annotators": 2, "run
 def test_it_takes_the_largest_pool_that_meets_the_deadline_and_confirms_on_fresh_seeds():
     found = plan(Large, deadline="5min", agents="swap,first", **JOB)
     best = found.recommended
-    assert (best.agent, best.exact) == ("swap", True)
+    assert (best.agent, best.follows_pool) == ("swap", True)
     assert 10 < best.cell.settings.pool_size < 100
     assert best.within(None).mean() >= 0.9
     assert {run.run_seed for run in best.fresh}.isdisjoint(run.run_seed for run in best.searched)

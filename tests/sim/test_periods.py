@@ -29,7 +29,7 @@ def test_each_period_spends_its_budget_and_starts_from_all_labels_so_far():
 
     world = {"period": 5000, "periods": 3, "oracle": Oracle(1, 10.0)}
     run = simulate(Swap(UtilityRule(fit), 10, 2), uniform, **world)
-    assert (seen, picks_by_period(run, 5000), run.exact) == ([*range(6)], {0: 2, 1: 2, 2: 2}, True)
+    assert (seen, picks_by_period(run, 5000)) == ([*range(6)], {0: 2, 1: 2, 2: 2})
 
 
 def test_a_period_does_not_wait_for_labels_that_are_still_out():

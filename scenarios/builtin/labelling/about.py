@@ -39,6 +39,7 @@ def facts(data: Dataset, outcomes: Outcomes, holdout: Holdout, guess: float) -> 
         "missing_values": int(data.values.isna().to_numpy().sum()),
         "unlabelled_rows": data.unlabelled,
         "left_out": data.left_out,
+        "numbers_as_text": _numbers_as_text(data),
         "give_the_label_away": telltales(data, holdout.originals),
     }
 
@@ -78,6 +79,19 @@ def about(
     why = f", as {outcomes.why}" if outcomes.why else ""
     guess = value_of(headline.unit, found["constant_guess"])
     yield f"Judged by {headline.name}{why}. A constant guess scores {guess}."
+
+
+def _numbers_as_text(data: Dataset) -> list[str]:
+    """The numeric features with cells that are no plain numbers, such as "1,500" or "12 kg"."""
+    if data.sheet is None:
+        return []
+    numeric = data.values.select_dtypes("number").columns
+    written = data.sheet.frame.filter(items=numeric).select_dtypes(exclude=["number", "bool"])
+    return [
+        name
+        for name, cells in written.items()
+        if pd.to_numeric(cells.dropna().drop_duplicates(), errors="coerce").hasnans
+    ]
 
 
 def _features(data: Dataset) -> str:

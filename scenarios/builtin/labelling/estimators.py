@@ -67,7 +67,9 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _spread_out(self, columns: Array, unseen: float) -> Array:
         """A column for every label, from those for the model's own classes."""
         full = np.full((len(columns), len(self.labels)), unseen)
-        full[:, [self.labels.index(label) for label in self.model.classes.tolist()]] = columns
+        for label, column in zip(self.model.classes.tolist(), columns.T, strict=True):
+            if label in self.labels:  # A trained model may know classes that the table lacks.
+                full[:, self.labels.index(label)] = column
         return full
 
 

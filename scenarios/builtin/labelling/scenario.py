@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from poolstream.agents.elements import Array, Pair, item
 from poolstream.agents.errors import InputError
+from poolstream.agents.rules import Learner
 from poolstream.agents.rules.features import as_given
 from poolstream.agents.seeds import generator, model_seed
 from poolstream.scenarios import values as v
@@ -33,6 +35,9 @@ _THURSDAY = 3 * DAY
 
 _EARLIEST_DATE = 1e8
 """Smaller times count from the start of a recording."""
+
+_MOST_SCORED = 10_000
+"""A trained model is scored as it is on at most this many random rows."""
 
 
 class Labelling(Scenario):
@@ -78,6 +83,9 @@ class Labelling(Scenario):
         with explained(f"the outcome {outcomes.metrics[0].name} does not suit this table"):
             guess = outcomes.of_guess(self._xs[: self._size], data.labels)
         self.facts = found = facts(data, outcomes, self._holdout, guess)
+        found["taken_as_written"] = forced
+        if s.trained:
+            found |= self._trained_model()
         self.about = list(about(data, outcomes, self._holdout, found))
         if known := len(self._ys) - self._size:
             self.about = [
@@ -119,6 +127,18 @@ class Labelling(Scenario):
         )
         control = replace(trial, feeds=[Feed(redrawn, arrivals)])
         return replace(trial, stream=ordered, feeds=[Feed(ordered, arrivals)], control=control)
+
+    def _trained_model(self) -> dict[str, Any]:
+        """Its score with no new label, and whether runs score a new copy in its place."""
+        _, judge = self._recipe.build(self._prepare, self._outcomes.classes)
+        is_copy = isinstance(judge, Learner) and not judge.trained
+        if isinstance(judge, Learner):
+            judge = replace(judge, trained=True)
+        rows = generator(self.settings.seed, "trained").permutation(self._size)[:_MOST_SCORED]
+        as_it_is = Judge(self._outcomes, judge, seed=0, xs=self._xs[rows], ys=self._ys[rows])
+        with explained("the trained model cannot be scored on this table"):
+            score = as_it_is([])[self._outcomes.metrics[0].name]
+        return {"trained_score": score, "scores_new_copy": is_copy}
 
     def _known(self, streamed: Array) -> list[Pair]:
         """The labels that a run starts with: the file's, some of each class, and some at random."""
