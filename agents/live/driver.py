@@ -170,6 +170,20 @@ class Live:
         """Replace a ticket's label, from the next fit on."""
         self._answer(ticket, y, time, _require_answered)
 
+    def expire(self, ticket: int) -> None:
+        """Stop waiting for an open ticket at once, as if its time were up."""
+
+        def act(run: Run) -> None:
+            self._read_inbox(run)
+            found = run.book.find(ticket)
+            if found.state is State.OPEN:
+                run.tick_for_import(inline=False)
+            if found.state is State.OPEN:
+                run.answer(found, State.EXPIRED, NO_LABEL)
+                run.advance(inline=False)
+
+        self._guard.change(act)
+
     def deliver(self, ticket: int, y: Any, source: str) -> None:
         """Respond, correct, or with `NO_LABEL` skip, as the ticket's state requires.
 
@@ -272,6 +286,7 @@ class Live:
     def selections(self) -> list[Ticket]:
         """Every selection, discarded ones included, with its ticket, position, id and state."""
         with self._guard.lock:
+            self._unseen = []
             return list(self._guard.run.book.tickets)
 
     def selections_after(self, ticket: int) -> list[Ticket]:
@@ -420,7 +435,8 @@ class Live:
                 ticket = run.book.find(number)
                 self._vet_answer(run, ticket, y)
             except Exception as error:
-                run.note(message := f"the imported label of ticket {number} was refused: {error}")
+                message = f"the imported label {y!r} of ticket {number} was refused: {error}"
+                run.note(message)
                 run.news.append((message, False))
             else:
                 self._settle(run, ticket, y)

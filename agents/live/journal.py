@@ -89,8 +89,8 @@ class Journal:
         self.hasten()
 
     def add_answer(self, answer: Answer) -> None:
-        row = answer._replace(state=str(answer.state), y=_stored(answer.y))
-        self._put_row("answers", *row)
+        number, ticket, state, y, time, source = answer
+        self._put_row("answers", number, ticket, str(state), _stored(y), time, source)
         self.hasten()
 
     def add_step(self, kind: str, text: str) -> None:
@@ -188,11 +188,8 @@ def create(path: Path, contents: Contents) -> None:
         _fill(journal, contents)
     if path.exists():
         draft.chmod(path.stat().st_mode)
-    for suffix in (
-        "-wal",
-        "-shm",
-        ".count",
-    ):  # Those of an earlier file would be applied to this one.
+    # Those of an earlier file would be applied to this one.
+    for suffix in ("-wal", "-shm", ".count"):
         side(path, suffix).unlink(missing_ok=True)
     draft.replace(path)
     sync_folder(path)

@@ -71,6 +71,7 @@ class Run:
         if self.journal is not None and contents.versions != library_versions():
             contents.versions = library_versions()
             self._save("versions")
+        self.describe(contents.about)
         self.advance(inline=True)
 
     @property
@@ -236,8 +237,12 @@ class Run:
         return machine.agent.remarks(machine.ledger.pairs(machine.ledger.kept)) if machine else []
 
     def describe(self, about: dict[str, Any]) -> None:
-        self.contents.about = about
-        self._save("about")
+        """What the rule says of its labels is kept too, so that others can check them."""
+        limits: dict[str, Any] = getattr(self.terms.agent.rule, "label_limits", dict)()
+        about = {**about, "label_limits": limits} if limits else about
+        if about != self.contents.about:
+            self.contents.about = about
+            self._save("about")
 
     def mark_stalled(self) -> None:
         self.contents.wait.stalled = True

@@ -66,14 +66,16 @@ def test_a_journal_cut_to_nothing_does_not_start_again(path):
 def test_the_loss_of_a_log_that_a_reader_kept_open_is_noticed(tmp_path):
     folder = tmp_path / "run"
     folder.mkdir()
-    with Live(AGENT, journal=folder / "job") as live:
-        with closing(sqlite3.connect(folder / "job", isolation_level=None)) as reader:
-            reader.execute("BEGIN")
-            reader.execute("SELECT * FROM tickets").fetchall()
-            for n in range(20):
-                live.respond(live.offer(n / 7), "a")
-            whole = shutil.copytree(folder, tmp_path / "whole")
-            crashed = shutil.copytree(folder, tmp_path / "crashed")
+    with (
+        Live(AGENT, journal=folder / "job") as live,
+        closing(sqlite3.connect(folder / "job", isolation_level=None)) as reader,
+    ):
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM tickets").fetchall()
+        for n in range(20):
+            live.respond(live.offer(n / 7), "a")
+        whole = shutil.copytree(folder, tmp_path / "whole")
+        crashed = shutil.copytree(folder, tmp_path / "crashed")
     assert len(read_journal(whole / "job").labels) == 20
     assert len(read_journal(folder / "job").labels) == 20
     for name in ("job-wal", "job-shm"):
