@@ -1,8 +1,8 @@
 """A run without end, as a chain of episodes. Both drivers make their episodes here.
 
-Each episode has a new pool and a new budget, and starts from all the labels so far. A finished one
-is exact given that history. Its regions and scorers end with it, so the work for a pick does not
-grow with the run, and the next pool follows any drift.
+Each episode has a new pool and a new budget, and starts from all the labels so far. Given those,
+it is within P(unfinished) of the pool's law. Its regions and scorers end with it, so the work for a
+pick does not grow with the run, and the next pool follows any drift.
 """
 
 import math
