@@ -125,7 +125,10 @@ def times(value: Any) -> Any:
         arguments = several(text)(call[2])
         if name == "sample":
             return times(arguments)
-        return distribution(name, arguments)
+        frozen = distribution(name, arguments)
+        if _is_misleading(frozen, arguments):
+            raise InputError(f"scipy may misread {value!r}; write it like {_spelling(frozen.dist)}")
+        return frozen
     if _is_list(value):
         if not len(value):
             raise InputError("the sample is empty")

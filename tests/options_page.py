@@ -12,6 +12,18 @@ INTRODUCTION = """# Options
 
 `pool_size` in a scenario file or in Python is `--pool-size` on the command line. Durations are
 written like `40s`, `1.5min` or `1h30m`, and shares like `0.05` or `5%`. Lists take commas.
+
+`label_time`, `hold`, `think` and `max_wait` also take a list of durations, or any distribution of
+`scipy.stats`. Its shapes are plain numbers, and `scale` and `loc` are given by name. Spellings that
+scipy would misread, such as `expon(40s)` and `uniform(20s, 60s)`, are refused.
+
+| Written | Means |
+|---|---|
+| `expon(scale=40s)` | Exponential, with a mean of 40 s |
+| `gamma(2, scale=20s)` | Gamma of shape 2, with a mean of 40 s |
+| `lognorm(0.5, scale=40s)` | Lognormal, with a median of 40 s |
+| `uniform(loc=20s, scale=40s)` | Uniform from 20 s to 60 s |
+| `norm(40s, 5s)` | Normal, by its mean and standard deviation. It needs no names. |
 """
 
 

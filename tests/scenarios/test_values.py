@@ -1,11 +1,15 @@
+import json
 from contextlib import suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 from poolstream.agents import InputError
-from poolstream.scenarios.values import amount, duration, rate, share, whole
+from poolstream.scenarios import Results, Study, values
+from poolstream.scenarios.settings import Settings
+from poolstream.scenarios.values import amount, duration, rate, share, times, whole
 
 
 @pytest.mark.parametrize(
@@ -73,3 +77,67 @@ def test_any_text_is_refused_or_parses_to_a_fixed_point(written):
         with suppress(InputError):
             value = parse(written)
         assert value is None or parse(value) == value
+
+
+@pytest.mark.parametrize(
+    ("written", "advice"),
+    [
+        ("expon(40s)", "expon(scale=40s)"),
+        ("expon(40)", "expon(scale=40s)"),
+        ("expon(loc=40s)", "expon(scale=40s)"),
+        ("uniform(20s, 60s)", "uniform(loc=20s, scale=40s)"),
+        ("uniform(20s, scale=60s)", "uniform(loc=20s, scale=40s)"),
+        ("gamma(2, 20s)", "gamma(2, scale=20s)"),
+        ("lognorm(40s, scale=5s)", "lognorm(0.5, scale=40s)"),
+        ("norm(40min)", "norm(40s, 5s)"),
+        ("weibull_min(1.5, 40s)", "weibull_min(c=NUMBER, scale=TIME)"),
+        ("poisson(20s, 60s)", "poisson(mu=NUMBER)"),
+    ],
+)
+def test_a_distribution_that_scipy_would_misread_is_refused(written, advice):
+    settings = [{key: written} for key in ("label_time", "hold", "think", "max_wait")]
+    for given_settings in [*settings, {"staff": [{"label_time": written}]}]:
+        with pytest.raises(InputError) as refusal:
+            Settings.parse(given_settings)
+        assert advice in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("written", "mean"),
+    [
+        ("expon(scale=40s)", 40),
+        ("Gamma(2, scale=20s)", 40),
+        ("uniform(loc=20s, scale=40s)", 40),
+        ("norm(1min, 5s)", 60),
+        ("poisson(1min)", 60),
+        ("randint(20s, 61s)", 40),
+    ],
+)
+def test_distributions_mean_what_they_say(written, mean):
+    assert times(written).mean() == pytest.approx(mean)
+
+
+def test_every_frozen_distribution_is_stored_in_a_spelling_that_reads_back():
+    for frozen in (stats.expon(40), stats.uniform(20, 60), stats.gamma(2), stats.poisson(3, 5)):
+        assert times(values.written(frozen)).stats() == frozen.stats()
+
+
+def test_a_stored_study_keeps_the_meaning_of_a_refused_spelling(tmp_path):
+    study = Study(
+        data="iris",
+        model="naive-bayes",
+        agents="first",
+        pool_size=10,
+        budget=4,
+        think="expon(loc=40, scale=1)",
+        sweep={"label_time": ["uniform(loc=20, scale=60)", "5s"]},
+    )
+    made = study.results(runs=2, jobs=1, out=tmp_path).frame()
+    path = tmp_path / "study.json"
+    earlier = (
+        path.read_text().replace("loc=40, scale=1", "40").replace("loc=20, scale=60", "20, 60")
+    )
+    assert json.loads(earlier)["given"]["think"] == "expon(40)"
+    path.write_text(earlier)
+    assert Results.load(tmp_path).frame().equals(made)
+    assert Study.from_folder(tmp_path).replay(0).duration == made["duration"][0]
