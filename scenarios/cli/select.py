@@ -49,7 +49,9 @@ class Selecting(Representing, Modelling):
         v.choice("continues", "restarts"),
         "On resuming: the input continues where it stopped, or restarts from its first element.",
     )
-    pause: bool = option(False, v.flag, "Read no input while picks wait for labels from elsewhere.")
+    pause: bool | None = option(
+        None, v.flag, "Read no input while picks wait for labels; by default, if it is a file."
+    )
     salvage: bool = option(False, v.flag, "Go on from a journal that was cut short.")
     label_studio: str | None = option(
         None, v.text, "A project to label picks in: http://localhost:8080/projects/1."
@@ -108,15 +110,23 @@ def command(**options: Any) -> None:
         )
         stack.enter_context(live)
         live.describe({"options": of_the_model, "task": str(recipe.task), "classes": classes})
-        is_timed = bool(sizes.hold or own.period or own.expire)
-        reading = Reading(own.input, own.categorical, is_regression, is_timed, own.pause)
-        pipe = Pipe(live, output, _warn, reading, desk)
+        reading = Reading(
+            resumed=own.input,
+            pause=own.pause,
+            categorical=own.categorical,
+            is_regression=is_regression,
+            journal=own.journal,
+            hold=sizes.hold,
+            period=own.period,
+            expire=own.expire,
+        )
+        pipe = Pipe(live, lines, output, _warn, reading, desk)
         if desk is not None:
             stack.callback(desk.stop)
             desk.start(live)
-        refused = pipe.run(lines)
-    if refused:
-        raise SystemExit(2)
+        status = pipe.run()
+    if status:
+        raise SystemExit(status)
 
 
 def _starting(own: Selecting, format: Format, task: Task, lines: Lines) -> list[Pair]:

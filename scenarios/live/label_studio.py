@@ -119,9 +119,12 @@ class Desk:
         self._question: tuple[str, dict[str, str]] | None = None
         self._sent: set[str] = set()
         self._refused: set[str] = set()
+        self._refused_answers: dict[int, str] = {}
+        """The tickets whose newest annotation was refused, each with that annotation."""
         self._since: datetime | None = None
         self._is_down = self._is_stopping = False
         self._wake = threading.Event()
+        self._thread: threading.Thread | None = None
         self.failure: Exception | None = None
 
     def check(self) -> None:
@@ -136,7 +139,17 @@ class Desk:
     def start(self, live: Live) -> None:
         """Catch up first, so that a finished run still takes the latest corrections."""
         self.exchange(live)
-        threading.Thread(target=self._serve, args=[live], daemon=True).start()
+        self._thread = threading.Thread(target=self._serve, args=[live], daemon=True)
+        self._thread.start()
+
+    def finish(self, live: Live) -> int:
+        """Take what has come since the last poll, and count the answers that stand refused."""
+        self.stop()
+        if self._thread is not None:
+            self._thread.join()
+        self.exchange(live)
+        self._warn("To take later changes from Label Studio, give the same command again.")
+        return len(self._refused_answers)
 
     def wake(self) -> None:
         if not self._is_down:
@@ -192,15 +205,18 @@ class Desk:
         entries = [entry if isinstance(entry, dict) else entry.dict() for entry in annotations]
         newest = max(entries, key=lambda e: (not e["was_cancelled"], _moment(e["updated_at"])))
         source = f"label-studio {newest['id']} {_moment(newest['updated_at']).isoformat()}"
-        if source in self._refused or any(answer.source == source for answer in ticket.answers):
+        if source == self._refused_answers.get(ticket.ticket):
+            return
+        self._refused_answers.pop(ticket.ticket, None)
+        if any(answer.source == source for answer in ticket.answers):
             return
         try:
             y = NO_LABEL if newest["was_cancelled"] else self._label(live, newest, question)
             live.deliver(ticket.ticket, y, source)
-        except InputError as error:
+        except (ValueError, TypeError) as error:
             if live.halted:
                 raise
-            self._refused.add(source)
+            self._refused_answers[ticket.ticket] = source
             self._warn(f"Label Studio's answer for ticket {ticket.ticket} was refused: {error}")
 
     def _label(self, live: Live, annotation: dict[str, Any], question: str) -> Any:

@@ -208,7 +208,8 @@ def test_periods_follow_the_lines_times_and_lost_labels_expire(cli):
 
 
 def test_a_stall_is_reported_and_status_shows_it(cli):
-    result = cli(SELECT, input=text_of(*({"x": x, "id": n} for n, x in enumerate(XS))))
+    lines = text_of(*({"x": x, "id": n} for n, x in enumerate(XS)))
+    result = cli(SELECT, input=lines, status=3)
     assert "has stalled" in result.stderr
     (pick,) = messages(result)
     shown = cli("status job").stdout
