@@ -1,5 +1,7 @@
 """Tickets out to a spreadsheet, and labels back from one."""
 
+import io
+import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,34 +18,76 @@ from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.labels import Task, unlabelled, with_single_labels
 from poolstream.scenarios.readers.sheet import Sheet, read_sheet
 from poolstream.scenarios.readers.spelling import gist, looks_like_number
-from poolstream.scenarios.report.export import write_csv
+from poolstream.scenarios.report.export import FORMULA_START, csv_text, write_csv
 from poolstream.scenarios.values import first_few
 
 OWN_COLUMNS = ("ticket", "id", "label", "skip", "check")
 
 _YES = {"x", "y", "yes", "true", "1", "skip", "skipped", "\N{CHECK MARK}"}
 _NO = {"", "n", "no", "false", "0"}
-_QUOTED_FORMULA = re.compile(r"^'(?= *[=+\-@\t])")
+_QUOTED_FORMULA = re.compile(f"^'(?={FORMULA_START.pattern})")
 
 
 def write_tickets(contents: Contents, tickets: Sequence[Ticket], path: Path) -> None:
     """A row for each ticket, with its label left to fill in."""
+    write_csv(_ticket_table(contents, tickets), path)
+
+
+def is_spent_sheet(contents: Contents, path: Path) -> bool:
+    """Whether a file is a sheet of this run's tickets, and holds nothing that the journal lacks."""
+    if path.read_bytes().strip() in (b"", ",".join(OWN_COLUMNS).encode()):
+        return True
+    format = Format.parse({})
+    try:
+        sheet = read_sheet(str(path), format, "label")
+        checks = {str(cell).casefold() for cell in sheet.frame[sheet.find("check")]}
+        returned = read_labels(contents, str(path), format, correct=False)
+    except InputError:
+        return False
+    own = _ticket_table(contents, contents.tickets)
+    has_own_columns = len(sheet.frame.columns) <= len(own.columns)
+    return has_own_columns and checks <= set(own["check"]) and not returned.answers
+
+
+def write_labels(contents: Contents, path: Path) -> None:
+    """A row for each label. The starting ones have no ticket."""
+    labels = [(ticket, ticket.y) for ticket in contents.tickets if ticket.answered]
+    write_csv(_label_table(contents, labels), path)
+
+
+def is_earlier_export(contents: Contents, path: Path) -> bool:
+    """Whether each row of a file is one that `write_labels` could have written of this run."""
+    labels = [(ticket, answer.y) for ticket in contents.tickets for answer in ticket.answers]
+    own = _label_table(contents, [(ticket, y) for ticket, y in labels if y is not NO_LABEL])
+    try:
+        text = path.read_bytes().decode()
+        return text.startswith("ticket,id,label") and _rows_of(text) <= _rows_of(csv_text(own))
+    except ValueError:
+        return False
+
+
+def _rows_of(text: str) -> set[frozenset[tuple[str, str]]]:
+    """The cells that are filled in each row of a CSV file, with their headings."""
+    frame = pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
+    return {
+        frozenset((unquoted(name), unquoted(cell)) for name, cell in row.items() if cell)
+        for row in frame.to_dict("records")
+    }
+
+
+def _ticket_table(contents: Contents, tickets: Sequence[Ticket]) -> pd.DataFrame:
     rows = [
         {"ticket": t.ticket, "id": t.id, "label": None, "skip": None, **_cells(t.x)}
         | {"check": _check(contents, t)}
         for t in tickets
     ]
-    _write(rows, OWN_COLUMNS, path)
+    return _table(rows, OWN_COLUMNS)
 
 
-def write_labels(contents: Contents, path: Path) -> None:
-    """A row for each label. The starting ones have no ticket."""
+def _label_table(contents: Contents, labels: Sequence[tuple[Ticket, Any]]) -> pd.DataFrame:
     rows = [{"ticket": None, "id": None, "label": y, **_cells(x)} for x, y in contents.book.known]
-    for ticket in contents.tickets:
-        if ticket.answered:
-            rows.append({"ticket": ticket.ticket, "id": ticket.id, "label": ticket.y})
-            rows[-1] |= _cells(ticket.x)
-    _write(rows, OWN_COLUMNS[:3], path)
+    rows += [{"ticket": t.ticket, "id": t.id, "label": y, **_cells(t.x)} for t, y in labels]
+    return _table(rows, OWN_COLUMNS[:3])
 
 
 def column_of(field: Any) -> str:
@@ -63,7 +107,7 @@ def _cells(x: Any) -> dict[str, Any]:
     return {column_of(key): value for key, value in x.items()} if isinstance(x, dict) else {"x": x}
 
 
-def _write(rows: list[dict[str, Any]], columns: Sequence[str], path: Path) -> None:
+def _table(rows: list[dict[str, Any]], columns: Sequence[str]) -> pd.DataFrame:
     def cell(value: Any) -> Any:
         if value is None:  # Beside None, pandas would turn whole numbers into floats.
             return ""
@@ -72,7 +116,7 @@ def _write(rows: list[dict[str, Any]], columns: Sequence[str], path: Path) -> No
 
     names = list(dict.fromkeys(name for row in rows for name in row)) or list(columns)
     cells = [[cell(plain(row.get(name))) for name in names] for row in rows]
-    write_csv(pd.DataFrame(cells, columns=names, dtype=object), path)
+    return pd.DataFrame(cells, columns=names, dtype=object)
 
 
 def _check(contents: Contents, ticket: Ticket) -> str:
@@ -116,20 +160,59 @@ def read_labels(contents: Contents, path: str, format: Format, *, correct: bool)
             )
         else:
             returned.answers[ticket.ticket] = y
+    _require_accepted(contents, returned.answers)
     new = [y for y in distinct(list(returned.answers.values())) if y not in classes]
     if new and task is not Task.REGRESSION:
         returned.remarks.append(f"New classes: {first_few([repr(y) for y in new], 20)}.")
+    if returned.answers and "label_limits" not in contents.about:
+        returned.remarks.append(
+            "The run's rule may yet refuse a label. `poolstream status` then shows it."
+        )
     return returned
 
 
+def _require_accepted(contents: Contents, answers: dict[int, Any]) -> None:
+    """Refuse now what the run's rule would refuse later, by the limits in its journal."""
+    limits = _limits(contents)
+    allowed = limits.get("classes")
+    labels = {ticket.ticket: ticket.y for ticket in contents.tickets if ticket.answered}
+    for ticket, y in answers.items():
+        if y is NO_LABEL:
+            continue
+        if allowed and y not in allowed:
+            raise InputError(
+                f"the label {y!r:.60} of ticket {ticket} is not among the run's classes:"
+                f" {first_few([repr(label) for label in allowed], 20)}"
+            )
+        if "largest" in limits and abs(y) > limits["largest"]:
+            raise InputError(f"the label {y!r} of ticket {ticket} is too large for the run's model")
+        labels[ticket] = y
+        if "most_classes" in limits:
+            known = [label for _, label in contents.book.known]
+            classes = distinct([*limits["declared"], *known, *labels.values()])
+            if len(classes) > limits["most_classes"]:
+                raise InputError(
+                    f"the label {y!r:.60} of ticket {ticket} makes {len(classes)} classes, and the"
+                    f" run's model takes {limits['most_classes']}"
+                )
+
+
+def _limits(contents: Contents) -> dict[str, Any]:
+    """What the rule says of its labels. Where it is not recorded, what `select` was told."""
+    limits: dict[str, Any] = contents.about.get("label_limits", contents.about)
+    return limits
+
+
 def _classes(contents: Contents) -> list[Any]:
-    return distinct([*contents.about.get("classes", []), *(y for _, y in contents.labels)])
+    limits = _limits(contents)
+    declared = [*contents.about.get("classes", []), *limits.get("classes", [])]
+    return distinct([*declared, *limits.get("declared", []), *(y for _, y in contents.labels)])
 
 
 def task_of(contents: Contents) -> Task | None:
-    """`select` records it. A run from Python shows it only by a label with a fraction."""
-    if "task" in contents.about:
-        return Task(contents.about["task"])
+    """`select` and ready-made rules record it. Else it shows only by a label with a fraction."""
+    if task := contents.about.get("task") or _limits(contents).get("task"):
+        return Task(task)
     has_fraction = any(isinstance(y, float) and not y.is_integer() for _, y in contents.labels)
     return Task.REGRESSION if has_fraction else None
 
@@ -159,7 +242,7 @@ def labels_in(sheet: Sheet, name: str, classes: list[Any], task: Task | None) ->
     numbers = Columns(replace(sheet, frame=frame)).numbers(name, ", as this run's labels are")
     labels = {}
     for line, number in numbers[filled].items():
-        if number != number or (task is Task.CLASSIFICATION and not number.is_integer()):
+        if not math.isfinite(number) or (task is Task.CLASSIFICATION and not number.is_integer()):
             raise InputError(
                 f"{sheet.quote(name, line)} is not a {'number' if is_regression else 'class'}"
             )

@@ -1,7 +1,7 @@
 """A table of labels that a live run starts from, as elements like those of its stream."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from poolstream.agents import InputError
@@ -22,15 +22,19 @@ def read_starting(
     task: Task,
     like: Any,
     categorical: Collection[str],
+    classes: Sequence[Any] = (),
 ) -> list[Pair]:
-    """`like` is an element of the stream. A record's fields are found by name."""
+    """`like` is an element of the stream, and labels are spelled as the `classes` so far.
+
+    A record's fields are found by name.
+    """
     sheet = read_sheet(path, format, target or "label")
     if target is None and sheet.target is None and "label" not in sheet.frame.columns:
         names = first_few(list(sheet.frame.columns), 30)
         raise InputError(f"{sheet.name} needs --target, the column of labels: one of {names}")
     name = sheet.find(target or sheet.target or "label")
     sheet = with_single_labels(sheet, name)
-    labels = labels_in(sheet, name, [], task)
+    labels = labels_in(sheet, name, list(classes), task)
     if not labels:
         raise InputError(f"{sheet.name} has no labelled row")
     sheet = sheet.rows(sheet.frame.index.isin(labels))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import Array, SparseRow, as_array
+from poolstream.agents.elements import SparseRow, as_array
 from poolstream.agents.errors import InputError
 from poolstream.agents.live.form import NUMBERS, TEXT
 from poolstream.scenarios.readers.spelling import BLANK, MISSING, gist, read_number
@@ -68,7 +68,11 @@ class PipeModel:
     def probabilities(self, xs: Any) -> Any:
         return self.fitted.probabilities(self._read(xs))
 
-    def _read(self, xs: Any) -> Array:
+    def _read(self, xs: Any) -> Any:
+        if isinstance(xs, str | Mapping):
+            xs = [xs]
+        if hasattr(xs, "columns") and not self.kinds:
+            return xs  # A model of lists takes a data frame's columns in order.
         values = as_array(xs)
         if values.dtype.kind not in "OU":
             return values

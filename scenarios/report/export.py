@@ -1,5 +1,6 @@
 """What `--out` writes beside the stored runs: `runs.csv` and `report.html`."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,8 @@ from poolstream.sim import Run
 
 Example = Callable[[int], tuple[Scenario, Run]]
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t")
+FORMULA_START = re.compile(r"[\s\ufeff]*[=+\-@\t\uff1d\uff0b\uff0d\uff20]")
+"""What a spreadsheet may run: a sign after any white space, also in its full-width form."""
 
 
 def export(results: Results, folder: Path, example: Example | None) -> None:
@@ -39,17 +41,23 @@ def _rows_in(path: Path) -> int:
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Write a table that is safe to open in a spreadsheet."""
+    write_whole(path, csv_text(frame))
+
+
+def csv_text(frame: pd.DataFrame) -> str:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
 
     def as_text(cell: Any) -> Any:
         if not isinstance(cell, str):
             return cell
         text = visible(cell)
-        return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
+        return f"'{text}" if FORMULA_START.match(text) else text
 
     words = frame.select_dtypes(exclude=["number", "bool"])
     safe = frame.assign(**{name: cells.map(as_text) for name, cells in words.items()})
-    write_whole(path, safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n"))
+    text: str = safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n")
+    return text
 
 
 def _page(results: Results, example: Example | None) -> str:
