@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from poolstream.agents import InputError, Live
 from poolstream.agents.elements import as_array, identities
-from poolstream.agents.errors import Unlike
+from poolstream.agents.errors import PoolstreamError, Unlike
 from poolstream.agents.live import State, Ticket
 from poolstream.agents.live.ids import REMEMBERED, RecentIds
 from poolstream.agents.live.tickets import Id, few
@@ -108,6 +108,9 @@ class Pipe:
     def _select(self) -> None:
         """Read lines until the run is done, or has no use for more."""
         live = self._live
+        if self._lines.is_file and self._before and self._resumed is None and not live.done:
+            first = self._lines.first_element()  # Refuse an unclear file before any wait.
+            self._guess(typed(first, live.fields, self._reading.categorical))
         while not (live.done or self._lines.is_exhausted):
             if not self._must_pause():
                 self._take_line()
@@ -213,8 +216,6 @@ class Pipe:
             message = message_of(line)
             self._handle(message)
             self._emit_new()
-        except _Ambiguous as error:
-            raise InputError(str(error)) from None
         except (ValueError, TypeError, OverflowError) as error:
             if self._live.halted:
                 raise
@@ -286,7 +287,9 @@ class Pipe:
 
     def _guess(self, x: Any) -> str:
         first = self._live.first_element
-        if first is not None and identities(as_array([x])) == identities(as_array([first])):
+        if first is None or x is None:
+            return "continues"
+        if identities(as_array([x])) == identities(as_array([first])):
             raise _Ambiguous(
                 f"the journal has had {self._before:,} elements, and this input begins with the"
                 " same one. Give --input restarts to skip them, or --input continues"
@@ -410,8 +413,8 @@ class Pipe:
         self._output.flush()
 
 
-class _Ambiguous(Exception):
-    pass
+class _Ambiguous(PoolstreamError):
+    """The input may or may not repeat what the journal has had. This stops the command."""
 
 
 def _id(message: Message) -> Id | None:

@@ -224,6 +224,14 @@ def test_a_file_whose_labels_cannot_come_is_refused(from_file, capsys):
     assert "--journal" in capsys.readouterr().err
 
 
+def test_a_file_that_starts_again_is_refused_before_any_wait(cli, from_file, capsys):
+    line = f"{SWAP} --journal job --expire 5s"
+    cli(line, input=text_of(*STREAM[:100]), status=3)
+    assert from_file(line, STREAM) == 2
+    message = capsys.readouterr().err
+    assert ("--input restarts" in message, "Waiting" in message) == (True, False)
+
+
 def test_a_file_is_not_read_beyond_the_last_pick(from_file):
     assert from_file(FIRST, STREAM) == 0
     assert read_journal("job").cursor.offered == 2
