@@ -1,5 +1,6 @@
 """The practical baseline: take an element if it scores well among recent ones."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -9,20 +10,30 @@ import numpy as np
 from poolstream.agents.agent import BatchAgent, Cost, Role
 from poolstream.agents.copies import Copies
 from poolstream.agents.elements import NOTHING, Elements, join
+from poolstream.agents.errors import JournalMismatch
 from poolstream.agents.hints import Checkpoint
 from poolstream.agents.learning import Learning
 from poolstream.agents.protocol import Held, Observe, Recall, Select, Step, Steps
 from poolstream.agents.scorer import BOTTOM, Bar, Scorer
+
+_GROWTH = 3
+"""The window grows to so many times its first size, which steadies the bar."""
+
+_WIDEST = 3
+"""The share widens to at most so many times q/m, so that no burst of picks follows a lull."""
 
 
 @dataclass(frozen=True)
 class QuantileFilter(BatchAgent):
     """Select an element whose score is in the top share q/m of a window of recent ones. Not exact.
 
-    It waits for each batch's labels, and then rescores the window with the new model, so its
-    threshold is never stale. It observes a window and about m elements more. It passes copies of
-    earlier picks, until m of them have come in a row. On a stream with a hold it first tries the
-    best of the newest m held elements.
+    It waits for each batch's labels, and then rescores the window with the new model. Picks keep
+    the scores that they were picked with: a model is sure of what it has learned, so rescoring them
+    would sink the bar. The share widens while picks are behind q in m, and narrows while they are
+    ahead, so with any rule it observes a window and about m elements more.
+
+    It passes copies of earlier picks, until m of them have come in a row. On a stream with a hold
+    it first tries the best of the newest m held elements.
 
     >>> from poolstream.sim.demo import highest
     >>> QuantileFilter(highest, pool_size=500, budget=30).window
@@ -39,12 +50,12 @@ class QuantileFilter(BatchAgent):
 
     @property
     def window(self) -> int:
-        """Enough elements for six of them to lie in the top share, and no more than the pool."""
+        """The first window: enough for six elements in the top share, and at most the pool."""
         return min(self.pool_size, round(6 * self.pool_size / self.budget))
 
     @property
     def rank(self) -> int:
-        """A selected element ranks above the window's element of this rank."""
+        """At first, a selected element ranks above the window's element of this rank."""
         return max(1, round(self.window * self.budget / self.pool_size))
 
     @property
@@ -74,7 +85,7 @@ class QuantileFilter(BatchAgent):
         def state() -> dict[str, Any]:
             return {"learning": learning.state(), "window": window.state(), "has_hold": has_hold}
 
-        checkpoint = Checkpoint(state, self.reference_size + self.window + self.budget)
+        checkpoint = Checkpoint(state, self.reference_size + _GROWTH * self.window + self.budget)
         rounds = self.rounds()
         for size, labels in rounds[len(learning.xs) // rounds[0].picks :]:
             scorer = yield from learning.refit(labels)
@@ -87,8 +98,9 @@ class QuantileFilter(BatchAgent):
                 while not len(pick):
                     yield checkpoint
                     pick = yield from window.watch(scorer)
-                score, bar = scorer.place(pick).score, window.bar.score
-                window.took(pick, (yield Select(pick.index.item(0), False, score, bar)))
+                place = scorer.place(pick)
+                ticket = yield Select(pick.index.item(0), score=place.score, bar=window.bar.score)
+                window.took(pick, place, ticket)
                 is_watching = False
             while window.batch:
                 learning.add(*window.batch.pop(0))
@@ -103,66 +115,77 @@ class _Window:
     """
 
     def __init__(self, agent: QuantileFilter, recent: Elements, bought: Copies):
-        self._agent, self._recent, self._bought = agent, recent, bought
-        self._positions: list[int] = []
+        self._agent = agent
+        self._recent = recent
+        self._bought = bought
+        self._picks: dict[int, Bar] = {}  # By position, the place that each had when it was picked.
+        self._rank = float(agent.rank)  # The bar's rank, in a window of the first size.
         self._copies_in_a_row = 0
         self.bar = BOTTOM
         self.batch: list[tuple[Any, int]] = []
 
     def state(self) -> list[Any]:
-        return [self._recent, self.batch, self._positions, self._copies_in_a_row]
+        picks = [[position, *place] for position, place in self._picks.items()]
+        return [self._recent, self.batch, picks, self._copies_in_a_row, self._rank]
 
     @classmethod
     def restored(cls, agent: QuantileFilter, state: list[Any], learning: Learning) -> Self:
-        recent, batch, positions, copies_in_a_row = state
+        try:
+            recent, batch, picks, copies_in_a_row, rank = state
+        except ValueError:
+            raise JournalMismatch("its checkpoint was of an earlier quantile filter") from None
         window = cls(agent, recent, learning.bought(*(x for x, _ in batch)))
-        window.batch, window._positions, window._copies_in_a_row = batch, positions, copies_in_a_row
+        window.batch = batch
+        window._picks = {position: Bar(score, tag) for position, score, tag in picks}
+        window._copies_in_a_row = copies_in_a_row
+        window._rank = rank
         return window
 
     def best_held(self, scorer: Scorer) -> Step[Elements]:
         """The best of the newest m held elements, if it is over the bar."""
         held = yield Recall(self._agent.pool_size)
         self._slide(held[held.index > self._recent.index.item(-1)])
-        held = held[self._barred.new(held.xs) & ~np.isin(held.index, self._positions)]
+        held = held[self._barred.new(held.xs) & ~np.isin(held.index, list(self._picks))]
         offsets, places = scorer.top(held, 1)
         is_over = bool(offsets) and places[0] >= self._bar(scorer)
         return held[offsets[0] : offsets[0] + 1] if is_over else NOTHING
 
     def watch(self, scorer: Scorer) -> Step[Elements]:
-        """The next element over the bar, if one comes within a window."""
+        """The next element over the bar, if one comes before the bar is due to be set again."""
+        agent = self._agent
         bar = self._bar(scorer)
         until = self._barred.only_new(partial(scorer.beats, bar=bar))
-        seen = yield Observe(
-            self._agent.window, until=until, mark=(bar.score,), scores=scorer.scores
-        )
+        stretch = math.ceil(agent.pool_size / agent.budget)
+        seen = yield Observe(stretch, until=until, mark=(bar.score,), scores=scorer.scores)
+        pick = seen[-1:] if until(seen[-1:])[0] else NOTHING
         self._slide(seen)
         if self._barred is self._bought:
             is_dry = not self._bought.new(seen.xs).any()
             self._copies_in_a_row = self._copies_in_a_row + len(seen) if is_dry else 0
-        return seen[-1:] if until(seen[-1:])[0] else NOTHING
+        return pick
 
-    def took(self, pick: Elements, ticket: int) -> None:
+    def took(self, pick: Elements, place: Bar, ticket: int) -> None:
         self.batch.append((pick.x(0), ticket))
-        self._positions.append(pick.index.item(0))
+        self._picks[pick.index.item(0)] = place
         self._bought.add(pick.x(0))
+        self._rank = max(self._rank - 1, 1)
 
     @property
     def _barred(self) -> Copies:
         return self._bought if self._copies_in_a_row < self._agent.pool_size else Copies()
 
     def _slide(self, newer: Elements) -> None:
-        self._recent = join([self._recent, newer])[-self._agent.window :]
+        agent = self._agent
+        self._recent = join([self._recent, newer])[-_GROWTH * agent.window :]
+        picks_due = len(newer) * agent.budget / agent.pool_size
+        self._rank = min(self._rank + picks_due, _WIDEST * agent.rank)
 
     def _bar(self, scorer: Scorer) -> Bar:
-        """A copy cannot be taken, so it must not hold the bar up.
-
-        A rule that keeps away from pending picks scores them low. They still count among the top,
-        or the bar would sink until everything passed.
-        """
-        recent, rank = self._recent, self._agent.rank
-        is_pick, is_new = np.isin(recent.index, self._positions), self._barred.new(recent.xs)
-        rivals = recent[is_new | is_pick]
-        if self._agent.rule.reads_pending:
-            rivals, rank = recent[is_new & ~is_pick], max(rank - int(is_pick.sum()), 1)
-        self.bar = scorer.top(rivals, rank)[1][-1] if len(rivals) >= rank else BOTTOM
+        """A copy cannot be taken, so it must not hold the bar up."""
+        recent = self._recent
+        rank = round(self._rank * len(recent) / self._agent.window)
+        is_pick = np.isin(recent.index, list(self._picks))
+        _, places = scorer.top(recent[self._barred.new(recent.xs) & ~is_pick], rank)
+        places += [self._picks[position] for position in recent.index[is_pick].tolist()]
+        self.bar = sorted(places)[-rank] if len(places) >= rank else BOTTOM
         return self.bar
