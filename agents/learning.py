@@ -21,7 +21,9 @@ class Learning:
         self.xs: list[Any] = []
         self.tickets: list[int] = []
         self._ys: list[Any] = []
-        self._seed, self._reference = draw_seed(rng), reference
+        self._seed = draw_seed(rng)
+        self._reference = reference
+        self._bought: Copies | None = None
 
     def state(self) -> list[Any]:
         return [self.xs, self.tickets, self._ys, self._seed, self._reference]
@@ -35,6 +37,8 @@ class Learning:
     def add(self, x: Any, ticket: int) -> None:
         self.xs.append(x)
         self.tickets.append(ticket)
+        if self._bought is not None:
+            self._bought.add(x)
 
     def bought(self, *more: Any) -> Copies:
         return Copies([*(x for x, _ in self.rule.known), *self.xs, *more])
@@ -50,7 +54,15 @@ class Learning:
         yield Refit()
         history = list(zip(self.xs, self._ys, strict=False))
         knowledge = Knowledge(history, self._seed, self.xs[labels:], self._reference)
-        scorer = Scorer.fit(self.rule, knowledge)
+        scorer = Scorer.fit(self.rule, knowledge, self._copies_to_skip())
         if scorer is None:
             yield Note(STOPPED)
         return scorer
+
+    def _copies_to_skip(self) -> Copies | None:
+        """Exact agents keep every round's scorer, so the rounds share one set."""
+        if not self.rule.skips_copies:
+            return None
+        if self._bought is None:
+            self._bought = self.bought()
+        return self._bought.snapshot()

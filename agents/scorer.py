@@ -18,9 +18,6 @@ from poolstream.agents.elements import NOTHING, Array, Elements, identities
 from poolstream.agents.errors import RuleError
 from poolstream.agents.rule import STOP, Knowledge, Score, Utility
 
-SMALL_TABLE = 20_000
-"""Up to so many rows, a whole table is hashed once to find its copies."""
-
 MEMO_LIMIT = 4096
 """Values remembered in a round besides ranked ones. It keeps memory apart from stream length."""
 
@@ -43,14 +40,17 @@ class Scorer:
         self._memo: dict[Hashable, float] = {}
         self._catalogue: Array | None = None
         self._row_scores = self._row_known = NOTHING.tags
-        self._is_copy: Array | None = None
         self._witness: tuple[Elements, float] | None = None
 
     @classmethod
-    def fit(cls, rule: Utility, knowledge: Knowledge) -> "Scorer | None":
-        """The scorer for one round, or None if the rule stops there."""
-        bought = None
-        if rule.skips_copies:
+    def fit(
+        cls, rule: Utility, knowledge: Knowledge, bought: Copies | None = None
+    ) -> "Scorer | None":
+        """The scorer for one round, or None if the rule stops there.
+
+        A caller that has the set of the starting labels and the picks may give it as `bought`.
+        """
+        if rule.skips_copies and bought is None:
             labelled = (x for x, _ in [*rule.known, *knowledge.history])
             bought = Copies([*labelled, *knowledge.pending])
         score = rule.train_on(knowledge)
@@ -67,7 +67,7 @@ class Scorer:
         if rows is None:
             return self._call(block.xs)
         if self._catalogue is not block.catalogue:
-            self._catalogue, self._is_copy = block.catalogue, None
+            self._catalogue = block.catalogue
             self._row_scores = np.empty(len(block.catalogue))
             self._row_known = np.zeros(len(block.catalogue), bool)
             self._take_whole(block.catalogue)
@@ -75,7 +75,7 @@ class Scorer:
         if len(new):
             new.sort()  # With the next line, `np.unique` in a sixth of its time.
             new = new[np.append(True, new[1:] != new[:-1])]
-            self._row_scores[new] = self._scored_rows(block.catalogue, new)
+            self._row_scores[new] = self._call(block.catalogue[new])
             self._row_known[new] = True
         return self._row_scores[rows]
 
@@ -151,15 +151,6 @@ class Scorer:
                 " BlackBoxRule if a score is random or depends on the other candidates"
             )
 
-    def _scored_rows(self, catalogue: Array, rows: Array) -> Array:
-        """A small table's copies are looked up by row, which spares hashing each row each round."""
-        if not self._bought or len(catalogue) > SMALL_TABLE:
-            return self._call(catalogue[rows])
-        if self._is_copy is None:
-            self._is_copy = np.zeros(len(catalogue), bool)
-            self._is_copy[self._bought.rows_in(catalogue)] = True
-        return np.where(self._is_copy[rows], -math.inf, self._raw(catalogue[rows]))
-
     def _take_whole(self, catalogue: Array) -> None:
         """A function with `of_table` may score a whole table faster than some of its rows."""
         scores = None
@@ -169,7 +160,7 @@ class Scorer:
         if scores is not None and not np.isnan(scores).any():
             self._row_scores[:], self._row_known[:] = scores, True
             if self._bought:
-                self._row_scores[self._bought.rows_in(catalogue)] = -math.inf
+                self._row_scores[~self._bought.new(catalogue)] = -math.inf
 
     def _settle(self, block: Elements, scores: Array, remember: bool) -> list[float]:
         given: list[float] = scores.tolist()

@@ -43,6 +43,8 @@ class Sampler:
 class Table:
     """A table as a distribution: rows drawn independently, with replacement.
 
+    It keeps a copy of the arrays, so later changes to them do not reach it.
+
     Args:
         xs: The elements, one to a row. A data frame's rows reach rules as dicts.
         ys: Their responses.
@@ -50,7 +52,8 @@ class Table:
     """
 
     def __init__(self, xs: Any, ys: Any, *, in_order: bool = False):
-        values, self._ys = as_array(xs), as_array(np.asarray(ys) if hasattr(ys, "columns") else ys)
+        values = as_array(xs).copy()
+        self._ys = as_array(np.asarray(ys) if hasattr(ys, "columns") else ys).copy()
         if self._ys.shape[1:] == (1,):
             self._ys = self._ys[:, 0]
         if len(values) != len(self._ys) or not len(values):
