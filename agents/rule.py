@@ -81,6 +81,10 @@ class _Rule:
     def vet_response(self, y: Any, earlier: list[Any]) -> None:
         """Raise for a response that no later fit could take. `Live` asks before it records one."""
 
+    def label_limits(self) -> dict[str, Any]:
+        """What `vet_response` takes, as plain data, to check a journal without the rule."""
+        return {}
+
 
 class Utility(_Rule):
     """A rule that scores each element alone and picks the best.

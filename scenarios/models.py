@@ -50,29 +50,31 @@ def logistic() -> Any:
 
 
 def _gaussian_process() -> Any:
-    from sklearn.gaussian_process import GaussianProcessRegressor
     from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 
+    from poolstream.agents.rules.regressors import GaussianProcess
+
     kernel = 3 * RBF(6, (1, 1000)) + WhiteKernel(0.3, (0.001, 10))
-    return GaussianProcessRegressor(kernel, normalize_y=True)
+    return GaussianProcess(kernel)
 
 
-def _sklearn(home: str, **parameters: Any) -> Callable[[], Any]:
-    return lambda: pkgutil.resolve_name(f"sklearn.{home}")(**parameters)
+def _lazy(name: str, **parameters: Any) -> Callable[[], Any]:
+    """What makes a model, and imports its class only then."""
+    return lambda: pkgutil.resolve_name(name)(**parameters)
 
 
 MODELS = {
     "logistic": logistic,
-    "forest": _sklearn("ensemble:RandomForestClassifier", n_estimators=30),
-    "tree": _sklearn("tree:DecisionTreeClassifier"),
-    "knn": _sklearn("neighbors:KNeighborsClassifier", n_neighbors=3),
-    "naive-bayes": _sklearn("naive_bayes:GaussianNB", var_smoothing=1e-2),
-    "svm": _sklearn("svm:SVC", C=10),
+    "forest": _lazy("sklearn.ensemble:RandomForestClassifier", n_estimators=30),
+    "tree": _lazy("sklearn.tree:DecisionTreeClassifier"),
+    "knn": _lazy("sklearn.neighbors:KNeighborsClassifier", n_neighbors=3),
+    "naive-bayes": _lazy("sklearn.naive_bayes:GaussianNB", var_smoothing=1e-2),
+    "svm": _lazy("sklearn.svm:SVC", C=10),
 }
 REGRESSORS = {
-    "linear": _sklearn("linear_model:BayesianRidge"),
+    "linear": _lazy("poolstream.agents.rules.regressors:Linear"),
     "gp": _gaussian_process,
-    "forest": _sklearn("ensemble:RandomForestRegressor", n_estimators=30),
+    "forest": _lazy("poolstream.agents.rules.regressors:Forest", n_estimators=30),
 }
 _DEFAULTS = {Task.CLASSIFICATION: ("margin", "logistic"), Task.REGRESSION: ("spread", "linear")}
 

@@ -74,17 +74,18 @@ class Cover(OverModel):
         reference = knowledge.reference
         if reference is None and len(picks) < 2:
             return tied
-        placed = self._place(as_array(picks) if reference is None else reference)
-        fitted = self.learner.fit(knowledge.history, knowledge.seed, reference)
-        centres = placed.centres(picks) if picks else None
-        return _Score(placed, fitted, centres, is_regression=self.learner.is_regression)
-
-    def _place(self, reference: Array) -> "_Placed":
-        """A run has one reference, so the last is kept."""
         placed = self._placed
-        if placed is None or placed.xs is not reference:
-            placed = self._placed = _Placed(reference, self._space or self._usual_space(reference))
-        return placed
+        # Only the next round of the same run builds on what the last one worked out.
+        if placed is None or placed.xs is not reference or len(picks) <= len(placed.picks):
+            studied = as_array(picks) if reference is None else reference
+            placed = _Placed(studied, self._space or self._usual_space(studied))
+            self._placed = placed
+        if not placed.is_fitted_to(knowledge):
+            placed.fitted = self.learner.fit(knowledge.history, knowledge.seed, reference)
+            placed.knowledge = knowledge._replace(history=list(knowledge.history))
+        centres = placed.centres(picks) if picks else None
+        placed.picks = picks
+        return _Score(placed, placed.fitted, centres, is_regression=self.learner.is_regression)
 
     def _usual_space(self, reference: Array) -> Prepare:
         prepare = self.learner.prepare
@@ -171,7 +172,7 @@ class _Rows:
 
 
 class _Placed:
-    """The reference as points, and the way to place other elements among them."""
+    """One run's reference as points, the way to place other elements, and its last fit."""
 
     def __init__(self, xs: Array, prepare: Prepare):
         self.xs = xs
@@ -179,19 +180,30 @@ class _Placed:
         self.reference = _Rows(self, xs)
         self.diameter = self.reference.distances(self.reference.points).max() or 1.0
         self.table: _Rows | None = None
-        self._picks: list[Any] = []
+        self.picks: list[Any] = []
+        self.fitted: Fitted | None = None
+        self.knowledge: Knowledge | None = None
         self._centres = np.empty((0, self.reference.points.shape[1]))
+
+    def is_fitted_to(self, knowledge: Knowledge) -> bool:
+        """Whether the last round had the same labels, as the rounds of a batch do."""
+        last = self.knowledge
+        if last is None or last.seed != knowledge.seed:
+            return False
+        if len(last.history) != len(knowledge.history):
+            return False
+        pairs = zip(last.history, knowledge.history, strict=True)
+        return all(old[0] is new[0] and old[1] == new[1] for old, new in pairs)
 
     def centres(self, picks: list[Any]) -> Any:
         """The picks as points. Every round keeps its own, so dense ones are views of one array."""
         if hasattr(self.reference.points, "toarray"):
             return self.transform(as_array(picks))
-        done = len(self._picks)
-        if not done <= len(picks) <= len(self._centres) or any(map(is_not, picks, self._picks)):
+        done = len(self.picks)
+        if not done <= len(picks) <= len(self._centres) or any(map(is_not, picks, self.picks)):
             done, self._centres = 0, np.empty((2 * len(picks), self._centres.shape[1]))
         if done < len(picks):
             self._centres[done : len(picks)] = self.transform(as_array(picks[done:]))
-        self._picks = picks
         return self._centres[: len(picks)]
 
     def transform(self, xs: Array) -> Any:
@@ -208,7 +220,7 @@ def _doubts(fitted: Fitted | None, xs: Array, *, is_regression: bool) -> Array:
     if is_regression:
         return deviations(fitted, xs)
     if hasattr(fitted.model, "predict_proba"):
-        return np.asarray(1 + margin(fitted.probabilities(xs)))
+        return np.asarray(1 + margin(fitted.stream_probabilities(xs)))
     # What a logistic model's would be, at this margin of its decision function.
     return np.asarray(1 - np.tanh(fitted.margins(xs) / 2))
 

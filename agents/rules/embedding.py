@@ -111,6 +111,8 @@ class _Runtime:
                 f"found no onnx/model.onnx and tokenizer.json in {model!r}. Check its name and the"
                 " connection, or use a model that has them, such as Xenova/all-MiniLM-L6-v2"
             )
+        # A large model keeps its weights in a second file, which must be fetched and hashed too.
+        more_weights = _file(model, "onnx/model.onnx_data") or _file(model, "model.onnx_data")
         onnxruntime.disable_telemetry_events()
         self._session = onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"])
         tokeniser = tokenizers.Tokenizer.from_file(str(vocabulary))
@@ -124,8 +126,10 @@ class _Runtime:
             pooling and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
         )
         hashed = hashlib.sha256(vocabulary.read_bytes() + bytes([self._by_first]))
-        with weights.open("rb") as file:
-            self.digest = hashlib.file_digest(file, lambda: hashed).hexdigest()[:16]
+        for path in filter(None, [weights, more_weights]):
+            with path.open("rb") as file:
+                hashlib.file_digest(file, lambda: hashed)
+        self.digest = hashed.hexdigest()[:16]
 
     def tokenise(self, text: str) -> list[int]:
         ids: list[int] = self._tokeniser.encode(text.encode(errors="replace").decode()).ids

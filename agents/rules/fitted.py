@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import Array, as_array
+from poolstream.agents.elements import Array
 from poolstream.agents.errors import RuleError
-from poolstream.agents.rules.features import Transform
+from poolstream.agents.rules.features import Dense, Flattened, Transform
+from poolstream.agents.rules.layout import Layout, Records
 from poolstream.agents.rules.parts import frozen_parts, parts_of
 
 _CHECKED_ROWS = 4
@@ -80,12 +81,23 @@ class Fitted:
     Args:
         model: The library's own model.
         transform: Turns elements into the model's input.
+        layout: That of the elements that it learned from.
         labels: The label of each class number, if the model was fitted to numbers.
     """
 
-    def __init__(self, model: Any, transform: Transform, labels: Array | None = None):
-        self.model, self.transform, self._labels = model, transform, labels
+    def __init__(
+        self, model: Any, transform: Transform, layout: Layout, labels: Array | None = None
+    ):
+        self.model = model
+        self.transform = transform
+        self.layout = layout
+        self._labels = labels
         self._is_softmax = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "layout" not in state:
+            self.layout = _implied_layout(self.transform)
 
     @property
     def classes(self) -> Array:
@@ -93,7 +105,7 @@ class Fitted:
 
     def predict(self, xs: Any) -> Array:
         """A label for each element."""
-        values = as_array(xs)
+        values = self.layout.read(xs)
         predicted = np.asarray(self.model.predict(self.transform(values)))
         if predicted.size != len(values):
             raise RuleError(
@@ -108,14 +120,18 @@ class Fitted:
 
     def probabilities(self, xs: Any) -> Array:
         """A row for each element, and a column for each of `classes`."""
-        inputs = self.transform(as_array(xs))
+        return self.stream_probabilities(self.layout.read(xs))
+
+    def stream_probabilities(self, xs: Array) -> Array:
+        """The same for elements of the stream that it learned from, which need no check."""
+        inputs = self.transform(xs)
         if self._is_softmax and isinstance(inputs, np.ndarray):
             return _softmax(self.model, inputs)
         return np.asarray(self.model.predict_proba(inputs))
 
-    def margins(self, xs: Any) -> Array:
+    def margins(self, xs: Array) -> Array:
         """By how much each element's leading class leads the next, by the decision function."""
-        model, inputs = last_step(self.model, self.transform(as_array(xs)))
+        model, inputs = last_step(self.model, self.transform(xs))
         if (pairwise := _pairwise(model, inputs)) is not None:
             return _lead_in_duel(pairwise, len(model.classes_))
         decisions = np.asarray(model.decision_function(inputs))
@@ -142,6 +158,17 @@ class Fitted:
             self._is_softmax = inputs.dtype.kind == "f" and np.allclose(
                 _softmax(model, inputs), given, rtol=1e-5, atol=1e-15
             )
+
+
+def _implied_layout(transform: Any) -> Layout:
+    """The layout of a stored model that has none, as far as its transform shows it."""
+    while isinstance(transform, Dense | Flattened):
+        transform = transform.transform
+    if hasattr(transform, "layout"):
+        layout: Layout = transform.layout()
+        return layout
+    columns = getattr(transform, "keywords", {}).get("columns")
+    return Layout() if columns is None else Records(dict.fromkeys(columns), takes_arrays=True)
 
 
 def _softmax(model: Any, inputs: Array) -> Array:

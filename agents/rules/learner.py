@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,23 +22,24 @@ from poolstream.agents.rules.features import (
 )
 from poolstream.agents.rules.fitted import Fitted, few_labels, fit_classifier
 from poolstream.agents.rules.labels import classes_of, vet_class, vet_number
-from poolstream.agents.rules.parts import estimator_type, refuses_sparse, seeded
+from poolstream.agents.rules.layout import Layout, Records, layout_of
+from poolstream.agents.rules.parts import estimator_type, refuses_sparse, seeded, settings_of
 from poolstream.agents.rules.rehearsal import gaps_of, lacks_only_labels, refuses_gaps
 
-_REMEMBERED_FITS = 256
+_LARGEST_TARGET = 1e100
+"""Regressors square their target, and then square the result or sum it, which must not overflow."""
 
 
 @dataclass
 class _Memory:
-    """What fits have shown so far. It changes no result."""
+    """What fits have shown so far. It holds no element and no model, and changes no result."""
 
-    fits: dict[Hashable, Fitted | None] = field(default_factory=dict)
     complaints: dict[int, dict[int, str]] = field(default_factory=dict)
     """What failed fits raised, by the number of pairs and then by their hash."""
-    shortages: set[str] = field(default_factory=set)
-    """Complaints, without their numbers, that more labels are known to end."""
-    reference: tuple[Array, int] | None = None
-    harmless_gaps: set[Hashable] = field(default_factory=set)
+    shortages: set[tuple[str, str]] = field(default_factory=set)
+    """A model's settings and a complaint, without its numbers, that more labels would end."""
+    harmless_gaps: dict[str, set[Hashable]] = field(default_factory=dict)
+    """By a model's settings, the fields that may be missing."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Learner:
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_memory": _Memory()}
 
-    @cached_property
+    @property
     def kind(self) -> str | None:
         """What the model says that it is, such as "classifier"."""
         return estimator_type(self.model)
@@ -105,12 +106,9 @@ class Learner:
             classes_of([y for _, y in pairs])  # Refuses labels that cannot be classes.
         if self._is_too_early(pairs):
             return None
-        fits, key = self._memory.fits, (_key(pairs), seed, self._mark(reference))
-        if key not in fits:
-            if len(fits) >= _REMEMBERED_FITS:
-                del fits[next(iter(fits))]
-            fits[key] = self._unless_short(pairs, seed, reference)
-        return fits[key]
+        if failed := self._memory.complaints.get(len(pairs)):
+            failed.pop(_hash(pairs), None)
+        return self._unless_short(pairs, seed, reference)
 
     def cold_start(self, history: Sequence[Pair]) -> ColdStart | None:
         """Why `fit` gave no model for this history, if it gave none."""
@@ -118,23 +116,34 @@ class Learner:
         if not self.trained and self._is_too_early(pairs):
             return ColdStart()
         failed = self._memory.complaints.get(len(pairs))
-        complaint = failed.get(hash(_key(pairs))) if failed else None
+        complaint = failed.get(_hash(pairs)) if failed else None
         return None if complaint is None else ColdStart(complaint)
 
     def vet(self, xs: Array) -> None:
         """Refuse missing values now if the model will, since a cold start would let them in."""
         for row, fields in gaps_of(xs):
-            if not fields <= self._memory.harmless_gaps:
+            harmless = self._memory.harmless_gaps.setdefault(settings_of(self.model), set())
+            if not fields <= harmless:
                 if refuses_gaps(partial(self._fresh, seed=0), xs[row : row + 1]):
                     raise InputError("an element has a missing value, and the model has no imputer")
-                self._memory.harmless_gaps |= fields
+                harmless |= fields
 
     def vet_label(self, y: Any, earlier: Sequence[Any]) -> None:
         """Refuse a label that no fit could take beside the earlier ones."""
         if self.is_regression:
             vet_number(y)
+            if abs(y) > self.label_limits().get("largest", np.inf):
+                raise InputError(f"the label {y:g} is too large for {type(self.model).__name__}")
         else:
             vet_class(y, [*earlier, *(label for _, label in self.known)])
+
+    def label_limits(self) -> dict[str, Any]:
+        """What `vet_label` takes, as plain data."""
+        if not self.is_regression:
+            return {"task": "classification"}
+        if getattr(self.model, "scales_target", False):
+            return {"task": "regression"}
+        return {"task": "regression", "largest": _LARGEST_TARGET}
 
     def copy(self, seed: int) -> Any:
         """The model, unfitted, with every unset seed inside it set."""
@@ -145,19 +154,6 @@ class Learner:
         except RuntimeError:  # Its constructor changes its arguments, as CatBoost's does.
             model = deepcopy(self.model)
         return seeded(model, seed)
-
-    @cached_property
-    def _needs_dense(self) -> bool:
-        return refuses_sparse(self.model)
-
-    def _mark(self, reference: Array | None) -> int | None:
-        """A key for a reference. A run gives the same one each round, so the last is kept."""
-        if reference is None or self.prepare is as_given:
-            return None
-        last = self._memory.reference
-        if last is None or last[0] is not reference:
-            last = self._memory.reference = reference, hash(tuple(identities(reference)))
-        return last[1]
 
     def _is_too_early(self, pairs: list[Pair]) -> bool:
         if len(pairs) < self.warmup or all(y == pairs[0][1] for _, y in pairs):
@@ -172,7 +168,8 @@ class Learner:
         except PoolstreamError:
             raise
         except Exception as error:
-            gist, memory = re.sub(r"\d+", "", str(error)), self._memory
+            memory = self._memory
+            gist = settings_of(self.model), re.sub(r"\d+", "", str(error))
             fit = partial(self._fresh, seed=seed)
             if gist not in memory.shortages and not lacks_only_labels(fit, xs, ys, error):
                 error.add_note(
@@ -183,7 +180,7 @@ class Learner:
                 raise
             memory.shortages.add(gist)
             first_line = str(error).strip().partition("\n")[0][:200] or type(error).__name__
-            memory.complaints.setdefault(len(pairs), {})[hash(_key(pairs))] = first_line
+            memory.complaints.setdefault(len(pairs), {})[_hash(pairs)] = first_line
             return None
 
     def _fresh(self, xs: Array, ys: list[Any], seed: int, reference: Array | None = None) -> Fitted:
@@ -191,41 +188,46 @@ class Learner:
         if reference is not None and self.prepare is not as_given:
             studied = as_array([*xs, *reference])
         transform = self.prepare(studied)
-        if self._needs_dense:
+        if refuses_sparse(self.model):
             transform = Dense(transform)
+        layout = layout_of(studied)
         try:
-            return self._behind(transform, xs, ys, seed)
+            return self._behind(transform, layout, xs, ys, seed)
         except ValueError:
             if xs.ndim <= 2 or self.prepare is not as_given:
                 raise
         # Images keep their shape for a model that takes it, and are rows for one that does not.
-        return self._behind(Flattened(transform), xs, ys, seed)
+        return self._behind(Flattened(transform), layout, xs, ys, seed)
 
-    def _behind(self, transform: Transform, xs: Array, ys: list[Any], seed: int) -> Fitted:
+    def _behind(
+        self, transform: Transform, layout: Layout, xs: Array, ys: list[Any], seed: int
+    ) -> Fitted:
         with few_labels():
             if self.is_regression:
-                fitted = Fitted(self.copy(seed).fit(transform(xs), np.array(ys)), transform)
+                model = self.copy(seed).fit(transform(xs), np.array(ys))
+                fitted = Fitted(model, transform, layout)
             else:
                 make = partial(self.copy, seed)
                 model, labels = fit_classifier(make, transform(xs), np.array(ys))
-                fitted = Fitted(model, transform, labels)
+                fitted = Fitted(model, transform, layout, labels)
             fitted.check(xs)
         return fitted
 
     def _continued(self, pairs: list[Pair], seed: int) -> Fitted:
         model = self.model
-        transform: Transform = partial(
-            model_input, columns=getattr(model, "feature_names_in_", None)
-        )
+        columns = getattr(model, "feature_names_in_", None)
+        layout = Layout()
+        if columns is not None:
+            layout = Records(dict.fromkeys(map(str, columns)), takes_arrays=True)
+        transform: Transform = partial(model_input, columns=columns)
         transform = Flattened(transform, getattr(model, "n_features_in_", None) or 0)
         if pairs and hasattr(model, "partial_fit"):
             model = seeded(deepcopy(model), seed)
             xs = as_array([x for x, _ in pairs])
             model.partial_fit(transform(xs), np.array([y for _, y in pairs]))
-        return Fitted(model, transform)
+        return Fitted(model, transform, layout)
 
 
-def _key(pairs: list[Pair]) -> Hashable:
+def _hash(pairs: list[Pair]) -> int:
     rows = identities(as_array([x for x, _ in pairs]))
-    held = tuple(map(hash, rows)) if isinstance(rows[0], bytes) else tuple(rows)
-    return held, *(y for _, y in pairs)
+    return hash((*rows, *(y for _, y in pairs)))

@@ -52,6 +52,16 @@ def parts_of(model: Any) -> Iterator[Any]:
                 waiting += vars(part).values()
 
 
+def settings_of(model: Any) -> str:
+    """The types of the model's parts and their plain settings, to tell when it has been changed."""
+    plain = str | int | float | None
+    settings = [
+        (type(part), [item for item in vars(part).items() if isinstance(item[1], plain)])
+        for part in parts_of(model)
+    ]
+    return repr(settings)
+
+
 def frozen_parts(model: Any) -> list[Any]:
     """The parts that were fitted beforehand, on the user's own features and labels."""
     from sklearn.frozen import FrozenEstimator

@@ -13,10 +13,12 @@ from poolstream.agents.elements import Array, Pair, SparseRow, as_array
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import Score, Utility
 from poolstream.agents.rules.labels import classes_of, vet_class
+from poolstream.agents.rules.layout import Layout, layout_of
 from poolstream.agents.rules.parts import seeded
 from poolstream.agents.rules.uncertainty import MEASURES, tied
 
 MAX_ROWS = 2_000_000
+_ANY_LAYOUT = Layout()
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class FittedRiver:
 
     model: Any
     labels: dict[Any, Any]
+    layout: Layout = _ANY_LAYOUT
 
     @property
     def classes(self) -> Array:
@@ -32,12 +35,12 @@ class FittedRiver:
 
     def predict(self, xs: Any) -> Array:
         """A label for each element; None where the model has learned nothing."""
-        predicted = (self.model.predict_one(_record(x)) for x in as_array(xs))
+        predicted = (self.model.predict_one(_record(x)) for x in self.layout.read(xs))
         return as_array([self.labels.get(own, own) for own in predicted])
 
     def probabilities(self, xs: Any) -> Array:
         """A row for each element, and a column for each of `classes`."""
-        rows = (self.model.predict_proba_one(_record(x)) for x in as_array(xs))
+        rows = (self.model.predict_proba_one(_record(x)) for x in self.layout.read(xs))
         return np.array([[row.get(own, 0.0) for own in self.labels] for row in rows])
 
 
@@ -78,6 +81,12 @@ class RiverRule(Utility):
         vet_class(y, earlier)
         self._labels([y, *earlier, *(label for _, label in self.known)])
 
+    def label_limits(self) -> dict[str, Any]:
+        if self.model._multiclass:
+            return {"task": "classification"}
+        declared = np.array(self.classes).tolist()
+        return {"task": "classification", "most_classes": 2, "declared": declared}
+
     def fit(self, history: Sequence[Pair], seed: int) -> FittedRiver:
         """The model after a history."""
         pairs = [*self.known, *history]
@@ -86,7 +95,9 @@ class RiverRule(Utility):
         model = seeded(copy.deepcopy(self.model), seed)
         for x, y in pairs:
             model.learn_one(_record(x), own[y])
-        return FittedRiver(model, labels)
+        if not pairs:
+            return FittedRiver(model, labels)
+        return FittedRiver(model, labels, layout_of(as_array([x for x, _ in pairs])))
 
     def train(self, history: list[Pair], seed: int) -> Score:
         model = self.fit(history, seed).model

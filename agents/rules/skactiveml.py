@@ -80,9 +80,16 @@ def skactiveml_rule(
     is_independent = name in _INDEPENDENT and _INDEPENDENT[name](strategy)
     if utility is None:
         utility = is_independent and not query.sees_candidates
-        if reference and not utility and (is_independent or name in (*_BY_REFERENCE, *DENSITIES)):
+        may_refer = is_independent or name in (*_BY_REFERENCE, *DENSITIES)
+        if reference and not utility and may_refer and not _integrates_at_random(strategy):
             return _ByReference(query)
     return _ByScore(query) if utility else _ByChoice(query)
+
+
+def _integrates_at_random(strategy: Any) -> bool:
+    """A candidate's Monte Carlo draws depend on its place among the others."""
+    options = [value for key, value in vars(strategy).items() if key.startswith("integration_dict")]
+    return any(option and option.get("method") == "monte_carlo" for option in options)
 
 
 def _named(pool: Any, name: str, classes: int) -> Any:
@@ -185,6 +192,12 @@ class _Query:
             raise RuleError(f"label {label!r} is not among the classes {list(self._codes)}")
         return self._codes[label]
 
+    def label_limits(self) -> dict[str, Any]:
+        """What `code` takes, as plain data."""
+        if self._is_regression:
+            return {"task": "regression"}
+        return {"task": "classification", "classes": np.array(list(self._codes)).tolist()}
+
     def _model(self, seed: int) -> Any:
         from poolstream.agents.rules.relabelled import Relabelled
 
@@ -240,6 +253,9 @@ class _Adapter:
 
     def vet_response(self, y: Any, earlier: list[Any]) -> None:
         self._query.code(y)
+
+    def label_limits(self) -> dict[str, Any]:
+        return self._query.label_limits()
 
 
 class _ByScore(_Adapter, Utility):

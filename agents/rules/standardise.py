@@ -14,6 +14,7 @@ import numpy as np
 
 from poolstream.agents.elements import Array, SparseRow, as_matrix
 from poolstream.agents.errors import InputError
+from poolstream.agents.rules.layout import Layout, Numbers, Records, Texts
 
 Embed = Callable[[list[str]], Array]
 
@@ -22,6 +23,10 @@ LENGTH = 3.0
 
 At 1, one column of noise costs banking77's texts 4 to 8 points of accuracy; at 3, about 2.
 """
+
+_BAG_DENSITY = 0.05
+_FARTHEST = 1e9
+"""Scaled numbers are clipped to this size, so that no outlier overflows inside a model."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +149,12 @@ class _Records(_Fields):
                 self._scalars.append(key)
         self.categorical = coded
 
+    def kinds(self) -> dict[Any, str | None]:
+        """What each field held. One that was always missing passes for numbers."""
+        kinds: dict[Any, str | None] = dict.fromkeys(self._scalars, "number")
+        kinds |= {self._scalars[place]: None for place in self.categorical}
+        return kinds | dict.fromkeys(self._texts, "string") | dict.fromkeys(self._widths, "vector")
+
     def scalars(self, xs: Array) -> Array:
         rows = [[_number(record.get(key)) for key in self._scalars] for record in _as_dicts(xs)]
         return np.array(rows).reshape(len(xs), len(self._scalars))
@@ -188,30 +199,53 @@ class _Scale:
     def __init__(self, known: Array, *, whole: bool, centre: bool = True):
         present = np.isfinite(known)
         counts = np.maximum(present.sum(axis=0), 1)
-        self._means = np.where(present, known, 0).sum(axis=0) / counts
-        variances = (np.where(present, known - self._means, 0) ** 2).sum(axis=0) / counts
+        # Numbers are divided by a power of two near their peak, so that no square overflows.
+        known = np.where(present, known, 0)
+        peaks = np.abs(known).max(axis=None if whole else 0, initial=0)
+        units = np.ldexp(0.5, np.frexp(peaks)[1])
+        means = (known / units).sum(axis=0) / counts
+        variances = (np.where(present, known / units - means, 0) ** 2).sum(axis=0) / counts
         spreads = np.sqrt(variances.sum()) / LENGTH if whole else np.sqrt(variances)
-        varies = spreads > 1e-12 * np.abs(self._means)
-        self._scales = varies / np.where(varies, spreads, 1)  # What has not varied says nothing.
+        varies = spreads > 1e-12 * np.abs(means)  # What has not varied says nothing.
+        self._means = means * units
+        self._scales = varies / np.where(varies, spreads * units, 1)
         self._mean_at = None if centre else self._means * self._scales
 
     def __call__(self, numbers: Array) -> Array:
         if self._mean_at is not None:
-            return np.asarray(np.where(np.isfinite(numbers), numbers * self._scales, self._mean_at))
-        scaled: Array = (numbers - self._means) * self._scales
+            scaled = np.where(np.isfinite(numbers), numbers * self._scales, self._mean_at)
+            return np.asarray(scaled.clip(-_FARTHEST, _FARTHEST))
+        scaled = (numbers - self._means) * self._scales
         scaled[~np.isfinite(scaled)] = 0
-        return scaled
+        return np.asarray(scaled.clip(-_FARTHEST, _FARTHEST))
 
 
 class _SparseScale:
-    """Scales sparse rows as a whole. Centring would fill them in."""
+    """Scales columns by their peaks, and then rows as a whole. Centring would fill them in.
+
+    Rows that use few of many columns are bags of words or the like, and each gets the same length.
+    Otherwise the shortest would be every row's nearest neighbours.
+    """
+
+    _is_bag = False
 
     def __init__(self, known: Array):
-        squares = as_matrix(known).power(2).sum() / len(known)
-        self._scale = LENGTH / np.sqrt(squares or 1)
+        matrix = as_matrix(known)
+        peaks = abs(matrix).max(axis=0).toarray().ravel()
+        squares = np.square(matrix.data / peaks[matrix.indices]).sum() / len(known)
+        self._is_bag = matrix.nnz < _BAG_DENSITY * len(known) * matrix.shape[1]
+        is_seen = peaks > 0
+        self._scale = is_seen / np.where(is_seen, peaks, 1) * LENGTH / np.sqrt(squares or 1)
 
     def __call__(self, xs: Array) -> Any:
-        return as_matrix(xs) * self._scale
+        matrix = as_matrix(xs)
+        scales = np.broadcast_to(self._scale, matrix.shape[1])  # A stored model may have just one.
+        matrix.data = (matrix.data * scales[matrix.indices]).clip(-_FARTHEST, _FARTHEST)
+        if self._is_bag:
+            from sklearn.preprocessing import normalize
+
+            return normalize(matrix) * LENGTH
+        return matrix
 
 
 class _Words:
@@ -246,6 +280,16 @@ class _Encoder:
         self._vectors = [_Scale(vector, whole=True, centre=spec.centre) for vector in vectors]
         alone = not scalars.shape[1] and not vectors
         self._words = [_Words(column, spec.embed, 1.0 if alone else LENGTH) for column in texts]
+
+    def layout(self) -> Layout:
+        """The layout of the elements that it learned from."""
+        fields = self._fields
+        if isinstance(fields, _LoneText):
+            return Texts()
+        if isinstance(fields, _Records):
+            return Records(fields.kinds())
+        scalars = len(self._numeric) + len(fields.categorical)
+        return Numbers(scalars + len(self._words) + sum(len(v._means) for v in self._vectors))
 
     def __call__(self, xs: Array) -> Any:
         scalars = self._fields.scalars(xs)

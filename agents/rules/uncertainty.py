@@ -64,6 +64,9 @@ class OverModel(Utility):
     def vet_response(self, y: Any, earlier: list[Any]) -> None:
         self.learner.vet_label(y, earlier)
 
+    def label_limits(self) -> dict[str, Any]:
+        return self.learner.label_limits()
+
     def _score(self, fitted: Fitted, xs: Array) -> ArrayLike:
         raise NotImplementedError
 
@@ -101,7 +104,7 @@ class Uncertainty(OverModel):
 
     def _score(self, fitted: Fitted, xs: Array) -> Array:
         if hasattr(fitted.model, "predict_proba"):
-            return MEASURES[self.measure](fitted.probabilities(xs))
+            return MEASURES[self.measure](fitted.stream_probabilities(xs))
         self._require_scores(fitted.model)
         return -fitted.margins(xs)
 

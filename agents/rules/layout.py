@@ -1,0 +1,191 @@
+"""The layout of the elements that a model learned from, and reading other input in that layout.
+
+A model that is given another layout seldom raises: it finds every feature missing, and predicts
+one class. So input that can mean only one thing is converted, and the rest is refused.
+Exported models name these classes.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from poolstream.agents.elements import Array, SparseRow, as_array, as_matrix
+from poolstream.agents.errors import InputError
+
+_SEQUENCES = (list, tuple, np.ndarray)
+_NAMES_SHOWN = 20
+
+
+class Layout:
+    """Elements of any kind, which reach the model as they are."""
+
+    def read(self, xs: Any) -> Array:
+        """The elements in `xs`, in this layout. One string or one dict is one element."""
+        values = as_array([xs] if isinstance(xs, str | Mapping) else xs)
+        if not len(values):
+            raise InputError("there are no elements to predict for")
+        return self._converted(values)
+
+    def _converted(self, xs: Array) -> Array:
+        return xs
+
+
+class Texts(Layout):
+    """Bare strings."""
+
+    def _converted(self, xs: Array) -> Array:
+        texts = []
+        for x in xs.tolist():
+            cells = list(x.values()) if isinstance(x, dict) else np.ravel(np.array(x, object))
+            if len(cells) != 1 or not isinstance(cells[0], str):
+                raise InputError(f"the model learned from bare strings, and got {_described(x)}")
+            texts.append(cells[0])
+        return as_array(texts)
+
+
+@dataclass(frozen=True)
+class Numbers(Layout):
+    """Rows of `width` numbers, without names."""
+
+    width: int
+    is_sparse: bool = False
+
+    def read(self, xs: Any) -> Array:
+        """A data frame's columns are taken in their order."""
+        return super().read(xs.to_numpy() if hasattr(xs, "columns") else xs)
+
+    def _converted(self, xs: Array) -> Array:
+        from scipy import sparse
+
+        first = xs[0]
+        wrong = InputError(
+            f"the model learned from rows of {self.width} numbers, and got {_described(first)}"
+        )
+        if isinstance(first, SparseRow):
+            if first.width != self.width:
+                raise wrong
+            return xs if self.is_sparse else as_matrix(xs).toarray()
+        if xs.dtype.kind not in "biuf":
+            try:
+                xs = np.array(xs.tolist(), float)
+            except (TypeError, ValueError):
+                raise wrong from None
+        if xs[0].size != self.width:
+            raise wrong
+        return as_array(sparse.csr_array(xs.reshape(len(xs), -1))) if self.is_sparse else xs
+
+
+@dataclass(frozen=True)
+class Records(Layout):
+    """Dicts, or lists whose places are their columns.
+
+    Args:
+        kinds: What each column held: "number", "string" or "vector"; None if mixed or not known.
+        optional: The columns that some records left out; None if that is not known.
+        takes_arrays: Whether the model also takes rows of numbers, in the columns' order.
+    """
+
+    kinds: Mapping[Any, str | None]
+    optional: Collection[Any] | None = None
+    takes_arrays: bool = False
+
+    def _converted(self, xs: Array) -> Array:
+        if self.takes_arrays and xs.dtype.kind in "biuf":
+            return xs
+        are_places = all(isinstance(column, int) for column in self.kinds)
+        if are_places and isinstance(xs[0], _SEQUENCES):
+            self._require_columns([dict(enumerate(x)) for x in xs])
+            return xs
+        records = [x if isinstance(x, dict) else self._named(x) for x in xs.tolist()]
+        self._require_columns(records)
+        return as_array([{k: self._cell(k, v) for k, v in record.items()} for record in records])
+
+    def _named(self, x: Any) -> dict[Any, Any]:
+        """A bare value as a record, if there is only one column that it can belong to."""
+        if len(self.kinds) == 1:
+            ((column, kind),) = self.kinds.items()
+            is_wrapped = kind != "vector" and isinstance(x, _SEQUENCES) and len(x) == 1
+            value = x[0] if is_wrapped else x
+            if kind is None or _kind(value) in (kind, None):
+                return {column: value}
+        raise self._refusal(f"got {_described(x)}. Give dicts or a data frame with those names")
+
+    def _require_columns(self, records: list[dict[Any, Any]]) -> None:
+        """A record may leave out a value. A column that is renamed or dropped is refused."""
+        given = {column for record in records for column in record}
+        absent = self.kinds.keys() - given - set(self.optional or ())
+        unknown = given - self.kinds.keys()
+        is_dropped = len(records) > 1 and self.optional is not None
+        if given == unknown or (absent and (unknown or is_dropped)):
+            found = f", but has {_listed(unknown)}" if unknown else ""
+            raise self._refusal(
+                f"the input lacks {_listed(absent or self.kinds)}{found}."
+                " Use the same names, with None for a missing value"
+            )
+
+    def _cell(self, column: Any, value: Any) -> Any:
+        """A quoted number is a number, in a column of numbers."""
+        kind = self.kinds.get(column)
+        if kind is None or _kind(value) in (kind, None):
+            return value
+        if kind == "string" and _kind(value) == "number":
+            return value
+        if kind == "number" and isinstance(value, str):
+            try:
+                return float(value)
+            except ValueError:
+                pass
+        raise self._refusal(f"{column!r} must hold a {kind}, not {value!r:.60}")
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(f"the model learned from the columns {_listed(self.kinds)}, and {cause}")
+
+
+def layout_of(xs: Array) -> Layout:
+    """The layout of the elements that a model learns from."""
+    if xs.dtype.kind in "biuf":
+        return Numbers(xs[0].size)
+    if isinstance(xs[0], SparseRow):
+        return Numbers(xs[0].width, is_sparse=True)
+    if all(isinstance(x, str) for x in xs):
+        return Texts()
+    if not all(isinstance(x, dict | list | tuple) for x in xs):
+        return Layout()
+    columns: dict[Any, list[Any]] = {}
+    for x in xs:
+        for column, value in x.items() if isinstance(x, dict) else enumerate(x):
+            columns.setdefault(column, []).append(value)
+    kinds = {}
+    for column, values in columns.items():
+        found = set(map(_kind, values)) - {None}
+        kinds[column] = found.pop() if len(found) == 1 else None
+    optional = {column for column, values in columns.items() if len(values) < len(xs)}
+    return Records(kinds, optional)
+
+
+def _kind(value: Any) -> str | None:
+    """None for a missing value, or one of any other type."""
+    if isinstance(value, str):
+        return "string"
+    if isinstance(value, float | int | Real | np.bool_):
+        return "number" if value == value else None
+    return "vector" if isinstance(value, _SEQUENCES) else None
+
+
+def _described(x: Any) -> str:
+    if isinstance(x, dict):
+        return f"the columns {_listed(x)}"
+    if isinstance(x, SparseRow):
+        return f"rows of {x.width} values"
+    if isinstance(x, _SEQUENCES):
+        return f"rows of {np.array(x, object).size} values"
+    return f"the bare value {x!s:.60}"
+
+
+def _listed(columns: Collection[Any]) -> str:
+    names = sorted(map(repr, columns))
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more
