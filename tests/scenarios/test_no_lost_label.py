@@ -16,6 +16,7 @@ from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
 from poolstream.agents import First, Live, read_journal
+from poolstream.agents.rules import RiverRule, Uncertainty, skactiveml_rule
 from poolstream.scenarios.cli import main
 from poolstream.scenarios.live.label_studio import Desk
 from poolstream.scenarios.report.export import write_csv
@@ -189,6 +190,35 @@ def test_label_refuses_a_class_that_the_run_would_and_the_sheet_is_kept(cli):
     assert "'c' of ticket 2" in cli("label job open.csv", status=2).stderr
     cli("tickets job --out open.csv", status=2)
     assert (labels(), list(pd.read_csv("open.csv")["label"])) == ([None, None], ["a", "c"])
+
+
+def binary_rule():
+    return RiverRule(pytest.importorskip("river.linear_model").LogisticRegression())
+
+
+def two_class_rule():
+    pytest.importorskip("skactiveml")
+    return skactiveml_rule("UncertaintySampling", LogisticRegression(), classes=["a", "b"])
+
+
+@pytest.mark.parametrize("is_going_on", [False, True])
+@pytest.mark.parametrize(
+    ("rule", "cells"),
+    [
+        (binary_rule, "abc"),
+        (two_class_rule, "abc"),
+        (lambda: Uncertainty(LogisticRegression()), [0, 1, 0.5]),
+    ],
+    ids=["binary", "declared classes", "fraction"],
+)
+def test_label_knows_what_the_rule_of_a_python_run_takes(cli, rule, cells, is_going_on):
+    pd.DataFrame({"ticket": [1, 2, 3], "label": list(cells)}).to_csv("back.csv", index=False)
+    with Live(First(rule(), 5, 5), journal="job") as live:
+        live.offer_many([{"n": 1}, {"n": 2}, {"n": 3}])
+        if not is_going_on:
+            live.close()
+        assert str(cells[2]) in cli("label job back.csv", status=2).stderr
+    assert labels() == [None] * 3
 
 
 @pytest.mark.slow
