@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import BayesianRidge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from poolstream.agents import First, Live, read_journal
+from poolstream.agents.rules.regressors import Linear
 from poolstream.scenarios.models import logistic
 from poolstream.sim.demo import highest
 from tests.conftest import ROOT
@@ -141,7 +141,7 @@ def test_the_exported_model_is_a_plain_fit_to_the_exported_rows(cli, task):
     cli(f"select -m 12 -q 8 --journal job --task {task}", input=lines)
     cli("export job --out out")
     rows = pd.read_csv("out/labels.csv")
-    plain = make_pipeline(StandardScaler(), BayesianRidge() if task == "regression" else logistic())
+    plain = make_pipeline(StandardScaler(), Linear() if task == "regression" else logistic())
     expected = plain.fit(rows[["a", "b"]].to_numpy(), rows["label"]).predict(xs)
     predicted = pickle.loads(Path("out/model.pkl").read_bytes()).predict(records)
     assert predicted.tolist() == pytest.approx(expected.tolist())
