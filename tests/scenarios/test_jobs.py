@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import metrics
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_diabetes, load_digits, make_classification
 from sklearn.ensemble import BaggingRegressor, GradientBoostingRegressor, RandomForestRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -176,7 +177,9 @@ def test_regression_agrees_with_scikit_learn_and_its_rule_beats_random_picks():
     study = Study(data="diabetes", agents="pool,first", pool_size=200, budget=15, jobs=1)
     judge = study.cells[0].trial(0).outcome
     xs, ys = zip(*study.replay(0, "pool").output, strict=True)
-    fitted = make_pipeline(StandardScaler(), BayesianRidge()).fit(xs, ys)
+    fitted = TransformedTargetRegressor(
+        make_pipeline(StandardScaler(), BayesianRidge()), transformer=StandardScaler()
+    ).fit(xs, ys)
     runs = study.run(runs=30)
     assert runs["r2"][0] == pytest.approx(fitted.score(judge.xs, judge.ys))
     means = runs.groupby("agent")["r2"].mean()

@@ -111,6 +111,7 @@ def test_a_plan_names_ids_and_numbers_that_only_a_table_handles(cli):
     table = write_table("t.csv")
     table["weight"] = [f"{row % 17} kg" for row in table.index]
     table["id"] = table.index
+    table.loc[0, "a"] = None  # A gap is no text.
     table.to_csv("t.csv", index=False)
     shown = said(cli(f"plan t.csv --target y {FEW} --agents first --out p"))
     for text in (shown, Path("p/report.html").read_text("utf-8")):

@@ -87,11 +87,12 @@ def _numbers_as_text(data: Dataset) -> list[str]:
         return []
     numeric = data.values.select_dtypes("number").columns
     written = data.sheet.frame.filter(items=numeric).select_dtypes(exclude=["number", "bool"])
-    return [
-        name
-        for name, cells in written.items()
-        if pd.to_numeric(cells.dropna().drop_duplicates(), errors="coerce").hasnans
-    ]
+    found = []
+    for name, cells in written.items():
+        filled = cells[cells != ""].dropna().drop_duplicates()
+        if pd.to_numeric(filled, errors="coerce").hasnans:
+            found.append(name)
+    return found
 
 
 def _features(data: Dataset) -> str:
