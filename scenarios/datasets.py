@@ -22,10 +22,12 @@ _FILLER = "hello please help my the is was today again thanks why still need ord
 
 
 def is_built_in(name: object) -> bool:
+    """Whether `name` is that of a table here, such as "iris" or "river:Phishing"."""
     return isinstance(name, str) and (name in BUILT_IN or name.startswith("river:"))
 
 
 def built_in(name: str) -> Dataset:
+    """The table of this name."""
     if name.startswith("river:"):
         return _river(name)
     if name == "messages":
@@ -58,9 +60,11 @@ def messages(count: int = 2000, seed: int = 0) -> tuple[list[str], list[str]]:
 
 def is_download(name: object) -> bool:
     """Whether a name is that of a table which River fetches from the internet."""
-    if not (isinstance(name, str) and name.startswith("river:")):
+    if not is_built_in(name) or name in BUILT_IN:
         return False
-    return issubclass(_river_class(name), require("river.datasets", "river").base.RemoteDataset)
+    return issubclass(
+        _river_class(str(name)), require("river.datasets", "river").base.RemoteDataset
+    )
 
 
 def _river_class(name: str) -> type:

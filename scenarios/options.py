@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 from poolstream.agents.errors import InputError
 from poolstream.scenarios import values as v
 
-Part = TypeVar("Part", bound="Options")
+_Part = TypeVar("_Part", bound="Options")
 
 
 class Use(enum.Enum):
@@ -27,6 +27,8 @@ class Use(enum.Enum):
 
 
 class Option(NamedTuple):
+    """One option's declaration. The function `option` explains the fields."""
+
     default: Any
     parse: Callable[[Any], Any]
     help: str
@@ -35,7 +37,10 @@ class Option(NamedTuple):
 
     @property
     def parsed_default(self) -> Any:
-        return None if self.default is None else self.parse(self.default)
+        """The value that the option has when it is not given."""
+        if self.default is None:
+            return None
+        return self.parse(self.default)
 
     @property
     def shown_default(self) -> str:
@@ -44,9 +49,9 @@ class Option(NamedTuple):
             return ""
         if isinstance(self.default, list) or len(str(self.default)) > 60:
             return "the scenario's own"
-        return (
-            f"{self.default:.3g}" if isinstance(self.default, float) else str(self.default).lower()
-        )
+        if isinstance(self.default, float):
+            return f"{self.default:.3g}"
+        return str(self.default).lower()
 
 
 def option(
@@ -57,7 +62,7 @@ def option(
     *,
     use: Use = Use.SCENARIO,
 ) -> Any:
-    """A field of a `Settings` subclass.
+    """Declare an option, as a field of an `Options` subclass.
 
     Args:
         default: Written as a user would write it, or None.
@@ -70,6 +75,7 @@ def option(
 
 
 def key_of(name: object) -> str:
+    """An option's name as Python has it: "Pool size" and "pool-size" give "pool_size"."""
     return str(name).strip().lower().replace("-", "_").replace(" ", "_")
 
 
@@ -82,9 +88,11 @@ class Options:
 
     @classmethod
     def declared(cls) -> dict[str, Option]:
-        options: dict[str, Option] = {f.name: f.metadata["option"] for f in fields(cls)}
-        changed = {name: options[name]._replace(default=v) for name, v in cls.defaults.items()}
-        return options | changed
+        """Each option's declaration, by name."""
+        options = {each.name: each.metadata["option"] for each in fields(cls)}
+        for name, default in cls.defaults.items():
+            options[name] = options[name]._replace(default=default)
+        return options
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
@@ -94,10 +102,12 @@ class Options:
             if name not in declared:
                 raise InputError(f"unknown setting {name!r}; {v.suggestion(name, declared)}")
         parsed = {}
-        for name, (default, parse, *_) in declared.items():
-            value = default if given.get(name) is None else given[name]
+        for name, declaration in declared.items():
             try:
-                parsed[name] = None if value is None else parse(value)
+                if given.get(name) is None:
+                    parsed[name] = declaration.parsed_default
+                else:
+                    parsed[name] = declaration.parse(given[name])
             except ValueError as error:
                 raise InputError(f"{name}: {error}") from None
         return cls(**parsed)
@@ -113,17 +123,20 @@ class Options:
         lines = [f"    {title}:"]
         for name, declared in cls.declared().items():
             if beyond is None or beyond.declared().get(name) != declared:
-                default = declared.shown_default and f" [{declared.shown_default}]"
-                text = f"{name}: {declared.help}{default}"
+                text = f"{name}: {declared.help}"
+                if declared.shown_default:
+                    text += f" [{declared.shown_default}]"
                 lines += textwrap.wrap(text, 96, initial_indent=" " * 8, subsequent_indent=" " * 12)
         return "\n".join([*lines, ""])
 
-    def only(self, part: type[Part]) -> Part:
+    def only(self, part: type[_Part]) -> _Part:
         """The options of one base class."""
         return part(**{name: getattr(self, name) for name in part.declared()})
 
     def meant_for(self, *uses: Use) -> dict[str, Any]:
-        return {name: getattr(self, name) for name, o in self.declared().items() if o.use in uses}
+        """The values of the options that have one of these uses, by name."""
+        declared = self.declared()
+        return {name: getattr(self, name) for name in declared if declared[name].use in uses}
 
     def require_only(self, *names: str, why: str) -> None:
         """Refuse any other option that was set, since it would have no effect."""
@@ -133,9 +146,10 @@ class Options:
     def changed(self, *uses: Use) -> list[str]:
         """The options, of these uses or of any, whose values are not their defaults."""
         declared = self.declared()
-        values = self.meant_for(*uses or Use)
-        return [
-            name
-            for name, value in values.items()
-            if not isinstance(value, type(usual := declared[name].parsed_default)) or value != usual
-        ]
+        changed = []
+        for name, value in self.meant_for(*(uses or Use)).items():
+            default = declared[name].parsed_default
+            # Types come first, since a data frame or an array cannot be compared with a default.
+            if not isinstance(value, type(default)) or value != default:
+                changed.append(name)
+        return changed

@@ -11,13 +11,14 @@ from poolstream.scenarios.options import Options, Use, key_of, option
 from poolstream.sim.arrivals import Arrivals, Poisson, Regular, Schedule
 from poolstream.sim.shifts import Shifts
 
-MAX_POOL = 10**7
-MAX_REFERENCE = 20_000
-MAX_RUNS = 10**6
-MAX_STAFF = 1000
+_MAX_POOL = 10**7
+_MAX_REFERENCE = 20_000
+_MAX_RUNS = 10**6
+_MAX_STAFF = 1000
 
 
 def _shift(value: Any) -> Any:
+    """A shift or a list of them, checked and kept as written."""
     Shifts.parse(value if isinstance(value, list | tuple) else v.text(value))
     return value
 
@@ -27,7 +28,7 @@ class StaffEntry(Options):
     """One `[[staff]]` table. What it leaves out is as the scenario has it."""
 
     name: str | None = option(None, v.text, "What reports call them.")
-    count: int = option(1, v.whole(1, MAX_STAFF), "How many such people there are.")
+    count: int = option(1, v.whole(1, _MAX_STAFF), "How many such people there are.")
     shift: Any = option(None, _shift, "Such as 'Mon-Fri 09:00-17:00'. Time 0 is Monday, 00:00.")
     label_time: Any = option(None, v.times, "Their time for one selection.")
     label_spread: float | None = option(None, v.at_most(100, v.amount), "Its spread.")
@@ -37,18 +38,24 @@ class StaffEntry(Options):
 
 
 def _staff(value: Any) -> list[dict[str, Any]]:
+    """The options that each `[[staff]]` table sets. On the command line, tables are TOML."""
     if isinstance(value, str):
         value = tomllib.loads(f"staff = {value[:100_000]}")["staff"]
-    tables = [value] if isinstance(value, Mapping) else value
-    if not isinstance(tables, list | tuple) or not all(isinstance(t, Mapping) for t in tables):
+    if isinstance(value, Mapping):
+        value = [value]
+    if not isinstance(value, list | tuple) or not all(isinstance(t, Mapping) for t in value):
         raise InputError('give tables, such as [{shift = "09:00-17:00", label_time = "1h"}]')
-    if not 0 < len(tables) <= MAX_STAFF:
-        raise InputError(f"list from 1 to {MAX_STAFF:,}; with none, nobody is ever on duty")
-    entries = (StaffEntry.parse({key_of(k): x for k, x in table.items()}) for table in tables)
-    return [{key: x for key, x in vars(entry).items() if x is not None} for entry in entries]
+    if not 0 < len(value) <= _MAX_STAFF:
+        raise InputError(f"list from 1 to {_MAX_STAFF:,}; with none, nobody is ever on duty")
+    staff = []
+    for table in value:
+        entry = vars(StaffEntry.parse({key_of(key): table[key] for key in table}))
+        staff.append({key: entry[key] for key in entry if entry[key] is not None})
+    return staff
 
 
 def _of_world(default: Any, parse: Callable[[Any], Any], help: str) -> Any:
+    """An option that shapes the source or the oracle."""
     return option(default, parse, help, use=Use.WORLD)
 
 
@@ -62,8 +69,8 @@ class Settings(Options):
         "Agents to run, by name or as module:object.",
         use=Use.CODE,
     )
-    pool_size: int = option(500, v.whole(0, MAX_POOL), "Elements in the pool, m.", "-m")
-    budget: int = option(30, v.whole(0, MAX_POOL), "Picks to make, q.", "-q")
+    pool_size: int = option(500, v.whole(0, _MAX_POOL), "Elements in the pool, m.", "-m")
+    budget: int = option(30, v.whole(0, _MAX_POOL), "Picks to make, q.", "-q")
     batch: int = option(
         1, v.whole(1), "Picks between refits, for pool, swap and quantile.", use=Use.LAW
     )
@@ -72,7 +79,7 @@ class Settings(Options):
     )
     reference: int | None = option(
         None,
-        v.whole(0, MAX_REFERENCE),
+        v.whole(0, _MAX_REFERENCE),
         "Unlabelled elements that a rule may study before the pool; 300 for rules that want them.",
         use=Use.LAW,
     )
@@ -140,15 +147,18 @@ class Settings(Options):
 
 
 def arrivals_at(rate: v.Rate, settings: Settings) -> Arrivals:
-    speed = Schedule([(a, b) for a, b in rate]) if isinstance(rate, list) else rate
-    return Poisson(speed) if settings.arrivals == "poisson" else Regular(speed)
+    """Poisson or regular arrivals, as the settings say, at a steady or a varying rate."""
+    kind = Poisson if settings.arrivals == "poisson" else Regular
+    if isinstance(rate, list):
+        return kind(Schedule([(speed, seconds) for speed, seconds in rate]))
+    return kind(rate)
 
 
 @dataclass(frozen=True, eq=False)
 class Effort(Options):
     """How many runs to make, where, and how to show them. None of it changes a run."""
 
-    runs: int | None = option(None, v.whole(1, MAX_RUNS), "Replications; by default 100.")
+    runs: int | None = option(None, v.whole(1, _MAX_RUNS), "Replications; by default 100.")
     precision: float | None = option(
         None, v.positive(v.share), "Instead of runs, replicate until this precise: 5%."
     )
@@ -156,7 +166,7 @@ class Effort(Options):
         None, v.several(v.text), "The metrics that must be precise; by default the outcome."
     )
     max_runs: int = option(
-        10_000, v.whole(1, MAX_RUNS), "The most runs for precision or until_clear."
+        10_000, v.whole(1, _MAX_RUNS), "The most runs for precision or until_clear."
     )
     until_clear: bool = option(
         False, v.flag, "Instead of runs, replicate until the verdict is settled."

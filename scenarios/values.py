@@ -5,12 +5,13 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
 from poolstream.agents.errors import InputError
 
-_SPELLINGS = {
+_UNIT_NAMES = {
     0.001: "ms msec millisecond",
     1.0: "s sec second",
     60.0: "m min minute",
@@ -18,10 +19,10 @@ _SPELLINGS = {
     86400.0: "d day",
     604800.0: "w week",
 }
-_UNITS = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
+_UNITS = {name: size for size, names in _UNIT_NAMES.items() for name in names.split()}
 _UNITS |= {f"{name}s": size for name, size in _UNITS.items() if len(name) > 1 and name != "ms"}
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
-_LONGEST = 2000
+_LONGEST_TEXT = 2000
 _LARGEST = 1e15
 _SLOWEST = 1e-9
 """Elements a second: one in thirty years."""
@@ -42,10 +43,11 @@ Rate = float | list[list[float]]
 
 
 def suggestion(word: object, known: Iterable[str]) -> str:
+    """Advice on a misspelled word: the closest of the known ones, or else a list of them."""
     names = list(known)
-    close = difflib.get_close_matches(str(word).lower(), [name.lower() for name in names], 1)
-    if close:
-        return f"did you mean {next(name for name in names if name.lower() == close[0])!r}?"
+    lowered = [name.lower() for name in names]
+    if close := difflib.get_close_matches(str(word).lower(), lowered, n=1):
+        return f"did you mean {names[lowered.index(close[0])]!r}?"
     return f"choose from {first_few(names, 30)}"
 
 
@@ -60,13 +62,18 @@ def counted(count: int, thing: str) -> str:
     return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
+def _number(value: Any) -> float:
+    """The value as a float, or NaN if it is no number."""
+    if isinstance(value, str | Real) and not isinstance(value, bool):
+        with suppress(ValueError, OverflowError):
+            return float(value)
+    return math.nan
+
+
 def amount(value: Any) -> float:
     """A number from 0 to 10^15, which leaves room to multiply and add."""
-    try:
-        number = float(value) if isinstance(value, str | Real) else math.nan
-    except (ValueError, OverflowError):
-        number = math.nan
-    if isinstance(value, bool) or not 0 <= number < math.inf:
+    number = _number(value)
+    if not 0 <= number < math.inf:
         raise InputError(f"{value!r} is not a number of at least 0, written like 1200 or 0.5")
     if number > _LARGEST:
         raise InputError(f"{value!r} is more than the limit of {_LARGEST:g}")
@@ -74,11 +81,10 @@ def amount(value: Any) -> float:
 
 
 def whole(least: int, most: int = 10**15) -> Callable[[Any], int]:
+    """A parser of whole numbers from `least` to `most`."""
+
     def parse(value: Any) -> int:
-        try:
-            number = amount(value)
-        except InputError:
-            number = math.nan
+        number = _number(value)
         if not (number.is_integer() and least <= number <= most):
             raise InputError(f"{value!r} is not a whole number from {least} to {most:,}")
         return int(number)
@@ -88,8 +94,10 @@ def whole(least: int, most: int = 10**15) -> Callable[[Any], int]:
 
 def share(value: Any) -> float:
     """A number from 0 to 1, or a percentage."""
-    percent = isinstance(value, str) and value.strip().endswith("%")
-    number = amount(value.strip()[:-1]) / 100 if percent else amount(value)
+    if isinstance(value, str) and value.strip().endswith("%"):
+        number = amount(value.strip()[:-1]) / 100
+    else:
+        number = amount(value)
     if number > 1:
         raise InputError(f"{value!r} is more than 1; write a share like 0.05 or 5%")
     return number
@@ -97,16 +105,19 @@ def share(value: Any) -> float:
 
 def difference(value: Any) -> float:
     """A number, or hundredths of one: "1%" or "1 point"."""
-    points = re.fullmatch(r"(.*?)(?:%|points?)", str(value).strip().lower()[:_LONGEST])
-    return amount(points[1]) / 100 if points else amount(value)
+    points = re.fullmatch(r"(.*?)(?:%|points?)", str(value).strip().lower()[:_LONGEST_TEXT])
+    if points:
+        return amount(points[1]) / 100
+    return amount(value)
 
 
 def duration(value: Any) -> float:
     """Seconds, from 40, "40s", "1.5 min", "1h30m" or "0:20:00"."""
+    if hasattr(value, "total_seconds"):
+        return amount(value.total_seconds())
     if not isinstance(value, str):
-        seconds = value.total_seconds() if hasattr(value, "total_seconds") else value
-        return amount(seconds)
-    text = value.strip().lower()[:_LONGEST]
+        return amount(value)
+    text = value.strip().lower()[:_LONGEST_TEXT]
     if re.fullmatch(_NUMBER, text):
         return amount(text)
     if clock := re.fullmatch(r"(\d+):([0-5]\d):([0-5]\d)", text):
@@ -120,7 +131,7 @@ def duration(value: Any) -> float:
 
 def times(value: Any) -> Any:
     """A duration, or how durations vary: "gamma(2, scale=20s)" from scipy, or a list of them."""
-    if isinstance(value, str) and (call := CALL.fullmatch(value[:_LONGEST].strip())):
+    if isinstance(value, str) and (call := CALL.fullmatch(value[:_LONGEST_TEXT].strip())):
         name = call[1].lower()
         arguments = several(text)(call[2])
         if name == "sample":
@@ -218,20 +229,20 @@ def rate(value: Any) -> Rate:
     """From 5, "5/s", "300 per minute", "1/10s", or a cycle: "5/s for 8h, 1/s for 16h"."""
     if isinstance(value, str) and " for " in value.lower():
         value = [period.split(" for ") for period in value.lower().split(",")]
-    if not isinstance(value, list | tuple):
-        return _fast_enough(positive(_plain_rate)(value))
+    parse = _cycle if isinstance(value, list | tuple) else positive(_plain_rate)
+    parsed: Rate = parse(value)
+    if mean_rate(parsed) < _SLOWEST:
+        raise InputError(f"a mean rate under {_SLOWEST:g} a second is too slow to simulate")
+    return parsed
+
+
+def _cycle(value: Sequence[Any]) -> list[list[float]]:
     if not all(isinstance(period, list | tuple) and len(period) == 2 for period in value):
         raise InputError("write a varying rate like '5/s for 8h, 1/s for 16h'")
     periods = [[_plain_rate(speed), positive(duration)(length)] for speed, length in value]
     if not any(speed for speed, _ in periods):
         raise InputError("a varying rate needs a period with arrivals")
-    return _fast_enough(periods)
-
-
-def _fast_enough(rate: Rate) -> Rate:
-    if mean_rate(rate) < _SLOWEST:
-        raise InputError(f"a mean rate under {_SLOWEST:g} a second is too slow to simulate")
-    return rate
+    return periods
 
 
 def _plain_rate(value: Any) -> float:
@@ -246,6 +257,8 @@ def _plain_rate(value: Any) -> float:
 
 
 def positive(parse: Callable[[Any], float]) -> Callable[[Any], float]:
+    """A parser like `parse` that refuses 0."""
+
     def checked(value: Any) -> float:
         number = parse(value)
         if not number:
@@ -256,6 +269,8 @@ def positive(parse: Callable[[Any], float]) -> Callable[[Any], float]:
 
 
 def at_most(limit: float, parse: Callable[[Any], float]) -> Callable[[Any], float]:
+    """A parser like `parse` that refuses numbers over `limit`."""
+
     def checked(value: Any) -> float:
         number = parse(value)
         if number > limit:
@@ -266,6 +281,7 @@ def at_most(limit: float, parse: Callable[[Any], float]) -> Callable[[Any], floa
 
 
 def flag(value: Any) -> bool:
+    """True or false, also written as yes or no, on or off, 1 or 0."""
     word = str(value).strip().lower()
     if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
         raise InputError(f"{value!r} is neither true nor false")
@@ -273,6 +289,8 @@ def flag(value: Any) -> bool:
 
 
 def choice(*options: str) -> Callable[[Any], str]:
+    """A parser of one of these words, in any letter case."""
+
     def parse(value: Any) -> str:
         word = str(value).strip().lower()
         if word not in options:
@@ -286,17 +304,20 @@ def thing(value: Any) -> Any:
     """A name or a path, or in Python the object itself."""
     if isinstance(value, bool | int | float | list | dict):
         raise InputError(f"{value!r:.60} is not a name")
-    return os.fspath(value).strip() if isinstance(value, str | os.PathLike) else value
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value).strip()
+    return value
 
 
 def text(value: Any) -> str:
+    """A single value, as a string."""
     if isinstance(value, list | dict):
         raise InputError(f"{value!r:.60} is not a single value")
     return str(value)
 
 
 def several(parse: Callable[[Any], Any]) -> Callable[[Any], list[Any]]:
-    """A list, or its entries with commas between."""
+    """A parser of a list, or of its entries with commas between. `parse` reads each entry."""
 
     def parse_all(value: Any) -> list[Any]:
         if isinstance(value, str):
@@ -313,6 +334,7 @@ def _is_list(value: Any) -> bool:
 
 
 def mean_rate(rate: Rate) -> float:
+    """Elements a second, on average over a cycle."""
     if not isinstance(rate, list):
         return rate
     return sum(speed * length for speed, length in rate) / sum(length for _, length in rate)

@@ -3,10 +3,13 @@
 import io
 import math
 import re
+import zipfile
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib import format as npy
 from scipy import sparse
 
 from poolstream.agents.errors import InputError
@@ -18,19 +21,20 @@ Matrix = Any
 """A 2-D array of floats, or a `scipy.sparse.csr_array`."""
 
 ARRAY_KINDS = (Kind.NPY, Kind.NPZ, Kind.LIBSVM)
-MAX_SPARSE_COLUMNS = 2**24
-_X_NAMES = ("x", "features", "embeddings", "data")
-_Y_NAMES = ("y", "labels", "label", "target")
+_MAX_SPARSE_COLUMNS = 2**24
 
 
 def read_arrays(file: File) -> tuple[Any, Any]:
-    """The features, and the labels or None."""
+    """The features in an array file, and its labels if it has any."""
     with parsing(file.name, file.kind):
         if file.kind is Kind.NPY:
             return _npy(file.name, io.BytesIO(file.data)), None
-        xs, ys = _npz(file) if file.kind is Kind.NPZ else _libsvm(file)
-    if sparse.issparse(xs) and xs.shape[-1] > MAX_SPARSE_COLUMNS:
-        raise InputError(f"{file.name} has more than the limit of {MAX_SPARSE_COLUMNS:,} features")
+        if file.kind is Kind.NPZ:
+            xs, ys = _npz(file)
+        else:
+            xs, ys = _libsvm(file)
+    if sparse.issparse(xs) and xs.shape[-1] > _MAX_SPARSE_COLUMNS:
+        raise InputError(f"{file.name} has more than the limit of {_MAX_SPARSE_COLUMNS:,} features")
     return xs, ys
 
 
@@ -39,11 +43,15 @@ def as_matrix(name: str, xs: Any) -> Matrix:
     with parsing(name, "an array of numbers"):
         if np.iscomplexobj(xs):
             raise InputError(f"{name} holds complex numbers")
-        matrix = sparse.csr_array(xs, dtype=float) if sparse.issparse(xs) else np.asarray(xs, float)
+        if sparse.issparse(xs):
+            matrix = sparse.csr_array(xs, dtype=float)
+            entries = matrix.data
+        else:
+            matrix = entries = np.asarray(xs, float)
     if not matrix.ndim or 0 in matrix.shape:
         raise InputError(f"{name} has the shape {matrix.shape}, and no features")
     matrix = matrix.reshape(matrix.shape[0], -1)
-    if np.isinf(matrix.data if sparse.issparse(matrix) else matrix).any():
+    if np.isinf(entries).any():
         row = (abs(matrix) == np.inf).nonzero()[0][0] + 1
         raise InputError(f"{name}, row {row} holds an infinite number")
     return matrix
@@ -62,8 +70,10 @@ def as_labels(name: str, ys: Any) -> pd.Series:
         raise InputError(f"{name} needs a label for each row, not {ys!r:.60}")
     if labels.dtype.kind == "S":
         labels = np.char.decode(labels, "utf-8", "replace")
+    if labels.dtype.kind == "f":
+        labels = labels.astype(float)
     if math.prod(labels.shape[1:]) == 1:
-        return pd.Series(labels.ravel().tolist() if labels.dtype.kind == "f" else labels.ravel())
+        return pd.Series(labels.ravel())
     if labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
         return pd.Series(labels.argmax(axis=1))
     raise InputError(
@@ -74,11 +84,10 @@ def as_labels(name: str, ys: Any) -> pd.Series:
 
 def _npy(name: str, source: Any) -> Any:
     """The header is read first, since a small file can claim any shape."""
-    npy = np.lib.format
-    major, _ = npy.read_magic(source)
-    shape, _, dtype = (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(
-        source
-    )
+    if npy.read_magic(source) == (1, 0):
+        shape, _, dtype = npy.read_array_header_1_0(source)
+    else:
+        shape, _, dtype = npy.read_array_header_2_0(source)
     if dtype.hasobject:
         raise InputError(
             f"{name} holds Python objects as a pickle, which could run code and is not read. Save"
@@ -91,29 +100,34 @@ def _npy(name: str, source: Any) -> Any:
 
 def _npz(file: File) -> tuple[Any, Any]:
     require_small_archive(file)
-    with np.load(io.BytesIO(file.data), allow_pickle=False) as archive:
-        keys = {key.lower(): key for key in archive.files}
-        if {"format", "shape", "data"} <= keys.keys():  # As scipy.sparse.save_npz writes it.
-            matrix = sparse.load_npz(io.BytesIO(file.data))
-            require_cells(file.name, max(matrix.shape[0], matrix.nnz))
-            if hasattr(matrix, "check_format"):
-                matrix.check_format(full_check=True)
-            return matrix, None
-        xs = archive.files if len(keys) == 1 else [keys[key] for key in _X_NAMES if key in keys]
-        ys = [keys[key] for key in _Y_NAMES if key in keys and keys[key] not in xs]
-        if not xs:
-            raise InputError(
-                f"{file.name} needs arrays named X and y, and has {first_few(archive.files, 10)}"
-            )
-        features = _npy(file.name, archive.zip.open(f"{xs[0]}.npy"))
-        return features, _npy(file.name, archive.zip.open(f"{ys[0]}.npy")) if ys else None
+    archive = zipfile.ZipFile(io.BytesIO(file.data))
+    members = {member.removesuffix(".npy").lower(): member for member in archive.namelist()}
+    if {"format", "shape", "data"} <= members.keys():  # As scipy.sparse.save_npz writes it.
+        matrix = sparse.load_npz(io.BytesIO(file.data))
+        require_cells(file.name, max(matrix.shape[0], matrix.nnz))
+        if hasattr(matrix, "check_format"):
+            matrix.check_format(full_check=True)
+        return matrix, None
+
+    def first_of(keys: Iterable[str]) -> Any:
+        for key in keys:
+            if key in members:
+                return _npy(file.name, archive.open(members[key]))
+        return None
+
+    if len(members) == 1:
+        return first_of(members), None
+    xs = first_of(["x", "features", "embeddings", "data"])
+    if xs is None:
+        known = first_few(list(members), 10)
+        raise InputError(f"{file.name} needs arrays named X and y, and has {known}")
+    return xs, first_of(["y", "labels", "label", "target"])
 
 
-def _libsvm(file: File) -> tuple[Any, Any]:
+def _libsvm(file: File) -> Any:
     from sklearn.datasets import load_svmlight_file
 
     require_cells(file.name, file.data.count(b":") + file.data.count(b"\n"))
     if re.search(rb"(?m)^[-+\d.]+,[-+\d]", file.data):
         raise InputError(f"{file.name} is multi-label, and each row needs one label")
-    xs, ys = load_svmlight_file(io.BytesIO(file.data.removeprefix(b"\xef\xbb\xbf")))
-    return xs, ys
+    return load_svmlight_file(io.BytesIO(file.data.removeprefix(b"\xef\xbb\xbf")))

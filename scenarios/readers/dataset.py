@@ -25,7 +25,7 @@ from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.labels import Task, read_labels, unlabelled, with_single_labels
 from poolstream.scenarios.readers.roles import LeftOut, is_free_text, unfit
 from poolstream.scenarios.readers.sheet import Sheet, from_typed, read_sheet
-from poolstream.scenarios.readers.typed import Typed, is_list
+from poolstream.scenarios.readers.typed import TypedTable, is_list
 from poolstream.scenarios.values import first_few
 
 __all__ = ["Dataset", "Task", "make_dataset", "read_dataset"]
@@ -233,7 +233,7 @@ def _paired(name: str, xs: Any, ys: Any, format: Format, target: str | None) -> 
     else:
         labels = as_labels(name, ys)
         column = target or (labels.name if isinstance(labels.name, str) else "y")
-        sheet = from_typed(name, Typed(labels.to_frame(column), column), format)
+        sheet = from_typed(name, TypedTable(labels.to_frame(column), column), format)
     table = _as_table(xs)
     features = as_matrix(name, xs) if table is None else table
     rows = features.shape[0]
@@ -244,7 +244,7 @@ def _paired(name: str, xs: Any, ys: Any, format: Format, target: str | None) -> 
         )
     if table is None:
         return replace(sheet, name=name, vectors={_MATRIX: features})
-    frame = from_typed(name, Typed(table), format).frame.set_axis(sheet.frame.index)
+    frame = from_typed(name, TypedTable(table), format).frame.set_axis(sheet.frame.index)
     column = _target(sheet, target)
     if column in frame:
         raise InputError(f"{name} has a feature named {column!r}, as its labels are")

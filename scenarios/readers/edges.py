@@ -3,9 +3,9 @@
 import io
 import os
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import mode
 from typing import Any
 
 import networkx as nx
@@ -16,7 +16,7 @@ from poolstream.agents.errors import InputError
 from poolstream.scenarios.readers.columns import Columns
 from poolstream.scenarios.readers.files import File, Kind, parsing, read_file
 from poolstream.scenarios.readers.format import Format
-from poolstream.scenarios.readers.grid import Line
+from poolstream.scenarios.readers.grid import count_filled
 from poolstream.scenarios.readers.sheet import (
     GRID_KINDS,
     Sheet,
@@ -26,21 +26,21 @@ from poolstream.scenarios.readers.sheet import (
     read_sheet,
 )
 from poolstream.scenarios.readers.spelling import looks_like_number
-from poolstream.scenarios.readers.typed import Typed
+from poolstream.scenarios.readers.typed import TypedTable
 
-MAX_EDGES = 1_000_000
-MAX_NODES = 200_000
+_MAX_EDGES = 1_000_000
+_MAX_NODES = 200_000
 _MOST_COMMENTS = 10_000
 _ID = r"[ _]?(node)?[ _]?(id)?"
-_TAIL = re.compile(rf"(?i)(source|src|from|sender){_ID}|(node|user|id|vertex)[ _]?[1a]|u")
-_HEAD = re.compile(
+_SOURCE = re.compile(rf"(?i)(source|src|from|sender){_ID}|(node|user|id|vertex)[ _]?[1a]|u")
+_TARGET = re.compile(
     rf"(?i)(target|dst|dest|destination|to|receiver){_ID}|(node|user|id|vertex)[ _]?[2b]|v"
 )
-_CHANCE = re.compile(r"(?i)p|prob|probability|chance|weight")
+_PROBABILITY = re.compile(r"(?i)p|prob|probability|chance|weight")
 
 
 @dataclass(frozen=True)
-class _Listing:
+class _EdgeList:
     """Edges, with the nodes and the direction if the format states them."""
 
     sheet: Sheet
@@ -57,26 +57,33 @@ def read_graph(
     orders. `columns` names the two ends, and perhaps the probability. The graph's attributes are
     the `columns` that were read, and `remarks` for the user.
     """
-    listing = _listing(data, format, directed)
-    sheet = listing.sheet
-    directed = listing.directed if directed is None else directed
-    _require_size(sheet.name, edges=len(sheet.frame) // (2 if listing.nodes else 1))
-    used = _columns(sheet) if columns is None else [sheet.find(name) for name in columns]
+    edges = _read_edges(data, format, directed)
+    sheet = edges.sheet
+    # A format that lists its nodes may give each undirected edge both ways.
+    _require_size(sheet.name, edges=len(sheet.frame) // (2 if edges.nodes else 1))
+    used = _columns(sheet) if columns is None else list(map(sheet.find, columns))
     if len(used) not in (2, 3):
         raise InputError("columns: name the two ends, and perhaps the probability")
     pairs = list(zip(_nodes(sheet, used[0]), _nodes(sheet, used[1]), strict=True))
     if directed is None:
+        directed = edges.directed
+    if directed is None:
         listed = set(pairs)
         directed = any(a != b and (b, a) in listed for a, b in pairs)
-    graph = (nx.DiGraph if directed else nx.Graph)(columns=used, remarks=list(sheet.remarks))
-    graph.add_nodes_from(listing.nodes)
-    chances = _chances(sheet, used[2]) if len(used) == 3 else [{}] * len(pairs)
-    for line, (a, b), chance in zip(sheet.frame.index, pairs, chances, strict=True):
-        if graph.get_edge_data(a, b, chance) != chance:
+    kind = nx.DiGraph if directed else nx.Graph
+    graph = kind(columns=used, remarks=list(sheet.remarks))
+    graph.add_nodes_from(edges.nodes)
+    if len(used) == 2:
+        graph.add_edges_from(pairs)
+        return graph
+    for pair, (line, probability) in zip(
+        pairs, _probabilities(sheet, used[2]).items(), strict=True
+    ):
+        if graph.has_edge(*pair) and graph.edges[pair]["probability"] != probability:
             raise InputError(
                 f"{sheet.name}, {sheet.unit} {line}: this edge had another probability"
             )
-        graph.add_edge(a, b, **chance)
+        graph.add_edge(*pair, probability=probability)
     return graph
 
 
@@ -84,14 +91,14 @@ def _columns(sheet: Sheet) -> list[str]:
     """The two ends, and the probability if there is one."""
     # networkx ends each line with {} when an edge has no data.
     names = [name for name, cells in sheet.frame.items() if not (cells.astype(str) == "{}").all()]
-    tails, heads, chances = (
-        [n for n in names if kind.fullmatch(n)] for kind in (_TAIL, _HEAD, _CHANCE)
-    )
-    others = [name for name in names if name not in chances]
-    if len(tails) == len(heads) == 1:
-        return [*tails, *heads, *chances[:1]]
+    sources = list(filter(_SOURCE.fullmatch, names))
+    targets = list(filter(_TARGET.fullmatch, names))
+    probabilities = list(filter(_PROBABILITY.fullmatch, names))
+    if len(sources) == len(targets) == 1:
+        return sources + targets + probabilities[:1]
+    others = [name for name in names if name not in probabilities]
     if len(others) == 2:
-        return [*others, *chances[:1]]
+        return others + probabilities[:1]
     if names == ["column 1", "column 2", "column 3"]:
         return names
     raise InputError(
@@ -108,36 +115,37 @@ def _nodes(sheet: Sheet, column: str) -> list[str]:
     return list(cells.astype(str).str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
 
 
-def _chances(sheet: Sheet, column: str) -> list[dict[str, float]]:
+def _probabilities(sheet: Sheet, column: str) -> pd.Series:
     remedy = ". To leave this column out, name the two ends with --columns"
     values = Columns(sheet).numbers(column, remedy)
-    if not values.between(0, 1).all():
-        line = values.between(0, 1).idxmin()
+    valid = values.between(0, 1)
+    if not valid.all():
+        line = valid.idxmin()
         raise InputError(f"{sheet.quote(column, line)} is not a probability from 0 to 1{remedy}")
-    return [{"probability": value} for value in values]
+    return values
 
 
 def _require_size(name: str, edges: int, nodes: int = 0) -> None:
-    if edges > MAX_EDGES:
-        raise InputError(f"{name} has more than the limit of {MAX_EDGES:,} edges")
-    if nodes > MAX_NODES:
-        raise InputError(f"{name} has more than the limit of {MAX_NODES:,} nodes")
+    if edges > _MAX_EDGES:
+        raise InputError(f"{name} has more than the limit of {_MAX_EDGES:,} edges")
+    if nodes > _MAX_NODES:
+        raise InputError(f"{name} has more than the limit of {_MAX_NODES:,} nodes")
 
 
-def _listing(data: Any, format: Format, directed: bool | None) -> _Listing:
+def _read_edges(data: Any, format: Format, directed: bool | None) -> _EdgeList:
     if not isinstance(data, str | os.PathLike):
-        return _Listing(read_sheet(data, format))
+        return _EdgeList(read_sheet(data, format))
     file = read_file(os.fspath(data))
     if file.kind is Kind.MATRIX_MARKET:
         return _matrix_market(file, format)
     if file.kind is Kind.GRAPHML:
         return _graphml(file, format, directed)
-    return _Listing(
-        _edge_list(file, format) if file.kind in GRID_KINDS else read_sheet(file, format)
-    )
+    if file.kind in GRID_KINDS:
+        return _EdgeList(_written_edges(file, format))
+    return _EdgeList(read_sheet(file, format))
 
 
-def _matrix_market(file: File, format: Format) -> _Listing:
+def _matrix_market(file: File, format: Format) -> _EdgeList:
     """Nodes are numbered from 1, as in the file. A symmetric matrix is an undirected graph."""
     from scipy import io as matrices
     from scipy import sparse
@@ -153,12 +161,12 @@ def _matrix_market(file: File, format: Format) -> _Listing:
     frame = pd.DataFrame({"source": edges.row + 1, "target": edges.col + 1})
     if (edges.data != 1).any():  # Ones only say that the edges are there.
         frame["weight"] = edges.data
-    sheet = replace(from_typed(file.name, Typed(frame), format), unit="edge")
+    sheet = replace(from_typed(file.name, TypedTable(frame), format), unit="edge")
     nodes = [str(number) for number in range(1, rows + 1)]
-    return _Listing(sheet, nodes, directed=bool((matrix != matrix.T).nnz))
+    return _EdgeList(sheet, nodes, directed=bool((matrix != matrix.T).nnz))
 
 
-def _graphml(file: File, format: Format, directed: bool | None) -> _Listing:
+def _graphml(file: File, format: Format, directed: bool | None) -> _EdgeList:
     _require_size(file.name, file.data.count(b"<edge "), file.data.count(b"<node "))
     with parsing(file.name, file.kind):
         graph = nx.read_graphml(io.BytesIO(file.data))
@@ -167,58 +175,61 @@ def _graphml(file: File, format: Format, directed: bool | None) -> _Listing:
     frame = pd.DataFrame([{**defaults, **more, "source": a, "target": b} for a, b, more in edges])
     if "weight" in frame and (frame["weight"] == 1).all():  # Gephi gives every edge that.
         del frame["weight"]
-    sheet = replace(from_typed(file.name, Typed(frame), format), unit="edge")
-    return _Listing(sheet, list(graph), graph.is_directed())
+    sheet = replace(from_typed(file.name, TypedTable(frame), format), unit="edge")
+    return _EdgeList(sheet, list(graph), graph.is_directed())
 
 
-def _edge_list(file: File, format: Format) -> Sheet:
+def _written_edges(file: File, format: Format) -> Sheet:
+    """The edges in a text table or a workbook, without the titles and comments around them."""
     grid = read_grid(file, format)
-    _require_size(file.name, len(grid) - _MOST_COMMENTS)
-    lines = _uncommented(grid.lines())
-    edges = [line for line in lines if line.filled > 1]
-    if not edges:
-        raise InputError(f"{file.name} needs two nodes on each line; try --separator")
-    start = next((i for i, line in enumerate(edges[:20]) if _is_header(line)), 0)
-    header = format.header if format.header is not None else _has_header(file.name, edges[start:])
+    _require_size(file.name, len(grid.numbers) - _MOST_COMMENTS)
+    rows = _without_comments(grid.rows())
     # Titles above and remarks below have one cell. Between edges, such a line is a fault.
-    first, last = edges[start].number, edges[-1].number
-    body = np.isin(grid.numbers, [line.number for line in lines if first <= line.number <= last])
-    skipped = grid.numbers[~body & (grid.numbers > first)].tolist()
-    return from_grid(file.name, grid.rows(body), replace(format, header=header), skipped=skipped)
+    numbers = [number for number in rows if count_filled(rows[number]) > 1]
+    if not numbers:
+        raise InputError(f"{file.name} needs two nodes on each line; try --separator")
+    first = next((number for number in numbers[:20] if _names_ends(rows[number])), numbers[0])
+    if format.header is None:
+        below = [rows[number] for number in numbers if number > first]
+        format = replace(
+            format, header=_is_header(f"{file.name}, line {first}", rows[first], below)
+        )
+    grid = grid.only(grid.numbers >= first)
+    kept = np.isin(grid.numbers, list(rows)) & (grid.numbers <= numbers[-1])
+    return from_grid(file.name, grid.only(kept), format, skipped=grid.numbers[~kept].tolist())
 
 
-def _uncommented(lines: list[Line]) -> list[Line]:
+def _without_comments(rows: dict[int, list[str]]) -> dict[int, list[str]]:
     """A hashtag can be a node. It is taken for one if its line is shaped like the edges."""
-    plain = [line for line in lines if not line.cells[0].startswith(("#", "%"))]
-    nodes = {cell for line in plain for cell in line.cells[:2]}
-    ((size, _),) = Counter(line.filled for line in plain or lines).most_common(1)
+    plain = [cells for cells in rows.values() if not cells[0].startswith(("#", "%"))]
+    nodes = {cell for cells in plain for cell in cells[:2]}
+    size = mode(map(count_filled, plain or rows.values()))
 
-    def is_comment(line: Line) -> bool:
-        mark, rest = line.cells[0][:1], line.cells[0][1:]
-        bare = Line(line.number, [rest, *line.cells[1:]])
-        is_tag = rest[:1].isalpha() and rest not in nodes and not _is_header(bare)
-        return mark in ("#", "%") and not (is_tag and line.filled == size)
+    def is_comment(cells: list[str]) -> bool:
+        if not cells[0].startswith(("#", "%")):
+            return False
+        word = cells[0][1:]
+        is_tag = word[:1].isalpha() and word not in nodes and not _names_ends([word, *cells[1:]])
+        return not is_tag or count_filled(cells) != size
 
-    return [line for line in lines if not is_comment(line)]
-
-
-def _is_header(line: Line) -> bool:
-    return all(any(map(end.fullmatch, line.cells)) for end in (_TAIL, _HEAD))
+    return {number: cells for number, cells in rows.items() if not is_comment(cells)}
 
 
-def _has_header(name: str, lines: list[Line]) -> bool:
-    first, *rest = lines
-    if _is_header(first):
+def _names_ends(cells: list[str]) -> bool:
+    return any(map(_SOURCE.fullmatch, cells)) and any(map(_TARGET.fullmatch, cells))
+
+
+def _is_header(place: str, first: list[str], rest: list[list[str]]) -> bool:
+    """Whether the first row names the ends, or has a word above a column of numbers."""
+    if _names_ends(first):
         return True
-    for i, cell in enumerate(first.cells[:3]):
-        below = [line.cells[i] for line in rest[:50] if i < len(line.cells)]
+    for index, cell in enumerate(first[:3]):
+        below = [cells[index] for cells in rest[:50] if index < len(cells)]
         if below and not looks_like_number(cell) and all(map(looks_like_number, below)):
             return True
-    nodes = {cell for line in rest for cell in line.cells[:2]}
-    strangers = nodes.isdisjoint(first.cells[:2]) and not looks_like_number(first.cells[0])
-    if strangers and len(rest) > len(nodes):
+    nodes = {cell for cells in rest for cell in cells[:2]}
+    if nodes.isdisjoint(first[:2]) and not looks_like_number(first[0]) and len(rest) > len(nodes):
         raise InputError(
-            f"{name}, line {first.number}: {first.cells[:2]} could be a header or an edge."
-            " Give --header or --no-header"
+            f"{place}: {first[:2]} could be a header or an edge. Give --header or --no-header"
         )
     return False

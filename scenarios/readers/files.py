@@ -10,7 +10,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from poolstream.agents.errors import InputError
@@ -33,8 +33,9 @@ class Kind(enum.StrEnum):
     GRAPHML = "a GraphML file"
 
 
-# Each format has its suffixes, and perhaps a pattern for how its files begin.
-_READ = {
+# Each format has its suffixes, and perhaps a pattern for how its files begin. Those that are not a
+# `Kind` are refused by name.
+_FORMATS: dict[str, tuple[str, bytes | None]] = {
     Kind.WORKBOOK: (".xlsx .xlsm", rb"PK\x03\x04.*xl/w"),
     Kind.PARQUET: (".parquet .pq", rb"PAR1\x15"),
     Kind.NPY: (".npy", rb"\x93NUMPY"),
@@ -47,8 +48,6 @@ _READ = {
         ".svm .libsvm .svmlight",
         rb"(#[^\n]*\n)*+[-+\d.,]+( qid:\d+)?( [1-9]?\d:[-+\d.e]+)?( \d+:[-+\d.e]+){2,}\s*\n",
     ),
-}
-_NOT_READ = {
     "a pickle, which could run code": (".pkl .pickle .joblib .pt .pth", rb"\x80[\x02-\x05]"),
     "an .xls workbook": (".xls", rb"\xd0\xcf\x11\xe0"),
     "an OpenDocument (.ods) workbook": (".ods", None),
@@ -68,45 +67,44 @@ _NOT_READ = {
     "a tar archive": (".tar .tgz", rb".{257}ustar[\0 ]"),
     "a 7z, RAR or Zstandard archive": (".7z .rar .zst", rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd"),
 }
-_PACKED: dict[bytes, Callable[[io.BytesIO], Any]] = {
+_DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
-_OPENING = 20_000
 
 
 @dataclass(frozen=True)
 class File:
-    """`name` is the path as it was typed, and `data` is unpacked."""
+    """A file in memory. `name` is its path as it was typed, and `data` is unpacked."""
 
     name: str
     kind: Kind
     data: bytes
 
 
-def read_file(path: str | Path) -> File:
+def read_file(name: str) -> File:
     """Read and unpack a file. A format that is known and not read is refused by name."""
-    name, data = str(path), read_bytes(path, MAX_TABLE_BYTES)
+    data = read_bytes(name, MAX_TABLE_BYTES)
     inner = re.sub(r"\.(gz|bz2|xz)$", "", name.lower())
     with parsing(name, "an archive"):
         if inner.endswith(".zip"):
             inner, data = _only_member(name, data)
-        for opening, unpack in _PACKED.items():
+        for opening, unpack in _DECOMPRESSORS.items():
             if re.match(opening, data):
                 data = unpack(io.BytesIO(data)).read(MAX_TABLE_BYTES + 1)
                 break
-    require_size(f"{name}, unpacked,", len(data), MAX_TABLE_BYTES)
+    require_size(f"{name}, unpacked,", len(data))
     if not data:
         raise InputError(f"{name} is empty")
-    return File(name, _kind(name, Path(inner).suffix.lower(), data[:_OPENING]), data)
+    return File(name, _kind(name, Path(inner).suffix.lower(), data[:20_000]), data)
 
 
 def require_small_archive(file: File) -> None:
     """Refuse a workbook or another zip file by the size of its members."""
     with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
         size = sum(entry.file_size for entry in archive.infolist())
-    require_size(f"{file.name}, unpacked,", size, MAX_TABLE_BYTES)
+    require_size(f"{file.name}, unpacked,", size)
 
 
 @contextmanager
@@ -122,11 +120,12 @@ def parsing(name: str, kind: str) -> Iterator[None]:
 
 
 def _only_member(name: str, data: bytes) -> tuple[str, bytes]:
+    """The name and content of the one file in a zip archive, hidden files aside."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = [
             entry.filename
             for entry in archive.infolist()
-            if not entry.is_dir() and not PurePosixPath(entry.filename).name.startswith(".")
+            if not entry.is_dir() and not Path(entry.filename).name.startswith(".")
         ]
         if len(members) != 1:
             raise InputError(
@@ -137,14 +136,16 @@ def _only_member(name: str, data: bytes) -> tuple[str, bytes]:
 
 
 def _kind(name: str, suffix: str, opening: bytes) -> Kind:
+    """A file's format by its first bytes, or else by its suffix."""
     if suffix == ".toml":
         raise InputError(f"{name} is a scenario file, for `poolstream run`, and not a table")
-    formats: dict[str, tuple[str, bytes | None]] = dict([*_READ.items(), *_NOT_READ.items()])
-    by_content = [
-        k for k, (_, start) in formats.items() if start and re.match(start, opening, re.S)
-    ]
-    by_suffix = [k for k, (suffixes, _) in formats.items() if suffix in suffixes.split()]
-    kind = [*by_content, *by_suffix, Kind.DELIMITED][0]
+    kind: str = Kind.DELIMITED
+    for candidate, (suffixes, pattern) in _FORMATS.items():
+        if pattern and re.match(pattern, opening, re.DOTALL):
+            kind = candidate
+            break
+        if suffix in suffixes.split():
+            kind = candidate
     if not isinstance(kind, Kind):
         raise InputError(
             f"{name} is {kind}; that format is not read. Save the data as CSV, .xlsx, Parquet,"

@@ -8,7 +8,7 @@ from poolstream.scenarios.options import Options, option
 
 @dataclass(frozen=True, eq=False)
 class Format(Options):
-    """What settles an ambiguous file."""
+    """How a file is written. Each option is worked out from the file unless it is given."""
 
     separator: str | None = option(None, v.text, "The file's separator, such as ';' or tab.")
     decimal: str | None = option(None, v.choice(".", ","), "The decimal mark, '.' or ','.")

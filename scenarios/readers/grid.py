@@ -1,99 +1,89 @@
 """A text file or a sheet as rows of cells, before anything is known about what they mean."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
 
-MAX_CELLS = 50_000_000
-MAX_COLUMNS = 100_000
+_MAX_CELLS = 50_000_000
+_MAX_COLUMNS = 100_000
 TEXT = pd.StringDtype("pyarrow")
 """The type of a column whose cells are as they were written."""
-
-
-class Line(NamedTuple):
-    number: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
-
-    @property
-    def width(self) -> int:
-        """The cells up to the last that holds something."""
-        width = len(self.cells)
-        while width and not self.cells[width - 1]:
-            width -= 1
-        return width
+ROW = pa.list_(pa.large_string())
+"""The type of a line's cells."""
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Columns of text, in which short rows are filled up with empty cells.
+    """Rows of text, which may differ in length.
 
-    For each row, `numbers` has its line and `sizes` the cells that it came with. `stored` marks,
-    by line and column, the cells that a workbook holds as numbers.
+    Attributes:
+        lines: The cells on every line of the file, with the type `ROW`.
+        numbers: The lines, counted from 1, that are the grid's rows.
+        remarks: Sentences for the user.
+        stored: By line and column, whether a workbook holds the cell as a number.
     """
 
-    columns: list[pa.Array]
+    lines: pa.ListArray
     numbers: Array
-    sizes: Array
     remarks: Sequence[str] = ()
     stored: pd.DataFrame | None = None
 
-    def __len__(self) -> int:
-        return len(self.numbers)
+    @property
+    def sizes(self) -> Array:
+        """The number of cells in each row."""
+        return np.take(np.diff(self.lines.offsets), self.numbers - 1)
 
-    @cached_property
-    def widths(self) -> Array:
-        """For each row, the cells up to the last that holds something."""
-        widths = np.zeros(len(self), int)
-        for width, cells in enumerate(self.columns, 1):
-            widths[np.asarray(pc.binary_length(cells)) > 0] = width
-        return widths
+    def only(self, wanted: Any) -> "Grid":
+        """The grid of the rows that a slice or a mask picks."""
+        return replace(self, numbers=self.numbers[wanted])
 
-    def rows(self, wanted: Any) -> "Grid":
-        """The rows that a slice, a mask or an array of positions picks."""
-        at = np.arange(len(self))[wanted]
-        if len(at) and (np.diff(at) == 1).all():
-            columns = [cells.slice(at[0], len(at)) for cells in self.columns]
-        else:
-            columns = [cells.take(at) for cells in self.columns]
-        return replace(self, columns=columns, numbers=self.numbers[at], sizes=self.sizes[at])
+    def rows(self, wanted: Any = slice(None)) -> dict[int, list[str]]:
+        """The cells of the rows that a slice or a mask picks, by line number."""
+        numbers = self.numbers[wanted]
+        return dict(zip(numbers.tolist(), self.lines.take(numbers - 1).to_pylist(), strict=True))
 
-    def lines(self, wanted: Any = slice(None)) -> list[Line]:
-        """The same as `rows`, to be looked at one by one."""
-        part = self.rows(wanted)
-        rows = zip(*(cells.to_numpy(zero_copy_only=False) for cells in part.columns), strict=True)
-        return [
-            Line(number, list(row[:size]))
-            for number, size, row in zip(part.numbers.tolist(), part.sizes, rows, strict=True)
-        ]
+    def column(self, index: int) -> pd.Series:
+        """One cell of each row, by line number. It is empty where the row is too short."""
+        starts = np.asarray(self.lines.offsets)[self.numbers - 1]
+        cells = self.lines.values.take(pa.array(starts + index, mask=self.sizes <= index))
+        return pd.Series(pd.arrays.ArrowStringArray(cells.fill_null("")), self.numbers)
+
+
+def count_filled(cells: list[str]) -> int:
+    """How many of a row's cells hold something."""
+    return len(cells) - cells.count("")
+
+
+def width_of(cells: list[str]) -> int:
+    """How many cells a row has, up to the last that holds something."""
+    width = len(cells)
+    while width and not cells[width - 1]:
+        width -= 1
+    return width
 
 
 def require_cells(name: str, rows: int, columns: int = 1) -> None:
     """Refuse the table `name` if it is too large."""
-    if rows * columns > MAX_CELLS:
-        raise InputError(f"{name} has more than the limit of {MAX_CELLS:,} cells")
-    if columns > MAX_COLUMNS:
-        raise InputError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns")
+    if rows * columns > _MAX_CELLS:
+        raise InputError(f"{name} has more than the limit of {_MAX_CELLS:,} cells")
+    if columns > _MAX_COLUMNS:
+        raise InputError(f"{name} has more than the limit of {_MAX_COLUMNS:,} columns")
 
 
 def same_name(first: object, second: object) -> bool:
-    return name_key(first) == name_key(second)
+    """Whether two names of columns or sheets are equal but for letter case and spacing."""
+    return _bare(first) == _bare(second)
 
 
-def name_key(name: object) -> str:
-    """A column's name, whatever its letter case and spacing."""
+def _bare(name: object) -> str:
     letters = unicodedata.normalize("NFKC", str(name)).casefold()
-    return "".join(c for c in letters if not c.isspace() and c not in "_\ufeff\u200b")
+    return re.sub(r"[\s_\ufeff\u200b]", "", letters)

@@ -1,20 +1,18 @@
-"""Telling a table's header and rows from the titles, comments and remarks around them."""
+"""Telling a table's header and rows from the titles, comments and totals around them."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
+from statistics import mode
 
-import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
-from poolstream.scenarios.readers.grid import Grid, Line, same_name
+from poolstream.scenarios.readers.grid import Grid, count_filled, same_name, width_of
 from poolstream.scenarios.readers.spelling import MISSING, looks_like_date, looks_like_number
 
 _HEADER_WITHIN = 100
 _SAMPLE = 2000
-_SUMMARY = re.compile(
+_TOTAL = re.compile(
     r"(?i)((grand|sub)[- ]?)?"
     r"(totals?|sum|average|mean|totale|totaal|summe|gesamt|итого|всего|合計|合计)"
     r"( \(.*\))? ?:?"
@@ -22,90 +20,95 @@ _SUMMARY = re.compile(
 
 
 def find_table(
-    grid: Grid, landmark: str | None, has_header: bool | None
-) -> tuple[Line | None, Grid, list[int]]:
-    """The header if there is one, the rows, and the numbers of other lines below the header.
+    grid: Grid, known_column: str | None, has_header: bool | None
+) -> tuple[list[str], Grid, list[int]]:
+    """The header, which is empty if there is none, the rows, and the lines left out below it.
 
-    `landmark` is a name that the header holds.
+    `known_column` is a name that the header holds.
     """
-    width = Counter(grid.widths[-_SAMPLE:].tolist()).most_common(1)[0][0]
-    top = grid.lines(slice(_HEADER_WITHIN))
-    first = None if has_header is False else _naming(top, width, landmark)
-    if first is not None:
-        has_header = True
-    elif width == 1:  # A title has several words. Further single words may be bad values.
-        first = next((i for i, line in enumerate(top) if len(line.cells[0].split()) == 1), 0)
+    width = mode(map(width_of, grid.rows(slice(-_SAMPLE, None)).values()))
+    top = list(grid.rows(slice(_HEADER_WITHIN)).values())
+    first = None
+    if known_column and not known_column.isdecimal() and has_header is not False:
+        first = _row_naming(known_column, top, width)
+    if first is None:
+        first = next((i for i, cells in enumerate(top) if _starts_table(cells, width)), 0)
     else:
-        first = next((i for i, line in enumerate(top) if _is_full(line, width)), 0)
+        has_header = True
     if has_header is None:
-        has_header = _names_columns(top[first], grid.lines(slice(first + 1, first + 1 + _SAMPLE)))
-    header = top[first] if has_header else None
-    start = first + 1 if has_header else first
-    below = np.arange(len(grid)) >= start
-    kept = below.copy()
-    doubtful = np.array(pc.starts_with(grid.columns[0], "#"))
-    if header is not None:  # It comes again where files were joined.
-        doubtful |= np.array(
-            pc.equal(grid.columns[header.width - 1], header.cells[header.width - 1])
-        )
-    for i, line in zip(np.flatnonzero(doubtful), grid.lines(doubtful), strict=True):
-        if _is_comment(line, width) or (header is not None and line.cells == header.cells):
-            kept[i] = False
-    for i in np.flatnonzero(kept)[::-1]:
-        if not _is_remark(grid.lines([i])[0], width):
+        below = grid.rows(slice(first + 1, first + 1 + _SAMPLE))
+        has_header = _names_columns(top[first], list(below.values()))
+    header = top[first] if has_header else []
+    body = grid.only(slice(first + has_header, None))
+
+    starts = body.column(0)
+    doubtful = starts.str.startswith("#") | starts.isin(header[:1])
+    skipped = [
+        number
+        for number, cells in body.rows(doubtful.to_numpy(bool)).items()
+        if _is_comment(cells, width) or cells == header  # It comes again where files were joined.
+    ]
+    body = body.only(~starts.index.isin(skipped))
+    for number in body.numbers[::-1]:
+        if not _is_footnote(body.lines[number - 1].as_py(), width):
             break
-        kept[i] = False
-    return header, grid.rows(kept), grid.numbers[below & ~kept].tolist()
+        skipped.append(number)
+        body = body.only(slice(-1))
+    return header, body, skipped
 
 
-def count_summaries(frame: pd.DataFrame) -> int:
-    """How many of the last rows are totals: numbers, and a word like Total that is new."""
+def count_totals(frame: pd.DataFrame) -> int:
+    """How many of the last rows are totals: numbers, and a word like Total that is only there."""
     for count in range(min(len(frame) - 1, 5)):
-        row = frame.iloc[-1 - count]
-        filled = {name: str(cell) for name, cell in row.dropna().items() if str(cell)}
-        values = [cell for cell in filled.values() if looks_like_number(cell)]
-        words = [
-            name for name, cell in filled.items() if cell not in values and cell not in MISSING
-        ]
-        if not values or len(words) != 1 or not _SUMMARY.fullmatch(filled[words[0]]):
+        row = frame.iloc[-1 - count].dropna()
+        filled = {name: str(cell) for name, cell in row.items() if str(cell) not in MISSING}
+        words = [name for name, cell in filled.items() if not looks_like_number(cell)]
+        if len(words) != 1 or len(filled) == 1 or not _TOTAL.fullmatch(filled[words[0]]):
             return count
         if (frame[words[0]].astype(str) == filled[words[0]]).sum() > 1:
             return count
     return 0
 
 
-def _naming(top: list[Line], width: int, landmark: str | None) -> int | None:
-    """The line that holds the landmark. A title may hold it too, but does not span the table."""
-    if landmark is None or landmark.isdecimal():
-        return None
-    marked = [i for i, line in enumerate(top) if any(same_name(c, landmark) for c in line.cells)]
-    return next((i for i in marked if top[i].filled >= width - 1), marked[-1] if marked else None)
+def _row_naming(column: str, top: list[list[str]], width: int) -> int | None:
+    """Which row holds the column's name. A title may hold it too, but does not span the table."""
+    found = None
+    for index, cells in enumerate(top):
+        if any(same_name(cell, column) for cell in cells):
+            found = index
+            if count_filled(cells) >= width - 1:
+                break
+    return found
 
 
-def _is_full(line: Line, width: int) -> bool:
-    comment = line.cells[0].startswith("#") and line.width != width
-    spans = line.filled > width / 2 or (line.filled > 1 and _is_value(line.cells[0]))
-    return not comment and len(line.cells) >= width - 1 and (spans or line.filled >= width - 1 > 1)
+def _starts_table(cells: list[str], width: int) -> bool:
+    """Whether a row near the top is a header or data, rather than a title or a comment."""
+    if width == 1:  # A title has several words. Further single words may be bad values.
+        return len(cells[0].split()) == 1
+    if len(cells) < width - 1 or (cells[0].startswith("#") and width_of(cells) != width):
+        return False
+    filled = count_filled(cells)
+    return filled > width / 2 or (filled > 1 and _is_value(cells[0]))
 
 
 def _is_value(cell: str) -> bool:
     return looks_like_number(cell) or looks_like_date(cell)
 
 
-def _names_columns(first: Line, rest: list[Line]) -> bool:
+def _names_columns(first: list[str], rest: list[list[str]]) -> bool:
     """A header has words above numbers or dates, or else nothing that its columns repeat."""
     if not rest:
-        return not all(map(_is_value, filter(None, first.cells)))
-    rows = (line.cells for line in rest)
-    columns = list(zip(first.cells, zip_longest(*rows, fillvalue=""), strict=False))
+        return not all(map(_is_value, filter(None, first)))
+    columns = list(zip(first, zip_longest(*rest, fillvalue=""), strict=False))
     above_values = [name for name, below in columns if _holds_values(below)]
     if any(not _is_value(name) and name.casefold() not in MISSING for name in above_values):
         return True
     # pandas numbers columns from 0, and leaves its index unnamed.
-    if len(first.cells) > 2 and first.cells == [str(i) for i in range(len(first.cells))]:
+    if len(first) > 2 and first == [str(i) for i in range(len(first))]:
         return any(name not in below for name, below in columns)
-    undecided = not above_values or not first.cells[0]
-    return undecided and not any(name in below for name, below in columns if name)
+    if above_values and first[0]:
+        return False
+    return not any(name in below for name, below in columns if name)
 
 
 def _holds_values(cells: Sequence[str]) -> bool:
@@ -113,15 +116,15 @@ def _holds_values(cells: Sequence[str]) -> bool:
     return 2 * sum(map(_is_value, sample)) > len(sample)
 
 
-def _is_comment(line: Line, size: int) -> bool:
+def _is_comment(cells: list[str], width: int) -> bool:
     """A row may begin with # too, as a colour or a ticket number does. It has all its cells."""
-    return line.cells[0].startswith("#") and (
-        len(line.cells) < size
-        or (line.filled == 1 and (size > 1 or line.cells[0].casefold() not in MISSING))
-    )
+    if not cells[0].startswith("#"):
+        return False
+    if width == 1 and cells[0].casefold() in MISSING:  # Such as #N/A.
+        return False
+    return len(cells) < width or count_filled(cells) == 1
 
 
-def _is_remark(line: Line, width: int) -> bool:
-    """A lone piece of text, such as a source under the table."""
-    alone = line.filled == 1 and bool(line.cells[0]) and not _is_value(line.cells[0])
-    return alone and (width > 2 or len(line.cells) < width)
+def _is_footnote(cells: list[str], width: int) -> bool:
+    """Whether a row is a lone piece of text, such as a source under the table."""
+    return width_of(cells) == 1 and not _is_value(cells[0]) and (width > 2 or len(cells) < width)

@@ -30,7 +30,7 @@ def input_is_file() -> bool:
 def read_numbers(path: str | None, column: str | None, format: Format) -> Array:
     """Every number in a file, or else in standard input, as records of `line` and `value`."""
     if path is None and column is None:
-        require_size("the input", os.fstat(sys.stdin.fileno()).st_size, MAX_TABLE_BYTES)
+        require_size("the input", os.fstat(sys.stdin.fileno()).st_size)
         return np.fromiter(stream_numbers(format), _NUMBERED)
     return np.fromiter(_read_column(path, column, format), _NUMBERED)
 
@@ -86,7 +86,7 @@ def _read_column(
 
     if path is None:
         data = sys.stdin.buffer.read(MAX_TABLE_BYTES + 1)
-        require_size("the input", len(data), MAX_TABLE_BYTES)
+        require_size("the input", len(data))
         sheet = read_sheet(File("the input", Kind.DELIMITED, data), format, column)
     else:
         sheet = read_sheet(path, format, column)

@@ -11,7 +11,7 @@ from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.roles import LeftOut, unfit
 from poolstream.scenarios.readers.sheet import read_sheet
 
-MAX_SITES = 2000
+_MAX_SITES = 2000
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second", "weekday")
 
 
@@ -21,10 +21,10 @@ def read_readings(data: Any, format: Format) -> tuple[pd.DataFrame, dict[str, Le
     `data` is a path or a data frame. Remarks for the user are in the frame's `attrs["remarks"]`.
     """
     # Sites are often numbered, so a header cannot be told from a row by its looks.
-    header = True if format.header is None else format.header
-    sheet = read_sheet(data, replace(format, header=header))
+    sheet = read_sheet(data, replace(format, header=format.header is not False))
     columns = Columns(sheet)
-    sites, left_out = {}, {}
+    sites = {}
+    left_out = {}
     for name in sheet.frame.columns:
         if name.casefold() in _CALENDAR:
             left_out[name] = LeftOut.DATE_PART
@@ -34,16 +34,17 @@ def read_readings(data: Any, format: Format) -> tuple[pd.DataFrame, dict[str, Le
             left_out[name] = reason
         else:
             sites[name] = columns.numbers(name)
-        if len(sites) > MAX_SITES:
-            raise InputError(f"{sheet.name} has more than the limit of {MAX_SITES:,} sites")
+        if len(sites) > _MAX_SITES:
+            raise InputError(f"{sheet.name} has more than the limit of {_MAX_SITES:,} sites")
     if len(sites) < 2:
         raise InputError(f"{sheet.name} needs a column of numbers for each of at least two sites")
     frame = pd.DataFrame(sites)
-    clock = next((name for name, why in left_out.items() if why is LeftOut.TIMESTAMP), None)
-    if clock is not None:
-        times = columns.seconds(clock)
-        finer = [why for why in left_out.values() if why in (LeftOut.TIMESTAMP, LeftOut.DATE_PART)]
-        if times.nunique() <= len(times) / 2 and len(finer) == 1:
+    clocks = [name for name in left_out if left_out[name] is LeftOut.TIMESTAMP]
+    if clocks:
+        times = columns.seconds(clocks[0])
+        # A date may repeat if another column gives the time of day.
+        is_only_clock = len(clocks) == 1 and LeftOut.DATE_PART not in left_out.values()
+        if is_only_clock and times.nunique() <= len(times) / 2:
             raise InputError(
                 f"the times in {sheet.name} repeat. It needs one row for each time, and a column"
                 " for each site: pivot it first"

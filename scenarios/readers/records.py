@@ -2,88 +2,60 @@
 
 import io
 import json
-from collections.abc import Iterator
+import re
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
-
 from poolstream.agents.errors import InputError
-from poolstream.scenarios.readers.exports import Record, Rows, as_rows
+from poolstream.scenarios.readers.exports import as_table
 from poolstream.scenarios.readers.files import File, parsing
 from poolstream.scenarios.readers.grid import require_cells
 from poolstream.scenarios.readers.text import decode
-from poolstream.scenarios.readers.typed import Typed
+from poolstream.scenarios.readers.typed import TypedTable
 
-MAX_OBJECTS = 5_000_000
+_MAX_OBJECTS = 5_000_000
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+_ONE_DOCUMENT = re.compile(r"\s*(\[|\{\s*\n)")
 
 
-def read_records(file: File, encoding: str | None) -> Typed:
-    """Nested objects give columns with names such as `meta.source`."""
+def read_records(file: File, encoding: str | None) -> TypedTable:
+    """The table in a JSON file. Its size is checked before it is parsed."""
     text, remarks = decode(file.name, file.data, encoding)
-    if text.count("{") + text.count("[") > MAX_OBJECTS:
+    if text.count("{") + text.count("[") > _MAX_OBJECTS:
         raise InputError(
-            f"{file.name} has more than the limit of {MAX_OBJECTS:,} objects and lists"
+            f"{file.name} has more than the limit of {_MAX_OBJECTS:,} objects and lists"
         )
-    if text.count(",") > MAX_OBJECTS:
-        require_cells(file.name, _commas_between_values(text))
+    if text.count(",") > _MAX_OBJECTS:
+        require_cells(file.name, _STRING.sub("", text).count(","))
+    by_line = {}
     with parsing(file.name, file.kind):
-        records, lines = _parse(file.name, text)
-        table = _table(file.name, as_rows(file.name, records))
-    return replace(
-        table,
-        remarks=[*remarks, *table.remarks],
-        lines=lines if len(lines) == len(table.frame) else None,
-    )
-
-
-def _commas_between_values(text: str) -> int:
-    plain, count, start = text.replace("\\\\", "").replace('\\"', ""), 0, 0
-    while (opening := plain.find('"', start)) >= 0 and (
-        closing := plain.find('"', opening + 1)
-    ) > 0:
-        count += plain.count(",", start, opening)
-        start = closing + 1
-    return count + plain.count(",", start)
-
-
-def _parse(name: str, text: str) -> tuple[list[Record], list[int]]:
-    """The objects, and their lines if each has its own."""
-    values, lines = [], []
-    if text.lstrip().partition("\n")[0].strip() == "{" or text.lstrip().startswith("["):
-        values = json.loads(text)
-    else:
-        for number, line in enumerate(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"), 1):
-            if line.strip():
-                try:
-                    values.append(json.loads(line))
-                except json.JSONDecodeError as error:
-                    raise InputError(f"{name}, line {number} is not JSON: {error.msg}") from None
-                lines.append(number)
-                if not isinstance(values[-1], dict):
-                    raise InputError(f"{name}, line {number} is not an object")
-    if len(lines) == 1 or not isinstance(values, list):
-        raise InputError(
-            f"{name} holds a single object. It needs one for each row, in an array or a line each"
-        )
-    for number, value in enumerate(values, 1):
-        if not isinstance(value, dict):
-            raise InputError(f"{name}, entry {number} is not an object")
-    return values, lines
-
-
-def _table(name: str, rows: Rows) -> Typed:
-    flat = [dict(_fields(record)) for record in rows.records]
-    names = list(dict.fromkeys(key for record in flat for key in record))
-    require_cells(name, len(flat), len(names))
-    frame = pd.DataFrame(flat, columns=names, dtype=object)
-    bookkeeping = [n for n in names if n in rows.bookkeeping or n.split(".")[0] in rows.bookkeeping]
-    return Typed(frame, rows.target, bookkeeping, rows.remarks)
-
-
-def _fields(record: Record, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _fields(value, f"{prefix}{key}.")
+        if _ONE_DOCUMENT.match(text):
+            records = json.loads(text)
         else:
-            yield prefix + key, value
+            by_line = _parse_lines(file.name, text)
+            records = list(by_line.values())
+        if len(by_line) == 1 or not isinstance(records, list):
+            raise InputError(
+                f"{file.name} holds a single object. It needs one for each row, in an array or a"
+                " line each"
+            )
+        for number, record in enumerate(records, 1):
+            if not isinstance(record, dict):
+                raise InputError(f"{file.name}, entry {number} is not an object")
+        table = as_table(file.name, records)
+    lines = list(by_line) if len(by_line) == len(table.frame) else None
+    return replace(table, remarks=[*remarks, *table.remarks], lines=lines)
+
+
+def _parse_lines(name: str, text: str) -> dict[int, Any]:
+    """The object on each line that is not blank, by line number."""
+    records = {}
+    for number, line in enumerate(io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"), 1):
+        if line.strip():
+            try:
+                records[number] = json.loads(line)
+            except json.JSONDecodeError as error:
+                raise InputError(f"{name}, line {number} is not JSON: {error.msg}") from None
+            if not isinstance(records[number], dict):
+                raise InputError(f"{name}, line {number} is not an object")
+    return records

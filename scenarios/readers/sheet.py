@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,10 @@ from poolstream.scenarios.readers.delimited import read_delimited
 from poolstream.scenarios.readers.exports import label_studio_columns
 from poolstream.scenarios.readers.files import File, Kind, read_file
 from poolstream.scenarios.readers.format import Format
-from poolstream.scenarios.readers.grid import TEXT, Grid, Line, same_name
-from poolstream.scenarios.readers.layout import count_summaries, find_table
+from poolstream.scenarios.readers.grid import Grid, same_name, width_of
+from poolstream.scenarios.readers.layout import count_totals, find_table
 from poolstream.scenarios.readers.records import read_records
-from poolstream.scenarios.readers.typed import Typed, read_arff, read_parquet, typed_column
+from poolstream.scenarios.readers.typed import TypedTable, read_arff, read_parquet, typed_column
 from poolstream.scenarios.readers.workbook import read_workbook
 from poolstream.scenarios.values import first_few, suggestion
 
@@ -26,11 +27,19 @@ GRID_KINDS = (Kind.DELIMITED, Kind.WORKBOOK)
 
 @dataclass(frozen=True)
 class Sheet:
-    """Cells are text or already typed. The frame's index holds line or row numbers, from 1.
+    """A table whose cells are text as it was written, or have types of their own.
 
-    `remarks` are sentences for the user. Where the format says so, `target` is the column of
-    labels, `bookkeeping` are an annotation tool's own, and `texts` are free text. `stored` marks
-    the cells that a workbook holds as numbers. `vectors` are matrices with a row for each row.
+    Attributes:
+        name: What messages call the table.
+        frame: The cells. Its index holds line or row numbers, from 1.
+        format: The options that say how to read the cells.
+        unit: What the index counts: "line", "row" or "edge".
+        remarks: Sentences for the user.
+        target: The column of labels, if the file's format says which it is.
+        bookkeeping: Columns that an annotation tool added.
+        texts: Columns that are known to hold free text.
+        stored: For each cell, whether a workbook holds it as a number.
+        vectors: Matrices by name, with a row for each of the frame's.
     """
 
     name: str
@@ -62,8 +71,9 @@ class Sheet:
     def quote(self, column: str, line: Any) -> str:
         """A cell and its place, for a message."""
         cell = self.frame[column][line]
-        shown = cell.tolist() if isinstance(cell, np.generic | np.ndarray) else cell
-        return f"{self.name}, {self.unit} {line}, column {column!r}: {shown!r:.60}"
+        if isinstance(cell, np.generic | np.ndarray):
+            cell = cell.tolist()
+        return f"{self.name}, {self.unit} {line}, column {column!r}: {cell!r:.60}"
 
     def rows(self, wanted: Any) -> "Sheet":
         """The rows where the mask `wanted` is true."""
@@ -75,34 +85,34 @@ class Sheet:
 
 
 def read_sheet(
-    data: Any, format: Format, landmark: str | None = None, name: str = "the data frame"
+    data: Any, format: Format, known_column: str | None = None, name: str = "the data frame"
 ) -> Sheet:
     """The table in `data`, which is a path, a `File`, or a data frame that messages call `name`.
 
-    `landmark` is a column's name, which locates the header.
+    `known_column` is a column's name, which locates the header.
     """
     if isinstance(data, str | os.PathLike):
         data = read_file(os.fspath(data))
     if isinstance(data, pd.DataFrame):
-        sheet = from_typed(name, Typed(data), format, landmark)
+        sheet = from_typed(name, TypedTable(data), format, known_column)
     elif not isinstance(data, File):
         raise InputError(f"data must be a path or a data frame, not {type(data).__name__}")
     elif data.kind in GRID_KINDS:
-        sheet = from_grid(data.name, read_grid(data, format, landmark), format, landmark)
+        sheet = from_grid(data.name, read_grid(data, format, known_column), format, known_column)
     else:
-        sheet = from_typed(data.name, _read_typed(data, format), format, landmark)
+        sheet = from_typed(data.name, _read_typed(data, format), format, known_column)
     added = label_studio_columns(sheet.frame.columns)
     return _without_totals(replace(sheet, bookkeeping={*sheet.bookkeeping, *added}))
 
 
-def read_grid(file: File, format: Format, landmark: str | None = None) -> Grid:
-    """The rows of a text table, or of the workbook's sheet that has `landmark` on it."""
+def read_grid(file: File, format: Format, known_column: str | None = None) -> Grid:
+    """The rows of a text table, or of the workbook's sheet that has `known_column` on it."""
     if file.kind is Kind.WORKBOOK:
-        return read_workbook(file, format.sheet, landmark)
+        return read_workbook(file, format.sheet, known_column)
     return read_delimited(file.name, file.data, format)
 
 
-def _read_typed(file: File, format: Format) -> Typed:
+def _read_typed(file: File, format: Format) -> TypedTable:
     if file.kind is Kind.PARQUET:
         return read_parquet(file)
     if file.kind is Kind.JSON:
@@ -113,10 +123,10 @@ def _read_typed(file: File, format: Format) -> Typed:
 
 
 def _without_totals(sheet: Sheet) -> Sheet:
-    count = count_summaries(sheet.frame)
+    count = count_totals(sheet.frame)
     if not count:
         return sheet
-    shown = first_few(sheet.frame.index[-count:].tolist(), count)
+    shown = ", ".join(map(str, sheet.frame.index[-count:]))
     remark = f"Left out as a total of the rows above: {sheet.unit} {shown}."
     return replace(sheet, frame=sheet.frame.iloc[:-count], remarks=[*sheet.remarks, remark])
 
@@ -125,71 +135,74 @@ def from_grid(
     name: str,
     grid: Grid,
     format: Format,
-    landmark: str | None = None,
+    known_column: str | None = None,
     skipped: Sequence[int] = (),
 ) -> Sheet:
     """The table in a grid. `skipped` are lines that the caller already took for comments."""
-    header, body, comments = find_table(grid, landmark, format.header)
-    if not len(body):
+    header, body, comments = find_table(grid, known_column, format.header)
+    if not len(body.numbers):
         raise InputError(f"{name} has a header and 0 rows")
-    names = _names(header, body)
-    size = len(names)
-    misfits = np.flatnonzero((body.sizes < min(size, body.widths.max())) | (body.widths > size))
-    if len(misfits):
-        raise InputError(
-            f"{name}, line {body.numbers[misfits[0]]} has {body.sizes[misfits[0]]} cells, where the"
-            f" table has {size}. Check its quotes, or give --separator"
-        )
-    columns = [pd.arrays.ArrowStringArray(cells) for cells in body.columns[:size]]
-    used = [i for i, cells in enumerate(columns) if names[i] or (cells != "").any()]
-    distinct = _distinct([names[i] for i in used])
-    cells = {column: columns[i] for column, i in zip(distinct, used, strict=True)}
+    names = _column_names(header, body)
+    columns = [body.column(index) for index in range(len(names))]
+    filled = [index for index, cells in enumerate(columns) if (cells != "").any()]
+    # A row may leave out columns at the end that are empty throughout, or add empty cells.
+    for number, cells in body.rows(body.sizes != len(names)).items():
+        if len(cells) <= max(filled, default=0) or width_of(cells) > len(names):
+            raise InputError(
+                f"{name}, line {number} has {len(cells)} cells, where the table has {len(names)}."
+                " Check its quotes, or give --separator"
+            )
+    used = sorted({*filled, *np.flatnonzero(names)})
+    distinct = _distinct([names[index] for index in used])
+    frame = pd.concat([columns[index] for index in used], axis=1, keys=distinct)
     remarks = list(grid.remarks)
     if lines := sorted([*skipped, *comments]):
         remarks.append(
             f"Lines taken for comments or remarks ({len(lines)}): {first_few(lines, 10)}."
         )
-    return Sheet(
-        name,
-        pd.DataFrame(cells, body.numbers, dtype=TEXT),
-        format,
-        remarks=remarks,
-        stored=None if grid.stored is None else grid.stored[used].set_axis(distinct, axis=1),
-    )
+    stored = None
+    if grid.stored is not None:
+        stored = grid.stored[used].set_axis(distinct, axis=1)
+    return Sheet(name, frame, format, remarks=remarks, stored=stored)
 
 
-def _names(header: Line | None, body: Grid) -> list[str]:
+def _column_names(header: list[str], body: Grid) -> list[str]:
     """A name for each column, empty where the header gives none."""
-    if header is None:
-        return [""] * Counter(body.sizes.tolist()).most_common(1)[0][0]
-    longer = (body.sizes > len(header.cells)).all() and (body.widths > header.width).any()
+    if not header:
+        return [""] * mode(body.sizes.tolist())
     # R writes row names, which are all different, in a column that its header leaves out.
-    if longer and len(body.columns[0].unique()) == len(body):
-        return ["", *header.cells]
-    return header.cells
+    if (body.sizes > len(header)).all() and body.column(0).is_unique:
+        unnamed = range(width_of(header), body.sizes.max())
+        if any((body.column(index) != "").any() for index in unnamed):
+            return ["", *header]
+    return header
 
 
 def _distinct(names: list[str]) -> list[str]:
+    """Give each column a name of its own.
+
+    Columns of one name are all numbered. If one kept the bare name, it would be a silent choice.
+    """
+    names = [" ".join(name.split()) or f"column {i}" for i, name in enumerate(names, 1)]
+    copies = Counter(names)
     seen: Counter[str] = Counter()
-    distinct = []
-    for number, name in enumerate(names, 1):
-        name = " ".join(name.split()) or f"column {number}"
-        seen[name] += 1
-        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    for name, count in seen.items():
-        if count > 1:  # Neither copy answers to the bare name, which would be a silent choice.
-            distinct[distinct.index(name)] = f"{name} (1)"
-    return distinct
+    for index, name in enumerate(names):
+        if copies[name] > 1:
+            seen[name] += 1
+            names[index] = f"{name} ({seen[name]})"
+    return names
 
 
-def from_typed(name: str, table: Typed, format: Format, landmark: str | None = None) -> Sheet:
-    """A frame as a sheet. Its index is kept if it holds times, or is named `landmark`."""
+def from_typed(
+    name: str, table: TypedTable, format: Format, known_column: str | None = None
+) -> Sheet:
+    """A frame as a sheet. Its index is kept if it holds times, or is named `known_column`."""
     frame = table.frame
     if frame.empty:
         raise InputError(f"{name} has {len(frame)} rows and {frame.shape[1]} columns")
     if isinstance(frame.index, pd.DatetimeIndex):
         frame = frame.reset_index(allow_duplicates=True, names=frame.index.name or "time")
-    elif landmark is not None and any(same_name(n, landmark) for n in frame.index.names):
+    elif known_column is not None and any(same_name(n, known_column) for n in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     frame = frame.set_axis(_distinct([str(c) for c in frame.columns]), axis=1)
     frame = frame.set_axis(table.lines or range(1, len(frame) + 1))

@@ -5,25 +5,30 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from poolstream.scenarios.readers.files import File, parsing
 from poolstream.scenarios.readers.grid import TEXT, require_cells, same_name
-from poolstream.scenarios.readers.text import MAX_TABLE_BYTES, decode, require_size
+from poolstream.scenarios.readers.text import decode, require_size
 
 _ARFF_DATE = re.compile(r"(?im)^(@attribute\s+(?:'.*?'|\".*?\"|\S+)\s+)date\b.*")
 
 
 @dataclass(frozen=True)
-class Typed:
-    """A frame, with what its format says of it.
+class TypedTable:
+    """A data frame, with what its file's format says of it.
 
-    `target` is the column of labels, and `bookkeeping` are columns that an annotation tool added.
-    `lines` has each row's line in the file, if rows are lines.
+    Attributes:
+        target: The column of labels.
+        bookkeeping: Columns that an annotation tool added.
+        remarks: Sentences for the user.
+        lines: Each row's line in the file, if rows are lines.
     """
 
     frame: pd.DataFrame
@@ -34,6 +39,7 @@ class Typed:
 
 
 def is_list(cell: object) -> bool:
+    """Whether a cell holds several values."""
     return isinstance(cell, list | tuple | set | frozenset | np.ndarray)
 
 
@@ -64,10 +70,8 @@ def typed_column(cells: pd.Series) -> pd.Series:
     return words.reindex(cells.index, fill_value="")
 
 
-def read_parquet(file: File) -> Typed:
+def read_parquet(file: File) -> TypedTable:
     """A Parquet file, whose structs become a column for each field."""
-    import pyarrow.parquet as pq
-
     with parsing(file.name, file.kind):
         _require_small_parquet(file)
         table = pq.read_table(pa.BufferReader(file.data))
@@ -79,43 +83,44 @@ def read_parquet(file: File) -> Typed:
         for column in declared:
             if column["pandas_type"] == "categorical" and column["name"] in frame:
                 frame[column["name"]] = frame[column["name"]].astype("category")
-    return Typed(frame)
+    return TypedTable(frame)
 
 
 def _require_small_parquet(file: File) -> None:
-    """Repeated text is stored once, so its size is added up before any of it is spelled out."""
-    import pyarrow.parquet as pq
-
+    """Refuse a file that would unpack past the limits. It stores a repeated text only once."""
     about = pq.read_metadata(pa.BufferReader(file.data))
-    groups = [about.row_group(i) for i in range(about.num_row_groups)]
-    chunks = [group.column(i) for group in groups for i in range(about.num_columns)]
+    groups = range(about.num_row_groups)
+    columns = range(about.num_columns)
+    chunks = [about.row_group(group).column(column) for group in groups for column in columns]
     require_cells(file.name, about.num_rows, about.num_columns)
     require_cells(file.name, sum(chunk.num_values for chunk in chunks))
+    name = f"{file.name}, unpacked,"
     texts = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
-    fixed = sum(about.schema.column(i).length or 0 for i in range(about.num_columns))
-    size = max(sum(chunk.total_uncompressed_size for chunk in texts), fixed * about.num_rows)
-    require_size(f"{file.name}, unpacked,", size, MAX_TABLE_BYTES)
+    require_size(name, sum(chunk.total_uncompressed_size for chunk in texts))
+    require_size(name, about.num_rows * sum(column.length or 0 for column in about.schema))
     paths = {chunk.path_in_schema for chunk in texts}
-    # Text that is stored as differences cannot be read as a dictionary, so it comes in sips.
-    deltas = {c.path_in_schema for c in texts if any("DELTA" in name for name in c.encodings)}
+    # Text that is stored as differences cannot be read as a dictionary, so few rows are taken.
+    deltas = {chunk.path_in_schema for chunk in texts if "DELTA" in str(chunk.encodings)}
     source = pq.ParquetFile(pa.BufferReader(file.data), read_dictionary=list(paths - deltas))
     size = 0
-    for path in paths:
-        for group in range(about.num_row_groups):
-            for batch in source.iter_batches(16 if path in deltas else 2**20, [group], [path]):
-                size += sum(map(_spelled_out, batch.columns))
-                require_size(f"{file.name}, unpacked,", size, MAX_TABLE_BYTES)
+    for path, group in product(paths, groups):
+        rows = 16 if path in deltas else 2**20
+        for batch in source.iter_batches(rows, row_groups=[group], columns=[path]):
+            size += sum(map(_unpacked_size, batch.columns))
+            require_size(name, size)
 
 
-def _spelled_out(cells: pa.Array) -> int:
+def _unpacked_size(cells: pa.Array) -> int:
     if pa.types.is_dictionary(cells.type):
-        return int(pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0)
+        return pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0
     if pa.types.is_struct(cells.type):
-        return sum(map(_spelled_out, cells.flatten()))
-    return _spelled_out(cells.values) if pa.types.is_nested(cells.type) else int(cells.nbytes)
+        return sum(map(_unpacked_size, cells.flatten()))
+    if pa.types.is_nested(cells.type):
+        return _unpacked_size(cells.values)
+    return int(cells.nbytes)
 
 
-def read_arff(file: File, encoding: str | None) -> Typed:
+def read_arff(file: File, encoding: str | None) -> TypedTable:
     """Weka's format. Its labels are the attribute named class, or else the last."""
     # scikit-learn's copy of liac-arff. SciPy's reader takes no text, accents or sparse rows.
     from sklearn.externals import _arff
@@ -131,4 +136,4 @@ def read_arff(file: File, encoding: str | None) -> Typed:
         if isinstance(kind, list):
             frame[name] = frame[name].astype("category")
     target = next((name for name in names if same_name(name, "class")), names[-1])
-    return Typed(frame, target, remarks=remarks)
+    return TypedTable(frame, target, remarks=remarks)

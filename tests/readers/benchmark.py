@@ -1,5 +1,6 @@
 """Time `read_dataset` beside `pandas.read_csv`: python -m tests.readers.benchmark"""
 
+import csv
 import tempfile
 import time
 from functools import partial
@@ -29,6 +30,7 @@ def tables():
     gaps = mixed.mask(rng.random(mixed.shape) < 0.02).assign(id=range(ROWS))
     yield "6 numbers, 4 categories", mixed, {}
     yield "the same with ids and gaps", gaps, {}
+    yield "the same with quoted words", mixed, {"quoting": csv.QUOTE_NONNUMERIC}
     yield "the same with decimal commas", mixed, {"sep": ";", "decimal": ","}
 
 

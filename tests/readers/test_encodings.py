@@ -17,14 +17,11 @@ def table(words):
         (["Besançon", "Orléans", "Nîmes"], "cp1252", "Windows-1252"),
         (["España", "São Paulo", "Århus"], "cp1252", "Windows-1252"),
         (["£3 or so", "é", "ações"], "cp1252", "Windows-1252"),
-        (["à", "café"], "cp1252", "Windows-1252"),
-        (["Москва", "Казань"], "cp1251", "Windows-1251"),
-        (["да", "нет"], "cp1251", "Windows-1251"),
-        (["Пётр Ильич", "очень хорошо"], "cp1251", "Windows-1251"),
         (["Łódź", "東京"], "utf-16", "UTF-16"),
         (["Łódź", "東京"], "utf-32", "UTF-32"),
         (["Łódź", "東京", "🙂±§¤"], "utf-8", None),
         (["Köln", "Oslo"], "utf-8-sig", None),
+        (["\N{MINUS SIGN}x", "caf\ufffd"], "utf-8", None),
     ],
 )
 def test_usual_encodings_are_read_and_named(words, encoding, named, saved):
@@ -35,10 +32,28 @@ def test_usual_encodings_are_read_and_named(words, encoding, named, saved):
     )
 
 
-@pytest.mark.parametrize(("word", "encoding"), [("Köln", "cp1252"), ("Москва", "cp1251")])
-def test_one_accent_far_down_a_file_is_read_right(word, encoding, saved):
-    content = table(["Oslo"] * 700 + [word] + ["Rome"] * 333)
-    assert word in set(load(saved(content.encode(encoding))).values["city"])
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        (["Москва", "Казань"], "cp1251"),
+        (["да", "нет"], "cp1251"),
+        (["Пётр Ильич", "очень хорошо"], "cp1251"),
+        (["Łódź", "Gdańsk"], "cp1250"),
+        (["Αθήνα", "Πάτρα"], "cp1253"),
+        (["東京", "大阪"], "shift_jis"),
+        (["à", "café"], "cp1252"),
+    ],
+)
+def test_a_doubtful_encoding_is_asked_for(words, encoding, saved):
+    path = saved(table(words).encode(encoding))
+    with pytest.raises(InputError, match="--encoding"):
+        load(path)
+    assert load(path, encoding=encoding).values["city"].unique().tolist() == words
+
+
+def test_one_accent_far_down_a_file_is_read_right(saved):
+    content = table(["Oslo"] * 700 + ["Köln"] + ["Rome"] * 333)
+    assert "Köln" in set(load(saved(content.encode("cp1252"))).values["city"])
 
 
 def test_a_stray_byte_garbles_nothing_else(saved):

@@ -62,12 +62,12 @@ def test_small_files_that_unpack_to_gigabytes(tmp_path):
     paths = sorted(map(str, tmp_path.iterdir()))
     messages = python(CAPPED.format(paths=paths)).splitlines()
     assert len(messages) == len(paths) == 11
-    assert [message for message in messages if "limit of" not in message] == []
+    (other,) = [message for message in messages if "limit of" not in message]
+    assert "blank.csv has 2 labelled rows" in other  # Its empty lines take no room.
 
 
 def test_the_cell_limit_counts_cells_and_not_separators(saved, monkeypatch):
-    for module in ("grid", "delimited"):
-        monkeypatch.setattr(f"poolstream.scenarios.readers.{module}.MAX_CELLS", 26)
+    monkeypatch.setattr("poolstream.scenarios.readers.grid._MAX_CELLS", 26)
     content = "note,kind\n" + '"a,b,c\nd\ne",x\n"e,f,g",y\n' * 6
     assert len(load(saved(content)).labels) == 12
     with pytest.raises(InputError, match=r"limit of .* cells"):

@@ -42,7 +42,7 @@ def test_an_unknown_mark_of_a_gap_points_to_the_option(saved):
 
 
 def test_the_limit_counts_sites_and_not_times(monkeypatch):
-    monkeypatch.setattr("poolstream.scenarios.readers.readings.MAX_SITES", 3)
+    monkeypatch.setattr("poolstream.scenarios.readers.readings._MAX_SITES", 3)
     frame = pd.DataFrame(RNG.random((9, 3))).assign(time=pd.date_range("2024-01-01", periods=9))
     assert read_readings(frame, USUAL)[0].shape == (9, 3)
     with pytest.raises(InputError, match="limit of 3 sites"):

@@ -115,6 +115,7 @@ def test_a_file_without_a_header_takes_a_column_number(saved):
             "line 4, column 'price': 'cheap'.*--categorical",
         ),
         (CSV.replace("\n7,", "\n7,7,"), "kind", "line 8 has 7 cells"),
+        (CSV.replace("\n7,", "\n"), "kind", "line 8 has 5 cells"),
         (CSV.replace(",Köln,", ',"Köln,', 1), "kind", "line"),
         (CSV.replace(",ham", ",NA", 1), "kind", "class or a missing label.*--missing"),
         (CSV.replace("ham", "0").replace("spam", "1").replace(",1\n", ",x\n", 1), "kind", "'x'"),
@@ -306,6 +307,12 @@ def test_lines_are_counted_through_cells_of_several_lines(saved):
     rows = "".join(f'{i % 5},"one\ntwo",{"ab"[i % 2]}\n\n' for i in range(12))
     with pytest.raises(InputError, match="line 39, column 'x'"):
         load(saved(f"x,note,kind\n# checked\n{rows}oops,z,a\n".replace("3,", "3.5,")))
+
+
+def test_long_quoted_texts_do_not_hide_the_separator(saved):
+    texts = [f"letter {i}\n" + "dear sir; thanks\n" * 200 + "yours" for i in range(12)]
+    frame = pd.DataFrame({"kind": [*"ab"] * 6, "text": texts})
+    assert load(saved(frame.to_csv(index=False))).values["text"].tolist() == texts
 
 
 @pytest.mark.parametrize("total", ["Total,130.6,466", "Grand total:,,466", "Sum,9,9\nMean,1,1"])
