@@ -1,3 +1,5 @@
+"""`poolstream paper`: run every check of the papers' claims, and print a table for each paper."""
+
 from pathlib import Path
 from typing import Any
 
@@ -5,15 +7,14 @@ import click
 
 from poolstream.scenarios.cli.flags import as_json, flags
 from poolstream.scenarios.cli.screen import say, show, show_json, working
-from poolstream.scenarios.paper.bench import Bench
 from poolstream.scenarios.paper.chart import Chart
-from poolstream.scenarios.paper.claims import PAPERS
-from poolstream.scenarios.paper.evidence import DISAGREES, LEVEL, Finding
+from poolstream.scenarios.paper.claims import CHECKS
+from poolstream.scenarios.paper.evidence import LEVEL, ClaimRow, Verdict
+from poolstream.scenarios.paper.experiment import Experiment
 from poolstream.scenarios.report.tables import TextTable
 from poolstream.scenarios.settings import Effort
 from poolstream.sim.study.workers import Workers
 
-_CHECKS = [(paper, check) for paper, checks in PAPERS.items() for check in checks]
 _COLUMNS = ["source", "claim", "predicted", "measured", "verdict"]
 
 
@@ -35,42 +36,62 @@ _COLUMNS = ["source", "claim", "predicted", "measured", "verdict"]
 @as_json
 def command(effort: float, seed: int, out: Path | None, as_json: bool, **options: Any) -> None:
     """It exits with status 1 if a measurement disagrees with its prediction."""
-    bench, done = Bench(seed, effort), {}
-    workers = Workers[int, list[Finding | Chart]](
-        lambda number: list(_CHECKS[number][1](bench)), Effort.parse(options).jobs
+    experiment = Experiment(seed, effort)
+    checks = [check for paper in CHECKS.values() for check in paper]
+    workers = Workers[Any, list[ClaimRow | Chart]](
+        lambda check: list(check(experiment)), Effort.parse(options).jobs
     )
+    results = {}
     with working("claims") as progress:
         with workers:
-            for number, found in workers.each(range(len(_CHECKS))):
-                done[number] = found
-                progress(len(done), len(_CHECKS))
-        results = [(_CHECKS[number][0], item) for number in sorted(done) for item in done[number]]
+            for check, items in workers.each(checks):
+                results[check] = items
+                progress(len(results), len(checks))
         if out is not None:
             from poolstream.scenarios.cli.plot import save
             from poolstream.scenarios.paper.figures import pictures
 
-            save(pictures(seed, [item for _, item in results if isinstance(item, Chart)]), out)
-    rows = [(paper, item) for paper, item in results if isinstance(item, Finding)]
+            charts = [
+                item for check in checks for item in results[check] if isinstance(item, Chart)
+            ]
+            save(pictures(seed, charts), out)
+    rows = [
+        _row(paper, item)
+        for paper in CHECKS
+        for check in CHECKS[paper]
+        for item in results[check]
+        if isinstance(item, ClaimRow)
+    ]
     if as_json:
-        show_json({"claims": [{"paper": paper, **row._asdict()} for paper, row in rows]})
+        show_json({"claims": rows})
     else:
-        for title in PAPERS:
-            table = _table(title, [row for paper, row in rows if paper == title])
-            show(table._replace(words=len(_COLUMNS)))
-        say(
-            ["", f"± is a standard error. Each test has a fixed size, and level about {LEVEL:g}."],
-            "dim",
-        )
-    if any(row.verdict is DISAGREES for _, row in rows):
+        for paper in CHECKS:
+            show(_table(paper, rows))
+        footer = f"± is a standard error. Each test has a fixed size, and level about {LEVEL:g}."
+        say(["", footer], "dim")
+    if any(row["verdict"] is Verdict.DISAGREES for row in rows):
         raise SystemExit(1)
 
 
-def _table(title: str, findings: list[Finding]) -> TextTable:
-    """Notes are numbered, and follow the table."""
-    rows, notes = [], list[str]()
-    for source, claim, predicted, measured, verdict, note in findings:
-        mark = f"[{len(notes) + 1}]"
-        if note:
-            notes.append(f"{mark} {note}")
-        rows.append([source, f"{claim} {mark}" if note else claim, predicted, measured, verdict])
-    return TextTable(title, _COLUMNS, rows, notes)
+def _row(paper: str, claim: ClaimRow) -> dict[str, str]:
+    return {
+        "paper": paper,
+        "source": claim.source,
+        "claim": claim.text,
+        **claim.evidence._asdict(),
+        "note": claim.note,
+    }
+
+
+def _table(paper: str, rows: list[dict[str, str]]) -> TextTable:
+    """Lay out one paper's rows. Their notes are numbered, and follow the table."""
+    table = TextTable(paper, _COLUMNS, rows=[], notes=[], words=len(_COLUMNS))
+    for row in rows:
+        if row["paper"] != paper:
+            continue
+        if row["note"]:
+            mark = f"[{len(table.notes) + 1}]"
+            table.notes.append(f"{mark} {row['note']}")
+            row = row | {"claim": f"{row['claim']} {mark}"}
+        table.rows.append([row[column] for column in _COLUMNS])
+    return table

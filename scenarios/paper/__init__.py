@@ -1,4 +1,8 @@
-"""The constructions of Sabato and Hess as scenarios, and both papers' claims as checks."""
+"""Checks of the claims of two papers, and Sabato and Hess's constructions as scenarios.
+
+`claims.py` lists the checks. As in the papers, m is the pool's size, q is the budget, and the "law"
+of something is its probability distribution.
+"""
 
 from poolstream.sim.study.summary import Metric, Unit
 

@@ -1,17 +1,22 @@
 """What a check measured, as plain data that a worker can send and a figure can show."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
-BLUE, RED, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#777777"
+BLUE = "#0072B2"
+RED = "#D55E00"
+GREEN = "#009E73"
+GREY = "#777777"
 
 
 class Series(NamedTuple):
-    """`style` is a format of matplotlib's, and `errors` are the half-lengths of bars."""
+    """One line, which is level if `ys` is a single number.
+
+    `style` is a format of matplotlib's, and `errors` are the half-lengths of error bars.
+    """
 
     label: str
-    xs: ArrayLike
     ys: ArrayLike
     colour: str
     style: str = "-"
@@ -19,12 +24,13 @@ class Series(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """`log` names the logarithmic axes. The `caption` says how to read it."""
+    """Lines over the same `xs`. `log` names the logarithmic axes: "x", "y" or "xy"."""
 
     name: str
     title: str
     x_label: str
     y_label: str
+    xs: ArrayLike
     series: list[Series]
     caption: str
-    log: Literal["x", "y", "xy"] = "xy"
+    log: str = "xy"

@@ -1,28 +1,39 @@
-"""Every check, in the order of its paper. A check yields rows of the table, and perhaps a chart."""
+"""Every check, in the order of its paper.
 
-from poolstream.scenarios.paper import anytime, deviations, emulation, floors, gap, learning, own
-from poolstream.scenarios.paper.bench import Check
-from poolstream.scenarios.paper.lemmas import lemma2, lemma5, lemma8, lemma14
+A check is a function of an `Experiment`. It yields a `ClaimRow` for each claim that it tests, and
+perhaps a `Chart`.
+"""
 
-PAPERS: dict[str, list[Check]] = {
+from poolstream.scenarios.paper import (
+    anytime,
+    deviations,
+    emulation,
+    gap,
+    learning,
+    lemmas,
+    lower_bounds,
+    swap_and_lookahead,
+)
+
+CHECKS = {
     "Sabato and Hess": [
-        lemma2,
+        lemmas.lemma2,
         emulation.wait,
         emulation.nowait,
         emulation.general,
-        lemma5,
+        lemmas.lemma5,
         gap.good_pools,
         gap.growth,
         gap.no_growth,
         gap.foresight_cost,
         gap.foresight_law,
-        lemma8,
+        lemmas.lemma8,
         gap.two_permutations,
         emulation.secretary,
         emulation.secretary_costs,
         learning.theorem12,
         learning.theorem13,
-        lemma14,
+        lemmas.lemma14,
         learning.theorem15,
         learning.theorem16,
     ],
@@ -34,7 +45,7 @@ PAPERS: dict[str, list[Check]] = {
         deviations.lemma7,
         deviations.bernstein,
         deviations.theorem10,
-        deviations.binomial_floors,
+        deviations.binomial_lower_bounds,
         deviations.theorem12,
         anytime.equation7,
         anytime.coverage,
@@ -42,8 +53,12 @@ PAPERS: dict[str, list[Check]] = {
         anytime.price,
         anytime.three_phase_coverage,
         anytime.three_phase_gain,
-        floors.theorem16,
-        floors.too_narrow,
+        lower_bounds.theorem16,
+        lower_bounds.too_narrow,
     ],
-    "poolstream": [own.swap, own.lookahead, own.ordered_bound],
+    "poolstream": [
+        swap_and_lookahead.swap,
+        swap_and_lookahead.lookahead,
+        swap_and_lookahead.ordered_bound,
+    ],
 }

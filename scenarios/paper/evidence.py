@@ -1,16 +1,15 @@
-"""Fixed-size tests of a prediction against measurements."""
+"""Comparisons of a prediction with measurements. The statistical tests are for a fixed size."""
 
 import enum
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from poolstream.agents.elements import Array
 from poolstream.scenarios.report.wording import number
 
 LEVEL = 1e-4
@@ -18,118 +17,138 @@ LEVEL = 1e-4
 
 
 class Verdict(enum.StrEnum):
+    """What a measurement says of a prediction."""
+
     AGREES = "agrees"
     DISAGREES = "DISAGREES"
     OUT_OF_REACH = "small cases cannot show it"
     MISPRINT = "false as printed"
 
 
-AGREES, DISAGREES, OUT_OF_REACH, MISPRINT = Verdict
+class Evidence(NamedTuple):
+    """A prediction and a measurement as they are printed, and whether they fit."""
 
-
-class Finding(NamedTuple):
-    """One row. Its `note` says what the row cannot show, or how it departs from the theorem."""
-
-    source: str
-    claim: str
     predicted: str
     measured: str
     verdict: Verdict
+
+
+class ClaimRow(NamedTuple):
+    """One row of the table: a statement from `source`, such as "Theorem 4", and the evidence.
+
+    The `note` says what the row cannot show, or how it departs from the paper.
+    """
+
+    source: str
+    text: str
+    evidence: Evidence
     note: str = ""
 
 
-class Evidence(NamedTuple):
-    predicted: str
-    measured: str
-    verdict: Verdict
-
-
 def holds(predicted: str, measured: str, agrees: bool) -> Evidence:
-    return Evidence(predicted, measured, AGREES if agrees else DISAGREES)
+    """Judge a statement that we hold to be true."""
+    return Evidence(predicted, measured, Verdict.AGREES if agrees else Verdict.DISAGREES)
 
 
 def refuted(printed: str, measured: str, fails: bool) -> Evidence:
-    """For a statement that we hold to be false. If it does not fail, that disagrees with us."""
-    return Evidence(printed, measured, MISPRINT if fails else DISAGREES)
+    """Judge a statement that we hold to be false. If it does not fail, that disagrees with us."""
+    return Evidence(printed, measured, Verdict.MISPRINT if fails else Verdict.DISAGREES)
 
 
-def shown(predicted: str, measured: str) -> Evidence:
-    """For a statement that no run of a feasible size could contradict."""
-    return Evidence(predicted, measured, OUT_OF_REACH)
+def out_of_reach(predicted: str, measured: str) -> Evidence:
+    """Record a statement that no run of a feasible size could contradict."""
+    return Evidence(predicted, measured, Verdict.OUT_OF_REACH)
 
 
-def standard_error(values: ArrayLike) -> float:
-    return float(np.std(np.asarray(values, float), ddof=1)) / math.sqrt(np.size(values))
+def at_most(bound: float, value: float, digits: str = ".2g") -> Evidence:
+    """Compare a computed value with its upper bound."""
+    return holds(f"<= {bound:.2g}", f"{value:{digits}}", value <= bound)
+
+
+def at_least(bound: float, value: float, digits: str = ".2g") -> Evidence:
+    """Compare a computed value with its lower bound."""
+    return holds(f">= {bound:.2g}", f"{value:{digits}}", value >= bound)
 
 
 def mean_is(predicted: float, values: ArrayLike) -> Evidence:
-    """For light tails only: swap's costs must be truncated first.
+    """Test a mean. This is for light tails only: swap's costs must be truncated first.
 
     A fault may add a heavy tail, whose spread would excuse any mean. So that disagrees too.
     """
-    sample, error = np.asarray(values, float), standard_error(values)
-    near = abs(_errors_above(predicted, sample)) <= _allowed_errors(sample)
-    return holds(number(predicted), _with_error(values), near and error <= abs(predicted) / 2)
-
-
-def _errors_above(predicted: float, sample: Array) -> float:
-    """Student's t, with Hall's correction for skew.
-
-    Costs are skewed, and without it 60 runs raise ten times the false alarms that they should.
-    """
-    excess, error = float(sample.mean() - predicted), standard_error(sample)
-    if not error:
-        return 0.0 if abs(excess) < 1e-9 else math.copysign(math.inf, excess)
-    t, skew = excess / error, float(stats.skew(sample)) / math.sqrt(len(sample))
-    return t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
-
-
-def _allowed_errors(sample: Array) -> float:
-    return float(stats.t.isf(LEVEL / 2, len(sample) - 1))
-
-
-def _with_error(values: ArrayLike) -> str:
-    mean, error = float(np.mean(np.asarray(values))), standard_error(values)
-    return f"{number(mean)} ± {number(error)}" if error else number(mean)
+    is_near = abs(_excess(predicted, values)) <= 1
+    is_precise = _standard_error(values) <= abs(predicted) / 2
+    return holds(number(predicted), _with_error(values), is_near and is_precise)
 
 
 def mean_is_at_most(bound: float, values: ArrayLike) -> Evidence:
-    predicted, measured, verdict = mean_is(bound, values)
-    below = np.mean(np.asarray(values)) <= bound
-    return Evidence(f"<= {predicted}", measured, AGREES if below else verdict)
+    """Test an upper bound on a mean. It agrees unless the mean is clearly higher."""
+    is_near = mean_is(bound, values).verdict is Verdict.AGREES
+    return holds(f"<= {number(bound)}", _with_error(values), is_near or _mean(values) <= bound)
 
 
 def mean_is_below(bound: float, values: ArrayLike) -> Evidence:
-    """It agrees only if the mean is clearly lower."""
-    sample = np.asarray(values, float)
-    below = _errors_above(bound, sample) < -_allowed_errors(sample)
-    return holds(f"< {number(bound)}", _with_error(values), below)
+    """Test a strict upper bound on a mean. It agrees only if the mean is clearly lower."""
+    return holds(f"< {number(bound)}", _with_error(values), _excess(bound, values) < -1)
 
 
 def geometric_mean_is(predicted: float, waits: list[int]) -> Evidence:
-    """An exact test for geometric waits, which needs only a few of them."""
+    """Test the mean of geometric waits. The test is exact, so it needs only a few of them."""
     if not waits:
         return holds(number(predicted), "no such wait", agrees=False)
     total = stats.nbinom(len(waits), 1 / predicted, loc=len(waits))
-    p = 2 * min(total.cdf(sum(waits)), total.sf(sum(waits) - 1))
-    mean = sum(waits) / len(waits)
-    measured = f"{number(mean)} ± {number(mean / math.sqrt(len(waits)))}"
-    return holds(number(predicted), measured, p > LEVEL)
+    p_value = 2 * min(total.cdf(sum(waits)), total.sf(sum(waits) - 1))
+    mean = _mean(waits)
+    error = mean / math.sqrt(len(waits))
+    return holds(number(predicted), f"{number(mean)} ± {number(error)}", p_value > LEVEL)
 
 
 def chance_is(predicted: float, events: ArrayLike) -> Evidence:
-    sample = np.asarray(events, bool)
-    agrees = stats.binomtest(int(sample.sum()), len(sample), predicted).pvalue > LEVEL
-    return holds(f"{predicted:.3f}", f"{sample.mean():.3f}", agrees)
+    """Test a probability, given whether the event happened in each run."""
+    test = stats.binomtest(np.count_nonzero(events), np.size(events), predicted)
+    return holds(f"{predicted:.3f}", f"{test.statistic:.3f}", test.pvalue > LEVEL)
 
 
-def law_is(law: Mapping[Any, float], outputs: Iterable[Hashable]) -> Evidence:
-    """A chi-squared test, with the rare outputs in one cell."""
+def law_is(law: Mapping[Any, float], outputs: list[Any]) -> Evidence:
+    """Test a distribution by chi-squared, with the rare outputs in one cell."""
     counts = Counter(outputs)
-    runs = counts.total()
+    runs = len(outputs)
     common = [output for output, chance in law.items() if chance * runs >= 10]
     seen = [counts[output] for output in common]
     expected = [law[output] * runs for output in common]
-    p = stats.chisquare([*seen, runs - sum(seen)], [*expected, runs - sum(expected)]).pvalue
-    p = p if counts.keys() <= law.keys() else 0.0
-    return holds("the enumerated law", f"p = {p:.2g} in {runs:,} runs", p > LEVEL)
+    p_value = stats.chisquare([*seen, runs - sum(seen)], [*expected, runs - sum(expected)]).pvalue
+    if counts.keys() - law.keys():  # Some output is impossible under the law.
+        p_value = 0.0
+    return holds("the enumerated law", f"p = {p_value:.2g} in {runs:,} runs", p_value > LEVEL)
+
+
+def _excess(predicted: float, values: ArrayLike) -> float:
+    """Return how far the mean is above a prediction, as a multiple of what chance allows.
+
+    This is Student's t over its critical value, with Hall's correction for skew. Costs are skewed,
+    and without the correction 60 runs raise ten times the false alarms that they should.
+    """
+    difference = _mean(values) - predicted
+    error = _standard_error(values)
+    if not error:
+        if abs(difference) < 1e-9:
+            return 0.0
+        return math.copysign(math.inf, difference)
+    t = difference / error
+    skew = stats.skew(values) / math.sqrt(np.size(values))
+    corrected = t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
+    return float(corrected / stats.t.isf(LEVEL / 2, np.size(values) - 1))
+
+
+def _mean(values: ArrayLike) -> float:
+    return float(np.asarray(values).mean())
+
+
+def _standard_error(values: ArrayLike) -> float:
+    return math.sqrt(np.asarray(values).var(ddof=1) / np.size(values))
+
+
+def _with_error(values: ArrayLike) -> str:
+    mean = number(_mean(values))
+    if error := _standard_error(values):
+        return f"{mean} ± {number(error)}"
+    return mean

@@ -5,130 +5,147 @@ from scipy import stats
 
 from poolstream.agents import Pool, Swap, theory
 from poolstream.agents.seeds import generator
-from poolstream.scenarios.paper.bench import Bench, Findings, positions
 from poolstream.scenarios.paper.chart import BLUE, RED, Chart, Series
 from poolstream.scenarios.paper.evidence import (
     LEVEL,
-    Finding,
+    ClaimRow,
     chance_is,
     geometric_mean_is,
     holds,
     mean_is,
-    shown,
-    standard_error,
+    out_of_reach,
 )
+from poolstream.scenarios.paper.experiment import Experiment, Findings, positions
 from poolstream.scenarios.paper.permutations import (
+    KIND_CHANCES,
     Foreseer,
     is_mixed,
     theorem6_rule,
     theorem6_stream,
+    theorem9_stream,
 )
 from poolstream.scenarios.report.wording import number
-from poolstream.scenarios.studies.study import Study
 from poolstream.sim import simulate
 from poolstream.sim.estimate import TwoSampleTest
 
-_M, _BUDGETS = 16, (2, 3, 4, 5)
-_OUTSIDE = (
+_POOL_SIZE = 16
+_BUDGETS = (2, 3, 4, 5)
+_OUTSIDE_CONDITIONS = (
     "These runs lie outside the conditions of Theorems 6 and 7, which need a large q and m >="
     f" 16 q^2 ln(4q) + 1: {theory.theorem6_least_pool(2)} at q=2, and"
     f" {theory.theorem6_least_pool(5):,} at q=5. They show one agent's growth, not that every"
     " stream agent must share it."
 )
+_LEAST_OF_EACH_KIND = [6, 1, 6, 1, 1]
+"""A good pool of 24 for Theorem 9 holds 6 of each base, one of each permutation, and a star."""
 
 
-def good_pools(bench: Bench) -> Findings:
-    good, _ = bench.scenario("theorem6", "pool", 1000)
-    yield Finding("Theorem 6", "a pool is good; m=8", *chance_is((7 / 8) ** 7, good))
+def good_pools(experiment: Experiment) -> Findings:
+    """One of Theorem 6's pools is good, holding just one permutation, with a constant chance."""
+    good = experiment.measure("success", "theorem6", "pool", 1000)
+    yield ClaimRow("Theorem 6", "a pool is good; m=8", chance_is((7 / 8) ** 7, good))
 
 
-def growth(bench: Bench) -> Findings:
+def growth(experiment: Experiment) -> Findings:
     """The paper's headline: on the same pools, a stream's cost soars with q and foresight's not."""
-    stream, swap = theorem6_stream(_M), []
+    m = _POOL_SIZE
+    swap = []
     for q in _BUDGETS:
-        runs = bench.runs(Swap(theorem6_rule(q), _M, q), 300, stream)
+        runs = experiment.runs(Swap(theorem6_rule(q), m, q), 300, theorem6_stream(m))
         swap.append([run.observed for run in runs])
-        waits = [run.observed - positions(run)[-2] for run in runs if is_mixed(run.output)]
-        evidence = geometric_mean_is(theory.theorem6_last_wait(_M, q), waits)
-        yield Finding("Theorem 6", f"swap's wait for the permutation; m={_M}, q={q}", *evidence)
-    bound = theory.theorem6_lower_bound(_M, q)
-    evidence = shown(f">= {bound:.1g}", f"swap: {number(float(np.mean(swap[-1])))}")
-    yield Finding("Theorem 6", f"streams need exp(q) elements; q={q}", *evidence, _OUTSIDE)
-    yield _growth_chart(swap, [_foreseen(bench, q) for q in _BUDGETS])
-
-
-def no_growth(bench: Bench) -> Findings:
-    for q in (_BUDGETS[0], _BUDGETS[-1]):
-        evidence = mean_is(theory.theorem7_mean(_M, q), _foreseen(bench, q))
-        yield Finding("Theorem 7", f"foresight stays under m^2; m={_M}, q={q}", *evidence)
-
-
-def _foreseen(bench: Bench, q: int) -> list[int]:
-    return bench.observed(Foreseer(theorem6_rule(q), _M, q), 1500, theorem6_stream(_M))
-
-
-def _growth_chart(swap: list[list[int]], foresight: list[list[int]]) -> Chart:
+        last_waits = [run.observed - positions(run)[-2] for run in runs if is_mixed(run.output)]
+        yield ClaimRow(
+            "Theorem 6",
+            f"swap's wait for the permutation; m={m}, q={q}",
+            geometric_mean_is(theory.theorem6_last_wait(m, q), last_waits),
+        )
+    bound = theory.theorem6_lower_bound(m, q)
+    yield ClaimRow(
+        "Theorem 6",
+        f"streams need exp(q) elements; q={q}",
+        out_of_reach(f">= {bound:.1g}", f"swap: {number(float(np.mean(swap[-1])))}"),
+        _OUTSIDE_CONDITIONS,
+    )
+    foresight = [_observed_with_foresight(experiment, q) for q in _BUDGETS]
     series = []
-    for name, samples, mean, colour in (
+    for name, samples, predicted, colour in (
         ("swap", swap, theory.theorem6_swap_mean, BLUE),
         ("foresight", foresight, theory.theorem7_mean, RED),
     ):
-        means = [float(np.mean(sample)) for sample in samples]
-        errors = [standard_error(sample) for sample in samples]
         label = f"{name}, {len(samples[0]):,} runs"
-        series.append(Series(label, _BUDGETS, means, colour, "o", errors))
-        series.append(Series(f"{name}, theory", _BUDGETS, [mean(_M, q) for q in _BUDGETS], colour))
-    return Chart(
+        errors = stats.sem(samples, axis=1)
+        series.append(Series(label, np.mean(samples, axis=1), colour, "o", errors))
+        series.append(Series(f"{name}, theory", [predicted(m, q) for q in _BUDGETS], colour))
+    yield Chart(
         name="gap",
-        title=f"Sabato and Hess's gap: a stream against foresight, with a pool of {_M}",
+        title=f"Sabato and Hess's gap: a stream against foresight, with a pool of {m}",
         x_label="budget, q (labels)",
         y_label="mean elements observed",
+        xs=_BUDGETS,
         series=series,
-        caption=f"Bars are standard errors. Every response is 0. {_OUTSIDE}",
+        caption=f"Bars are standard errors. Every response is 0. {_OUTSIDE_CONDITIONS}",
         log="y",
     )
 
 
-def foresight_cost(bench: Bench) -> Findings:
-    """The smallest pool has the least spread, so it best tells m^2 + 1 from m^2."""
-    runs = bench.runs(Foreseer(theorem6_rule(2), 3, 2), 12_000, theorem6_stream(3))
+def no_growth(experiment: Experiment) -> Findings:
+    """With foresight, the largest budget costs about as many elements as the smallest."""
+    for q in (_BUDGETS[0], _BUDGETS[-1]):
+        yield ClaimRow(
+            "Theorem 7",
+            f"foresight stays under m^2; m={_POOL_SIZE}, q={q}",
+            mean_is(theory.theorem7_mean(_POOL_SIZE, q), _observed_with_foresight(experiment, q)),
+        )
+
+
+def _observed_with_foresight(experiment: Experiment, budget: int) -> list[int]:
+    agent = Foreseer(theorem6_rule(budget), _POOL_SIZE, budget)
+    return experiment.observed(agent, 1500, theorem6_stream(_POOL_SIZE))
+
+
+def foresight_cost(experiment: Experiment) -> Findings:
+    """A good pool costs m^2 + 1. The smallest pool has the least spread, so it best shows the 1."""
+    agent = Foreseer(theorem6_rule(budget=2), pool_size=3, budget=2)
+    runs = experiment.runs(agent, 12_000, theorem6_stream(pool_size=3))
     observed = [run.observed for run in runs if is_mixed(run.output)]
-    yield Finding("Theorem 7", "a good pool costs m^2 + 1, not m^2; m=3", *mean_is(10, observed))
+    yield ClaimRow("Theorem 7", "a good pool costs m^2 + 1, not m^2; m=3", mean_is(10, observed))
 
 
-def foresight_law(bench: Bench) -> Findings:
-    stream = theorem6_stream(12, positives=0.3)
-    agents = [kind(theorem6_rule(4), 12, 4) for kind in (Pool, Foreseer)]
-    test = TwoSampleTest([f"pick {i + 1}" for i in range(4)], alpha=LEVEL)
-    seeds = bench.seeds(4000)
-    for pair in zip(seeds[::2], seeds[1::2], strict=False):
-        runs = [simulate(a, stream, seed=seed) for a, seed in zip(agents, pair, strict=True)]
-        test.update(*([x for x, _ in run.output] for run in runs))
+def foresight_law(experiment: Experiment) -> Findings:
+    """The picks of Theorem 7's agent cannot be told from the pool's."""
+    stream = theorem6_stream(pool_size=12, positives=0.3)
+    rule = theorem6_rule(budget=4)
+    test = TwoSampleTest(["pick 1", "pick 2", "pick 3", "pick 4"], alpha=LEVEL)
+    seeds = experiment.seeds(4000)
+    for even, odd in zip(seeds[::2], seeds[1::2], strict=False):
+        pool = simulate(Pool(rule, pool_size=12, budget=4), stream, seed=even)
+        foreseer = simulate(Foreseer(rule, pool_size=12, budget=4), stream, seed=odd)
+        test.update([x for x, _ in pool.output], [x for x, _ in foreseer.output])
     measured = f"p = {test.p_value:.2g} in {test.count:,} pairs"
-    evidence = holds("the pool's law", measured, not test.rejected_at)
-    yield Finding("Theorem 7", "its agent is exact", *evidence)
+    yield ClaimRow(
+        "Theorem 7", "its agent is exact", holds("the pool's law", measured, not test.rejected_at)
+    )
 
 
-def two_permutations(bench: Bench) -> Findings:
-    (cell,) = Study("theorem9").cells
-    stream = cell.trial(0).stream
-    pools = (stream.take(generator(seed, "pool"), 0, 24).values for seed in bench.seeds(3000))
-    good = [(np.bincount(pool.astype(int), minlength=5) >= [6, 1, 6, 1, 1]).all() for pool in pools]
-    yield Finding("Theorem 9", "a pool is good; m=24", *chance_is(_good_chance(), good))
-    _, observed = bench.scenario("theorem9", "swap", 60)
+def two_permutations(experiment: Experiment) -> Findings:
+    """On Theorem 9's pools, which hold two permutations, foresight does not help."""
+    good = []
+    for seed in experiment.seeds(3000):
+        pool = theorem9_stream().take(generator(seed, "pool"), 0, 24).values
+        good.append(all(np.bincount(pool.astype(int), minlength=5) >= _LEAST_OF_EACH_KIND))
+    yield ClaimRow("Theorem 9", "a pool is good; m=24", chance_is(_chance_of_a_good_pool(), good))
+    observed = experiment.measure("observed", "theorem9", "swap", 60)
     bound = theory.theorem9_lower_bound(24, 8)
-    yield Finding(
+    yield ClaimRow(
         "Theorem 9",
         "foresight needs exp(q) too; m=24, q=8",
-        *shown(f">= {bound:.1g}", f"swap: {number(observed.mean())}"),
+        out_of_reach(f">= {bound:.1g}", f"swap: {number(observed.mean())}"),
         "The theorem needs a large q, and its proof needs nearly every pool to be good. This run"
         " has neither.",
     )
 
 
-def _good_chance() -> float:
-    """That 24 elements hold 6 of each base, one of each permutation, and a star."""
-    counts = np.array(list(np.ndindex(16, 11, 16, 11)))
-    counts = counts[(counts >= [6, 1, 6, 1]).all(axis=1) & (counts.sum(axis=1) < 24)]
-    with_stars = np.c_[counts, 24 - counts.sum(axis=1)]
-    return float(stats.multinomial.pmf(with_stars, 24, np.array([3, 1, 3, 1, 1]) / 9).sum())
+def _chance_of_a_good_pool() -> float:
+    # Beyond the least of each kind, 9 elements are left to share out among the five.
+    spare = np.array([counts for counts in np.ndindex((10,) * 5) if sum(counts) == 9])
+    return float(stats.multinomial.pmf(spare + _LEAST_OF_EACH_KIND, 24, KIND_CHANCES).sum())

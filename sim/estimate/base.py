@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from poolstream.agents.errors import InputError
 
 
 class Interval(NamedTuple):
+    """The least and the most that a true value can be. An end may be infinite."""
+
     lower: float
     upper: float
 
@@ -23,22 +26,26 @@ class Interval(NamedTuple):
         return (self.upper - self.lower) / abs(self.upper + self.lower)
 
 
+@dataclass(eq=False, repr=False)
 class Estimator:
     """Feed values from `low` to `high`, and read the estimate at any time.
 
-    With probability 1 - `delta`, all the intervals that it ever gives hold the `estimand`.
+    With probability 1 - `delta`, all the intervals that it ever gives hold the `estimand`, the
+    quantity that it estimates.
     """
+
+    low: float = 0.0
+    high: float = 1.0
+    delta: float = 0.05
 
     estimand = "mean"
 
-    def __init__(self, low: float = 0.0, high: float = 1.0, delta: float = 0.05):
-        if not 0 < delta < 1:
-            raise InputError(f"delta must be between 0 and 1, not {delta}")
-        if not -math.inf < low < high:
+    def __post_init__(self) -> None:
+        require_fraction("delta", self.delta)
+        if not -math.inf < self.low < self.high:
             raise InputError(
-                f"the range must run upwards from a finite number, not {low} to {high}"
+                f"the range must run upwards from a finite number, not {self.low} to {self.high}"
             )
-        self.low, self.high, self.delta = low, high, delta
         self.count = 0
         self._total = 0.0
 
@@ -68,7 +75,9 @@ class Estimator:
     @property
     def mean(self) -> float:
         """The sample mean; NaN before the first value."""
-        return self._total / self.count if self.count else math.nan
+        if not self.count:
+            return math.nan
+        return self._total / self.count
 
     @property
     def estimate(self) -> float:
@@ -77,12 +86,16 @@ class Estimator:
 
     @property
     def interval(self) -> Interval:
-        return self._interval() if self.count else Interval(self.low, self.high)
+        """Where the estimand lies, by the values so far."""
+        if not self.count:
+            return Interval(self.low, self.high)
+        return self._interval()
 
     @property
     def relative_error(self) -> float:
         """Gavaldà's eps: the most that |estimate - truth| / |truth| can be, over the interval."""
-        estimate, (lower, upper) = self.estimate, self.interval
+        estimate = self.estimate
+        lower, upper = self.interval
         if estimate == 0:
             return 1.0
         if not self.count or lower <= 0 <= upper:
@@ -95,10 +108,10 @@ class Estimator:
         return self.estimate, self.relative_error
 
     def _add(self, value: float) -> None:
-        """Record a value, for estimators that need more than the count and the sum."""
+        """Record a value before it is counted, if more than the count and the sum is needed."""
 
     def _extend(self, values: Array) -> None:
-        """The same for many."""
+        """Do the same for many values. Each of the two is far faster at its own job."""
 
     def _interval(self) -> Interval:
         raise NotImplementedError
@@ -112,28 +125,40 @@ class Estimator:
 class Bounded(Estimator):
     """An estimator of a mean that works on values scaled to [0, 1]."""
 
-    def __init__(self, low: float = 0.0, high: float = 1.0, delta: float = 0.05):
-        super().__init__(low, high, delta)
-        if math.isinf(high):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if math.isinf(self.high):
             raise InputError(f"{type(self).__name__} needs a finite range")
-        self._width = high - low
+        self._width = self.high - self.low
+
+    def _scaled(self, values: Array) -> Array:
+        return (values - self.low) / self._width
 
     @property
     def _share(self) -> float:
         """The sample mean, scaled."""
-        return min(max((self.mean - self.low) / self._width, 0.0), 1.0)
+        return _clamped((self.mean - self.low) / self._width)
 
     def _interval(self) -> Interval:
-        lower, upper = (min(max(end, 0.0), 1.0) for end in self._scaled_interval())
-        return Interval(
-            self.low + lower * self._width, min(self.low + upper * self._width, self.high)
-        )
+        lower, upper = [self.low + _clamped(end) * self._width for end in self._scaled_interval()]
+        return Interval(lower, min(upper, self.high))
 
     def _scaled_interval(self) -> tuple[float, float]:
         raise NotImplementedError
 
 
+def _clamped(share: float) -> float:
+    return min(max(share, 0.0), 1.0)
+
+
+def require_fraction(name: str, value: float) -> None:
+    """Refuse a value that is not strictly between 0 and 1."""
+    if not 0 < value < 1:
+        raise InputError(f"{name} must be between 0 and 1, not {value}")
+
+
 def as_numbers(values: ArrayLike) -> Array:
+    """Return one value or many as a flat array of floats."""
     try:
         return np.asarray(values, float).ravel()
     except (TypeError, ValueError) as error:
@@ -141,7 +166,7 @@ def as_numbers(values: ArrayLike) -> Array:
 
 
 def outer_root(excess: Callable[[float], float], inside: float, edge: float) -> float:
-    """Where `excess` turns positive between `inside` and `edge`, rounded towards the edge."""
+    """Find where `excess` turns positive between `inside` and `edge`. Round towards the edge."""
     from scipy.optimize import brentq
 
     tolerance = 1e-13 * abs(edge - inside)

@@ -1,16 +1,17 @@
 """The older methods that Gavaldà's paper compares itself with."""
 
 import math
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from poolstream.agents.elements import Array
-from poolstream.agents.errors import InputError, require_count
-from poolstream.sim.estimate.base import Bounded
+from poolstream.agents.errors import require_count
+from poolstream.sim.estimate.base import Bounded, require_fraction
 
 
 def bernstein_interval(mean: float, a: float, b: float) -> tuple[float, float]:
-    """The mu in [0, 1] with |mean - mu| <= a sqrt(mu (1 - mu)) + b."""
+    """Return the least and most mu in [0, 1] with |mean - mu| <= a sqrt(mu (1 - mu)) + b."""
 
     def lowest(u: float) -> float:
         if u <= 0:
@@ -21,7 +22,31 @@ def bernstein_interval(mean: float, a: float, b: float) -> tuple[float, float]:
 
 
 def stopping_threshold(eps: float, delta: float) -> float:
+    """Return the sum at which Dagum, Karp, Luby and Ross's rule has a relative error of `eps`."""
     return 1 + (1 + eps) * 4 * (math.e - 2) * math.log(2 / delta) / eps**2
+
+
+@dataclass
+class StoppedSum:
+    """The count and the sum of values of at least 0, until the sum first reaches `threshold`."""
+
+    threshold: float
+    count: int = 0
+    total: float = 0.0
+
+    def add(self, value: float) -> None:
+        """Take one value, unless the sum has stopped."""
+        if self.total < self.threshold:
+            self.count += 1
+            self.total += value
+
+    def extend(self, values: Array) -> None:
+        """Take values until the sum stops."""
+        if self.total < self.threshold:
+            totals = np.cumsum(np.append(self.total, values))
+            used = min(int(totals.searchsorted(self.threshold)), len(values))
+            self.count += used
+            self.total = totals.item(used)
 
 
 class UnionBound(Bounded):
@@ -33,78 +58,81 @@ class UnionBound(Bounded):
         return bernstein_interval(self._share, math.sqrt(2 * log / n), log / (3 * n))
 
 
-class _OneShot(Bounded):
-    """A method that speaks once. Until then its interval is the whole range."""
+@dataclass(eq=False, repr=False)
+class Hoeffding(Bounded):
+    """Hoeffding's inequality on the first `size` values, a number fixed beforehand.
 
-    _trials = 0
-    _sum = 0.0
+    It gives one interval. Until it is `done`, its interval is the whole range.
+    """
+
+    size: int = field(kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_count("size", self.size)
+        self._sum = 0.0
+
+    @staticmethod
+    def size_for(half_width: float, delta: float = 0.05) -> int:
+        """Return the sample size for a half-width, given as a share of the range."""
+        return math.ceil(math.log(2 / delta) / (2 * half_width**2))
 
     @property
     def done(self) -> bool:
-        return bool(self._stops(np.array(self._trials), np.array(self._sum)))
-
-    def _stops(self, trials: Array, sums: Array) -> Array:
-        raise NotImplementedError
+        """Whether it has all the values that it will use."""
+        return self.count >= self.size
 
     def _add(self, value: float) -> None:
         self._extend(np.array([value]))
 
     def _extend(self, values: Array) -> None:
         if not self.done:
-            trials = self._trials + np.arange(1, len(values) + 1)
-            sums = self._sum + np.cumsum((values - self.low) / self._width)
-            stops = self._stops(trials, sums)
-            last = stops.argmax() if stops.any() else -1
-            self._trials, self._sum = int(trials[last]), float(sums[last])
-
-
-class Hoeffding(_OneShot):
-    """Hoeffding's inequality on the first `size` values, a number fixed beforehand."""
-
-    def __init__(self, low: float = 0.0, high: float = 1.0, delta: float = 0.05, *, size: int):
-        super().__init__(low, high, delta)
-        require_count("size", size)
-        self.size = size
-
-    @staticmethod
-    def size_for(half_width: float, delta: float = 0.05) -> int:
-        """The sample size for a half-width, as a share of the range."""
-        return math.ceil(math.log(2 / delta) / (2 * half_width**2))
-
-    def _stops(self, trials: Array, sums: Array) -> Array:
-        return trials >= self.size
+            self._sum += float(self._scaled(values[: self.size - self.count]).sum())
 
     def _scaled_interval(self) -> tuple[float, float]:
         if not self.done:
             return 0.0, 1.0
+        share = self._sum / self.size
         radius = math.sqrt(math.log(2 / self.delta) / (2 * self.size))
-        return self._sum / self.size - radius, self._sum / self.size + radius
+        return share - radius, share + radius
 
 
-class StoppingRule(_OneShot):
+@dataclass(eq=False, repr=False)
+class StoppingRule(Bounded):
     """Dagum, Karp, Luby and Ross: stop when the sum gives relative error `eps`.
 
-    At a mean of 0 that never happens, so a loop that waits for `done` needs a budget.
+    It gives one interval. Until it is `done`, its interval is the whole range. At a mean of 0 it is
+    never done, so a loop that waits for that needs a budget.
     """
 
-    def __init__(
-        self, low: float = 0.0, high: float = 1.0, delta: float = 0.05, *, eps: float = 0.05
-    ):
-        super().__init__(low, high, delta)
-        if not 0 < eps < 1:
-            raise InputError(f"eps must be between 0 and 1, not {eps}")
-        self.eps = eps
-        self.threshold = stopping_threshold(eps, delta)
+    eps: float = field(default=0.05, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_fraction("eps", self.eps)
+        self.threshold = stopping_threshold(self.eps, self.delta)
+        self._sum = StoppedSum(self.threshold)
+
+    @property
+    def done(self) -> bool:
+        """Whether it has all the values that it will use."""
+        return self._sum.total >= self.threshold
 
     @property
     def estimate(self) -> float:
-        return self.low + self._width * self.threshold / self._trials if self.done else self.mean
+        """The rule's estimate once it is done, and the sample mean until then."""
+        if not self.done:
+            return self.mean
+        return self.low + self._width * self.threshold / self._sum.count
 
-    def _stops(self, trials: Array, sums: Array) -> Array:
-        return sums >= self.threshold
+    def _add(self, value: float) -> None:
+        self._sum.add((value - self.low) / self._width)
+
+    def _extend(self, values: Array) -> None:
+        self._sum.extend(self._scaled(values))
 
     def _scaled_interval(self) -> tuple[float, float]:
         if not self.done:
             return 0.0, 1.0
-        share = self.threshold / self._trials
+        share = self.threshold / self._sum.count
         return share / (1 + self.eps), share / (1 - self.eps)

@@ -1,4 +1,9 @@
-"""The default for bounded values: a mixture of constant bets, kept on a histogram."""
+"""The default for bounded values: a mixture of constant bets, kept on a histogram.
+
+For each candidate mean, a bettor stakes a share of its wealth on each value being higher. At the
+true mean that is a fair game, so the wealth seldom grows large. The interval's lower end is the
+mean below which it has. The upper end is found in the same way on "mirrored" values, 1 - x.
+"""
 
 import math
 
@@ -20,38 +25,44 @@ class Betting(Bounded):
     [2.45, 2.56]
     """
 
-    def __init__(self, low: float = 0.0, high: float = 1.0, delta: float = 0.05):
-        super().__init__(low, high, delta)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._histogram = Histogram()
         self._new: Shares | None = None  # Since the last interval; None if there are many.
         self._tracked: dict[bool, TrackedEnd] = {}
 
     def _add(self, value: float) -> None:
         shares = self._histogram.add((value - self.low) / self._width)
-        if self._new is not None:
-            self._new = self._new + shares if len(self._new) < _FEW else None
+        if self._new is not None and len(self._new) < _FEW:
+            self._new += shares
+        else:
+            self._new = None
 
     def _extend(self, values: Array) -> None:
-        self._histogram.extend((values - self.low) / self._width)
+        self._histogram.extend(self._scaled(values))
         self._new = None
 
     def _scaled_interval(self) -> tuple[float, float]:
-        ends = self._end(mirrored=False), self._end(mirrored=True)
+        lower = self._end(mirrored=False)
+        upper = self._end(mirrored=True)
         self._new = []
-        return ends
+        return lower, upper
 
     def _end(self, *, mirrored: bool) -> float:
+        """Follow one end from where it last was if that is possible, or else solve for it."""
+        edge = float(mirrored)
         tracked = self._tracked.pop(mirrored, None)
         if tracked is not None and self._new is not None:
             distance = tracked.after(self._new)
             if distance is not None:
                 self._tracked[mirrored] = tracked
-                return 1 - distance if mirrored else distance
-        limit, edge = math.log(2 / self.delta), float(mirrored)
+                return abs(edge - distance)
+        limit = math.log(2 / self.delta)
         wealth = self._histogram.log_wealth(mirrored=mirrored)
-        end = outer_root(lambda m: wealth(m) - limit, self._share, edge)
-        if self._new and abs(end - edge) > 1e-6:
+        end = outer_root(lambda mean: wealth(mean) - limit, self._share, edge)
+        distance = abs(edge - end)
+        if self._new and distance > 1e-6:
             self._tracked[mirrored] = TrackedEnd(
-                self._histogram, abs(end - edge), limit, mirrored=mirrored
+                self._histogram, distance, limit, mirrored=mirrored
             )
         return end

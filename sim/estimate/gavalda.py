@@ -5,13 +5,14 @@ after an early first success. Here eps is the worst relative error over an inter
 """
 
 import math
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
 from poolstream.sim.estimate.base import Bounded
-from poolstream.sim.estimate.baselines import bernstein_interval, stopping_threshold
+from poolstream.sim.estimate.baselines import StoppedSum, bernstein_interval, stopping_threshold
 
 LAMBDA = 1.25
 """The default for the paper's lambda."""
@@ -19,6 +20,7 @@ LAMBDA = 1.25
 _LARGEST_LAMBDA = 100
 
 
+@dataclass(eq=False, repr=False)
 class FrequencyEstimator(Bounded):
     """The paper's estimator of a probability. Its interval holds for any values in the range.
 
@@ -34,56 +36,35 @@ class FrequencyEstimator(Bounded):
     [0.5, 0.853]
     """
 
-    def __init__(
-        self, low: float = 0.0, high: float = 1.0, delta: float = 0.05, *, lam: float = LAMBDA
-    ):
+    lam: float = field(default=LAMBDA, kw_only=True)
+
+    def __post_init__(self) -> None:
         from scipy.special import zeta
 
-        super().__init__(low, high, delta)
-        if not 1 < lam <= _LARGEST_LAMBDA:
-            raise InputError(f"lambda must be above 1 and at most {_LARGEST_LAMBDA}, not {lam}")
-        self.lam = lam
-        self._zeta = float(zeta(lam))
-        self._epoch, self._next_epoch = 0, 1
+        super().__post_init__()
+        if not 1 < self.lam <= _LARGEST_LAMBDA:
+            raise InputError(
+                f"lambda must be above 1 and at most {_LARGEST_LAMBDA}, not {self.lam}"
+            )
+        self._zeta = float(zeta(self.lam))
+        self._epoch = 0
+        self._next_epoch = 1  # The trial at which it begins.
 
     def _scaled_interval(self) -> tuple[float, float]:
         return bernstein_interval(self._share, *self._terms(self.delta))
 
     def _terms(self, delta: float) -> tuple[float, float]:
-        """A and B such that |mean - mu| <= A sigma + B at all times, by Doob's inequality."""
+        """Return A and B such that |mean - mu| <= A sigma + B at all times (Doob's inequality)."""
         n = self.count
         while self._next_epoch <= n:
             self._epoch += 1
             self._next_epoch = max(math.ceil(self.lam * self._next_epoch), self._next_epoch + 1)
-        log = math.log(2 * self._zeta / delta) + self.lam * math.log(self._epoch)
+        log = self._log_term(delta)
         return math.sqrt(2 * (self._next_epoch - 1) * log) / n, log / (3 * n)
 
-
-class _Phase:
-    """A stopping rule that bounds a mean from above, even before it stops."""
-
-    def __init__(self, eps: float, delta: float):
-        self.threshold = stopping_threshold(eps, delta)
-        log = math.log(1 / delta)
-        self.ceiling = 1 + self.threshold + log + math.sqrt(log**2 + 2 * self.threshold * log)
-        self._trials = 0
-        self._total = 0.0
-
-    def add(self, value: float) -> None:
-        if self._total < self.threshold:
-            self._trials += 1
-            self._total += value
-
-    def extend(self, values: Array) -> None:
-        if self._total < self.threshold and len(values):
-            totals = np.cumsum(np.append(self._total, values))
-            used = min(int(totals.searchsorted(self.threshold)), len(values))
-            self._trials += used
-            self._total = totals[used]
-
-    @property
-    def bound(self) -> float:
-        return self.ceiling / self._trials if self._trials else math.inf
+    def _log_term(self, delta: float) -> float:
+        """Return ln(2 / d), where d is the part of delta that the current epoch may spend."""
+        return math.log(2 * self._zeta / delta) + self.lam * math.log(self._epoch)
 
 
 class ThreePhaseEstimator(FrequencyEstimator):
@@ -97,31 +78,43 @@ class ThreePhaseEstimator(FrequencyEstimator):
             half if that is less, so a smaller lam makes it longer and its bound tighter.
     """
 
-    def __init__(
-        self, low: float = 0.0, high: float = 1.0, delta: float = 0.05, *, lam: float = LAMBDA
-    ):
-        super().__init__(low, high, delta, lam=lam)
-        self._mean_phase = _Phase(1 / 2, delta / 10)
-        self._variance_phase = _Phase(min(lam - 1, 1 / 2), delta / 10)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._phase_delta = self.delta / 10
+        self._mean_phase = StoppedSum(stopping_threshold(1 / 2, self._phase_delta))
+        eps = min(self.lam - 1, 1 / 2)
+        self._variance_phase = StoppedSum(stopping_threshold(eps, self._phase_delta))
         self._last = 0.0
 
     def _add(self, value: float) -> None:
-        z = (value - self.low) / self._width
-        self._mean_phase.add(z)
+        scaled = (value - self.low) / self._width
+        self._mean_phase.add(scaled)
         if self.count % 2:
-            self._variance_phase.add((self._last - z) ** 2)
-        self._last = z
+            self._variance_phase.add((self._last - scaled) ** 2)
+        self._last = scaled
 
     def _extend(self, values: Array) -> None:
-        zs = (values - self.low) / self._width
-        self._mean_phase.extend(zs)
-        paired = np.append(self._last, zs) if self.count % 2 else zs
-        self._variance_phase.extend((paired[:-1:2] - paired[1::2]) ** 2)
-        self._last = float(zs[-1])
+        scaled = self._scaled(values)
+        self._mean_phase.extend(scaled)
+        if self.count % 2:
+            scaled = np.append(self._last, scaled)
+        self._variance_phase.extend((scaled[:-1:2] - scaled[1::2]) ** 2)
+        self._last = scaled.item(-1)
 
     def _scaled_interval(self) -> tuple[float, float]:
         a, b = self._terms(0.8 * self.delta)
         lower, upper = bernstein_interval(self._share, a, b)
-        variance = min(1 / 4, self._mean_phase.bound, self._variance_phase.bound / 2)
-        radius = a * math.sqrt(variance) + b
+        radius = a * math.sqrt(self._variance_bound()) + b
         return max(lower, self._share - radius), min(upper, self._share + radius)
+
+    def _variance_bound(self) -> float:
+        """On [0, 1] the variance is at most the mean. It is half a pair's squared difference."""
+        return min(1 / 4, self._bound(self._mean_phase), self._bound(self._variance_phase) / 2)
+
+    def _bound(self, phase: StoppedSum) -> float:
+        """Bound the mean of a phase's values from above, even if the phase has not ended."""
+        if not phase.count:
+            return math.inf
+        log = math.log(1 / self._phase_delta)
+        slack = 1 + log + math.sqrt(log**2 + 2 * phase.threshold * log)
+        return (phase.threshold + slack) / phase.count

@@ -8,9 +8,12 @@ import numpy as np
 
 from poolstream.agents.elements import Array
 
-_K = np.arange(24)
-STAKES = 0.95 / 2.0**_K
-LOG_WEIGHTS = np.log(4 / ((_K + 4) * (_K + 5)))
+_BETS = np.arange(24)
+STAKES = 0.95 / 2.0**_BETS
+"""The share of its wealth that each bet stakes on every value."""
+
+LOG_WEIGHTS = np.log(4 / ((_BETS + 4) * (_BETS + 5)))
+"""The log of the wealth with which each bet starts."""
 
 Shares = list[tuple[float, float]]
 """Knots, and the weight that each was given."""
@@ -19,13 +22,15 @@ Shares = list[tuple[float, float]]
 class Histogram:
     """Values of at least 0, each split between the two nearest numbers of 7 significant bits.
 
-    The logarithm is concave, so splitting can only lower a bettor's wealth: the guarantee stays.
+    Those numbers are the "knots". The logarithm is concave, so splitting can only lower a bettor's
+    wealth: the guarantee stays.
     """
 
     def __init__(self) -> None:
         self._weights: defaultdict[float, float] = defaultdict(float)
 
     def add(self, value: float) -> Shares:
+        """Record one value, and return how it was split."""
         fraction, exponent = math.frexp(value)
         cell, rest = divmod(128 * fraction, 1.0)
         shares = [(math.ldexp(cell, exponent - 7), 1 - rest)]
@@ -36,6 +41,7 @@ class Histogram:
         return shares
 
     def extend(self, values: Array) -> None:
+        """Record many values."""
         fractions, exponents = np.frexp(values)
         scaled = 128 * fractions
         knots = scaled.astype(np.intp)
@@ -49,18 +55,23 @@ class Histogram:
             self._weights[math.ldexp(knot, exponent + least - 7)] += weights.item(cell)
 
     def arrays(self) -> tuple[Array, Array]:
-        """The knots and their weights."""
+        """Return the knots and their weights."""
         knots, weights = np.array(sorted(self._weights.items())).T
         return knots, weights
 
     def log_wealth(self, *, mirrored: bool = False) -> Callable[[float], float]:
-        """The log wealth from betting that the mean is above m, or with `mirrored` below it."""
+        """Return the log wealth from betting that values exceed a mean, as a function of that mean.
+
+        With `mirrored`, the bets are that values fall short of it.
+        """
         knots, weights = self.arrays()
         if mirrored:
             knots = 1 - knots
 
-        def at(m: float) -> float:
-            gains = np.log1p(np.outer(STAKES, knots / (1 - m if mirrored else m) - 1))
+        def at(mean: float) -> float:
+            if mirrored:
+                mean = 1 - mean
+            gains = np.log1p(np.outer(STAKES, knots / mean - 1))
             return float(np.logaddexp.reduce(LOG_WEIGHTS + gains @ weights))
 
         return at

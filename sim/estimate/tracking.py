@@ -1,6 +1,7 @@
 """Following one end of the betting interval from value to value, without reading the histogram.
 
-Near an anchor c, each bet's log wealth is a power series in r = c/m - 1, as
+Take a bet that stakes a share f on each value x, against a mean m. Near an "anchor" c, where the
+end lay when it was last solved for, the log wealth is a power series in r = c/m - 1, as
 
     ln(1 - f + f x/m) = ln(1 - f + f x/c) + ln(1 + r v),  with v = (f x/c) / (1 - f + f x/c).
 
@@ -39,7 +40,7 @@ class TrackedEnd:
         self._series[0] += LOG_WEIGHTS - limit
 
     def after(self, shares: Shares) -> float | None:
-        """The end once these are added; None if it has moved out of reach.
+        """Add new shares and return the end, or None if it has moved out of reach.
 
         The log wealth is convex and falls with m, so every Newton step lands on the safe side.
         """
@@ -63,8 +64,10 @@ class TrackedEnd:
         return None
 
     def _terms(self, knots: Array) -> Array:
-        """The coefficients that one value adds, by knot, power of r and bet."""
-        ratios = (1 - knots if self._mirrored else knots)[:, None] / self._anchor
+        """Return the coefficients that one value adds, by knot, power of r and bet."""
+        if self._mirrored:
+            knots = 1 - knots
+        ratios = knots[:, None] / self._anchor
         gains = STAKES * (ratios - 1)
         terms = np.empty((len(knots), len(_POWERS), len(STAKES)))
         terms[:, 0] = np.log1p(gains)

@@ -1,4 +1,4 @@
-"""An anytime test of whether two things have the same law."""
+"""An anytime test of whether two things have the same distribution."""
 
 import math
 from collections.abc import Sequence
@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
 
-_STAKES = np.concatenate([0.8 / 2.0 ** np.arange(7), -0.8 / 2.0 ** np.arange(7)])
+_STAKES = np.outer([0.8, -0.8], 0.5 ** np.arange(7)).ravel()
 _REBUILDS = (8, 16, 32, 64, 128, 256, 512)
+"""After so many pairs, all those so far become the reference in which values are ranked."""
+
 _ASPECTS = ("level", "spread", "lower tail", "upper tail")
 
 
@@ -26,12 +28,13 @@ class TwoSampleTest:
     def __init__(self, features: Sequence[str], alpha: float = 0.05):
         if not 0 < alpha < 1 or not features:
             raise InputError("the test needs a feature, and an alpha between 0 and 1")
-        self.features, self.alpha = list(features), alpha
+        self.features = list(features)
+        self.alpha = alpha
         self.count = 0
         self.rejected_at: int | None = None
-        self._scores = [f"{name} ({aspect})" for aspect in _ASPECTS for name in features]
-        self._scores += [f"{a} with {b} (dependence)" for a, b in combinations(features, 2)]
-        self._logs = np.zeros((len(self._scores), len(_STAKES)))
+        self._names = [f"{name} ({aspect})" for aspect in _ASPECTS for name in features]
+        self._names += [f"{a} with {b} (dependence)" for a, b in combinations(features, 2)]
+        self._log_wealths = np.zeros((len(self._names), len(_STAKES)))
         self._highest = 0.0
         self._seen: list[Array] = []
         self._reference: Array | None = None
@@ -43,8 +46,8 @@ class TwoSampleTest:
             raise InputError(f"each arm needs {len(self.features)} features, none of them NaN")
         self.count += 1
         if self._reference is not None:
-            scores = self._score(self._reference, pair)
-            self._logs += np.log1p(np.outer(scores[0] - scores[1], _STAKES))
+            ours, theirs = _scores(self._reference, pair)
+            self._log_wealths += np.log1p(np.outer(ours - theirs, _STAKES))
             self._highest = max(self._highest, self.log_wealth)
             if self.rejected_at is None and self._highest >= -math.log(self.alpha):
                 self.rejected_at = self.count
@@ -55,26 +58,31 @@ class TwoSampleTest:
 
     @property
     def log_wealth(self) -> float:
-        return float(np.logaddexp.reduce(self._logs.ravel())) - math.log(self._logs.size)
+        """The log of the mean wealth of all the bets."""
+        return float(np.logaddexp.reduce(self._log_wealths.ravel())) - math.log(
+            self._log_wealths.size
+        )
 
     @property
     def p_value(self) -> float:
+        """One over the highest wealth so far. It is valid whenever the test is stopped."""
         return math.exp(-self._highest)
 
     @property
     def leading_feature(self) -> str:
         """What the most successful bet was on."""
-        return self._scores[int(self._logs.max(axis=1).argmax())]
+        return self._names[int(self._log_wealths.max(axis=1).argmax())]
 
-    @staticmethod
-    def _score(reference: Array, pair: Array) -> Array:
-        ranks = [
-            known.searchsorted(values, "left") + known.searchsorted(values, "right") + 1
-            for known, values in zip(reference, pair.T, strict=True)
-        ]
-        u = np.transpose(ranks) / (2 * (reference.shape[1] + 1))
-        centred = 2 * u - 1
-        first, second = np.triu_indices(u.shape[1], 1)
-        tails = np.minimum(1, -np.log([u, 1 - u]) / 4)
-        together = (1 + centred[:, first] * centred[:, second]) / 2
-        return np.hstack([u, np.abs(centred), *tails, together])
+
+def _scores(reference: Array, pair: Array) -> Array:
+    """Score each arm from 0 to 1 on each aspect of each feature, and on each two features."""
+    doubled_ranks = [
+        known.searchsorted(values, "left") + known.searchsorted(values, "right") + 1
+        for known, values in zip(reference, pair.T, strict=True)
+    ]
+    levels = np.transpose(doubled_ranks) / (2 * (reference.shape[1] + 1))
+    centred = 2 * levels - 1
+    first, second = np.triu_indices(len(reference), 1)
+    tails = np.minimum(1, -np.log([levels, 1 - levels]) / 4)
+    together = (1 + centred[:, first] * centred[:, second]) / 2
+    return np.hstack([levels, np.abs(centred), *tails, together])

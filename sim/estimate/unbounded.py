@@ -10,8 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from poolstream.agents.elements import Array
-from poolstream.agents.errors import InputError, require_amount
-from poolstream.sim.estimate.base import Estimator, Interval, as_numbers, outer_root
+from poolstream.agents.errors import require_amount
+from poolstream.sim.estimate.base import (
+    Estimator,
+    Interval,
+    as_numbers,
+    outer_root,
+    require_fraction,
+)
 from poolstream.sim.estimate.betting import Betting
 from poolstream.sim.estimate.binomial import log_mixture
 from poolstream.sim.estimate.histogram import Histogram
@@ -31,9 +37,11 @@ class MeanLowerBound(Estimator):
         self._histogram.extend(values - self.low)
 
     def _interval(self) -> Interval:
-        wealth, limit = self._histogram.log_wealth(), math.log(1 / self.delta)
-        excess = outer_root(lambda m: wealth(m) - limit, max(self.mean - self.low, 0.0), 0.0)
-        return Interval(self.low + excess, math.inf)
+        wealth = self._histogram.log_wealth()
+        limit = math.log(1 / self.delta)
+        sample_mean = max(self.mean - self.low, 0.0)
+        above_low = outer_root(lambda mean: wealth(mean) - limit, sample_mean, edge=0.0)
+        return Interval(self.low + above_low, math.inf)
 
 
 class ClippedMean(Betting):
@@ -45,6 +53,7 @@ class ClippedMean(Betting):
         self.estimand = f"mean of min(value, {clip:g})"
 
     def update(self, values: ArrayLike) -> None:
+        """Take one value or an array of them. Those above the clip count as the clip."""
         super().update(np.minimum(as_numbers(values), self.high))
 
 
@@ -52,8 +61,7 @@ class Quantile(Estimator):
     """A quantile, between two order statistics. It keeps the sample, and allows ties."""
 
     def __init__(self, level: float = 0.5, low: float = 0.0, delta: float = 0.05):
-        if not 0 < level < 1:
-            raise InputError(f"a quantile's level must be between 0 and 1, not {level}")
+        require_fraction("a quantile's level", level)
         super().__init__(low, math.inf, delta)
         self.level = level
         self.estimand = "median" if level == 0.5 else f"{level:g} quantile"
@@ -61,19 +69,23 @@ class Quantile(Estimator):
 
     @property
     def estimate(self) -> float:
-        return float(np.quantile(self._sample, self.level)) if self.count else math.nan
+        """The sample's quantile; NaN before the first value."""
+        if not self.count:
+            return math.nan
+        return float(np.quantile(self._sample, self.level))
 
     @property
     def ranks(self) -> tuple[int, int]:
         """The order statistics, from 1, that bound it. Rank 0 is `low`, and n + 1 is infinity."""
-        n, limit = self.count, math.log(1 / self.delta)
+        n = self.count
         centre = round(self.level * n)
 
         def rejected(successes: int) -> bool:
-            return log_mixture(self.level, successes, n) >= limit
+            return log_mixture(self.level, successes, n) >= math.log(1 / self.delta)
 
         first = bisect_left(range(centre), True, key=lambda s: not rejected(s))
-        return first, bisect_left(range(n + 1), True, lo=centre, key=rejected)
+        last = bisect_left(range(n + 1), True, lo=centre, key=rejected)
+        return first, last
 
     def _add(self, value: float) -> None:
         self._sample.append(value)
@@ -85,4 +97,5 @@ class Quantile(Estimator):
         self._sample.sort()
         first, last = self.ranks
         lower = self._sample[first - 1] if first else self.low
-        return Interval(lower, self._sample[last - 1] if last <= self.count else math.inf)
+        upper = self._sample[last - 1] if last <= self.count else math.inf
+        return Interval(lower, upper)

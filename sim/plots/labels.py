@@ -1,7 +1,5 @@
 """What a study's frame calls its columns. `Results.frame` leaves that in the frame's `attrs`."""
 
-from typing import Literal
-
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
@@ -11,31 +9,33 @@ from poolstream.sim.plots.style import plain, time_unit
 from poolstream.sim.words import Words
 
 _AXES = {
-    "observed": "elements observed",
-    "missed": "elements missed",
-    "selected": "labels bought",
-    "annotator_use": "annotator use (share of their time)",
-    "reach": "reach (elements)",
-    "annotators": "annotators",
-    "pool_size": "pool size (elements)",
-    "budget": "budget (picks)",
-    "batch": "batch (picks)",
-    "lag": "lag (picks)",
-    "rate": "arrival rate (elements a second)",
-    "label_time": "label time (s)",
+    "observed": "{elements} observed",
+    "missed": "{elements} missed",
+    "selected": "{labels} bought",
+    "annotator_use": "{annotator} use (share of their time)",
+    "reach": "reach ({elements})",
+    "annotators": "{annotators}",
+    "pool_size": "pool size ({elements})",
+    "budget": "budget ({picks})",
+    "batch": "batch ({picks})",
+    "lag": "lag ({picks})",
+    "rate": "arrival rate ({elements} a second)",
+    "label_time": "{label} time (s)",
     "hold": "hold (s)",
     "deadline": "deadline (s)",
-    "patience": "patience (elements)",
+    "patience": "patience ({elements})",
+    "accuracy": "held-out accuracy",
+    "error": "held-out RMS error",
 }
-_OUTCOMES = {"accuracy": "held-out accuracy", "error": "held-out RMS error"}
 
 
 def words_of(runs: pd.DataFrame) -> Words:
+    """Return what the runs' scenario calls its things."""
     return Words(**runs.attrs.get("words", {}))
 
 
-def headline(runs: pd.DataFrame, given: str | None) -> str:
-    """The column that was asked for, or else the first outcome."""
+def outcome_column(runs: pd.DataFrame, given: str | None) -> str:
+    """Return the column that was asked for, or else the first outcome."""
     outcomes = (c.removesuffix("_all_labels") for c in runs if str(c).endswith("_all_labels"))
     name: str = given or runs.attrs.get("outcome") or next(outcomes, "accuracy")
     if name not in runs:
@@ -44,27 +44,33 @@ def headline(runs: pd.DataFrame, given: str | None) -> str:
 
 
 def is_lower_better(runs: pd.DataFrame, column: str) -> bool:
+    """Say whether a column is a cost, or an outcome that is better when lower."""
     return column in (*runs.attrs.get("lower_is_better", ()), "duration", "money", "observed")
 
 
-def axis_of(runs: pd.DataFrame, column: str) -> tuple[float, str]:
-    """What to divide a column by, and its label."""
+def is_share(runs: pd.DataFrame, column: str) -> bool:
+    """Say whether a column is shown as a percentage."""
+    return column in runs.attrs.get("shares", ())
+
+
+def unit_and_label(runs: pd.DataFrame, column: str) -> tuple[float, str]:
+    """Return what to divide a column by, and the label of its axis."""
     if column == "duration":
         return time_unit(runs[column].median())
     if column == "money":
         return 1, plain(f"money ({runs.attrs.get('currency', '$')})")
-    name = words_of(runs)(_AXES[column]) if column in _AXES else _OUTCOMES.get(column, column)
-    is_reversed = column in runs.attrs.get("lower_is_better", ())
-    return 1, plain(name) + (" (lower is better)" if is_reversed else "")
+    label = column
+    if column in _AXES:
+        label = words_of(runs).format(_AXES[column])
+    if column in runs.attrs.get("lower_is_better", ()):
+        label += " (lower is better)"
+    return 1, plain(label)
 
 
-def is_share(runs: pd.DataFrame, column: str) -> bool:
-    return column in runs.attrs.get("shares", ())
-
-
-def label_axis(ax: Axes, which: Literal["x", "y"], runs: pd.DataFrame, column: str) -> None:
-    """For an axis of means."""
-    axis = ax.xaxis if which == "x" else ax.yaxis
-    axis.set_label_text(f"mean {axis_of(runs, column)[1]}")
+def label_axis(ax: Axes, which: str, runs: pd.DataFrame, column: str) -> None:
+    """Label the "x" or the "y" axis as showing the means of a column."""
+    _, label = unit_and_label(runs, column)
+    axis = getattr(ax, f"{which}axis")
+    axis.set_label_text(f"mean {label}")
     if is_share(runs, column):
         axis.set_major_formatter(PercentFormatter(1))

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from poolstream.agents.text import visible
 
@@ -25,26 +27,28 @@ _LOOKS = {
 }
 _OTHERS = ("#AA4499", "#117733", "#CC6677", "#6699CC", "#661100", "#777777")
 GREY = "#777777"
+BLUE = "#0072B2"
 
 
 def look(agent: str) -> dict[str, Any]:
-    """An agent's colour and marker."""
-    other = _OTHERS[zlib.crc32(agent.encode()) % len(_OTHERS)], "d"
-    colour, marker = _LOOKS.get(agent, other)
+    """Return an agent's colour and marker, as arguments for `Axes.plot`."""
+    other = _OTHERS[zlib.crc32(agent.encode()) % len(_OTHERS)]
+    colour, marker = _LOOKS.get(agent, (other, "d"))
     return {"color": colour, "marker": marker}
 
 
 def colour(agent: str) -> str:
+    """Return an agent's colour."""
     return str(look(agent)["color"])
 
 
 def plain(text: object) -> str:
-    """Users' text as it is: matplotlib would read dollar signs as mathematics."""
+    """Escape users' text so that it shows as it is: matplotlib reads $ as mathematics."""
     return visible(text).replace("$", r"\$")
 
 
 def time_unit(seconds: float) -> tuple[float, str]:
-    """The seconds in a unit that suits a span, and the axis label."""
+    """Return the seconds in a unit that suits a span, and the axis label."""
     for size, name in ((86400, "days"), (3600, "hours"), (60, "minutes")):
         if seconds >= 3 * size:
             return size, f"time ({name})"
@@ -52,6 +56,7 @@ def time_unit(seconds: float) -> tuple[float, str]:
 
 
 def axes(ax: Axes | None) -> Axes:
+    """Give the axes, or new ones, the usual look."""
     if ax is None:
         import matplotlib.pyplot as plt
 
@@ -60,24 +65,44 @@ def axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def legend(ax: Axes, entries: Mapping[str, Any]) -> None:
-    """Beside the plot, where it hides no data."""
+def symbol(color: Any = GREY, linestyle: Any = "", **style: Any) -> Line2D:
+    """Make a marker or a line that appears only in a legend."""
+    return Line2D([], [], color=color, linestyle=linestyle, **style)
+
+
+def legend(ax: Axes, entries: Mapping[str, Any] | None = None) -> None:
+    """Put a legend beside the plot, where it hides no data.
+
+    `entries` maps each text to its artist. The default is the artists that were given a label.
+    """
+    if entries is None:
+        artists, names = ax.get_legend_handles_labels()
+        entries = dict(zip(names, artists, strict=True))
     labels = [
-        plain(textwrap.fill(visible(label), 34, max_lines=3, placeholder="..."))
+        plain(textwrap.fill(visible(label), width=34, max_lines=3, placeholder="..."))
         for label in entries
     ]
-    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
-    ax.legend(entries.values(), labels, frameon=False, fontsize=9, **place)
+    ax.legend(
+        entries.values(),
+        labels,
+        frameon=False,
+        fontsize=9,
+        loc="upper left",
+        bbox_to_anchor=(1.01, 1),
+    )
 
 
 def log_scale(ax: Axes, which: str) -> None:
-    """A logarithmic axis labelled with plain numbers."""
-    from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
-
+    """Make the "x" or the "y" axis logarithmic, and label it with plain numbers."""
     ax.set(**{f"{which}scale": "log"})
-    axis = ax.xaxis if which == "x" else ax.yaxis
+    axis = getattr(ax, f"{which}axis")
     low, high = axis.get_view_interval()
-    steps = (1,) if high > 300 * low else (1, 2, 5) if high > 8 * low else range(1, 10)
-    axis.set_major_locator(LogLocator(subs=list(steps)))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    if high > 300 * low:
+        steps = [1]
+    elif high > 8 * low:
+        steps = [1, 2, 5]
+    else:
+        steps = list(range(1, 10))
+    axis.set_major_locator(LogLocator(subs=steps))
+    axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
     axis.set_minor_formatter(NullFormatter())

@@ -1,17 +1,24 @@
 """Figures of what swept settings do, from a study's frame."""
 
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
-from poolstream.sim.plots.labels import axis_of, headline, is_lower_better, is_share, label_axis
-from poolstream.sim.plots.style import GREY, axes, colour, legend, look, plain
+from poolstream.sim.plots.labels import (
+    is_lower_better,
+    is_share,
+    label_axis,
+    outcome_column,
+    unit_and_label,
+)
+from poolstream.sim.plots.style import axes, colour, legend, look, plain, symbol
 from poolstream.sim.study.summary import Metric
 
-_ACROSS = 4
+_PANELS_ACROSS = 4
+_MOST_CELLS_WITH_TEXT = 150
 
 
 def sweep(
@@ -22,95 +29,127 @@ def sweep(
     *,
     by: str | None = None,
 ) -> Axes:
-    """A metric's mean at each value of a swept setting, with its 95% interval.
+    """Draw a metric's mean at each value of a swept setting, with its 95% interval.
 
     With `by`, there is a panel for each value of that setting, and the first is returned. Any other
     settings are averaged over, and the axis says so.
     """
-    ax, metric, key = axes(ax), headline(runs, metric), dict[str, Any]()
-    panels = [("", runs)] if by is None else list(runs.groupby(_names(runs[by]), sort=False))
-    grid = [ax] if by is None else _split(ax, len(panels))
-    across, unit = min(len(panels), _ACROSS), axis_of(runs, metric)[0]
-    for number, (panel, (name, part)) in enumerate(zip(grid, panels, strict=True)):
+    panels = [axes(ax)]
+    parts = [runs]
+    if by is not None:
+        groups = runs.groupby(_names(runs[by]), sort=False)
+        panels = _split(panels[0], [f"{by} = {name}" for name, _ in groups])
+        parts = [part for _, part in groups]
+    metric = outcome_column(runs, metric)
+    unit, _ = unit_and_label(runs, metric)
+    _, label = unit_and_label(runs, parameter)
+    key: dict[str, Any] = {}
+    for number, (panel, part) in enumerate(zip(panels, parts, strict=True)):
         key |= _lines(panel, part.assign(**{metric: part[metric] / unit}), parameter, metric)
-        panel.set_xlabel(axis_of(runs, parameter)[1] + _averaged(part, [parameter]))
+        panel.set_xlabel(label + _note_on_averaging(part, [parameter]))
         label_axis(panel, "y", runs, metric)
-        if number % across:
+        if number % _PANELS_ACROSS:
             panel.set_ylabel("")
             panel.tick_params(labelleft=False)
-        if by is not None:
-            panel.set_title(plain(f"{by} = {name}"), fontsize=10)
-    legend(grid[across - 1], key)
-    return grid[0]
+    top_row = panels[:_PANELS_ACROSS]
+    legend(top_row[-1], key)
+    return panels[0]
 
 
 def heat_map(
     runs: pd.DataFrame, across: str, up: str, metric: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """A metric's mean for each pair of values of two settings. Give it the runs of one agent."""
-    ax, metric = axes(ax), headline(runs, metric)
-    unit, label = axis_of(runs, metric)
-    rows, columns = _names(runs[up]), _names(runs[across])
+    """Draw a metric's mean for each pair of values of two settings. Give it one agent's runs."""
+    ax = axes(ax)
+    metric = outcome_column(runs, metric)
+    unit, label = unit_and_label(runs, metric)
+    rows = _names(runs[up])
+    columns = _names(runs[across])
     means = (runs[metric] / unit).groupby([rows, columns]).mean().unstack()
     means = means.reindex(index=rows.unique(), columns=columns.unique())
     shades = "Blues_r" if is_lower_better(runs, metric) else "Blues"
     image = ax.imshow(means, origin="lower", aspect="auto", cmap=shades)
-    form = ".1%" if is_share(runs, metric) else ",.0f" if means.max(axis=None) >= 1000 else ".3g"
-    for (row, column), mean in np.ndenumerate(means.to_numpy()) if means.size <= 150 else ():
-        ink = "white" if sum(image.cmap(image.norm(mean))[:3]) < 1.6 else "black"
-        ax.text(column, row, format(mean, form), ha="center", va="center", color=ink, fontsize=9)
-    ax.set_xticks(range(means.shape[1]), map(plain, means.columns))
-    ax.set_yticks(range(means.shape[0]), map(plain, means.index))
-    ax.set_xlabel(axis_of(runs, across)[1] + _averaged(runs, [across, up]))
-    ax.set_ylabel(axis_of(runs, up)[1])
-    ax.figure.colorbar(image, ax=ax, label=f"mean {label}", format=lambda x, _: format(x, form))
+    if is_share(runs, metric):
+        digits = ".1%"
+    elif means.max(axis=None) >= 1000:
+        digits = ",.0f"
+    else:
+        digits = ".3g"
+    if means.size <= _MOST_CELLS_WITH_TEXT:
+        for (row, column), mean in np.ndenumerate(means):
+            brightness = sum(image.cmap(image.norm(mean))[:3])
+            ink = "white" if brightness < 1.6 else "black"
+            text = format(mean, digits)
+            ax.text(column, row, text, ha="center", va="center", color=ink, fontsize=9)
+    ax.set_xticks(range(len(means.columns)), map(plain, means.columns))
+    ax.set_yticks(range(len(means.index)), map(plain, means.index))
+    ax.set_xlabel(unit_and_label(runs, across)[1] + _note_on_averaging(runs, [across, up]))
+    ax.set_ylabel(unit_and_label(runs, up)[1])
+    ax.figure.colorbar(image, ax=ax, label=f"mean {label}", format=lambda x, _: format(x, digits))
     return ax
 
 
 def _lines(ax: Axes, runs: pd.DataFrame, parameter: str, metric: str) -> dict[str, Any]:
-    names, key = _names(runs[parameter]), dict[str, Any]()
+    """Draw each agent's means and intervals on one panel, and return the legend's entries."""
+    names = _names(runs[parameter])
     places = {name: place for place, name in enumerate(names.unique())}
-    agents, intervals = runs.groupby("agent", sort=False), dict[str, Any]()
+    line = "-" if pd.api.types.is_numeric_dtype(runs[parameter]) else ""
+    agents = runs.groupby("agent", sort=False)
+    key = {}
     for number, (agent, group) in enumerate(agents):
         steps = group.groupby(names.map(places))
-        xs = steps.size().index + 0.06 * (number - (len(agents) - 1) / 2)
-        for x, (_, step) in zip(xs, steps, strict=True):
-            values = step.groupby("run")[metric].mean() if "run" in step else step[metric]
-            _, (lower, upper) = Metric(metric).estimate(values.to_numpy(float))
-            if np.isfinite(upper):
-                ax.vlines(
-                    x,
-                    max(lower, 0) if values.min() >= 0 else lower,
-                    upper,
-                    color=colour(agent),
-                    alpha=0.5,
-                )
-                intervals["95% interval"] = Line2D([], [], color=GREY, marker="|", ls="", ms=14)
-        line = "-" if pd.api.types.is_numeric_dtype(runs[parameter]) else ""
-        key[agent] = ax.plot(xs, steps[metric].mean(), linestyle=line, **look(agent))[0]
-    slant: dict[str, Any] = {"rotation": 25, "ha": "right"} if sum(map(len, places)) > 40 else {}
-    ax.set_xticks(list(places.values()), [plain(name) for name in places], **slant)
+        shift = 0.06 * (number - (len(agents) - 1) / 2)  # So that agents' intervals do not overlap.
+        for place, step in steps:
+            _interval_bar(ax, place + shift, step, metric, colour(agent))
+        means = steps[metric].mean()
+        (key[agent],) = ax.plot(means.index + shift, means, linestyle=line, **look(agent))
+    if ax.collections:
+        key["95% interval"] = symbol(marker="|", markersize=14)
+    ticks = ax.set_xticks(range(len(places)), map(plain, places))
+    if sum(map(len, places)) > 40:
+        for tick in ticks:
+            tick.label1.set(rotation=25, ha="right")
     ax.set_xlim(-0.4, len(places) - 0.6)
-    return key | intervals
+    return key
 
 
-def _split(ax: Axes, count: int) -> list[Axes]:
-    """Panels on one scale, in the place of `ax`."""
-    figure, place = ax.figure, ax.get_subplotspec()
+def _interval_bar(ax: Axes, x: float, runs: pd.DataFrame, metric: str, hue: str) -> None:
+    """Draw the interval for the runs' mean, if it is finite."""
+    values = runs[metric]
+    if "run" in runs:  # Runs of one number share a seed, so are not independent.
+        values = values.groupby(runs["run"]).mean()
+    _, (lower, upper) = Metric(metric).estimate(values.to_numpy(float))
+    if values.min() >= 0:
+        lower = max(lower, 0)
+    if math.isfinite(upper):
+        ax.vlines(x, lower, upper, color=hue, alpha=0.5)
+
+
+def _split(ax: Axes, titles: list[str]) -> list[Axes]:
+    """Put a panel for each title in the place of `ax`, all on one scale."""
+    figure = ax.figure
+    place = ax.get_subplotspec()
     assert place is not None
     ax.remove()
-    grid, panels = place.subgridspec(-(-count // _ACROSS), min(count, _ACROSS)), list[Axes]()
-    for number in range(count):
-        panels.append(axes(figure.add_subplot(grid[number], sharey=panels[0] if panels else None)))
+    count = len(titles)
+    grid = place.subgridspec(math.ceil(count / _PANELS_ACROSS), min(count, _PANELS_ACROSS))
+    panels: list[Axes] = []
+    for number, title in enumerate(titles):
+        panel = figure.add_subplot(grid[number], sharey=panels[0] if panels else None)
+        panel.set_title(plain(title), fontsize=10)
+        panels.append(axes(panel))
     return panels
 
 
 def _names(values: pd.Series) -> pd.Series:
+    """Write a setting's values as text."""
     return values.map(lambda value: f"{value:g}" if isinstance(value, float) else str(value))
 
 
-def _averaged(runs: pd.DataFrame, shown: list[str]) -> str:
-    if "cell" not in runs:
-        return ""
-    cells = runs["cell"].groupby([_names(runs[name]) for name in shown]).nunique().max()
-    return f"\n(averaged over {cells} cells of other settings)" if cells > 1 else ""
+def _note_on_averaging(runs: pd.DataFrame, shown: list[str]) -> str:
+    """Return a line for the axis if settings other than those `shown` vary, and else nothing."""
+    if "cell" in runs:
+        cells = runs["cell"].groupby([_names(runs[name]) for name in shown]).nunique().max()
+        if cells > 1:
+            return f"\n(averaged over {cells} cells of other settings)"
+    return ""

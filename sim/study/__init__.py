@@ -1,4 +1,4 @@
-"""Replication: running many runs, keeping them, and saying what they show."""
+"""Replication: making many runs on many workers, and saying what they show."""
 
 from poolstream.sim.study.audit import Audit, audit
 

@@ -1,8 +1,8 @@
-"""Testing, pair of runs by pair of runs, whether an agent's output has the pool's law."""
+"""Testing, pair of runs by pair of runs, whether an agent's output has the pool's distribution."""
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -16,21 +16,24 @@ from poolstream.agents.rule import Knowledge, Utility
 from poolstream.agents.scorer import Scorer
 from poolstream.agents.seeds import generator, model_seed, replication_seed
 from poolstream.sim.estimate import TwoSampleTest
-from poolstream.sim.run import Run
 from poolstream.sim.single import simulate
 from poolstream.sim.streams import Stream
 from poolstream.sim.study.workers import Workers
 
-Feature = Callable[[list[Pair]], float]
+_Feature = Callable[[list[Pair]], float]
 
 DEFAULT_PAIRS = 500
-_RANKED_ROUNDS = 6
-_YARDSTICK_SIZE = 2000
+_RANKED_PICKS = 6
+_RANKING_SAMPLE_SIZE = 2000
 
 
 @dataclass(frozen=True)
 class Audit:
-    """`feature` names where the laws differ, or is None. `unfinished` runs are compared too."""
+    """The result of comparing an agent's outputs with the pool's, in so many `pairs` of runs.
+
+    `feature` names where they differ, or is None. `unfinished` counts the runs that were cut short,
+    which are compared too.
+    """
 
     agent: str
     pairs: int
@@ -40,6 +43,7 @@ class Audit:
 
     @property
     def differs(self) -> bool:
+        """Whether a difference was found."""
         return self.feature is not None
 
     def __str__(self) -> str:
@@ -69,12 +73,12 @@ def audits(
     pairs: int = DEFAULT_PAIRS,
     seed: int = 0,
     alpha: float = 0.05,
-    features: Mapping[str, Feature] | None = None,
+    features: Mapping[str, _Feature] | None = None,
     jobs: int | None = 1,
     cluster: str | None = None,
     **world: Any,
 ) -> Iterator[Audit]:
-    """The audit as it stands after each pair of runs.
+    """Yield the audit as it stands after each pair of runs.
 
     Args:
         agent: The agent to compare with a pool of the same rule and sizes.
@@ -88,17 +92,19 @@ def audits(
         world: Other arguments of `simulate`.
     """
     require_count("pairs", pairs)
-    comparison = _Comparison(agent, stream, seed, dict(features or {}), world)
-    test, unfinished = None, 0
-    early: dict[int, tuple[dict[str, float], dict[str, float], int]] = {}
+    comparison = _Comparison(agent, stream, seed, features or {}, world)
+    test = None
+    unfinished = 0
+    waiting = {}  # Pairs finish in any order, and are tested in the order of their seeds.
     with Workers(comparison, jobs, cluster) as workers:
         for index, result in workers.each(range(pairs)):
-            early[index] = result
-            test = test or TwoSampleTest(list(result[0]), alpha)
-            while test.count in early:
-                ours, theirs, cut = early.pop(test.count)
+            waiting[index] = result
+            if test is None:
+                test = TwoSampleTest(list(result[0]), alpha)
+            while test.count in waiting:
+                ours, theirs, cut_short = waiting.pop(test.count)
                 test.update(list(ours.values()), list(theirs.values()))
-                unfinished += cut
+                unfinished += cut_short
                 feature = test.leading_feature if test.rejected_at else None
                 yield Audit(agent.name, test.count, feature, test.p_value, unfinished)
                 if feature:
@@ -107,25 +113,34 @@ def audits(
 
 @dataclass(frozen=True)
 class _Comparison:
+    """The work that a worker does for one pair of runs."""
+
     agent: Agent
     stream: Stream
     seed: int
-    features: dict[str, Feature]
-    world: dict[str, Any] = field(repr=False)
+    features: Mapping[str, _Feature]
+    world: dict[str, Any]
 
     def __call__(self, index: int) -> tuple[dict[str, float], dict[str, float], int]:
-        agent, seed = self.agent, replication_seed(self.seed, index)
-        batch, lag = getattr(agent, "batch", 1), getattr(agent, "lag", 1)
+        """Return the agent's features, the pool's, and how many of the two runs were cut short."""
+        agent = self.agent
         pool = Pool(
-            agent.rule, agent.pool_size, agent.budget, batch, lag=lag, reference=agent.reference
+            agent.rule,
+            agent.pool_size,
+            agent.budget,
+            batch=getattr(agent, "batch", 1),
+            lag=getattr(agent, "lag", 1),
+            reference=agent.reference,
         )
+        seed = replication_seed(self.seed, index)
         runs = [simulate(arm, self.stream, seed=seed, **self.world) for arm in (agent, pool)]
-        ours, theirs = (self._describe(run, pool, seed) for run in runs)
+        ours, theirs = [self._describe(run.output, pool, seed) for run in runs]
         return ours, theirs, sum(not run.finished for run in runs)
 
-    def _describe(self, run: Run, pool: Pool, seed: int) -> dict[str, float]:
-        output = run.output
-        xs, ys = [_number(x) for x, _ in output] or [0.0], [_number(y) for _, y in output] or [0.0]
+    def _describe(self, output: list[Pair], pool: Pool, seed: int) -> dict[str, float]:
+        """Return the features of an output, by name."""
+        xs = [_number(x) for x, _ in output] or [0.0]
+        ys = [_number(y) for _, y in output] or [0.0]
         described = {
             "the number of picks": len(output),
             "the first element": xs[0],
@@ -137,34 +152,41 @@ class _Comparison:
         }
         if isinstance(pool.rule, Utility):
             ranks = self._ranks(pool.rule, output, pool, seed) or [0.0]
-            described["the picks' score ranks"] = float(np.mean(np.log(np.add(ranks, 1e-4))))
+            described["the picks' score ranks"] = np.log(np.add(ranks, 1e-4)).mean()
             described["the last pick's score rank"] = ranks[-1]
         return described | {name: feature(output) for name, feature in self.features.items()}
 
     def _ranks(self, rule: Utility, output: list[Pair], pool: Pool, seed: int) -> list[float]:
-        """The share of the stream that outscores a pick in its round, for a few of the picks."""
-        values, ys, rows = self.stream.take(generator(self.seed, "yardstick"), 0, _YARDSTICK_SIZE)
-        yardstick = Elements(values, np.zeros(len(ys)), np.arange(len(ys)), rows)
-        reference = yardstick[-pool.reference_size :].xs if pool.reference_size else None
-        sizes, seen = np.array(pool.rounds()).T
-        labels, starts = seen.repeat(sizes), (sizes.cumsum() - sizes).repeat(sizes)
+        """Return the share of the stream that outscores a pick in its round, for a few picks."""
+        if not output:
+            return []
+        rng = generator(self.seed, "yardstick")
+        values, ys, rows = self.stream.take(rng, 0, _RANKING_SAMPLE_SIZE)
+        sample = Elements(values, np.zeros(len(ys)), np.arange(len(ys)), rows)
+        reference = sample[-pool.reference_size :].xs if pool.reference_size else None
+        rounds: list[
+            tuple[int, int]
+        ] = []  # For each pick: the labels known, and its round's start.
+        for picks, labels in pool.rounds():
+            rounds += [(labels, len(rounds))] * picks
         ranks = []
-        for i in np.unique(np.linspace(0, len(output) - 1, _RANKED_ROUNDS, dtype=int))[
-            : len(output)
-        ]:
-            pending = [x for x, _ in output[labels[i] : starts[i]]]
-            scorer = Scorer.fit(
-                rule, Knowledge(output[: labels[i]], model_seed(seed), pending, reference)
-            )
-            if scorer is not None:
-                pick = Elements(as_array([output[i][0]]), np.zeros(1), np.zeros(1, int))
-                (score,), others = scorer.scores(pick), scorer.scores(yardstick)
-                ranks.append(float(np.mean((others > score) & ~np.isclose(others, score, 1e-9, 0))))
+        for i in np.unique(np.linspace(0, len(output) - 1, _RANKED_PICKS, dtype=int)):
+            labels, start = rounds[i]
+            pending = [x for x, _ in output[labels:start]]
+            knowledge = Knowledge(output[:labels], model_seed(seed), pending, reference)
+            scorer = Scorer.fit(rule, knowledge)
+            if scorer is None:
+                continue
+            pick = Elements(as_array([output[i][0]]), np.zeros(1), np.zeros(1, int))
+            (score,) = scorer.scores(pick)
+            others = scorer.scores(sample)
+            is_higher = (others > score) & ~np.isclose(others, score, rtol=1e-9, atol=0)
+            ranks.append(is_higher.mean())
         return ranks
 
 
 def _number(value: Any) -> float:
-    """Any value as a number, equal for equal values."""
+    """Turn any value into a number, equal for equal values."""
     if isinstance(value, Real | np.bool_):
         return float(np.nan_to_num(float(value)))
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":

@@ -19,6 +19,7 @@ class Delivery(WorkerPlugin):  # type: ignore[misc]
 
 
 def perform(name: str, key: Any) -> Any:
+    """Do the work that was delivered under a name, for one key."""
     delivery = get_worker().plugins[name]
     # Thread limits and warning filters belong to the process, and runs hold the GIL in any case.
     with _turn:

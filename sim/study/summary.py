@@ -2,7 +2,6 @@
 
 import enum
 import math
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -29,13 +28,15 @@ makes it 11 points of accuracy wide at 100 runs.
 
 
 PILOT_RUNS = 10
-PILOT_WIDTH = 3
+"""The first runs of a study, its "pilot", fix the limits at which later runs are clipped."""
+
+_PILOT_WIDTH = 3
 """An outcome is clipped this many standard deviations from its first runs' mean."""
 
 MANY_CLIPPED = 0.1
 """Where more than this share of runs is clipped, the interval on the full range is shown too."""
 
-MARGIN = 0.02
+_MARGIN = 0.02
 """The usual margin is at most this share of an outcome's range, or else this share of its size."""
 
 
@@ -56,15 +57,20 @@ class Clipped(NamedTuple):
     high: float
 
     def interval(self, delta: float = 0.05) -> Interval:
+        """Return the interval for their mean."""
         return _fed(Betting(self.low, self.high, delta), self.values)
 
     def cuts(self, values: Array) -> int:
-        """How many of some values lie outside the limits."""
+        """Count the values that lie outside the limits."""
         return int(((values < self.low) | (values > self.high)).sum())
 
 
 class Gain(NamedTuple):
-    """The sample's `mean`, and the `interval` for the mean of gains clipped to `limits`."""
+    """How much better one agent did than another, over paired runs.
+
+    `mean` and `deviation` are the sample's. The `interval` is for the mean of gains that are
+    clipped to `limits`, as `clipped_runs` of them were.
+    """
 
     mean: float
     interval: Interval
@@ -89,6 +95,7 @@ class Summary:
 
     @property
     def estimand(self) -> str:
+        """What the main interval is for."""
         return next(iter(self.intervals))
 
 
@@ -122,13 +129,13 @@ class Metric:
             raise InputError(f"the range of {self.name!r} must run upwards, and be finite")
 
     def holds(self, values: Array) -> bool:
-        """Whether the values lie in its range."""
+        """Say whether the values lie in its range."""
         if self.limit is None:
             return True
         return bool(values.min() >= self.low and (not self.bounded or values.max() <= self.limit))
 
     def checked(self, value: Any) -> float:
-        """A run's value, which must be a finite number in its range."""
+        """Return a run's value, which must be a finite number in its range."""
         number = float(value)
         if not math.isfinite(number):
             raise InputError(f"the outcome {self.name!r} is {number}, not a finite number")
@@ -141,13 +148,14 @@ class Metric:
         return number
 
     def within_pilot(self, values: Array) -> Clipped | None:
-        """The later runs, within limits that the first fix. None until those have a spread."""
+        """Clip the later runs to limits that the first fix. None until those have a spread."""
         if self.limit is None:
             return _after_pilot(values, _UNKNOWN)
-        return _after_pilot(values, Interval(self.low, self.limit if self.bounded else math.inf))
+        top = self.limit if self.bounded else math.inf
+        return _after_pilot(values, Interval(self.low, top))
 
     def on_range(self, values: Array, capped: Array | None = None) -> tuple[str, Interval]:
-        """What the interval on its declared range is for, and that interval.
+        """Return what the interval on its declared range is for, and that interval.
 
         A capped run counts as its value at the lower end, and as the limit at the upper.
         """
@@ -163,7 +171,7 @@ class Metric:
         return f"mean of min({self.name}, {self.limit:g})", Interval(lower, upper)
 
     def estimate(self, values: Array) -> tuple[str, Interval]:
-        """What an outcome's interval is for, and the interval: in the pilot's limits, if any."""
+        """Return what the interval is for, and the interval: in the pilot's limits, if any."""
         clipped = self.within_pilot(values)
         if clipped is None:
             return self.on_range(values)
@@ -171,73 +179,96 @@ class Metric:
         return name, clipped.interval()
 
     def gain(self, first: Array, second: Array, delta: float = 0.05) -> Gain:
-        """How much better the first of paired runs does."""
+        """Measure how much better the first of paired runs does."""
         gains = first - second if self.higher_is_better else second - first
-        mean, runs = float(gains.mean()), len(gains)
+        mean = float(gains.mean())
+        runs = len(gains)
         deviation = float(gains.std(ddof=1)) if runs > 1 else math.inf
         most = math.inf if self.limit is None else self.limit - self.low
-        clipped = _after_pilot(gains, Interval(-most, most) if self.bounded else _UNKNOWN)
+        possible = Interval(-most, most) if self.bounded else _UNKNOWN
+        clipped = _after_pilot(gains, possible)
         if clipped is None and self.limit is not None:
             most *= GAIN_CLIP
             clipped = Clipped(np.clip(gains, -most, most), -most, most)
         if clipped is None:
             return Gain(mean, _UNKNOWN, _UNKNOWN, mean, 0, deviation, runs)
-        within = float(np.clip(gains, clipped.low, clipped.high).mean())
-        limits = Interval(clipped.low, clipped.high)
         return Gain(
-            mean, clipped.interval(delta), limits, within, clipped.cuts(gains), deviation, runs
+            mean,
+            interval=clipped.interval(delta),
+            limits=Interval(clipped.low, clipped.high),
+            clipped_mean=float(np.clip(gains, clipped.low, clipped.high).mean()),
+            clipped_runs=clipped.cuts(gains),
+            deviation=deviation,
+            runs=runs,
         )
 
     def margin(self, values: Array) -> float:
-        """A loss that should not matter, judged by the first runs.
+        """Return a loss that should not matter, judged by the first runs.
 
         For a share that is a tenth of the way to perfect, from 0.1 to 2 points. Otherwise it is 2%
         of the outcome, or a third of the difference that chance makes to one run if that is more.
         """
         pilot = values[:PILOT_RUNS]
         if self.limit is not None and self.unit is Unit.SHARE:
-            left = abs((self.limit if self.higher_is_better else self.low) - pilot.mean())
-            size = np.clip(left / 10, MARGIN / 20, MARGIN)
+            perfect = self.limit if self.higher_is_better else self.low
+            left = abs(perfect - pilot.mean())
+            size = np.clip(left / 10, _MARGIN / 20, _MARGIN)
         else:
-            size = max(MARGIN * abs(pilot.mean()), pilot.std() / 3)
-            size = size or MARGIN * ((self.limit or 1) - self.low)
+            size = max(_MARGIN * abs(pilot.mean()), pilot.std() / 3)
+            size = size or _MARGIN * ((self.limit or 1) - self.low)
         return float(f"{size:.2g}")
 
     def summarise(self, values: Array, capped: Array | None = None) -> Summary:
-        """A cost comes with the runs that were `capped`. Its tail matters, so it has no pilot."""
+        """Describe the values of all runs.
+
+        A cost comes with the runs that were `capped`. Its tail matters, so it has no pilot.
+        """
         p5, median, p95 = np.quantile(values, [0.05, 0.5, 0.95]).tolist()
-        intervals = dict([self.estimate(values)] if capped is None else [])
+        intervals: dict[str, Interval] = {}
+        if capped is None:
+            intervals.update([self.estimate(values)])
+            capped = np.zeros(len(values), bool)
         if self.limit is not None:
-            intervals |= [self.on_range(values, capped)]
+            intervals.update([self.on_range(values, capped)])
         if self.limit is not None and not self.bounded:
-            unknown = np.zeros(len(values), bool) if capped is None else capped
             intervals["mean"] = _fed(MeanLowerBound(self.low), values)
-            intervals["median"] = _quantile(Quantile(0.5, self.low), values, unknown)
-            intervals["p95"] = _quantile(Quantile(0.95, self.low), values, unknown)
-        least, most = float(values.min()), float(values.max())
-        return Summary(float(values.mean()), median, p5, p95, least, most, intervals)
+            intervals["median"] = _quantile(0.5, self.low, values, capped)
+            intervals["p95"] = _quantile(0.95, self.low, values, capped)
+        return Summary(
+            float(values.mean()),
+            median,
+            p5,
+            p95,
+            float(values.min()),
+            float(values.max()),
+            intervals,
+        )
 
 
 def _after_pilot(values: Array, possible: Interval) -> Clipped | None:
     """The pilot is the first ten runs, or goes on to the first that differs from them."""
     differing = np.flatnonzero(values != values[0])
-    size = max(PILOT_RUNS, int(differing[0]) + 1) if len(differing) else len(values)
+    if not len(differing):
+        return None
+    size = max(PILOT_RUNS, differing[0] + 1)
     if size >= len(values):
         return None
-    centre, reach = values[:size].mean(), PILOT_WIDTH * values[:size].std(ddof=1)
-    low, high = (
-        float(max(centre - reach, possible.lower)),
-        float(min(centre + reach, possible.upper)),
-    )
-    return Clipped(np.clip(values[size:], low, high), low, high) if low < high else None
+    centre = values[:size].mean()
+    reach = _PILOT_WIDTH * values[:size].std(ddof=1)
+    low = float(max(centre - reach, possible.lower))
+    high = float(min(centre + reach, possible.upper))
+    if not low < high:
+        return None
+    return Clipped(np.clip(values[size:], low, high), low, high)
 
 
 def chance(events: ArrayLike) -> Interval:
-    """The interval for a probability."""
+    """Return the interval for a probability, given whether the event happened in each run."""
     return _fed(BetaBinomial(), events)
 
 
 def as_json(interval: Interval) -> list[float | None]:
+    """Return an interval's ends, with None for an infinite one."""
     return [end if math.isfinite(end) else None for end in interval]
 
 
@@ -246,8 +277,11 @@ def _fed(estimator: Estimator, values: ArrayLike) -> Interval:
     return estimator.interval
 
 
-def _quantile(estimator: Quantile, values: Array, capped: Array) -> Interval:
-    lower = _fed(deepcopy(estimator), values).lower
+def _quantile(level: float, low: float, values: Array, capped: Array) -> Interval:
+    """A capped run counts as its value at the lower end, and as endless at the upper."""
+    lower = _fed(Quantile(level, low), values).lower
     endless = np.finfo(float).max / len(values) / 2
-    upper = _fed(estimator, np.where(capped, endless, values)).upper
-    return Interval(lower, math.inf if upper >= endless else upper)
+    upper = _fed(Quantile(level, low), np.where(capped, endless, values)).upper
+    if upper >= endless:
+        upper = math.inf
+    return Interval(lower, upper)

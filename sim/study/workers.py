@@ -23,8 +23,8 @@ from threadpoolctl import threadpool_limits
 from poolstream.agents.errors import InputError, PoolstreamError, require_count
 from poolstream.agents.rules.extras import require
 
-Key = TypeVar("Key")
-Result = TypeVar("Result")
+_Key = TypeVar("_Key")
+_Result = TypeVar("_Result")
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 _CONNECT_SECONDS = 5
@@ -33,19 +33,24 @@ _LOOK_SECONDS = 2
 _installed: list[Callable[[Any], Any]] = []
 
 
-class Workers(Generic[Key, Result]):
-    """`jobs` local processes (all cores by default), or the cluster at an address."""
+class Workers(Generic[_Key, _Result]):
+    """Calls `work(key)` for many keys, inside a `with` block.
+
+    It uses `jobs` local processes (all cores by default), or the cluster at an address. `width` is
+    the number of calls that can run at once.
+    """
 
     def __init__(
-        self, work: Callable[[Key], Result], jobs: int | None = None, cluster: str | None = None
+        self, work: Callable[[_Key], _Result], jobs: int | None = None, cluster: str | None = None
     ):
         import loky
 
         if jobs is not None:
             require_count("jobs", jobs)
         self.width: int = jobs or loky.cpu_count()
-        self._work, self._cluster = work, cluster
-        self._submit: Callable[[Key], Future[Result]] | None = None
+        self._work = work
+        self._cluster = cluster
+        self._submit: Callable[[_Key], Future[_Result]] | None = None
         self._stack = ExitStack()
         self._deaths: tuple[type[Exception], ...] = (BrokenExecutor,)
         self._client: Any = None
@@ -64,21 +69,23 @@ class Workers(Generic[Key, Result]):
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def each(self, keys: Iterable[Key]) -> Iterator[tuple[Key, Result]]:
-        """Results as they finish. On a failure, those that finished with it come first."""
+    def each(self, keys: Iterable[_Key]) -> Iterator[tuple[_Key, _Result]]:
+        """Yield keys and results as they finish. A failure is raised after those already done."""
         waiting = iter(keys)
         if self._cluster is None and self.width == 1:
-            yield from ((key, self._work(key)) for key in waiting)
+            for key in waiting:
+                yield key, self._work(key)
             return
-        running: dict[Future[Result], Key] = {}
+        running: dict[Future[_Result], _Key] = {}
         try:
             while True:
                 for key in islice(waiting, 3 * self.width - len(running)):
-                    self._submit = self._submit or self._start()
+                    if self._submit is None:
+                        self._submit = self._start()
                     running[self._submit(key)] = key
                 if not running:
                     return
-                done, _ = wait(running, _LOOK_SECONDS, FIRST_COMPLETED)
+                done, _ = wait(running, timeout=_LOOK_SECONDS, return_when=FIRST_COMPLETED)
                 self._watch_cluster(progressed=bool(done))
                 for future in sorted(done, key=lambda future: future.exception() is not None):
                     yield running.pop(future), future.result()
@@ -86,6 +93,7 @@ class Workers(Generic[Key, Result]):
             raise PoolstreamError("a worker process died, perhaps for lack of memory") from error
 
     def _watch_cluster(self, *, progressed: bool) -> None:
+        """Tell the user, once, when the cluster has lost all its workers."""
         deserted = not progressed and self._client is not None and not self._client.nthreads()
         if deserted and not self._is_deserted:
             message = (
@@ -94,7 +102,8 @@ class Workers(Generic[Key, Result]):
             print(message, file=sys.stderr, flush=True)
         self._is_deserted = deserted
 
-    def _start(self) -> Callable[[Key], Future[Result]]:
+    def _start(self) -> Callable[[_Key], Future[_Result]]:
+        """Start the local processes, and return the function that gives them a key."""
         import loky
 
         # Python would look for modules in the current folder first, which may be a stranger's.
@@ -111,7 +120,8 @@ class Workers(Generic[Key, Result]):
         self._stack.callback(executor.shutdown, kill_workers=True)
         return partial(executor.submit, _perform)
 
-    def _connect(self, address: str) -> Callable[[Key], Future[Result]]:
+    def _connect(self, address: str) -> Callable[[_Key], Future[_Result]]:
+        """Send the work to the cluster, and return the function that gives it a key."""
         distributed = require("distributed", "dask")
         from poolstream.sim.study.cluster import Delivery, perform
 
@@ -123,7 +133,8 @@ class Workers(Generic[Key, Result]):
             raise InputError(
                 f"no Dask cluster with workers answers at {address}: {error}"
             ) from None
-        self._client, self._deaths = client, (distributed.KilledWorker, CancelledError)
+        self._client = client
+        self._deaths = (distributed.KilledWorker, CancelledError)
         name = f"poolstream-{uuid.uuid4().hex}"
         client.register_plugin(Delivery(self._packed()), name=name)
         self._stack.callback(client.unregister_worker_plugin, name)
@@ -142,6 +153,7 @@ class Workers(Generic[Key, Result]):
 
 
 def _install(packed: bytes, parent: int) -> None:
+    """Set up a new worker process."""
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle.
     os.dup2(2, 1)  # What users' code prints must not mix with a command's output.

@@ -10,7 +10,7 @@ from scipy import stats
 from poolstream.agents import InputError, theory
 from poolstream.agents.rules import VersionSpace
 from poolstream.scenarios import Study
-from poolstream.scenarios.paper import evidence, toy, walks
+from poolstream.scenarios.paper import evidence, random_walks, small_problem
 from poolstream.scenarios.paper.paths import Example1
 from poolstream.scenarios.paper.permutations import decode
 from poolstream.scenarios.paper.thresholds import fewest_labels, thresholds
@@ -43,9 +43,11 @@ def test_permutations_decode_uniformly():
 
 @pytest.mark.parametrize(("bits", "window", "size"), [(4, 2, 7), (6, 3, 19), (8, 3, 27)])
 def test_example_1_tells_all_its_hypotheses_apart_in_q_labels(bits, window, size):
-    example, histories = Example1(bits, window), set()
+    example = Example1(bits, window)
+    histories = set()
     for hypothesis in range(2**bits):
-        labels, history = example.labels(hypothesis), []
+        labels = example.labels(hypothesis)
+        history = []
         while (symbol := example.next_symbol(history)) >= 0:
             history.append((symbol, labels[symbol]))
         assert [1 - y for _, y in history] == [hypothesis >> k & 1 for k in range(bits)]
@@ -68,7 +70,7 @@ def test_constructions_refuse_sizes_that_break_them(name, sizes):
 
 
 def test_the_papers_checks_can_disagree():
-    law = toy.pool_law(4, 2)
+    law = small_problem.pool_law(4, 2)
     assert law == pytest.approx({output: float(p) for output, p in REFERENCE.law(4, 2).items()})
     values = np.random.default_rng(0).random(2000)
     wrong = [
@@ -82,7 +84,7 @@ def test_the_papers_checks_can_disagree():
         evidence.geometric_mean_is(100, []),
         evidence.chance_is(0.56, values < 0.5),
     ]
-    assert {found.verdict for found in wrong} == {evidence.DISAGREES}
+    assert {found.verdict for found in wrong} == {evidence.Verdict.DISAGREES}
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,9 @@ def test_skewed_costs_raise_no_more_false_alarms_than_the_level(monkeypatch):
     """A plain t-test raises about 3% here."""
     monkeypatch.setattr(evidence, "LEVEL", 0.01)
     samples = np.random.default_rng(0).exponential(size=(2000, 20))
-    alarms = sum(evidence.mean_is(1, sample).verdict is evidence.DISAGREES for sample in samples)
+    alarms = sum(
+        evidence.mean_is(1, sample).verdict is evidence.Verdict.DISAGREES for sample in samples
+    )
     assert stats.binomtest(alarms, 2000, 0.01, alternative="greater").pvalue > LEVEL
 
 
@@ -124,17 +128,17 @@ def chance_of_paths(p, length, is_counted):
 
 @pytest.mark.parametrize(("allowed", "first"), [(0.1, 1), (0.9, 1), (0.9, 6), (1.7, 1)])
 def test_the_chance_of_a_deviation_is_that_of_all_paths(allowed, first):
-    n = walks.trials(10)
+    n = random_walks.trials(10)
 
     def deviates(path):
         return (abs(path.cumsum() - 0.33 * n) > allowed * n**0.3)[first - 1 :].any()
 
     exact = chance_of_paths(0.33, 10, deviates)
-    assert walks.ever_deviates(0.33, allowed * n**0.3, first)[-1] == pytest.approx(exact)
+    assert random_walks.ever_deviates(0.33, allowed * n**0.3, first)[-1] == pytest.approx(exact)
 
 
 def test_an_estimators_chance_of_an_error_is_that_of_all_paths():
-    class Narrow(walks.Frequency):
+    class Narrow(random_walks.CountedFrequency):
         def _terms(self, delta):
             return self.count**-0.5, 0.0
 
@@ -148,5 +152,7 @@ def test_an_estimators_chance_of_an_error_is_that_of_all_paths():
         return False
 
     assert (
-        0 < walks.ever_wrong(Narrow(), 0.4, 9)[-1] == pytest.approx(chance_of_paths(0.4, 9, errs))
+        0
+        < random_walks.ever_wrong(Narrow(), 0.4, 9)[-1]
+        == pytest.approx(chance_of_paths(0.4, 9, errs))
     )

@@ -1,32 +1,32 @@
 """`poolstream paper` covers both papers, and each of its checks disagrees with a broken version."""
 
-import inspect
 import json
-import textwrap
+import math
+import sys
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 
-from poolstream.agents import General, Lookahead, NoWait, Secretary, Swap, Wait, theory
-from poolstream.agents.algorithms import secretary
-from poolstream.agents.rules import VersionSpace
+from poolstream.agents import theory
 from poolstream.scenarios.cli import paper
 from poolstream.scenarios.paper import (
     anytime,
     deviations,
     emulation,
-    floors,
     gap,
     learning,
     lemmas,
-    own,
+    lower_bounds,
     paths,
     permutations,
+    swap_and_lookahead,
 )
-from poolstream.scenarios.paper.bench import Bench
-from poolstream.scenarios.paper.evidence import DISAGREES, OUT_OF_REACH, Finding
-from poolstream.sim.estimate import Estimator, FrequencyEstimator, ThreePhaseEstimator, UnionBound
+from poolstream.scenarios.paper.claims import CHECKS
+from poolstream.scenarios.paper.evidence import ClaimRow, Verdict
+from poolstream.scenarios.paper.experiment import Experiment
+from tests.scenarios import broken
 
 EFFORT = 0.1
 THEOREMS = {
@@ -36,144 +36,180 @@ THEOREMS = {
 
 
 class Fault(NamedTuple):
-    """With `wrong` for `right` in `function`, these rows of `check` must disagree.
+    """With `breaks(real)` in the place of the thing called `name`, these rows must disagree.
 
-    Where a row says that something is false as printed, the fault is to mend it.
+    The name is looked up in `module`, which by default is the check's own. Where a row says that
+    something is false as printed, the fault is to mend it.
     """
 
     check: object
-    rows: tuple
-    function: object
-    right: str
-    wrong: str
+    rows: list
+    name: str
+    breaks: object
+    module: object = None
     effort: float = EFFORT
 
+    def inject(self, monkeypatch):
+        module = self.module or sys.modules[self.check.__module__]
+        monkeypatch.setattr(module, self.name, self.breaks(getattr(module, self.name)))
 
-ANY_COPY = (Wait.start, "where=partial(_copies, pool[slot : slot + 1]), ", "")
-LOW_BAR = (Swap._by_score, "bars[size] if len(bars) > size else BOTTOM", "BOTTOM")
-NO_SCORES = (paths._Path._fit, "xs == symbol", "xs >= 0")
-CONSTANT_UTILITY = (VersionSpace.train, "worst_drop[xs.astype(np.intp)]", "0.0 * xs")
-NO_LOG = (FrequencyEstimator._terms, "log = math.log(2 *", "log = 1 or math.log(2 *")
-UNION = (FrequencyEstimator._terms, "self.lam * math.log(self._epoch)", "2 * math.log(n)")
+
+def subclass(mixin):
+    """Break a class with the methods of one from `broken`."""
+    return lambda real: type(mixin.__name__, (mixin, real), {})
+
+
+def result_times(factor):
+    """Break a function by scaling what it returns."""
+    return lambda real: lambda *args, **keywords: factor * real(*args, **keywords)
+
+
+def argument_times(factor, place=0):
+    """Break a function by scaling one of its positional arguments."""
+
+    def breaks(real):
+        def wrong(*args, **keywords):
+            args = list(args)
+            args[place] = factor * args[place]
+            return real(*args, **keywords)
+
+        return wrong
+
+    return breaks
+
+
+def replaced_by(wrong):
+    return lambda real: wrong
+
+
+def printed_success_probability(real):
+    return lambda n, cutoff: real(n, cutoff) - 1 / n
+
+
+def lemma6_shifted_the_wrong_way(real):
+    def wrong(p, least, most):
+        spread = math.sqrt(len(most) * p * (1 - p))
+        return real(p, least, most - 2 * math.sqrt(2) * spread)
+
+    return wrong
+
+
+def lemma11_without_its_shift(n, p, eps):
+    return np.exp(-(eps**2) * p * n / (2 * 0.9 * (1 - p)))
+
+
+def equation7_relative_to_the_truth(real):
+    def mended(mean, alpha, beta):
+        return np.maximum(real(mean, alpha, beta), beta / np.maximum(mean - beta, 1e-300))
+
+    return mended
+
+
+NO_SCORES = subclass(broken.ScoresAllSymbolsAlike)
+NO_LOGARITHM = subclass(broken.HasNoLogarithm)
+UNION_BOUND = subclass(broken.SharesDeltaAmongTrials)
+SMALL_POOL = subclass(broken.DrawsTooSmallAPool)
+EXTRA_SELECTIONS = subclass(broken.SelectsAgainAfterEachPick)
+ONE_LATE = subclass(broken.StartsOneElementLate)
 FAULTS = [
-    Fault(lemmas.lemma2, (0,), lemmas.lemma2, "(4 * p)", "p"),
-    Fault(emulation.wait, (0, 1), *ANY_COPY),
-    Fault(emulation.nowait, (0,), NoWait.start, "responses[slot]", "1 - responses[slot]"),
+    Fault(lemmas.lemma2, [0], "_least_wait", result_times(1 / 4)),
+    Fault(emulation.wait, [0, 1], "Wait", subclass(broken.TakesAnyElement)),
+    Fault(emulation.nowait, [0], "NoWait", subclass(broken.FlipsResponses)),
+    Fault(emulation.nowait, [1], "NoWait", EXTRA_SELECTIONS),
+    Fault(emulation.general, [0], "General", SMALL_POOL),
+    Fault(emulation.general, [1, 2], "General", subclass(broken.WastesElementsOnEachAttempt)),
+    Fault(lemmas.lemma5, [0], "_near_entries", lambda real: lambda distance: real(3 * distance)),
+    Fault(lemmas.lemma5, [1], "_near_entries", lambda real: lambda distance: real(distance / 10)),
+    Fault(gap.good_pools, [0], "_draw_two_kinds", argument_times(1 / 4), permutations),
+    Fault(gap.growth, [0, 1, 2, 3], "decode", argument_times(0), permutations),
+    Fault(gap.no_growth, [0, 1], "Foreseer", subclass(broken.CallsEveryPoolBad)),
+    Fault(gap.foresight_cost, [0], "Foreseer", ONE_LATE, effort=0.25),
+    Fault(gap.foresight_law, [0], "Foreseer", subclass(broken.IgnoresResponses), effort=0.2),
+    Fault(lemmas.lemma8, [0], "_OPEN_MARGIN", replaced_by(0.3)),
     Fault(
-        emulation.nowait, (1,), NoWait.start, "range(self.pool_size)", "range(self.pool_size + 1)"
+        gap.two_permutations,
+        [0],
+        "KIND_CHANCES",
+        replaced_by(np.array([2, 2, 3, 1, 1]) / 9),
+        permutations,
     ),
-    Fault(emulation.general, (0,), General.start, "== slots[-1]", "== slots[-1] or tickets"),
-    Fault(emulation.general, (1, 2), General.start, "yield Attempt()", "yield Observe(9)"),
-    Fault(lemmas.lemma5, (0,), lemmas.lemma5, "None]) < d", "None]) < 3 * d"),
-    Fault(lemmas.lemma5, (1,), lemmas.lemma5, "(8 * d / 1000) ** 2", "8 * d / 1000"),
-    Fault(gap.good_pools, (0,), permutations._draw_two_kinds, "1 / pool_size", "4 / pool_size"),
-    Fault(gap.growth, (0, 1, 2, 3), permutations.decode, "fraction * len(left)", "0.0"),
+    Fault(emulation.secretary, [0], "success_probability", printed_success_probability, theory),
+    Fault(emulation.secretary, [1, 2, 3], "Secretary", SMALL_POOL),
+    Fault(emulation.secretary_costs, [0, 2, 4], "Secretary", SMALL_POOL),
+    Fault(emulation.secretary_costs, [1, 3, 4, 5], "Secretary", EXTRA_SELECTIONS),
+    Fault(learning.theorem12, [0, 1], "Theorem12", NO_SCORES, paths),
+    Fault(learning.theorem13, [0, 1], "Theorem13", NO_SCORES, paths),
+    Fault(lemmas.lemma14, [0], "VersionSpace", subclass(broken.KeepsHypothesesThatFitAnyLabel)),
+    Fault(learning.theorem15, [0], "VersionSpace", subclass(broken.CertifiesTwiceTheError)),
+    Fault(learning.theorem15, [1, 2], "VersionSpace", subclass(broken.ScoresAllPointsAlike)),
+    Fault(learning.theorem16, [0], "Example1", subclass(broken.HasNoWindow)),
+    Fault(learning.theorem16, [1, 2], "Theorem16", NO_SCORES, paths),
+    Fault(deviations.theorem4, [0], "ever_deviates", argument_times(0.4, place=1)),
+    Fault(deviations.theorem5, [0], "_crossed_in_window", argument_times(2.25)),
+    Fault(deviations.lemma6, [0], "ever_outside", lemma6_shifted_the_wrong_way),
+    Fault(deviations.lemma7, [0], "_chance_of_any", argument_times(18)),
+    Fault(deviations.lemma7, [1], "_chance_of_any", argument_times(math.log(10) / 9)),
+    Fault(deviations.bernstein, [0, 1], "_tail", argument_times(1 / 2, place=2)),
+    Fault(deviations.theorem10, [0], "ever_deviates", argument_times(1 / 2, place=1)),
     Fault(
-        gap.no_growth, (0, 1), permutations.Foreseer.start, "(window.xs >= 1).sum() != 1", "True"
+        deviations.binomial_lower_bounds,
+        [0],
+        "_lemma11_bound",
+        replaced_by(lemma11_without_its_shift),
     ),
-    Fault(gap.foresight_cost, (0,), gap.foresight_cost, "mean_is(10,", "mean_is(9,", effort=0.25),
+    Fault(deviations.binomial_lower_bounds, [1], "_lemma19_bound", result_times(0.95)),
+    Fault(deviations.theorem12, [0], "_crossed_in_window", argument_times(math.sqrt(2))),
+    Fault(anytime.equation7, [0], "_printed_eps", equation7_relative_to_the_truth),
+    Fault(anytime.equation7, [1], "CountedFrequency", subclass(broken.ErrorRelativeToTheEstimate)),
+    Fault(anytime.coverage, [0, 1], "CountedFrequency", NO_LOGARITHM),
+    Fault(anytime.rate, [0], "CountedFrequency", UNION_BOUND),
+    Fault(anytime.rate, [1], "CountedUnion", subclass(broken.SpendsAllOfDeltaEachTime)),
+    Fault(anytime.price, [0], "FrequencyEstimator", UNION_BOUND),
+    Fault(anytime.price, [0], "FrequencyEstimator", NO_LOGARITHM),
     Fault(
-        gap.foresight_law,
-        (0,),
-        permutations.Foreseer.start,
-        "if any((yield Await(tickets)))",
-        "if False",
-        0.2,
-    ),
-    Fault(lemmas.lemma8, (0,), lemmas.lemma8, "<= 0.35", "<= 0.3"),
-    Fault(gap.two_permutations, (0,), permutations._draw_five_kinds, "[3, 1, 3,", "[2, 2, 3,"),
-    Fault(emulation.secretary, (0,), theory._success, "cutoff - 2", "cutoff - 1"),
-    Fault(emulation.secretary, (1, 2, 3), Secretary.start, "self.pool_size - done,", "1,"),
-    Fault(emulation.secretary_costs, (0, 1), secretary._attempt, "if rest and", "if False and"),
-    Fault(emulation.secretary_costs, (2,), secretary._attempt, "place <= record", "False"),
-    Fault(
-        emulation.secretary_costs,
-        (3, 4, 5),
-        Secretary.start,
-        "yield Keep(winner.ticket)",
-        "yield Keep(winner.ticket); yield Observe(2); yield Select(tentative=True)",
-    ),
-    Fault(learning.theorem12, (0, 1), *NO_SCORES),
-    Fault(learning.theorem13, (0, 1), *NO_SCORES),
-    Fault(lemmas.lemma14, (0,), VersionSpace.survivors, "ys).all(axis=1)", "ys).any(axis=1)"),
-    Fault(learning.theorem15, (0,), VersionSpace.__init__, "2 * eps", "4 * eps"),
-    Fault(learning.theorem15, (1, 2), *CONSTANT_UTILITY),
-    Fault(learning.theorem16, (0,), paths.Example1._bits, ">> max(k - self.window, 0)", ">> 0"),
-    Fault(learning.theorem16, (1, 2), *NO_SCORES),
-    Fault(deviations.theorem4, (0,), deviations.theorem4, "_LAMBDA * fixed +", "0.3 * fixed +"),
-    Fault(deviations.theorem5, (0,), deviations.theorem5, "2 / 3 * quantile", "1.5 * quantile"),
-    Fault(deviations.lemma6, (0,), deviations.lemma6, "x - math.sqrt(2)", "x + math.sqrt(2)"),
-    Fault(deviations.lemma7, (0,), deviations.lemma7, "(2 * k * (alpha - 1))", "k"),
-    Fault(deviations.lemma7, (1,), deviations.lemma7, "math.log(alpha)", "(alpha - 1)"),
-    Fault(deviations.bernstein, (0,), deviations.bernstein, "variance + eps / 3", "variance"),
-    Fault(deviations.bernstein, (1,), deviations.bernstein, "gamma / (gamma - 1) *", "0 *"),
-    Fault(deviations.theorem10, (0,), deviations.theorem10, " + log_log(n) + math.log(2 / _C)", ""),
-    Fault(deviations.binomial_floors, (0,), deviations.binomial_floors, "2 * math.pi * q /", "0 /"),
-    Fault(deviations.binomial_floors, (1,), deviations.binomial_floors, "2 * math.pi * p", "7 * p"),
-    Fault(deviations.theorem12, (0,), deviations.theorem12, "lam * 0.25", "lam * 0.5"),
-    Fault(
-        anytime.equation7,
-        (0,),
-        anytime.printed_failure,
-        "beta / mean)",
-        "beta / np.maximum(mean - beta, 1e-300))",
+        anytime.three_phase_coverage,
+        [0],
+        "ThreePhaseEstimator",
+        subclass(broken.TwentyTimesTooNarrow),
     ),
     Fault(
-        anytime.equation7,
-        (1,),
-        Estimator.relative_error.fget,
-        "if not self.count or",
-        "return (upper - lower) / estimate\n    if not self.count or",
+        anytime.three_phase_gain, [0], "ThreePhaseEstimator", subclass(broken.DoublesTheVariance)
     ),
-    Fault(anytime.coverage, (0, 1), *NO_LOG),
-    Fault(anytime.rate, (0,), *UNION),
-    Fault(anytime.rate, (1,), UnionBound._scaled_interval, "2 * n * (n + 1) /", "2 /"),
-    Fault(anytime.price, (0,), *UNION),
-    Fault(anytime.price, (0,), *NO_LOG),
-    Fault(anytime.three_phase_coverage, (0,), ThreePhaseEstimator._scaled_interval, "+ b", "/ 20"),
-    Fault(
-        anytime.three_phase_gain, (0,), ThreePhaseEstimator._scaled_interval, "bound / 2", "bound"
-    ),
-    Fault(anytime.three_phase_gain, (0,), ThreePhaseEstimator._scaled_interval, "d / 2", "d / 4"),
-    Fault(floors.theorem16, (0,), *NO_LOG),
-    Fault(floors.too_narrow, (0, 1), floors._ever_wrong, "2 * level", "4 * level"),
-    Fault(own.swap, (0,), *LOW_BAR),
-    Fault(
-        own.swap,
-        (1, 2),
-        Swap._by_score,
-        "while len(picks) < size:",
-        "while (yield Observe(40)) and len(picks) < size:",
-    ),
-    Fault(own.lookahead, (0, 1, 2), Lookahead.start, "scorer.top(pool, 2)", "[len(pool) - 1], [0]"),
-    Fault(own.ordered_bound, (0,), Lookahead.start, "best == in_hand", "False"),
-    Fault(
-        own.ordered_bound, (1,), Wait.start, "picked: Picked = []", "picked = []; yield Observe(74)"
-    ),
+    Fault(anytime.three_phase_gain, [0], "ThreePhaseEstimator", subclass(broken.HalvesTheVariance)),
+    Fault(lower_bounds.theorem16, [0], "CountedFrequency", NO_LOGARITHM),
+    Fault(lower_bounds.too_narrow, [0, 1], "_ever_wrong", argument_times(2)),
+    Fault(swap_and_lookahead.swap, [0], "Swap", subclass(broken.TakesAnyElement)),
+    Fault(swap_and_lookahead.swap, [1, 2], "Swap", subclass(broken.WaitsLonger)),
+    Fault(swap_and_lookahead.lookahead, [0, 1, 2], "Lookahead", SMALL_POOL),
+    Fault(swap_and_lookahead.ordered_bound, [0], "Lookahead", ONE_LATE),
+    Fault(swap_and_lookahead.ordered_bound, [1], "Wait", subclass(broken.StartsFarTooLate)),
 ]
 
 
-def rewrite(monkeypatch, function, right, wrong):
-    """Change a passage of a function, for everyone who has imported it."""
-    source = textwrap.dedent(inspect.getsource(function))
-    assert source.count(right) == 1
-    namespace = dict(function.__globals__)
-    exec(source.replace(right, wrong), namespace)
-    changed = namespace[function.__name__]
-    monkeypatch.setattr(function, "__code__", getattr(changed, "fget", changed).__code__)
+def claims_in(items):
+    return (item for item in items if isinstance(item, ClaimRow))
 
 
-def rows_of(check, effort):
-    return (item for item in check(Bench(0, effort)) if isinstance(item, Finding))
+def verdicts_of(fault):
+    """The verdicts on the fault's rows. Later rows are not run."""
+    claims = claims_in(fault.check(Experiment(seed=0, effort=fault.effort)))
+    first = list(islice(claims, max(fault.rows) + 1))
+    return [first[row].evidence.verdict for row in fault.rows]
 
 
-@pytest.mark.parametrize("fault", FAULTS, ids=lambda f: f"{f.check.__name__}-{f.wrong[:20]}")
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda f: f"{f.check.__name__}-{f.name}-{f.rows[0]}")
 def test_a_broken_version_disagrees(fault, monkeypatch):
     if fault.effort != EFFORT:  # At EFFORT, the next test shows that the right version agrees.
-        assert DISAGREES not in [row.verdict for row in rows_of(fault.check, fault.effort)]
-    rewrite(monkeypatch, fault.function, fault.right, fault.wrong)
-    rows = list(islice(rows_of(fault.check, fault.effort), max(fault.rows) + 1))
-    assert [rows[i] for i in fault.rows if rows[i].verdict is not DISAGREES] == []
+        assert Verdict.DISAGREES not in verdicts_of(fault)
+    fault.inject(monkeypatch)
+    assert verdicts_of(fault) == [Verdict.DISAGREES] * len(fault.rows)
+
+
+def test_relaying_an_agents_requests_is_no_fault_in_itself(monkeypatch):
+    """Otherwise the broken agents would show nothing."""
+    relayed = Fault(emulation.nowait, [0, 1], "NoWait", subclass(broken.Relay))
+    relayed.inject(monkeypatch)
+    assert verdicts_of(relayed) == [Verdict.AGREES, Verdict.AGREES]
 
 
 @pytest.mark.slow
@@ -181,23 +217,34 @@ def test_every_theorem_has_a_row_and_every_row_can_fail(cli, tmp_path, monkeypat
     unbroken = []
 
     def watched(check):
-        def run(bench):
-            items = list(check(bench))
-            broken = {row for fault in FAULTS if fault.check is check for row in fault.rows}
-            for i, row in enumerate(item for item in items if isinstance(item, Finding)):
-                if i not in broken:
-                    unbroken.append(row)
+        def run(experiment):
+            items = list(check(experiment))
+            rows = {row for fault in FAULTS if fault.check is check for row in fault.rows}
+            unbroken.extend(claim for row, claim in enumerate(claims_in(items)) if row not in rows)
             return items
 
         return run
 
-    monkeypatch.setattr(paper, "_CHECKS", [(name, watched(c)) for name, c in paper._CHECKS])
+    monkeypatch.setattr(
+        paper, "CHECKS", {name: list(map(watched, checks)) for name, checks in CHECKS.items()}
+    )
     claims = json.loads(cli(f"paper --effort {EFFORT} --jobs 1 --out f --json").stdout)["claims"]
+    assert list(claims[0]) == [
+        "paper",
+        "source",
+        "claim",
+        "predicted",
+        "measured",
+        "verdict",
+        "note",
+    ]
     assert {(name, f"Theorem {n}") for name, numbers in THEOREMS.items() for n in numbers} == {
         (claim["paper"], claim["source"]) for claim in claims if "Theorem" in claim["source"]
     }
-    assert {claim["verdict"] for claim in claims} == {"agrees", "false as printed", OUT_OF_REACH}
-    assert {(row.verdict, bool(row.note)) for row in unbroken} == {(OUT_OF_REACH, True)}
+    verdicts = {claim["verdict"] for claim in claims}
+    assert verdicts == {"agrees", "false as printed", Verdict.OUT_OF_REACH}
+    assert {claim.evidence.verdict for claim in unbroken} == {Verdict.OUT_OF_REACH}
+    assert all(claim.note for claim in unbroken)
     assert {path.stem for path in (tmp_path / "f").glob("*.png")} == {
         *("figure2", "figure3", "frontier", "gap"),
         *("equation7", "coverage", "rate", "price", "three-phase", "floors"),
@@ -205,7 +252,8 @@ def test_every_theorem_has_a_row_and_every_row_can_fail(cli, tmp_path, monkeypat
 
 
 def test_a_disagreement_is_printed_and_fails_the_command(cli, monkeypatch):
-    monkeypatch.setattr(paper, "_CHECKS", [("Gavaldà", deviations.theorem5)])
+    monkeypatch.setattr(paper, "CHECKS", {"Gavaldà": [deviations.theorem5]})
     assert "[1] This is one case" in cli("paper --jobs 1").stdout
-    rewrite(monkeypatch, deviations.theorem5, "2 / 3 * quantile", "1.5 * quantile")
+    (fault,) = [fault for fault in FAULTS if fault.check is deviations.theorem5]
+    fault.inject(monkeypatch)
     assert "DISAGREES" in cli("paper --jobs 1", status=1).stdout

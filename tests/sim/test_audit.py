@@ -1,3 +1,5 @@
+"""The audit finds agents that differ from the pool, and claims no more than it found."""
+
 import pytest
 
 from poolstream.agents import First, General, QuantileFilter, Swap

@@ -123,7 +123,8 @@ def test_a_smaller_lambda_bounds_the_variance_later_and_more_tightly():
 
 
 def test_the_command_takes_lambda(cli):
-    line, values = "estimate --json --method gavalda --lambda", "0\n1\n" * 50
+    line = "estimate --json --method gavalda --lambda"
+    values = "0\n1\n" * 50
     shown = json.loads(cli(line, 2, input=values).stdout)
     assert shown["upper"] == fed(FrequencyEstimator(lam=2), coins(50, 100)).interval.upper
     assert "above 1" in cli(line, 1, input=values, status=2).output
@@ -166,7 +167,8 @@ def test_the_two_sample_wealth():
 
 
 def test_the_two_sample_test_names_the_feature_and_allows_coupled_pairs():
-    rng, test = np.random.default_rng(0), TwoSampleTest(["noise", "signal"])
+    rng = np.random.default_rng(0)
+    test = TwoSampleTest(["noise", "signal"])
     for _ in range(600):
         test.update(rng.normal(size=2), rng.normal(size=2) * [1, 2])
     assert test.rejected_at
@@ -190,9 +192,11 @@ LAWS = {
 
 def misses(make, draw, truth):
     """The p-value that at most a fifth of paths, each looked at 20 times, ever miss."""
-    rng, missed = np.random.default_rng(0), 0
+    rng = np.random.default_rng(0)
+    missed = 0
     for _ in range(150):
-        estimator, ever = make(delta=0.2), False
+        estimator = make(delta=0.2)
+        ever = False
         for part in np.split(draw(rng, 600), np.geomspace(2, 500, 19).astype(int)):
             lower, upper = fed(estimator, part).interval
             ever |= not lower <= truth <= upper
@@ -232,7 +236,8 @@ def test_the_same_check_rejects_an_ordinary_interval():
 @pytest.mark.parametrize("kind", ALL)
 def test_one_at_a_time_equals_any_batches(kind):
     values = np.append(coins(20, 31), np.random.default_rng(0).random(3000))
-    single, batched = kind(), kind()
+    single = kind()
+    batched = kind()
     for value in values.tolist():
         single.update(value)
     for part in np.split(values, [0, 7, 40, 41, 1500]):
@@ -268,7 +273,8 @@ def test_an_interval_that_is_followed_is_the_one_solved_afresh(name, start, ever
 
 
 def test_following_an_interval_seldom_reads_the_histogram(monkeypatch):
-    reads, read = [], Histogram.arrays
+    reads = []
+    read = Histogram.arrays
     monkeypatch.setattr(Histogram, "arrays", lambda self: reads.append(1) or read(self))
     estimator = Betting()
     for value in np.random.default_rng(0).beta(10, 30, 1000).tolist():
@@ -311,7 +317,8 @@ def test_bad_ranges_are_refused(make):
 
 
 def test_capped_runs_leave_the_upper_ends_open():
-    values, capped = np.arange(1.0, 201), np.arange(200) >= 80
+    values = np.arange(1.0, 201)
+    capped = np.arange(200) >= 80
     free, cut = (
         Metric("cost", 1000, bounded=False).summarise(values, c).intervals
         for c in (capped & False, capped)

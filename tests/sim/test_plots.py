@@ -57,10 +57,8 @@ def test_runs_that_were_cut_short_count_and_are_marked():
     )
     ax = plots.learning_curves(runs, ax=new_axes())
     assert ax.lines[0].get_ydata().tolist() == [3, 6]
-    tail, frontier = (
-        plots.distribution(runs, "duration", ax=new_axes()),
-        plots.frontier(runs, ax=new_axes()),
-    )
+    tail = plots.distribution(runs, "duration", ax=new_axes())
+    frontier = plots.frontier(runs, ax=new_axes())
     assert tail.lines[0].get_ydata().tolist() == pytest.approx([1, 2 / 3, 2 / 3, 2 / 3])
     assert (len(frontier.lines), frontier.get_ylabel()) == (1, "mean gap")
     assert all("some runs were cut short" in key_of(each) for each in (ax, tail, frontier))

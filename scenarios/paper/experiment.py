@@ -1,0 +1,64 @@
+"""The simulated runs that the papers' claims are checked against."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from poolstream.agents import Agent
+from poolstream.agents.elements import Array
+from poolstream.agents.seeds import replication_seed
+from poolstream.scenarios.paper import small_problem
+from poolstream.scenarios.paper.chart import Chart
+from poolstream.scenarios.paper.evidence import ClaimRow, Evidence, law_is
+from poolstream.scenarios.studies.results import values_of
+from poolstream.scenarios.studies.study import Study
+from poolstream.sim import Run, simulate
+from poolstream.sim.demo import uniform
+from poolstream.sim.streams import Stream
+
+Findings = Iterator[ClaimRow | Chart]
+"""What a check yields."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Makes the runs that a check asks for. Each `count` of runs is multiplied by `effort`."""
+
+    seed: int
+    effort: float
+
+    @property
+    def horizon(self) -> int:
+        """The trial up to which a bound "for all n" is checked."""
+        return min(round(100_000 * self.effort), 10**6)
+
+    def seeds(self, count: int, least: int = 30) -> list[int]:
+        """Return a seed for each run, and at least `least` of them however low the effort."""
+        scaled = max(round(count * self.effort), least)
+        return [replication_seed(self.seed, i) for i in range(scaled)]
+
+    def runs(self, agent: Agent, count: int, stream: Stream = uniform) -> list[Run]:
+        """Simulate the agent once for each seed."""
+        return [simulate(agent, stream, seed=seed) for seed in self.seeds(count)]
+
+    def observed(self, agent: Agent, count: int, stream: Stream = uniform) -> list[int]:
+        """Return the number of elements that the agent observed in each run."""
+        return [run.observed for run in self.runs(agent, count, stream)]
+
+    def exactness(self, kind: type[Agent], **options: Any) -> Evidence:
+        """Test whether a kind of agent has the pool's law, on a problem that can be enumerated."""
+        agent = kind(small_problem.rule, pool_size=4, budget=2, **options)
+        runs = self.runs(agent, 2000, small_problem.stream)
+        law = small_problem.pool_law(pool_size=4, budget=2)
+        return law_is(law, [tuple(run.output) for run in runs])
+
+    def measure(self, metric: str, scenario: str, agent: str, count: int) -> Array:
+        """Return a metric's value in each run of an agent on a built-in scenario."""
+        (cell,) = Study(scenario, agents=agent, seed=self.seed).cells
+        runs = [cell.replicate(i, curves=False)[0] for i in range(len(self.seeds(count)))]
+        return values_of(runs, metric)
+
+
+def positions(run: Run) -> list[int]:
+    """Return where in the stream, counting from 1, each selection lay."""
+    return [event.element + 1 for event in run.trace.of("select") if event.element is not None]
