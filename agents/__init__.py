@@ -15,7 +15,6 @@ from poolstream.agents.algorithms.quantile import QuantileFilter
 from poolstream.agents.algorithms.secretary import Secretary
 from poolstream.agents.algorithms.swap import Swap
 from poolstream.agents.algorithms.wait import Wait
-from poolstream.agents.continued import NO_LABEL
 from poolstream.agents.elements import Elements
 from poolstream.agents.errors import (
     InputError,
@@ -37,6 +36,7 @@ from poolstream.agents.protocol import (
     Select,
 )
 from poolstream.agents.rule import STOP, BlackBox, BlackBoxRule, Knowledge, Utility, UtilityRule
+from poolstream.agents.scoring.history import NO_LABEL
 
 __all__ = [
     "NO_LABEL",

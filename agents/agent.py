@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 
 from poolstream.agents import theory
-from poolstream.agents.continued import continued
-from poolstream.agents.copies import Copies
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.errors import Hopeless, InputError, require_count
 from poolstream.agents.protocol import COPIED, Observe, Step, Steps
 from poolstream.agents.rule import BlackBox, ColdStart, Rule, Utility, UtilityRule
+from poolstream.agents.scoring.copies import Copies
+from poolstream.agents.scoring.history import continued
 
 CAP_FACTOR = 1000
 """The default element cap, in multiples of the mean cost. Swap meets it in 1 run of 10^7."""

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from poolstream.agents.errors import InputError
+from poolstream.agents.rules.adapters.river import river_table
 from poolstream.agents.rules.extras import require
-from poolstream.agents.rules.river import river_table
 from poolstream.scenarios.readers.dataset import Dataset, Task, make_dataset
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.sheet import read_sheet

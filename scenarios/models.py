@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from poolstream.agents.continued import continued
 from poolstream.agents.elements import Pair
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import (
@@ -26,16 +25,17 @@ from poolstream.agents.rules import (
     Standardise,
     skactiveml_rule,
 )
-from poolstream.agents.rules.features import Prepare, as_given, as_list
-from poolstream.agents.rules.inputs import (
+from poolstream.agents.rules.models.features import Prepare, as_given, as_list
+from poolstream.agents.rules.models.inputs import (
     is_river,
     names_its_text,
     needs_positive,
     reads_raw,
     takes_dicts,
 )
-from poolstream.agents.rules.parts import estimator_type, frozen_parts
+from poolstream.agents.rules.models.parts import estimator_type, frozen_parts
 from poolstream.agents.rules.uncertainty import MEASURES
+from poolstream.agents.scoring.history import continued
 from poolstream.scenarios import values as v
 from poolstream.scenarios.options import Options, Use, option
 from poolstream.scenarios.readers.labels import Task
@@ -52,7 +52,7 @@ def logistic() -> Any:
 def _gaussian_process() -> Any:
     from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 
-    from poolstream.agents.rules.regressors import GaussianProcess
+    from poolstream.agents.rules.models.regressors import GaussianProcess
 
     kernel = 3 * RBF(6, (1, 1000)) + WhiteKernel(0.3, (0.001, 10))
     return GaussianProcess(kernel)
@@ -72,9 +72,9 @@ MODELS = {
     "svm": _lazy("sklearn.svm:SVC", C=10),
 }
 REGRESSORS = {
-    "linear": _lazy("poolstream.agents.rules.regressors:Linear"),
+    "linear": _lazy("poolstream.agents.rules.models.regressors:Linear"),
     "gp": _gaussian_process,
-    "forest": _lazy("poolstream.agents.rules.regressors:Forest", n_estimators=30),
+    "forest": _lazy("poolstream.agents.rules.models.regressors:Forest", n_estimators=30),
 }
 _DEFAULTS = {Task.CLASSIFICATION: ("margin", "logistic"), Task.REGRESSION: ("spread", "linear")}
 

@@ -13,10 +13,10 @@ from poolstream.agents.rule import Rule
 from poolstream.scenarios.options import Options
 from poolstream.scenarios.settings import Settings, arrivals_at
 from poolstream.sim import Feed, LabelNoise, Oracle, Run, Staff, Words, World
-from poolstream.sim.desk import Desk
-from poolstream.sim.oracle import Respond
-from poolstream.sim.source import Source
-from poolstream.sim.streams import Stream
+from poolstream.sim.oracle.actor import Desk
+from poolstream.sim.oracle.staff import Respond
+from poolstream.sim.source.actor import Source
+from poolstream.sim.source.streams import Stream
 from poolstream.sim.study.summary import Metric
 
 __all__ = ["Actors", "Metric", "Scenario", "Trial", "digest"]

@@ -8,8 +8,8 @@ from typing import Any
 from poolstream.agents.errors import InputError
 from poolstream.scenarios import values as v
 from poolstream.scenarios.options import Options, Use, key_of, option
-from poolstream.sim.arrivals import Arrivals, Poisson, Regular, Schedule
-from poolstream.sim.shifts import Shifts
+from poolstream.sim.oracle.shifts import Shifts
+from poolstream.sim.source.arrivals import Arrivals, Poisson, Regular, Schedule
 
 _MAX_POOL = 10**7
 _MAX_REFERENCE = 20_000

@@ -3,20 +3,20 @@
 if __name__ != "poolstream.sim":
     raise ImportError("import this package as poolstream.sim, after `pip install .`")
 
-from poolstream.sim.analysis import analyse, queue_length
-from poolstream.sim.arrivals import Poisson, Regular, Schedule, Timestamps
-from poolstream.sim.causality import check_causality
-from poolstream.sim.chrome import save_chrome_trace
-from poolstream.sim.chunks import Feed
-from poolstream.sim.oracle import DECLINED, Fate, LabelNoise, Oracle, Staff
-from poolstream.sim.port import Port
-from poolstream.sim.process import Process
+from poolstream.sim.agent.causality import check_causality
+from poolstream.sim.agent.port import Port
+from poolstream.sim.agent.process import Process
+from poolstream.sim.oracle.shifts import DAY, HOUR
+from poolstream.sim.oracle.staff import DECLINED, Fate, LabelNoise, Oracle, Staff
 from poolstream.sim.run import Run
-from poolstream.sim.shifts import DAY, HOUR
-from poolstream.sim.single import simulate
-from poolstream.sim.streams import Sampler, Table
-from poolstream.sim.trace import Event, Trace
-from poolstream.sim.words import Words
+from poolstream.sim.simulate import simulate
+from poolstream.sim.source.arrivals import Poisson, Regular, Schedule, Timestamps
+from poolstream.sim.source.chunks import Feed
+from poolstream.sim.source.streams import Sampler, Table
+from poolstream.sim.trace.analysis import analyse, queue_length
+from poolstream.sim.trace.events import Event, Trace
+from poolstream.sim.trace.export import save_chrome_trace
+from poolstream.sim.trace.words import Words
 from poolstream.sim.world import World
 
 __all__ = [

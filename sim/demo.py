@@ -4,7 +4,7 @@ import numpy as np
 
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.rule import Score, UtilityRule
-from poolstream.sim.streams import Sampler
+from poolstream.sim.source.streams import Sampler
 
 
 def _by_value(history: list[Pair]) -> Score:

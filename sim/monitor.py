@@ -8,8 +8,8 @@ import simpy
 from poolstream.agents.elements import Pair
 from poolstream.sim.actor import Behaviour
 from poolstream.sim.channel import Channel
-from poolstream.sim.desk import Desk
-from poolstream.sim.trace import Event, Trace
+from poolstream.sim.oracle.actor import Desk
+from poolstream.sim.trace.events import Event, Trace
 
 if TYPE_CHECKING:
     from poolstream.sim.estimate import Estimator

@@ -4,8 +4,8 @@ import enum
 from dataclasses import dataclass, field
 
 from poolstream.agents.elements import Pair
-from poolstream.sim.oracle import Fate
-from poolstream.sim.trace import Trace
+from poolstream.sim.oracle.staff import Fate
+from poolstream.sim.trace.events import Trace
 
 
 class Ending(enum.StrEnum):

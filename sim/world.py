@@ -11,29 +11,29 @@ import simpy
 
 from poolstream.agents.agent import Agent, Guarantee, Role, Setting
 from poolstream.agents.algorithms.general import General
+from poolstream.agents.episodes.periods import require_within_budget
 from poolstream.agents.errors import InputError, ProtocolError, require_amount, require_count
 from poolstream.agents.ledger import Ledger
-from poolstream.agents.periods import require_within_budget
 from poolstream.agents.rule import Utility
 from poolstream.agents.seeds import generator
-from poolstream.sim import overrun
 from poolstream.sim.actor import SLACK, ActorFailure, spawn
-from poolstream.sim.arrivals import Timestamps
-from poolstream.sim.chunks import Feed, chunks
-from poolstream.sim.desk import AnswerKey, Desk
-from poolstream.sim.exactness import LIMITED, caveat_beside
+from poolstream.sim.agent.exactness import LIMITED, caveat_beside
+from poolstream.sim.agent.port import Limits, Port
+from poolstream.sim.agent.process import Manner, Periods, Process, drive
 from poolstream.sim.monitor import Monitor
-from poolstream.sim.oracle import Oracle
-from poolstream.sim.pace import pace_events
-from poolstream.sim.port import Limits, Port
-from poolstream.sim.process import Manner, Periods, Process, drive
-from poolstream.sim.recorder import Recorder
+from poolstream.sim.oracle.actor import AnswerKey, Desk
+from poolstream.sim.oracle.staff import Oracle
 from poolstream.sim.run import Ending, Run
-from poolstream.sim.source import Source, with_holds
+from poolstream.sim.source.actor import Source, with_holds
+from poolstream.sim.source.arrivals import Timestamps
+from poolstream.sim.source.chunks import Feed, chunks
+from poolstream.sim.time_limit import Overran, limited_to
 from poolstream.sim.times import Law, Times
-from poolstream.sim.trace import Event, Trace
+from poolstream.sim.trace.arrival_rates import pace_events
+from poolstream.sim.trace.events import Event, Trace
+from poolstream.sim.trace.recording import Recorder
+from poolstream.sim.trace.words import Words
 from poolstream.sim.wiring import Link, actor_graph, check_wiring
-from poolstream.sim.words import Words
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -237,11 +237,11 @@ class World:
                 _doubt(port, LIMITED)
         failure: Any = None
         try:
-            with overrun.time_limit(time_limit):
+            with limited_to(time_limit):
                 for port in self._ports.values():
                     while not port.closed.processed:
                         self.env.step()
-        except overrun.Overran:
+        except Overran:
             for port in self._ports.values():
                 port.cut_off(Ending.TIME_LIMIT)
         except simpy.core.EmptySchedule:

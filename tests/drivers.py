@@ -7,7 +7,7 @@ import numpy as np
 
 from poolstream.agents import Live
 from poolstream.sim import Feed, Oracle, Poisson, simulate
-from poolstream.sim.chunks import chunks
+from poolstream.sim.source.chunks import chunks
 
 SLOW = Oracle(annotators=2, label_time=3.0, spread=0.8)
 

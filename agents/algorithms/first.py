@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from poolstream.agents.agent import Agent, Cost, Role
-from poolstream.agents.copies import Copies
 from poolstream.agents.protocol import Observe, Select, Steps
+from poolstream.agents.scoring.copies import Copies
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 from poolstream.agents import theory
 from poolstream.agents.agent import Agent, Cost
 from poolstream.agents.elements import NOTHING, join
-from poolstream.agents.picker import Picker
 from poolstream.agents.protocol import STOPPED, Attempt, Await, Note, Observe, Select, Steps
+from poolstream.agents.scoring.picker import Picker
 
 
 @dataclass(frozen=True)

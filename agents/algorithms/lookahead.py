@@ -17,8 +17,8 @@ from poolstream.agents.protocol import (
     Steps,
     observe_at,
 )
-from poolstream.agents.region import Region
-from poolstream.agents.scorer import BOTTOM
+from poolstream.agents.scoring.region import Region
+from poolstream.agents.scoring.scorer import BOTTOM
 
 
 @dataclass(frozen=True)

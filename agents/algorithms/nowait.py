@@ -6,9 +6,9 @@ import numpy as np
 
 from poolstream.agents.agent import Agent, Cost
 from poolstream.agents.elements import join
-from poolstream.agents.picker import Picker
 from poolstream.agents.protocol import STOPPED, Await, Keep, Note, Observe, Select, Steps
 from poolstream.agents.rule import Picked
+from poolstream.agents.scoring.picker import Picker
 
 
 @dataclass(frozen=True)

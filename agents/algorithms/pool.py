@@ -7,11 +7,11 @@ import numpy as np
 
 from poolstream.agents.agent import BatchAgent, Cost, Role, Setting
 from poolstream.agents.elements import Elements
-from poolstream.agents.learning import Learning
-from poolstream.agents.picker import Picker
 from poolstream.agents.protocol import STOPPED, Await, Note, Observe, Select, Step, Steps
 from poolstream.agents.rule import Picked, Utility
-from poolstream.agents.scorer import BOTTOM
+from poolstream.agents.scoring.learning import Learning
+from poolstream.agents.scoring.picker import Picker
+from poolstream.agents.scoring.scorer import BOTTOM
 
 
 @dataclass(frozen=True)

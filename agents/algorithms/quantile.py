@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from poolstream.agents.agent import BatchAgent, Cost, Role
-from poolstream.agents.copies import Copies
 from poolstream.agents.elements import NOTHING, Elements, join
 from poolstream.agents.errors import JournalMismatch
 from poolstream.agents.hints import Checkpoint
-from poolstream.agents.learning import Learning
 from poolstream.agents.protocol import Held, Observe, Recall, Select, Step, Steps
-from poolstream.agents.scorer import BOTTOM, Bar, Scorer
+from poolstream.agents.scoring.copies import Copies
+from poolstream.agents.scoring.learning import Learning
+from poolstream.agents.scoring.scorer import BOTTOM, Bar, Scorer
 
 _GROWTH = 3
 """The window grows to so many times its first size, which steadies the bar."""

@@ -22,8 +22,8 @@ from poolstream.agents.protocol import (
     Steps,
     observe_at,
 )
-from poolstream.agents.region import Region
-from poolstream.agents.scorer import BOTTOM, Bar, Scorer
+from poolstream.agents.scoring.region import Region
+from poolstream.agents.scoring.scorer import BOTTOM, Bar, Scorer
 
 
 class _Winner(NamedTuple):

@@ -9,10 +9,8 @@ import numpy as np
 
 from poolstream.agents import theory
 from poolstream.agents.agent import BatchAgent, Cost, Guarantee, Role
-from poolstream.agents.copies import Copies
 from poolstream.agents.elements import Elements, join
 from poolstream.agents.errors import RuleError, require_count
-from poolstream.agents.picker import Picker
 from poolstream.agents.protocol import (
     RELAXED,
     STOPPED,
@@ -26,10 +24,12 @@ from poolstream.agents.protocol import (
     Steps,
     first_only,
 )
-from poolstream.agents.region import Region
-from poolstream.agents.renewal import Renewal
 from poolstream.agents.rule import Utility
-from poolstream.agents.scorer import BOTTOM, Bar, Scorer
+from poolstream.agents.scoring.copies import Copies
+from poolstream.agents.scoring.held_pool import Renewal
+from poolstream.agents.scoring.picker import Picker
+from poolstream.agents.scoring.region import Region
+from poolstream.agents.scoring.scorer import BOTTOM, Bar, Scorer
 
 FALSE_ALARMS = 0.01
 """The share of runs on an i.i.d. stream in which some wait is called overdue."""

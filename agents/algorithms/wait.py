@@ -7,9 +7,9 @@ import numpy as np
 
 from poolstream.agents.agent import Agent
 from poolstream.agents.elements import Array, Elements, identities
-from poolstream.agents.picker import Picker
 from poolstream.agents.protocol import STOPPED, Await, Note, Observe, Select, Steps
 from poolstream.agents.rule import Picked
+from poolstream.agents.scoring.picker import Picker
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@
 steps one episode at a time in a `Machine`. Each call is one transaction in the `Journal`.
 """
 
-from poolstream.agents.live.contents import Contents, read_journal
 from poolstream.agents.live.driver import Live
+from poolstream.agents.live.journal.read import Contents, read_journal
 from poolstream.agents.live.progress import DriftWarning, LiveWarning, Progress
 from poolstream.agents.live.tickets import State, Ticket
 

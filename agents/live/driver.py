@@ -9,21 +9,21 @@ from time import monotonic
 from typing import Any, Self
 
 from poolstream.agents.agent import Agent
-from poolstream.agents.continued import NO_LABEL
 from poolstream.agents.elements import Array, Pair, item
 from poolstream.agents.errors import InputError, require_count
-from poolstream.agents.live.codec import encode
-from poolstream.agents.live.contents import Contents, StrPath
-from poolstream.agents.live.form import require_plain
-from poolstream.agents.live.guard import Guard
+from poolstream.agents.live.element_type import require_plain
 from poolstream.agents.live.ids import checked_id
-from poolstream.agents.live.intake import Intake
+from poolstream.agents.live.journal.codec import encode
+from poolstream.agents.live.journal.read import Contents, StrPath
 from poolstream.agents.live.model import fit_model, learner_of
 from poolstream.agents.live.progress import Listener, Progress, progress_of, warn, warn_of_drift
 from poolstream.agents.live.run import Run
-from poolstream.agents.live.standing import Awaited
-from poolstream.agents.live.terms import Terms
+from poolstream.agents.live.settings import Terms
+from poolstream.agents.live.state import Awaited
 from poolstream.agents.live.tickets import Id, State, Ticket, few
+from poolstream.agents.live.transactions import Guard
+from poolstream.agents.live.validation import Intake
+from poolstream.agents.scoring.history import NO_LABEL
 
 _INBOX_SECONDS = 0.5
 _LATEST = 1e11

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+from poolstream.agents.episodes.watch import Watch
 from poolstream.agents.live.run import Run
-from poolstream.agents.live.standing import Awaited, Wait
+from poolstream.agents.live.state import Awaited, Wait
 from poolstream.agents.live.tickets import few
-from poolstream.agents.watch import Watch
 
 Listener = Callable[[str], None] | None
 

@@ -12,22 +12,22 @@ from copy import deepcopy
 from itertools import zip_longest
 from typing import Any
 
-from poolstream.agents.continued import NO_LABEL
 from poolstream.agents.elements import Array, Elements
+from poolstream.agents.episodes.periods import period_of
 from poolstream.agents.errors import InputError, JournalMismatch, Unlike
 from poolstream.agents.live.clock import ClockCheck
-from poolstream.agents.live.contents import Contents, library_versions
-from poolstream.agents.live.form import Form
+from poolstream.agents.live.element_type import Form
 from poolstream.agents.live.ids import REMEMBERED, RecentIds
-from poolstream.agents.live.intake import Intake
-from poolstream.agents.live.journal import Journal
-from poolstream.agents.live.machine import Machine
-from poolstream.agents.live.recovery import replayed
-from poolstream.agents.live.standing import Awaited, Episode, Wait
-from poolstream.agents.live.terms import Terms
+from poolstream.agents.live.journal.read import Contents, library_versions
+from poolstream.agents.live.journal.replay import replayed
+from poolstream.agents.live.journal.write import Journal
+from poolstream.agents.live.settings import Terms
+from poolstream.agents.live.state import Awaited, Episode, Wait
+from poolstream.agents.live.stepper import Machine
 from poolstream.agents.live.tickets import Answer, Id, State, Ticket
-from poolstream.agents.periods import period_of
+from poolstream.agents.live.validation import Intake
 from poolstream.agents.protocol import RELAXED
+from poolstream.agents.scoring.history import NO_LABEL
 
 NEW_POOL = "its picks stand, and the run went on from their labels with a new pool"
 DISAGREED = f"the rule did not repeat the journal's steps; {NEW_POOL}"

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from poolstream.agents.continued import NO_LABEL, labelled
 from poolstream.agents.elements import Pair
 from poolstream.agents.errors import InputError
 from poolstream.agents.ledger import Selection
+from poolstream.agents.scoring.history import NO_LABEL, labelled
 
 Id = str | int
 

@@ -1,13 +1,15 @@
 """Ready-made rules, and adapters for other libraries. Each imports its library when it is used."""
 
+import sys
+
+from poolstream.agents.rules.adapters.river import RiverRule, river_table
+from poolstream.agents.rules.adapters.skactiveml import skactiveml_rule
 from poolstream.agents.rules.cover import Cover
-from poolstream.agents.rules.embedding import Embedder
-from poolstream.agents.rules.learner import Learner
+from poolstream.agents.rules.models.embedding import Embedder
+from poolstream.agents.rules.models.learner import Learner
+from poolstream.agents.rules.models.preparation import Standardise
 from poolstream.agents.rules.probe import probe
-from poolstream.agents.rules.river import RiverRule, river_table
-from poolstream.agents.rules.skactiveml import skactiveml_rule
 from poolstream.agents.rules.spread import Spread
-from poolstream.agents.rules.standardise import Standardise
 from poolstream.agents.rules.uncertainty import ScoreFunction, Uncertainty
 from poolstream.agents.rules.version_space import VersionSpace
 
@@ -34,3 +36,13 @@ __all__ = [
     "river_table",
     "skactiveml_rule",
 ]
+
+# Exported models are pickles, and those of ca87eb6 name these modules.
+_STORED_NAMES = {
+    "fitted": "models.fitted",
+    "standardise": "models.preparation",
+    "embedding": "models.embedding",
+    "river": "adapters.river",
+}
+for _old, _new in _STORED_NAMES.items():
+    sys.modules[f"{__name__}.{_old}"] = sys.modules[f"{__name__}.{_new}"]

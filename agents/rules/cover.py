@@ -10,10 +10,10 @@ import numpy as np
 from poolstream.agents.elements import Array, Pair, SparseRow, as_array
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import REFERENCE, ColdStart, Knowledge, Score
-from poolstream.agents.rules.features import Prepare, Transform, as_given
-from poolstream.agents.rules.fitted import Fitted
+from poolstream.agents.rules.models.features import Prepare, Transform, as_given
+from poolstream.agents.rules.models.fitted import Fitted
+from poolstream.agents.rules.models.preparation import Standardise
 from poolstream.agents.rules.spread import deviations, require_spread
-from poolstream.agents.rules.standardise import Standardise
 from poolstream.agents.rules.uncertainty import OverModel, margin, tied
 
 _ROWS_AT_ONCE = 2048

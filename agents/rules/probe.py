@@ -8,7 +8,7 @@ import numpy as np
 from poolstream.agents.elements import Elements, as_array, item
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import Knowledge, Utility
-from poolstream.agents.scorer import Scorer
+from poolstream.agents.scoring.scorer import Scorer
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
-from poolstream.agents.rules.fitted import Fitted, last_step
-from poolstream.agents.rules.parts import parts_of
+from poolstream.agents.rules.models.fitted import Fitted, last_step
+from poolstream.agents.rules.models.parts import parts_of
 from poolstream.agents.rules.uncertainty import OverModel
 
 

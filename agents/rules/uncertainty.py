@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import ColdStart, Knowledge, Score, Utility
-from poolstream.agents.rules.fitted import Fitted
-from poolstream.agents.rules.learner import Learner
+from poolstream.agents.rules.models.fitted import Fitted
+from poolstream.agents.rules.models.learner import Learner
 
 
 def margin(values: Array) -> Array:

@@ -12,7 +12,7 @@ from poolstream.agents.elements import Pair
 from poolstream.agents.live import Contents
 from poolstream.agents.live.model import fit_model
 from poolstream.agents.rules import Standardise
-from poolstream.agents.rules.inputs import is_river
+from poolstream.agents.rules.models.inputs import is_river
 from poolstream.scenarios import values as v
 from poolstream.scenarios.cli.flags import flags, given
 from poolstream.scenarios.cli.screen import say

@@ -5,7 +5,7 @@ import click
 
 from poolstream.agents import InputError, read_journal
 from poolstream.agents.live import State
-from poolstream.agents.live.journal import post
+from poolstream.agents.live.journal.write import post
 from poolstream.scenarios.cli.flags import flags
 from poolstream.scenarios.cli.screen import say
 from poolstream.scenarios.live.sheets import read_labels

@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from poolstream.agents import read_journal
+from poolstream.agents.episodes.periods import period_of
 from poolstream.agents.live import Contents, State
-from poolstream.agents.live.standing import Awaited
+from poolstream.agents.live.state import Awaited
 from poolstream.agents.live.tickets import few
-from poolstream.agents.periods import period_of
 from poolstream.scenarios.cli.flags import as_json
 from poolstream.scenarios.cli.screen import say, show_json
 from poolstream.scenarios.live.values import as_text, plain

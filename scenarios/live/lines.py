@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import IO, Any
 
 from poolstream.agents.errors import InputError
-from poolstream.agents.live.form import require_plain
+from poolstream.agents.live.element_type import require_plain
 
 MAX_LINE_BYTES = 10**7
 

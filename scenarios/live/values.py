@@ -12,7 +12,7 @@ import numpy as np
 
 from poolstream.agents.elements import SparseRow, as_array
 from poolstream.agents.errors import InputError
-from poolstream.agents.live.form import NUMBERS, TEXT
+from poolstream.agents.live.element_type import NUMBERS, TEXT
 from poolstream.scenarios.readers.spelling import BLANK, MISSING, gist, read_number
 
 

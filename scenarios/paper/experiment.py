@@ -14,7 +14,7 @@ from poolstream.scenarios.studies.results import values_of
 from poolstream.scenarios.studies.study import Study
 from poolstream.sim import Run, simulate
 from poolstream.sim.demo import uniform
-from poolstream.sim.streams import Stream
+from poolstream.sim.source.streams import Stream
 
 Findings = Iterator[ClaimRow | Chart]
 """What a check yields."""

@@ -15,7 +15,7 @@ from poolstream.agents.elements import Array, Pair
 from poolstream.agents.errors import InputError
 from poolstream.agents.protocol import Step, Steps
 from poolstream.agents.rule import Knowledge, Score
-from poolstream.agents.scorer import Scorer
+from poolstream.agents.scoring.scorer import Scorer
 from poolstream.agents.seeds import generator
 from poolstream.scenarios import values
 from poolstream.scenarios.options import option

@@ -5,7 +5,7 @@ import numpy as np
 from poolstream.agents import Agent, First, NoWait, Swap, Utility, theory
 from poolstream.agents.agent import Round
 from poolstream.agents.elements import Array
-from poolstream.sim.oracle import Oracle, Team
+from poolstream.sim.oracle.staff import Oracle, Team
 from poolstream.sim.times import Times
 
 _SAMPLES = 1000

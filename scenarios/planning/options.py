@@ -17,7 +17,7 @@ from poolstream.scenarios.options import Options, option
 from poolstream.scenarios.planning.forecast import Queue, durations
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.cell import Cell
-from poolstream.scenarios.studies.stage import Stage
+from poolstream.scenarios.studies.world_summary import Stage
 
 MAX_BUDGET = 1000
 _EXACT_FIELD, _BASELINE_FIELD = 9, 4

@@ -13,7 +13,7 @@ from poolstream.scenarios.planning.options import Goal
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.records import RunRecord
 from poolstream.scenarios.studies.results import is_limited, values_of
-from poolstream.sim.exactness import claim
+from poolstream.sim.agent.exactness import claim
 from poolstream.sim.study.summary import Metric
 
 

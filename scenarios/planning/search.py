@@ -25,7 +25,7 @@ from poolstream.scenarios.planning.plan import Candidate, Plan
 from poolstream.scenarios.planning.race import Race
 from poolstream.scenarios.settings import Effort, Settings
 from poolstream.scenarios.studies.cell import Cell, CellMaker, replicate
-from poolstream.scenarios.studies.given import has_objects, rules_in, storable
+from poolstream.scenarios.studies.grid import has_objects, rules_in, storable
 from poolstream.scenarios.studies.lineup import require_taken
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.studies.records import CellRecord, Manifest

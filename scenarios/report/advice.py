@@ -22,7 +22,7 @@ from poolstream.scenarios.report.wording import (
     value_of,
 )
 from poolstream.scenarios.report.yardsticks import cut_short, score_name, shortfall, trained_model
-from poolstream.scenarios.studies.given import has_objects, storable
+from poolstream.scenarios.studies.grid import has_objects, storable
 from poolstream.scenarios.studies.records import versions
 from poolstream.scenarios.studies.store import write_whole
 from poolstream.sim import Words

@@ -17,8 +17,8 @@ from poolstream.scenarios.studies.claims import (
     effects,
     of_baselines,
 )
+from poolstream.scenarios.studies.random_baseline import random_need
 from poolstream.scenarios.studies.results import CellResults, Results
-from poolstream.scenarios.studies.saving import random_need
 from poolstream.scenarios.values import counted
 from poolstream.sim.run import Ending
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from poolstream.agents import Setting, Swap
-from poolstream.agents.live.terms import NEEDLESS_RELAXING
+from poolstream.agents.live.settings import NEEDLESS_RELAXING
 from poolstream.scenarios.planning.plan import Candidate
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.report.reproduce import with_flags
-from poolstream.scenarios.studies.given import storable
+from poolstream.scenarios.studies.grid import storable
 from poolstream.scenarios.values import first_few
 
 PASSED_ON = (

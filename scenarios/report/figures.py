@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 
 from poolstream.scenarios.scenario import Scenario
 from poolstream.scenarios.studies.claims import best_cell
+from poolstream.scenarios.studies.random_baseline import random_curve
 from poolstream.scenarios.studies.results import CellResults, Results
-from poolstream.scenarios.studies.saving import random_curve
 from poolstream.sim import Run, Trace, plots
-from poolstream.sim.analysis import people_of
 from poolstream.sim.estimate import Betting
 from poolstream.sim.plots.labels import label_axis
 from poolstream.sim.plots.style import colour, plain
+from poolstream.sim.trace.analysis import people_of
 
 _MOST_PANELS = 8
 

@@ -6,9 +6,9 @@ from typing import Any
 from poolstream.agents.agent import Guarantee
 from poolstream.scenarios.report.conclusion import conclude
 from poolstream.scenarios.report.verdict import verdict
+from poolstream.scenarios.studies.random_baseline import random_need
 from poolstream.scenarios.studies.results import CellResults, Results
-from poolstream.scenarios.studies.saving import random_need
-from poolstream.sim.exactness import LIMITED
+from poolstream.sim.agent.exactness import LIMITED
 from poolstream.sim.study.summary import as_json as interval_json
 
 

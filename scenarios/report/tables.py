@@ -6,9 +6,9 @@ from poolstream.agents.agent import Guarantee, Role
 from poolstream.scenarios.report.wording import money, number, span, time, times, value_of
 from poolstream.scenarios.report.yardsticks import score_name, trained_model
 from poolstream.scenarios.studies.claims import best_cell
+from poolstream.scenarios.studies.random_baseline import random_need
 from poolstream.scenarios.studies.records import CellRecord
 from poolstream.scenarios.studies.results import CellResults, Results
-from poolstream.scenarios.studies.saving import random_need
 from poolstream.scenarios.values import counted
 from poolstream.sim.study.summary import MANY_CLIPPED
 

@@ -16,18 +16,18 @@ from poolstream.scenarios.builtin import find_scenario
 from poolstream.scenarios.scenario import Actors, Scenario, Trial
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.describe import describe_agent, describe_world
-from poolstream.scenarios.studies.given import storable
+from poolstream.scenarios.studies.grid import storable
 from poolstream.scenarios.studies.judging import Judging, Played
 from poolstream.scenarios.studies.lineup import Entrant, lineup, objection
 from poolstream.scenarios.studies.loading import Loader, RunFailed, explained
 from poolstream.scenarios.studies.records import CellRecord, Key, RandomPoint, RunRecord
-from poolstream.scenarios.studies.stage import Stage, require_used
+from poolstream.scenarios.studies.world_summary import Stage, require_used
 from poolstream.sim import Port, Run, Table, World
-from poolstream.sim.causality import require_same
-from poolstream.sim.exactness import LIMITED
-from poolstream.sim.overrun import Overran, time_limit
+from poolstream.sim.agent.causality import require_same
+from poolstream.sim.agent.exactness import LIMITED
 from poolstream.sim.run import Ending
 from poolstream.sim.study.summary import Metric
+from poolstream.sim.time_limit import Overran, limited_to
 
 RANDOM_MULTIPLE = 4
 """Random picks are followed up to this many times the budget."""
@@ -169,7 +169,7 @@ class Cell:
         self, trial: Trial, played: Played, control: Played | None, *, curves: bool
     ) -> RunRecord:
         try:
-            with time_limit(self.settings.time_limit):
+            with limited_to(self.settings.time_limit):
                 return self._judging.record(trial, played, control, curves=curves)
         except Overran:  # The model hangs on these labels, so they count for nothing.
             run = replace(played.run, output=[], bought=[], reason=Ending.TIME_LIMIT)
@@ -183,7 +183,7 @@ class Cell:
         agent = First(trial.rule, max(s.pool_size, most), most)
         world.agent(agent, *actors[:2], count_acceptances=s.count_acceptances)
         try:
-            with time_limit(s.time_limit):
+            with limited_to(s.time_limit):
                 return self._judging.random_curve(trial, world.run()[agent.name])
         except (Exception, Overran):  # Nothing promises that users' code works beyond the budget.
             return []

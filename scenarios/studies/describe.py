@@ -8,12 +8,12 @@ from poolstream.agents.theory import Bounds
 from poolstream.scenarios.options import Use
 from poolstream.scenarios.report.wording import number, time
 from poolstream.scenarios.settings import Settings
-from poolstream.scenarios.studies.given import storable
+from poolstream.scenarios.studies.grid import storable
 from poolstream.scenarios.studies.records import AgentRecord
-from poolstream.scenarios.studies.stage import Stage
+from poolstream.scenarios.studies.world_summary import Stage
 from poolstream.scenarios.values import counted
 from poolstream.sim import Oracle, Poisson, Regular, Words
-from poolstream.sim.oracle import Team
+from poolstream.sim.oracle.staff import Team
 from poolstream.sim.study.summary import Metric, Unit
 from poolstream.sim.times import Times
 

@@ -18,8 +18,8 @@ from poolstream.scenarios.studies.records import (
     RunRecord,
 )
 from poolstream.sim import Run, analyse
-from poolstream.sim.analysis import Analysis
 from poolstream.sim.study.summary import Metric
+from poolstream.sim.trace.analysis import Analysis
 
 _CURVE_POINTS = 6
 _RANDOM_SHARES = np.array([0.25, 0.5, 1, 1.5, 2, 3, 4])

@@ -8,12 +8,12 @@ from typing import Any
 
 from poolstream.agents import Agent, Decider, InputError, Role, Secretary
 from poolstream.agents.algorithms import AGENTS
-from poolstream.agents.periods import require_within_budget
+from poolstream.agents.episodes.periods import require_within_budget
 from poolstream.agents.rule import Rule
 from poolstream.scenarios.options import Use
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.values import suggestion
-from poolstream.sim.process import Process
+from poolstream.sim.agent.process import Process
 
 
 @dataclass(frozen=True)

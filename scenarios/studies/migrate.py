@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from poolstream.agents.agent import Guarantee, Role
-from poolstream.scenarios.studies.given import is_described, with_files_in
+from poolstream.scenarios.studies.grid import is_described, with_files_in
 from poolstream.scenarios.studies.records import Costs
 from poolstream.sim.study.summary import Unit
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from poolstream.agents.agent import Cost, Guarantee, Role, Setting
 from poolstream.agents.theory import Bounds
 from poolstream.scenarios.settings import Settings
-from poolstream.scenarios.studies.given import is_described
-from poolstream.sim.process import UNSPENT
+from poolstream.scenarios.studies.grid import is_described
+from poolstream.sim.agent.process import UNSPENT
 from poolstream.sim.run import Ending
 from poolstream.sim.study.summary import Metric
-from poolstream.sim.words import Words
+from poolstream.sim.trace.words import Words
 
 REVISION = 3
 """Raised when a release changes what some runs do. 0.1.0 is 1."""

@@ -27,8 +27,8 @@ from poolstream.scenarios.studies.records import (
 )
 from poolstream.scenarios.studies.store import read_manifest, read_replications
 from poolstream.scenarios.values import suggestion
+from poolstream.sim.agent.exactness import LIMITED, claim
 from poolstream.sim.estimate import Interval
-from poolstream.sim.exactness import LIMITED, claim
 from poolstream.sim.run import Ending
 from poolstream.sim.study.summary import Metric, Summary, Unit, chance
 

@@ -8,7 +8,7 @@ from typing import Any
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.options import key_of
 from poolstream.scenarios.readers.text import MEGABYTE, read_text
-from poolstream.scenarios.studies.given import with_files_in
+from poolstream.scenarios.studies.grid import with_files_in
 
 _DEEPEST = 32
 _KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""

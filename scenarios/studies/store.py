@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
 from poolstream.agents.errors import InputError
-from poolstream.scenarios.studies.given import FILES, seen_from
+from poolstream.scenarios.studies.grid import FILES, seen_from
 from poolstream.scenarios.studies.migrate import manifest_of_format_1, run_of_format_1
 from poolstream.scenarios.studies.records import Key, Manifest, Replications, RunRecord
 from poolstream.scenarios.studies.stored_times import with_explicit_times

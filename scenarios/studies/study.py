@@ -15,7 +15,7 @@ from poolstream.scenarios.report.export import export
 from poolstream.scenarios.scenario import Scenario
 from poolstream.scenarios.settings import Effort, Settings
 from poolstream.scenarios.studies.cell import Cell, CellMaker, replicate
-from poolstream.scenarios.studies.given import (
+from poolstream.scenarios.studies.grid import (
     expand,
     has_objects,
     rules_in,

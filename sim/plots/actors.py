@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from poolstream.sim import wiring
 from poolstream.sim.plots.style import GREY, axes, colour, legend, plain, symbol
-from poolstream.sim.trace import Trace
+from poolstream.sim.trace.events import Trace
 
 _COLUMNS = ("feed", "source", "agent", "oracle", "monitor")
 _LINES = {"lookahead": ":", "responses": "--", "reports": "-."}

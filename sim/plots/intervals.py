@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from poolstream.agents.errors import InputError
 from poolstream.sim.estimate import Estimator
 from poolstream.sim.plots.style import BLUE, axes, legend, log_scale, plain, time_unit
-from poolstream.sim.trace import Trace
+from poolstream.sim.trace.events import Trace
 
 
 def narrowing(

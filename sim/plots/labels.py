@@ -6,7 +6,7 @@ from matplotlib.ticker import PercentFormatter
 
 from poolstream.agents.errors import InputError
 from poolstream.sim.plots.style import plain, time_unit
-from poolstream.sim.words import Words
+from poolstream.sim.trace.words import Words
 
 _AXES = {
     "observed": "{elements} observed",

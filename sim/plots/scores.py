@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from poolstream.agents.errors import InputError
 from poolstream.sim.plots.style import GREY, axes, colour, legend, plain
-from poolstream.sim.trace import Trace
+from poolstream.sim.trace.events import Trace
 
 _MOST_PICKS = 6
 

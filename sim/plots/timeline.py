@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.patches import Patch
 
-from poolstream.sim.analysis import Person, labels_of, people_of, queue_length, worked_on
-from poolstream.sim.pace import arrived
 from poolstream.sim.plots.style import GREY, axes, colour, legend, plain, symbol, time_unit
-from poolstream.sim.trace import Event, Trace
+from poolstream.sim.trace.analysis import Person, labels_of, people_of, queue_length, worked_on
+from poolstream.sim.trace.arrival_rates import arrived
+from poolstream.sim.trace.events import Event, Trace
 
 _LABELLING = "#DDDDDD"
 _QUEUEING = "#999999"

@@ -13,11 +13,11 @@ from poolstream.agents.algorithms.pool import Pool
 from poolstream.agents.elements import Elements, Pair, as_array
 from poolstream.agents.errors import require_count
 from poolstream.agents.rule import Knowledge, Utility
-from poolstream.agents.scorer import Scorer
+from poolstream.agents.scoring.scorer import Scorer
 from poolstream.agents.seeds import generator, model_seed, replication_seed
 from poolstream.sim.estimate import TwoSampleTest
-from poolstream.sim.single import simulate
-from poolstream.sim.streams import Stream
+from poolstream.sim.simulate import simulate
+from poolstream.sim.source.streams import Stream
 from poolstream.sim.study.workers import Workers
 
 _Feature = Callable[[list[Pair]], float]

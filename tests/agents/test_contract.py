@@ -24,9 +24,10 @@ from poolstream.agents import (
 )
 from poolstream.agents.algorithms import AGENTS as CATALOGUE
 from poolstream.agents.algorithms import swap
-from poolstream.agents.renewal import Renewal
-from poolstream.sim import Sampler, Table, Timestamps, check_causality, chunks, simulate
+from poolstream.agents.scoring.held_pool import Renewal
+from poolstream.sim import Sampler, Table, Timestamps, check_causality, simulate
 from poolstream.sim.demo import highest
+from poolstream.sim.source import chunks
 from tests import problems
 from tests.drivers import (
     SLOW,

@@ -13,10 +13,10 @@ from sklearn.naive_bayes import GaussianNB
 
 from poolstream.agents import First, Live, Pool, QuantileFilter, Swap, UtilityRule
 from poolstream.agents.algorithms import AGENTS
-from poolstream.agents.copies import Copies
 from poolstream.agents.elements import as_array
 from poolstream.agents.protocol import COPIED
 from poolstream.agents.rules import Learner, RiverRule, ScoreFunction, Uncertainty, skactiveml_rule
+from poolstream.agents.scoring.copies import Copies
 from poolstream.sim import Sampler, Table, analyse, simulate
 from poolstream.sim.demo import highest, uniform
 from tests.drivers import elements, feed, instant, live_slow, slow

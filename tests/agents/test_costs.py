@@ -12,10 +12,10 @@ from poolstream.agents import (
     Swap,
     UtilityRule,
     Wait,
-    region,
     theory,
 )
 from poolstream.agents.protocol import RELAXED
+from poolstream.agents.scoring import region
 from poolstream.sim import Oracle, Table, analyse, simulate
 from poolstream.sim.demo import highest, uniform
 from tests.problems import LEVEL, REFERENCE, TIED, free, is_near

@@ -29,7 +29,7 @@ from poolstream.agents import (
     Wait,
     read_journal,
 )
-from poolstream.agents.live.codec import decode, encode
+from poolstream.agents.live.journal.codec import decode, encode
 from poolstream.agents.live.run import DISAGREED
 from poolstream.sim.demo import highest, uniform
 from tests.conftest import python
@@ -89,7 +89,7 @@ def test_reopening_after_every_step_gives_the_undisturbed_run(agent, path):
 
 @pytest.mark.parametrize(("batch", "hold"), [(1, 0), (3, 0), (3, 6)])
 def test_the_quantile_filter_goes_on_from_a_checkpoint(batch, hold, path, monkeypatch):
-    monkeypatch.setattr("poolstream.agents.live.machine._CHECKPOINT_AFTER", 0)
+    monkeypatch.setattr("poolstream.agents.live.stepper._CHECKPOINT_AFTER", 0)
     agent = QuantileFilter(CENTRED, 60, 18, batch=batch)
     terms = {"hold": hold, "known": KNOWN, "period": 200}
     steady, checkpoints = Live(agent, 1, **terms), set()

@@ -15,7 +15,12 @@ from poolstream.agents import (
     Swap,
     UtilityRule,
 )
-from poolstream.agents.periods import NO_LABEL, episode_agent, episode_seed, require_within_budget
+from poolstream.agents.episodes.periods import (
+    NO_LABEL,
+    episode_agent,
+    episode_seed,
+    require_within_budget,
+)
 from poolstream.sim import Sampler, simulate
 from poolstream.sim.demo import highest
 

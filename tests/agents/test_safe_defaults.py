@@ -38,7 +38,7 @@ from poolstream.agents.rules import (
     Uncertainty,
     skactiveml_rule,
 )
-from poolstream.agents.rules.features import as_list
+from poolstream.agents.rules.models.features import as_list
 from poolstream.scenarios.models import MODELS, REGRESSORS
 from poolstream.sim import Table, simulate
 from poolstream.sim.demo import uniform
@@ -281,7 +281,7 @@ def test_a_checkpoint_of_an_earlier_filter_keeps_every_label(tmp_path, monkeypat
 
     with monkeypatch.context() as patch:
         patch.setattr("poolstream.agents.algorithms.quantile._Window.state", earlier_state)
-        patch.setattr("poolstream.agents.live.machine._CHECKPOINT_AFTER", 0)
+        patch.setattr("poolstream.agents.live.stepper._CHECKPOINT_AFTER", 0)
         with Live(agent, journal=tmp_path / "run") as live:
             feed(live, xs[:250])
             labels = live.labels

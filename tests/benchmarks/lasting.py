@@ -22,10 +22,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from poolstream.agents import Live, QuantileFilter, Swap, UtilityRule
-from poolstream.agents.live import contents
+from poolstream.agents.live.journal import read as contents
 from poolstream.agents.live.run import DISAGREED
 from poolstream.agents.rules import Learner, Standardise, Uncertainty
-from poolstream.agents.scorer import Scorer
+from poolstream.agents.scoring.scorer import Scorer
 from poolstream.scenarios.models import logistic
 from tests.benchmarks.timing import report
 

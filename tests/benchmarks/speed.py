@@ -78,7 +78,7 @@ def reference():
     from skactiveml.classifier import SklearnClassifier
     from skactiveml.stream import VariableUncertainty
 
-    from poolstream.agents.rules.fitted import few_labels
+    from poolstream.agents.rules.models.fitted import few_labels
     from poolstream.scenarios import Study
     from poolstream.scenarios.models import logistic
 

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from poolstream.agents import InputError
-from poolstream.agents.rules import Embedder, embedding
+from poolstream.agents.rules import Embedder
+from poolstream.agents.rules.models import embedding
 from poolstream.scenarios import Study
 from poolstream.scenarios.datasets import messages
 

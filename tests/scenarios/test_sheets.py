@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from poolstream.agents import First, Live, read_journal
-from poolstream.agents.rules.regressors import Linear
+from poolstream.agents.rules.models.regressors import Linear
 from poolstream.scenarios.models import logistic
 from poolstream.sim.demo import highest
 from tests.conftest import ROOT

@@ -13,7 +13,7 @@ from poolstream.agents import Await, Held, Keep, Observe, Peek, Recall, Select
 from poolstream.agents.elements import join
 from poolstream.agents.seeds import generator
 from poolstream.sim import Staff
-from poolstream.sim.chunks import chunks
+from poolstream.sim.source.chunks import chunks
 
 
 class PlainWorld:

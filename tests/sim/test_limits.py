@@ -12,8 +12,8 @@ from poolstream.agents import Await, Live, Observe, Select, Swap, UtilityRule
 from poolstream.scenarios import Scenario, Study, Trial
 from poolstream.scenarios.cli.screen import Forecast
 from poolstream.sim import Feed, Oracle, Poisson, Regular, Sampler, Schedule, simulate
-from poolstream.sim.chunks import FAR, chunks
 from poolstream.sim.demo import highest, uniform
+from poolstream.sim.source.chunks import FAR, chunks
 from tests.problems import LEVEL
 from tests.sim.test_world import scripted
 

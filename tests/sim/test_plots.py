@@ -19,8 +19,8 @@ from poolstream.sim import (
     simulate,
 )
 from poolstream.sim.demo import highest, uniform
-from poolstream.sim.pace import arrived
 from poolstream.sim.plots.style import colour
+from poolstream.sim.trace.arrival_rates import arrived
 from tests.sim.test_traces import new_axes
 
 

@@ -25,7 +25,7 @@ from poolstream.sim import (
     simulate,
 )
 from poolstream.sim.demo import highest, uniform
-from poolstream.sim.shifts import Shifts
+from poolstream.sim.oracle.shifts import Shifts
 from tests.problems import LEVEL, TIED, is_near
 from tests.sim.plain_model import PlainAgent, PlainWorld, require_same
 

@@ -44,9 +44,9 @@ from poolstream.sim import (
     check_causality,
     simulate,
 )
-from poolstream.sim.chunks import chunks
 from poolstream.sim.demo import highest, uniform
 from poolstream.sim.estimate import Quantile
+from poolstream.sim.source.chunks import chunks
 from tests.agents.test_contract import AGENTS
 from tests.problems import LEVEL, TIED, is_near
 from tests.sim.plain_model import PlainAgent, PlainWorld, require_same

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from poolstream.agents.elements import Array
-from poolstream.agents.rules.fitted import Fitted
-from poolstream.agents.rules.river import FittedRiver
+from poolstream.agents.rules.adapters.river import FittedRiver
+from poolstream.agents.rules.models.fitted import Fitted
 
 
 @dataclass(frozen=True)

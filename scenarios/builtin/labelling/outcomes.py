@@ -13,7 +13,7 @@ from poolstream.agents.elements import Array, Pair
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import required_parameters
 from poolstream.agents.rules import Learner, RiverRule
-from poolstream.agents.rules.fitted import few_labels
+from poolstream.agents.rules.models.fitted import few_labels
 from poolstream.scenarios.builtin.labelling.estimators import Fixed, Model, as_estimator
 from poolstream.scenarios.values import suggestion
 from poolstream.sim.study.summary import Metric, Unit

@@ -12,7 +12,7 @@ from scipy import sparse
 from poolstream.agents.elements import Array, as_array, identities
 from poolstream.agents.errors import InputError
 from poolstream.agents.rules import Embedder, Standardise
-from poolstream.agents.rules.standardise import category_code, may_be_text
+from poolstream.agents.rules.models.preparation import category_code, may_be_text
 from poolstream.scenarios.readers.dataset import Dataset
 from poolstream.scenarios.scenario import digest
 from poolstream.sim import Table

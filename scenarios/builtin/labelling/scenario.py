@@ -9,7 +9,7 @@ import numpy as np
 from poolstream.agents.elements import Array, Pair, item
 from poolstream.agents.errors import InputError
 from poolstream.agents.rules import Learner
-from poolstream.agents.rules.features import as_given
+from poolstream.agents.rules.models.features import as_given
 from poolstream.agents.seeds import generator, model_seed
 from poolstream.scenarios import values as v
 from poolstream.scenarios.builtin.labelling.about import about, facts
@@ -28,7 +28,7 @@ from poolstream.scenarios.scenario import Scenario, Trial, digest
 from poolstream.scenarios.settings import arrivals_at
 from poolstream.scenarios.studies.loading import explained
 from poolstream.sim import Feed, LabelNoise, Timestamps
-from poolstream.sim.shifts import DAY, WEEK
+from poolstream.sim.oracle.shifts import DAY, WEEK
 
 _THURSDAY = 3 * DAY
 """Unix time begins on one."""

@@ -1,0 +1,1 @@
+"""Running an agent's generator, once or once in each period. Both drivers do it here."""

@@ -1,0 +1,1 @@
+"""The file that lets a live run survive a crash. docs/formats.md lists its tables."""

@@ -1,0 +1,96 @@
+"""Elements and responses as strict JSON, and back to equal values. Nothing is ever pickled."""
+
+import datetime
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from poolstream.agents.elements import Elements, SparseRow
+from poolstream.agents.errors import InputError
+from poolstream.agents.scoring.history import NO_LABEL
+
+_COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_WRITER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
+
+
+def dumps(value: Any) -> str:
+    return _WRITER.encode(encode(value))
+
+
+def loads(text: str) -> Any:
+    return decode(json.loads(text))
+
+
+def dump_record(record: dict[str, Any]) -> str:
+    """A record's own fields are plain keys."""
+    return _WRITER.encode({key: encode(value) for key, value in record.items()})
+
+
+def load_record(text: str) -> dict[str, Any]:
+    return {key: decode(value) for key, value in json.loads(text).items()}
+
+
+def encode(value: Any) -> Any:
+    """Lists and scalars stay as they are. Anything else is an object with one key, its type."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list):
+        return [encode(entry) for entry in value]
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufUO":
+        entries = value.ravel().tolist()
+        is_plain = value.dtype.kind in "biuf" and np.isfinite(value).all()
+        return {"array": [value.dtype.str, value.shape, entries if is_plain else encode(entries)]}
+    if isinstance(value, Elements):
+        return {"elements": encode([value.xs, value.tags, value.index])}
+    if isinstance(value, SparseRow):
+        return {"sparse": encode([value.columns, value.values, value.width])}
+    if value is NO_LABEL:
+        return {"none": None}
+    if isinstance(value, dict):
+        return {"dict": [[encode(key), encode(entry)] for key, entry in value.items()]}
+    if type(value).__name__ in ("Timestamp", "NaTType"):
+        return {"timestamp": value.isoformat()}
+    if isinstance(value, datetime.date):
+        kind = "datetime" if isinstance(value, datetime.datetime) else "date"
+        return {kind: value.isoformat()}
+    for name, collection in _COLLECTIONS.items():
+        if isinstance(value, collection):
+            return {name: [encode(entry) for entry in value]}
+    raise InputError(
+        f"a journal cannot store {getattr(value, 'dtype', type(value).__name__)} values. It takes"
+        " numbers, text and dates, and arrays, lists, tuples, sets and dicts of them"
+    )
+
+
+def decode(data: Any) -> Any:
+    if isinstance(data, list):
+        return [decode(entry) for entry in data]
+    if not isinstance(data, dict):
+        return data
+    ((kind, content),) = data.items()
+    if kind == "array":
+        dtype, shape, entries = content
+        return np.fromiter(decode(entries), dtype, len(entries)).reshape(shape)
+    if kind == "float":
+        return float(content)
+    if kind == "elements":
+        return Elements(*decode(content))
+    if kind == "sparse":
+        return SparseRow(*decode(content))
+    if kind == "none":
+        return NO_LABEL
+    if kind == "dict":
+        return dict(decode(content))
+    if kind == "timestamp":
+        import pandas as pd
+
+        return pd.Timestamp(content)
+    if kind in ("date", "datetime"):
+        return (datetime.date if kind == "date" else datetime.datetime).fromisoformat(content)
+    return _COLLECTIONS[kind](decode(content))

@@ -1,0 +1,1 @@
+"""River's models and scikit-activeml's strategies as rules."""

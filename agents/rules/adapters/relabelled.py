@@ -1,0 +1,35 @@
+"""A user's classifier behind the class numbers that scikit-activeml is given."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from poolstream.agents.elements import Array
+from poolstream.agents.rules.models.fitted import fit_classifier
+
+
+class Relabelled(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """`make` gives a new model, and `labels`, in order, the label of each class number."""
+
+    def __init__(self, make: Callable[[], Any], labels: list[Any]):
+        self.make, self.labels = make, labels
+
+    def __sklearn_clone__(self) -> "Relabelled":
+        return Relabelled(self.make, self.labels)
+
+    def fit(self, X: Array, y: Array, sample_weight: None = None) -> Self:
+        """Some strategies pass `sample_weight`, which is None unless they were given one."""
+        labels = np.array(self.labels)
+        self.model_, renumbered = fit_classifier(self.make, X, labels[y.astype(np.intp)])
+        self.classes_ = labels.searchsorted(
+            self.model_.classes_ if renumbered is None else renumbered
+        )
+        return self
+
+    def predict_proba(self, X: Array) -> Array:
+        return np.asarray(self.model_.predict_proba(X))
+
+    def predict(self, X: Array) -> Array:
+        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])

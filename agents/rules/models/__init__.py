@@ -1,0 +1,1 @@
+"""Fitting a user's model to a history, and preparing elements for it."""

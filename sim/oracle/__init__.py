@@ -1,0 +1,1 @@
+"""The oracle actor, and the staff who answer selections from its queue."""

@@ -1,0 +1,73 @@
+"""The far part of an endless stream, in chunks that can be drawn without those before them.
+
+Elements that go by while nobody can see them then cost nothing. A chunk depends on the seed and its
+position alone, so every agent still gets the same stream.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from poolstream.agents.elements import Array
+from poolstream.sim.source.arrivals import Poisson, Regular, Schedule
+
+_ENDS_AT_ONCE = 1024
+
+
+class Tape:
+    """A generator that can be wound to any place."""
+
+    def __init__(self, rng: np.random.Generator, origin: Any):
+        self._rng, self._origin = rng, origin
+
+    def at(self, place: int) -> np.random.Generator:
+        bits = self._rng.bit_generator
+        bits.state = self._origin
+        bits.advance(place)  # type: ignore[attr-defined]
+        return self._rng
+
+    def track(self, number: int) -> np.random.Generator:
+        """Tracks lie far apart, at a step that leaves no pattern in the generator's low bits."""
+        return self.at((number + 1) * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128)
+
+
+def far_times(
+    arrivals: Poisson | Regular,
+    clock: Callable[[], np.random.Generator],
+    first: int,
+    size: int,
+    last: float,
+    past: Callable[[], float],
+) -> Iterator[tuple[int, Array]]:
+    """The start and the times of each chunk from position `first`, but for those before `past()`.
+
+    `last` is the time of the element before. The work is done in mean arrivals, in which a Poisson
+    chunk lasts a gamma time, and its elements split that as uniform points do.
+    """
+    rate = arrivals.rate
+
+    def mean_by(time: float) -> float:
+        return rate.count_by(max(time, 0)) if isinstance(rate, Schedule) else time * rate
+
+    if isinstance(arrivals, Regular):
+        start = first
+        while True:
+            start += size * max(int((mean_by(past()) - start) // size) - 1, 0)
+            yield start, arrivals.times(clock, start, size, 0.0)
+            start += size
+    lengths, inner = clock().spawn(2)
+    tape, ends, number = Tape(inner, inner.bit_generator.state), np.array([mean_by(last)]), 0
+    while True:
+        ends = ends[-1] + np.append(0, lengths.standard_gamma(size, _ENDS_AT_ONCE).cumsum())
+        place = 0
+        while (
+            place := max(place, int(ends.searchsorted(mean_by(past()) - 1)) - 1)
+        ) < _ENDS_AT_ONCE:
+            counts = tape.track(number + place).standard_exponential(size).cumsum()
+            counts *= (ends[place + 1] - ends[place]) / counts[-1]
+            counts += ends[place]
+            times = rate.time_of(counts) if isinstance(rate, Schedule) else counts / rate
+            yield first + (number + place) * size, times
+            place += 1
+        number += _ENDS_AT_ONCE
