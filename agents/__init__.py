@@ -15,7 +15,7 @@ from poolstream.agents.algorithms.quantile import QuantileFilter
 from poolstream.agents.algorithms.secretary import Secretary
 from poolstream.agents.algorithms.swap import Swap
 from poolstream.agents.algorithms.wait import Wait
-from poolstream.agents.elements import Elements
+from poolstream.agents.elements import NO_LABEL, Elements
 from poolstream.agents.errors import (
     InputError,
     JournalError,
@@ -36,7 +36,6 @@ from poolstream.agents.protocol import (
     Select,
 )
 from poolstream.agents.rule import STOP, BlackBox, BlackBoxRule, Knowledge, Utility, UtilityRule
-from poolstream.agents.scoring.history import NO_LABEL
 
 __all__ = [
     "NO_LABEL",

@@ -128,6 +128,15 @@ class Agent:
         return Guarantee.EXACT if self.exact else Guarantee.NONE
 
     @property
+    def relaxes(self) -> bool:
+        """Whether it lowers its demands after a long wait."""
+        return False
+
+    def with_default_patience(self) -> Self:
+        """The agent that a live run uses unless it is told to wait for ever."""
+        return self
+
+    @property
     def skips_copies(self) -> bool:
         """Whether it keeps a copy of an earlier pick only when new elements have run out."""
         baseline = self.role in (Role.RANDOM, Role.RIVAL)

@@ -1,10 +1,11 @@
 """Blocks of stream elements, as agents and predicates see them."""
 
-from collections.abc import Hashable, Mapping, Sequence
+import enum
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,21 @@ from poolstream.agents.errors import InputError
 
 Array = NDArray[Any]
 Pair = tuple[Any, Any]
+
+
+class NoLabel(enum.Enum):
+    """The type of `NO_LABEL`."""
+
+    NO_LABEL = "none"
+
+
+NO_LABEL: Final = NoLabel.NO_LABEL
+"""The response of a pick that has no label. It teaches nothing, and bars copies of its element."""
+
+
+def labelled(pairs: Iterable[Pair]) -> list[Pair]:
+    """The (x, y) that have a label."""
+    return [pair for pair in pairs if pair[1] is not NO_LABEL]
 
 
 class Elements:

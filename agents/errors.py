@@ -49,8 +49,3 @@ def require_amount(name: str, value: object, *, positive: bool = False) -> None:
     if not isinstance(value, Real) or not 0 <= float(value) < math.inf or (positive and not value):
         bound = "above 0" if positive else "of at least 0"
         raise InputError(f"{name} must be a finite number {bound}, not {value!r}")
-
-
-def require_hold(hold: object) -> None:
-    if hold != math.inf:
-        require_amount("hold", hold)

@@ -1,111 +1,183 @@
-"""An agent's counts, selections and responses, and the limits of its setting.
+"""What a run has seen, selected and been told. Each run has one ledger, on either driver.
 
-Both drivers keep one, and every count that they report is read from it.
+Every count that a run reports is read from it. Tickets and answers are only ever added, so a
+journal follows a ledger by writing what is new.
 """
 
+import enum
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from poolstream.agents.elements import NOTHING, Elements, Pair, join
-from poolstream.agents.errors import ProtocolError
-from poolstream.agents.protocol import Select
+import numpy as np
+
+from poolstream.agents.elements import NO_LABEL, Pair, labelled
+from poolstream.agents.errors import InputError
+
+Id = str | int
+
+
+class State(enum.StrEnum):
+    """What has become of a ticket."""
+
+    OPEN = "open"
+    ANSWERED = "answered"
+    SKIPPED = "skipped"
+    EXPIRED = "expired"
+    CORRECTED = "corrected"
+
+
+class Answer(NamedTuple):
+    """One change of a ticket's state. A run's answers are numbered from 1.
+
+    `y` is `NO_LABEL` unless the state has a label. `source` names the delivery that it came in.
+    """
+
+    number: int
+    ticket: int
+    state: State
+    y: Any
+    time: float | None = None
+    source: str | None = None
 
 
 @dataclass(slots=True)
-class Selection:
+class Ticket:
+    """One selection: the element `x` at a `position` of the stream, selected at a `time`.
+
+    `ticket` is its number. `answered` says whether it has a label, and `y` is the latest.
+    """
+
     ticket: int
     position: int
     x: Any
     y: Any = None
     answered: bool = False
+    id: Id | None = None
+    state: State = State.OPEN
+    time: float | None = field(default=None, compare=False)
+    answers: tuple[Answer, ...] = field(default=(), compare=False, repr=False)
+
+    def response(self, as_of: float = math.inf) -> Any:
+        """Its label or `NO_LABEL`, as it stood once the run had had `as_of` answers."""
+        for answer in reversed(self.answers):
+            if answer.number <= as_of:
+                return answer.y
+        return NO_LABEL
+
+    def state_after(self, y: Any) -> State | None:
+        """The state that a label or `NO_LABEL` leads to. None if it changes nothing."""
+        if y is NO_LABEL:
+            return State.SKIPPED if self.state in (State.OPEN, State.EXPIRED) else None
+        if not self.answered:
+            return State.ANSWERED
+        return None if np.array_equal(y, self.y) else State.CORRECTED
 
 
 class Ledger:
-    """Tickets count from 1, so that every ticket is true in a condition."""
+    """Tickets are numbered from 1 through the whole run, so each is true in a condition.
 
-    def __init__(self, name: str, *, stores: bool = False):
-        self.name = name
-        self.observed = self.missed = 0
-        self.selections: dict[int, Selection] = {}
+    Attributes:
+        known: Labels from before the run.
+        observed: The elements that went by while the agent watched.
+        missed: Those that went by while it did not.
+        kept: The tickets of the output, in order.
+        open: The tickets that still need an answer, oldest first.
+        notes: What the user should know of the run.
+    """
+
+    def __init__(self, known: Sequence[Pair] = ()):
+        self.known = list(known)
+        self.observed = 0
+        self.missed = 0
+        self.tickets: list[Ticket] = []
+        self.answers: list[Answer] = []
         self.kept: list[int] = []
+        self.open: dict[int, Ticket] = {}
         self.notes: list[str] = []
-        self._stores = stores
-        self._in_hand = NOTHING
-        self._positions: set[int] = set()
+        self._by_id: dict[str, Ticket] = {}
 
     @property
     def position(self) -> int:
         """How many elements have gone by, which is the position of the next."""
         return self.observed + self.missed
 
-    def show(self, elements: Elements) -> None:
-        """Record what the agent was just given."""
-        self._in_hand = join([self._in_hand, elements]) if self._stores else elements
+    def issue(self, position: int, x: Any, time: float | None) -> Ticket:
+        """A new open ticket."""
+        ticket = Ticket(len(self.tickets) + 1, position, x, time=time)
+        self.tickets.append(ticket)
+        self.open[ticket.ticket] = ticket
+        return ticket
 
-    def named(self, request: Select) -> int:
-        """The position of the element that a request is for."""
-        if request.element is not None:
-            return int(request.element)
-        if not len(self._in_hand):
-            raise self.fault("selected with no element in hand")
-        return int(self._in_hand.index.item(-1))
+    def identify(self, ticket: Ticket, id: Id | None) -> None:
+        """Record the id with which a ticket's element was offered."""
+        if id is not None:
+            ticket.id = id
+            self._by_id[str(id)] = ticket
 
-    def select(self, request: Select, held: Elements = NOTHING) -> Selection:
-        """Issue a ticket. `held` is the element itself, if the stream still holds it."""
-        position, latest = self.named(request), self.position - 1
-        elements = held if len(held) else self._in_hand
-        offset = int(elements.index.searchsorted(position))
-        if not (self._stores or len(held)) and position < latest:
-            raise self.fault(f"selected element {position} too late: the stream is at {latest}")
-        if offset == len(elements) or elements.index.item(offset) != position:
-            raise self.fault(f"selected element {position}, which it has not observed")
-        if position in self._positions:
-            raise self.fault(f"selected element {position} twice")
-        self._positions.add(position)
-        selection = Selection(len(self.selections) + 1, position, elements.x(offset))
-        self.selections[selection.ticket] = selection
-        if not request.tentative:
-            self.kept.append(selection.ticket)
-        return selection
-
-    def answer(self, ticket: int, y: Any) -> None:
-        selection = self.selections[ticket]
-        selection.y, selection.answered = y, True
-
-    def keep(self, ticket: int) -> None:
-        if self.find(ticket).ticket in self.kept:
-            raise self.fault(f"kept ticket {ticket} twice")
-        self.kept.append(ticket)
+    def answer(
+        self,
+        number: int,
+        y: Any,
+        state: State | None = None,
+        time: float | None = None,
+        source: str | None = None,
+    ) -> None:
+        """Record a label or `NO_LABEL`. By default the ticket is then answered or skipped."""
+        ticket = self.tickets[number - 1]
+        ticket.answered = y is not NO_LABEL
+        ticket.y = y if ticket.answered else None
+        ticket.state = state or (State.ANSWERED if ticket.answered else State.SKIPPED)
+        answer = Answer(len(self.answers) + 1, number, ticket.state, y, time, source)
+        ticket.answers += (answer,)
+        self.answers.append(answer)
+        self.open.pop(number, None)
 
     def note(self, text: str) -> None:
+        """Add a note, unless it is there."""
         if text not in self.notes:
             self.notes.append(text)
 
-    def reorder(self, tickets: Sequence[int] | None) -> None:
-        """Take the order that a generator returned."""
-        if tickets is not None:
-            if sorted(tickets) != sorted(self.kept):
-                raise self.fault(f"returned tickets {list(tickets)} but kept {self.kept}")
-            self.kept = list(tickets)
+    def find(self, number: Any) -> Ticket:
+        """The ticket with a number that a user gave."""
+        is_number = hasattr(number, "__index__") and not isinstance(number, bool)
+        if not is_number or not 1 <= number <= len(self.tickets):
+            raise InputError(f"unknown ticket {number!r:.60}; open: {abridged(list(self.open))}")
+        ticket: Ticket = self.tickets[number - 1]
+        return ticket
 
-    def find(self, ticket: int) -> Selection:
-        if ticket not in self.selections:
-            raise self.fault(f"has no ticket {ticket!r}")
-        return self.selections[ticket]
+    def with_id(self, id: Id) -> Ticket | None:
+        """17 and "17" are one id, since a spreadsheet cannot tell them apart."""
+        return self._by_id.get(str(id))
 
-    def unanswered(self, tickets: Sequence[int]) -> list[int]:
-        try:
-            return [ticket for ticket in tickets if not self.selections[ticket].answered]
-        except KeyError as error:
-            raise self.fault(f"has no ticket {error.args[0]!r}") from None
+    def unanswered(self, numbers: Sequence[int]) -> list[int]:
+        """Those of some tickets that are still open."""
+        return [number for number in numbers if number in self.open]
 
-    def responses(self, tickets: Sequence[int]) -> list[Any]:
-        return [self.selections[ticket].y for ticket in tickets]
+    def responses(self, numbers: Sequence[int]) -> list[Any]:
+        """The label of each of some tickets, or `NO_LABEL`."""
+        tickets = [self.tickets[number - 1] for number in numbers]
+        return [ticket.y if ticket.answered else NO_LABEL for ticket in tickets]
 
-    def pairs(self, tickets: Sequence[int]) -> list[Pair]:
-        """The (x, y) of those of the tickets that have a response."""
-        return [(s.x, s.y) for s in map(self.selections.__getitem__, tickets) if s.answered]
+    def history(self, tickets: int, answers: int) -> list[Pair]:
+        """The starting labels and the (x, y) of the first `tickets`, after so many `answers`."""
+        picks = [(ticket.x, ticket.response(as_of=answers)) for ticket in self.tickets[:tickets]]
+        return [*self.known, *picks]
 
-    def fault(self, what: str) -> ProtocolError:
-        return ProtocolError(f"agent {self.name!r} {what}")
+    def labels(self) -> list[Pair]:
+        """The starting labels, and the latest (x, y) of every ticket that has a label."""
+        return labelled(self.history(len(self.tickets), len(self.answers)))
+
+    def output(self) -> list[Pair]:
+        """The (x, y) of the kept tickets that have a label."""
+        kept = [self.tickets[number - 1] for number in self.kept]
+        return [(ticket.x, ticket.y) for ticket in kept if ticket.answered]
+
+
+def abridged(tickets: Sequence[int]) -> str:
+    """A list of tickets that is short enough for a message."""
+    if len(tickets) <= 12:
+        return str(list(tickets))
+    first = ", ".join(map(str, tickets[:10]))
+    return f"[{first}, ...], {len(tickets):,} in all"

@@ -109,6 +109,23 @@ class Attempt:
 
 
 @dataclass(slots=True)
+class Refit:
+    """A fit comes next, and no element is in hand. A live stream need not wait for it."""
+
+
+@dataclass(slots=True)
+class Checkpoint:
+    """`Agent.resume` can go on from what `state` returns, so a journal may drop what came before.
+
+    It must make one fit, and then go on with the request that follows this one. `size` is
+    about how many elements that state holds.
+    """
+
+    state: Callable[[], dict[str, Any]]
+    size: int
+
+
+@dataclass(slots=True)
 class Note:
     """Tell the user something about this run."""
 
@@ -119,7 +136,10 @@ RELAXED = "patience ran out, so this run is not exact"
 STOPPED = "the rule stopped before the budget was spent"
 COPIED = "new elements ran out, so copies of earlier picks were bought"
 
-Request = Observe | Select | Keep | Await | Peek | Held | Recall | Attempt | Note
+Remark = Keep | Attempt | Refit | Checkpoint | Note
+"""The requests that take no time and have no reply."""
+
+Request = Observe | Select | Await | Peek | Held | Recall | Remark
 T = TypeVar("T")
 Step = Generator[Request, Any, T]
 Steps = Step[Sequence[int] | None]

@@ -11,15 +11,16 @@ import simpy
 
 from poolstream.agents.agent import Agent, Guarantee, Role, Setting
 from poolstream.agents.algorithms.general import General
-from poolstream.agents.episodes.periods import require_within_budget
+from poolstream.agents.episodes.chain import ChainState, Episodes, require_period
 from poolstream.agents.errors import InputError, ProtocolError, require_amount, require_count
 from poolstream.agents.ledger import Ledger
 from poolstream.agents.rule import Utility
 from poolstream.agents.seeds import generator
 from poolstream.sim.actor import SLACK, ActorFailure, spawn
+from poolstream.sim.agent.driver import SimulatedDriver
 from poolstream.sim.agent.exactness import LIMITED, caveat_beside
-from poolstream.sim.agent.port import Limits, Port
-from poolstream.sim.agent.process import Manner, Periods, Process, drive
+from poolstream.sim.agent.port import Port
+from poolstream.sim.agent.process import AgentProcess, Process, with_more_offers
 from poolstream.sim.monitor import Monitor
 from poolstream.sim.oracle.actor import AnswerKey, Desk
 from poolstream.sim.oracle.staff import Oracle
@@ -184,16 +185,27 @@ class World:
             require_amount("deadline", deadline, positive=True)
         if max_elements is not None:
             require_count("max_elements", max_elements)
-        limits = Limits(max_elements or agent.default_cap() * (periods or 1), deadline)
-        manner = self._manner(agent, purpose, think, count_acceptances)
+        cap = max_elements or agent.default_cap() * (periods or 1)
+        if count_acceptances and any(picks > 1 for picks, _ in agent.rounds()):
+            raise InputError("a budget that counts acceptances cannot have batches; use lag")
+        draw_thinking = self._thinking(agent, purpose, think)
         if period is not None or periods is not None:
-            manner = manner._replace(periods=self._periods(agent, purpose, period, periods))
+            _require_periods(agent, period, periods)
         self._claim(name)
         self._connect(_links(agent, name, source, desks))
-        ledger = Ledger(name, stores=agent.setting is Setting.POOL)
-        recorder = Recorder(self.trace, ledger, agent.setting.value, self.env.now)
-        rng = generator(self._seed, purpose)
-        port = self._ports[name] = Port(self.env, agent, rng, source, desks, recorder, limits)
+        recorder = Recorder(self.trace, Ledger(), name, agent.setting.value, self.env.now)
+        episodes = Episodes(
+            agent,
+            recorder.ledger,
+            self._seed,
+            period,
+            ChainState(),
+            adapt=with_more_offers if count_acceptances else lambda agent: agent,
+            may_lose_labels=period is not None or _may_lose_labels(agent, source, desks),
+            purpose=purpose,
+        )
+        driver = SimulatedDriver(self.env, agent, source, desks, recorder, cap)
+        port = self._ports[name] = Port(episodes, driver, deadline)
         if count_acceptances and agent.role is Role.EMULATOR and not _keeps_order(agent):
             port.doubts.append("a budget of acceptances stops it before it orders its picks")
         may_run_out = any(isinstance(feed.arrivals, Timestamps) for feed in source.feeds)
@@ -201,7 +213,8 @@ class World:
             _doubt(port, LIMITED)
         if len(self._ports) > 1:
             self._mark_sharing()
-        port.process = spawn(self.env, drive(port, manner))
+        process = AgentProcess(port, draw_thinking, count_acceptances, period, periods or 1)
+        port.process = spawn(self.env, process.behaviour())
         return port
 
     def monitor(
@@ -253,26 +266,13 @@ class World:
             raise failure
         return {name: port.run for name, port in self._ports.items()}
 
-    def _manner(self, agent: Agent, purpose: str, think: Law, count_acceptances: bool) -> Manner:
-        if count_acceptances and any(picks > 1 for picks, _ in agent.rounds()):
-            raise InputError("a budget that counts acceptances cannot have batches; use lag")
+    def _thinking(self, agent: Agent, purpose: str, think: Law) -> Callable[[], float] | None:
         times = _NO_TIME if _is_zero(think) else Times("think", think)
-        if isinstance(agent, Process) and times.fixed != 0:
-            raise InputError(f"the process {agent.name} thinks by yielding port.think(seconds)")
         if times.fixed == 0:
-            return Manner(None, count_acceptances)
-        rng = generator(self._seed, f"{purpose} thinking")
-        return Manner(partial(times.draw, rng, None), count_acceptances)
-
-    def _periods(self, agent: Agent, purpose: str, period: Any, periods: Any) -> Periods:
-        if period is None or periods is None:
-            raise InputError("give both period, its length, and periods, how many to run")
-        require_amount("period", period, positive=True)
-        require_count("periods", periods)
+            return None
         if isinstance(agent, Process):
-            raise InputError(f"the process {agent.name} must keep to periods itself")
-        require_within_budget(agent)
-        return Periods(period, periods, self._seed, purpose)
+            raise InputError(f"the process {agent.name} thinks by yielding port.think(seconds)")
+        return partial(times.draw, generator(self._seed, f"{purpose} thinking"), None)
 
     def _mark_sharing(self) -> None:
         """Agents delay each other through a queue, or through a chain of agents and queues."""
@@ -316,6 +316,21 @@ def _doubt(port: Port, why: str | None) -> None:
     """Note a reason against exactness once, if the agent has a guarantee to lose."""
     if why and why not in port.doubts and port.agent.guarantee is not Guarantee.NONE:
         port.doubts.append(why)
+
+
+def _require_periods(agent: Agent, period: float | None, periods: int | None) -> None:
+    if period is None or periods is None:
+        raise InputError("give both period, its length, and periods, how many to run")
+    require_count("periods", periods)
+    if isinstance(agent, Process):
+        raise InputError(f"the process {agent.name} must keep to periods itself")
+    require_period(agent, period)
+
+
+def _may_lose_labels(agent: Agent, source: Source, desks: Sequence[Desk]) -> bool:
+    """Whether its rule must be kept from `NO_LABEL`. A user's own agent deals with that itself."""
+    may_lose = source.is_exclusive or any(desk.oracle.may_give_nothing for desk in desks)
+    return may_lose and agent.role is not Role.OTHER
 
 
 def _is_zero(law: Law) -> bool:

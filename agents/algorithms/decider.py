@@ -8,9 +8,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from poolstream.agents.agent import Agent
-from poolstream.agents.elements import Pair
+from poolstream.agents.elements import NO_LABEL, Pair, labelled
 from poolstream.agents.protocol import Await, Observe, Select, Steps
-from poolstream.agents.scoring.history import NO_LABEL, labelled
 
 
 class Policy(Protocol):

@@ -10,8 +10,7 @@ import numpy as np
 from poolstream.agents.agent import BatchAgent, Cost, Role
 from poolstream.agents.elements import NOTHING, Elements, join
 from poolstream.agents.errors import JournalMismatch
-from poolstream.agents.hints import Checkpoint
-from poolstream.agents.protocol import Held, Observe, Recall, Select, Step, Steps
+from poolstream.agents.protocol import Checkpoint, Held, Observe, Recall, Select, Step, Steps
 from poolstream.agents.scoring.copies import Copies
 from poolstream.agents.scoring.learning import Learning
 from poolstream.agents.scoring.scorer import BOTTOM, Bar, Scorer

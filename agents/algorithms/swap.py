@@ -1,9 +1,9 @@
 """Swap: keep a virtual pool, and replace each pick by a fresh element that would do as well."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -33,6 +33,9 @@ from poolstream.agents.scoring.scorer import BOTTOM, Bar, Scorer
 
 FALSE_ALARMS = 0.01
 """The share of runs on an i.i.d. stream in which some wait is called overdue."""
+
+NEEDLESS_RELAXING = 0.001
+"""The share of live runs on an i.i.d. stream that give up exactness, unless they wait for ever."""
 
 
 class _Pick(NamedTuple):
@@ -86,6 +89,16 @@ class Swap(BatchAgent):
     @property
     def role(self) -> Role:
         return Role.EMULATOR
+
+    @property
+    def relaxes(self) -> bool:
+        return self.patience is not None
+
+    def with_default_patience(self) -> Self:
+        if self.relaxes or not isinstance(self.rule, Utility):
+            return self
+        level = 1 - NEEDLESS_RELAXING / self.budget
+        return replace(self, patience=theory.swap_wait_quantile(self.pool_size, level))
 
     def cost(self) -> Cost:
         m, q = self.pool_size, self.budget

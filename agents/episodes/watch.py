@@ -25,6 +25,11 @@ class Watch:
         self.done = False
         self._need = request.n
 
+    @property
+    def is_overdue(self) -> bool:
+        """Whether it has lasted longer than an i.i.d. stream makes plausible."""
+        return self.request.overdue is not None and self.seen > self.request.overdue
+
     def advance(self, block: Elements) -> int:
         """Take elements from the front of a block, and say how many went by (at least one)."""
         within = self.request.within

@@ -1,38 +1,37 @@
-"""Telling a wrong clock reading from real downtime.
+"""A live run's clock, which tells a wrong reading from real downtime.
 
 A time far ahead is believed, since the run may have been down. If it was wrong, the readings
-after it say so, and the clock is set back to them.
+after it say so, and the clock is set back to them. Otherwise the clock never runs back.
 """
 
-import math
-from collections.abc import Iterable
+from dataclasses import dataclass
 
 MOST_SUPPORT = 3
 """So many readings in a row set the clock back, however many agreed with it before."""
 
 
-class ClockCheck:
-    """Counts the readings that agree with a run's clock, less those that lie far behind it.
+@dataclass(slots=True)
+class Clock:
+    """The run's time, in seconds.
 
-    Args:
-        spans: The run's hold, period and expiry, of which the shortest says what is far.
+    Attributes:
+        now: None before the first reading.
+        is_callers: Whether offers give the time, rather than the machine.
+        support: The readings that agreed with it, less those that lay far behind it.
     """
 
-    def __init__(self, spans: Iterable[float | None]):
-        given = [span for span in spans if span]
-        self._tolerance = math.inf
-        if given:
-            self._tolerance = max(60.0, min(3600.0, *given))
-        self._support = 1
+    now: float | None = None
+    is_callers: bool = False
+    support: int = 1
 
-    def overrules(self, reading: float, clock: float) -> bool:
+    def is_overruled(self, reading: float, tolerance: float) -> bool:
         """Take a reading into account, and say whether the clock must be set back to it."""
-        if reading > clock + self._tolerance:
-            self._support = 1
-        elif reading >= clock - self._tolerance:
-            self._support = min(self._support + 1, MOST_SUPPORT)
-        elif self._support > 1:
-            self._support -= 1
+        if self.now is None or reading > self.now + tolerance:
+            self.support = 1
+        elif reading >= self.now - tolerance:
+            self.support = min(self.support + 1, MOST_SUPPORT)
+        elif self.support > 1:
+            self.support -= 1
         else:
             return True
         return False

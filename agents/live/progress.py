@@ -1,32 +1,18 @@
 """How a live run is going: what is left, and whether a wait has become implausible."""
 
-import inspect
 import time
-import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 
 from poolstream.agents.episodes.watch import Watch
-from poolstream.agents.live.run import Run
-from poolstream.agents.live.state import Awaited, Wait
-from poolstream.agents.live.tickets import few
+from poolstream.agents.ledger import abridged
+from poolstream.agents.live.run import LiveRun, News
+from poolstream.agents.live.state import Awaited, CurrentWait
 
-Listener = Callable[[str], None] | None
-
+# A wait for labels is a stall past these elements or seconds, and 5 times any wait before it.
 STALL_POOLS = 10
 STALL_ELEMENTS = 1000
 STALL_SECONDS = 3600.0
 STALL_FACTOR = 5
-"""A wait for labels is a stall past these elements or seconds, and 5 times any wait before it."""
-
-
-class LiveWarning(UserWarning):
-    """A live run has stalled, or has had to take a new pool."""
-
-
-class DriftWarning(LiveWarning):
-    """A wait has lasted longer than an i.i.d. stream makes plausible."""
 
 
 @dataclass(frozen=True)
@@ -51,82 +37,93 @@ class Progress:
     stalled: bool = field(default=False, compare=False)
 
 
-def _warn(category: type[Warning], message: str) -> None:
-    """The warning names the caller's line."""
-    level, frame = 1, inspect.currentframe()
-    while frame is not None and frame.f_globals.get("__package__") == __package__:
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)
+class Pace:
+    """Measures how fast elements come, from the moment at which a run is opened."""
+
+    def __init__(self, run: LiveRun):
+        self._since = time.monotonic()
+        self._offered = run.ledger.position
+
+    def progress(self, run: LiveRun) -> Progress:
+        """How far the run has got."""
+        ledger = run.ledger
+        wait = run.state.wait
+        elements_left = _elements_left(run)
+        seconds_left = None
+        arrived = ledger.position - self._offered
+        if elements_left is not None and arrived and not wait.tickets:
+            seconds_left = elements_left * (time.monotonic() - self._since) / arrived
+        return Progress(
+            offered=ledger.position,
+            observed=ledger.observed,
+            missed=ledger.missed,
+            selected=len(ledger.tickets),
+            kept=len(ledger.kept),
+            budget=run.settings.agent.budget + run.state.chain.extra,
+            elements_left=elements_left,
+            seconds_left=seconds_left,
+            left=max(run.episodes.allowance, 0),
+            waiting_for=tuple(wait.tickets),
+            stalled=wait.stalled,
+        )
 
 
-warn = partial(_warn, LiveWarning)
-warn_of_drift = partial(_warn, DriftWarning)
-
-
-def progress_of(run: Run, since: float, offered_then: int) -> Progress:
-    machine, cursor, wait = run.machine, run.cursor, run.contents.wait
-    left = 0.0 if run.plan.stopped or run.allowance <= 0 else None
-    if machine is not None:
-        ledger, waited = machine.ledger, machine.watch.seen if machine.watch else 0
-        left = machine.agent.elements_left(len(ledger.kept), ledger.observed, waited)
-    arrived = cursor.offered - offered_then
-    gap = (time.monotonic() - since) / arrived if arrived and not wait.tickets else None
-    return Progress(
-        offered=cursor.offered,
-        observed=cursor.observed,
-        missed=cursor.offered - cursor.observed,
-        selected=len(run.book.tickets),
-        kept=len(run.book.kept),
-        budget=run.terms.agent.budget + run.plan.extra,
-        elements_left=left,
-        seconds_left=None if left is None or gap is None else left * gap,
-        left=max(run.allowance, 0),
-        waiting_for=tuple(wait.tickets),
-        stalled=wait.stalled,
+def _elements_left(run: LiveRun) -> float | None:
+    stepper = run.stepper
+    if stepper is None:
+        is_over = run.state.chain.stopped or run.episodes.allowance <= 0
+        return 0.0 if is_over else None
+    episode = stepper.episode
+    return episode.agent.elements_left(
+        kept=len(episode.kept),
+        observed=run.ledger.observed - episode.start.observed,
+        waited=stepper.watch.seen if stepper.watch else 0,
     )
 
 
 class Alarms:
-    """Each sounds once for a wait. Their messages join the run's news."""
+    """Notices drift and stalls, each once for a wait, and adds them to the run's news."""
 
     def __init__(self) -> None:
-        self._sounded: Watch | None = None
-        self._wait: Wait | None = None
-        self._lasted = self._longest = (0, 0.0)
+        self._overdue: Watch | None = None
+        self._wait: CurrentWait | None = None
+        self._elements = 0
+        self._seconds = 0.0
+        self._most_elements = STALL_ELEMENTS
+        self._most_seconds = STALL_SECONDS
 
-    def check(self, run: Run) -> None:
-        watch = run.machine.watch if run.machine else None
-        overdue = watch and watch.request.overdue
-        if watch and overdue and watch.seen > overdue and self._sounded is not watch:
-            self._sounded = watch
-            run.news.append((_drift(run, watch), True))
-        if run.contents.wait.what is Awaited.LABELS:
-            self._check_stall(run, run.contents.wait)
+    def check(self, run: LiveRun) -> None:
+        """Look at a run that has just changed."""
+        watch = run.stepper and run.stepper.watch
+        if watch and watch is not self._overdue and watch.is_overdue:
+            self._overdue = watch
+            run.news.append(News(_drift_message(run, watch), is_drift=True))
+        if run.state.wait.what is Awaited.LABELS:
+            self._check_stall(run, run.state.wait)
 
-    def _check_stall(self, run: Run, wait: Wait) -> None:
-        if wait is not self._wait:
-            if self._wait is not None and not self._wait.stalled:
-                (a, b), (c, d) = self._longest, self._lasted
-                self._longest = max(a, c), max(b, d)
-            self._wait = wait
-        now, elements = run.cursor.now, run.cursor.offered - wait.offered
-        seconds = 0.0 if now is None or wait.since is None else now - wait.since
-        self._lasted = elements, seconds
-        pools = STALL_POOLS * run.terms.agent.pool_size
-        most = max(pools, STALL_ELEMENTS, STALL_FACTOR * self._longest[0])
-        longest = max(STALL_SECONDS, STALL_FACTOR * self._longest[1])
-        if not wait.stalled and (elements > most or seconds > longest):
-            run.mark_stalled()
+    def _check_stall(self, run: LiveRun, wait: CurrentWait) -> None:
+        if wait is not self._wait and self._wait is not None and not self._wait.stalled:
+            self._most_elements = max(self._most_elements, STALL_FACTOR * self._elements)
+            self._most_seconds = max(self._most_seconds, STALL_FACTOR * self._seconds)
+        self._wait = wait
+        now = run.state.clock.now
+        self._elements = run.ledger.position - wait.offered
+        self._seconds = 0.0 if now is None or wait.since is None else now - wait.since
+        most_elements = max(STALL_POOLS * run.settings.agent.pool_size, self._most_elements)
+        is_long = self._elements > most_elements or self._seconds > self._most_seconds
+        if is_long and not wait.stalled:
+            wait.stalled = True
             message = (
-                f"the run has stalled: it has waited {seconds:,.0f} s for the labels of tickets"
-                f" {few(wait.tickets)}, while {elements:,} elements went by. Answer or skip them,"
-                " or let tickets expire"
+                f"the run has stalled: it has waited {self._seconds:,.0f} s for the labels of"
+                f" tickets {abridged(wait.tickets)}, while {self._elements:,} elements went by."
+                " Answer or skip them, or let tickets expire"
             )
-            run.news.append((message, False))
+            run.news.append(News(message))
 
 
-def _drift(run: Run, watch: Watch) -> str:
-    agent, patience = run.terms.agent, watch.request.within
+def _drift_message(run: LiveRun, watch: Watch) -> str:
+    agent = run.settings.agent
+    patience = watch.request.within
     then = "It may never end. With `patience` it would move on"
     if patience is not None:
         then = f"Its patience ends at {patience:,} elements, and it then lowers its demands"

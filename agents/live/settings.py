@@ -1,30 +1,24 @@
-"""The settings of a live run, checked once."""
+"""The settings of a live run, checked once, and what follows from them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property
 from numbers import Real
-from typing import Any
 
-from poolstream.agents import theory
 from poolstream.agents.agent import Agent, Role, Setting
-from poolstream.agents.algorithms.swap import Swap
-from poolstream.agents.elements import Pair
-from poolstream.agents.episodes.periods import episode_agent, require_within_budget
-from poolstream.agents.errors import (
-    Hopeless,
-    InputError,
-    require_amount,
-    require_count,
-    require_hold,
-)
-from poolstream.agents.rule import Utility
+from poolstream.agents.episodes.chain import ChainState, Episodes, require_period
+from poolstream.agents.errors import Hopeless, InputError, require_amount, require_count
+from poolstream.agents.ledger import Ledger
+from poolstream.agents.live.state import Record
 
-NEEDLESS_RELAXING = 0.001
-"""The share of episodes on an i.i.d. stream that give up exactness, unless they wait for ever."""
+_LATEST = 1e11
+"""Unix time in the year 5138, or in milliseconds in 1973."""
 
 
 @dataclass(frozen=True)
-class Terms:
+class LiveSettings:
+    """The arguments of `Live` that decide its picks."""
+
     agent: Agent
     seed: int
     hold: float
@@ -37,7 +31,8 @@ class Terms:
         if agent.setting is not Setting.STREAM:
             raise InputError(f"{agent.name} is a {agent.setting.value} agent; live, use swap")
         require_count("seed", self.seed, least=0)
-        require_hold(self.hold)
+        if self.hold != math.inf:
+            require_amount("hold", self.hold)
         try:
             agent.default_cap()
         except Hopeless as error:
@@ -45,45 +40,59 @@ class Terms:
         if self.expire is not None:
             require_amount("expire", self.expire, positive=True)
         if self.period is not None:
-            require_amount("period", self.period, positive=True)
-            require_within_budget(agent)
-        if self.wait_forever and getattr(agent, "patience", None):
+            require_period(agent, self.period)
+        if self.wait_forever and agent.relaxes:
             raise InputError("give patience or wait_forever, not both")
 
-    def episode_agent(self, earlier: Sequence[Pair], budget: int) -> Agent:
-        agent = episode_agent(self.agent, earlier, budget)
-        if self._has_wait_law and isinstance(agent, Swap) and agent.patience is None:
-            level = 1 - NEEDLESS_RELAXING / budget
-            return replace(agent, patience=theory.swap_wait_quantile(agent.pool_size, level))
-        return agent
+    def episodes(self, ledger: Ledger, state: ChainState) -> Episodes:
+        """The chain of episodes that goes on from a state."""
+        return Episodes(self.agent, ledger, self.seed, self.period, state, adapt=self._patient)
 
+    @cached_property
     def longest_wait(self) -> float:
-        """The elements after which an agent that cannot relax takes a new pool.
+        """The elements after which an agent that cannot lower its demands takes a new pool.
 
         That is a thousand times a whole run's mean, so by Markov's inequality it is as rare.
         """
-        agent = self.agent
-        relaxes = self._has_wait_law or getattr(agent, "patience", None)
-        if self.wait_forever or relaxes or agent.role is not Role.EMULATOR:
-            return float("inf")
+        agent = self._patient(self.agent)
+        if self.wait_forever or agent.relaxes or agent.role is not Role.EMULATOR:
+            return math.inf
         return agent.default_cap()
 
-    def settings(self) -> dict[str, Any]:
-        """What a journal records. Settings that 0.1.0 lacked are left out at their defaults."""
-        agent = self.agent
-        given = {field.name: getattr(agent, field.name) for field in fields(agent)}
-        lag = given.get("lag", 1)
-        optional = {"lag": lag > 1 and lag, "reference": agent.reference_size, "hold": self.hold}
-        optional |= {"period": self.period or 0, "expire": self.expire or 0}
-        plain = {
-            key: value
-            for key, value in given.items()
-            if isinstance(value, Real | str | None) and key not in optional
-        }
-        plain |= {key: value for key, value in optional.items() if value}
-        return {"agent": agent.name, **plain, "seed": int(self.seed)}
+    @cached_property
+    def clock_tolerance(self) -> float:
+        """How far a reading may lie behind the clock without casting doubt on it."""
+        spans = [span for span in (self.hold, self.period, self.expire) if span]
+        return max(60.0, min(3600.0, *spans)) if spans else math.inf
 
-    @property
-    def _has_wait_law(self) -> bool:
-        is_swap = isinstance(self.agent, Swap) and isinstance(self.agent.rule, Utility)
-        return is_swap and not self.wait_forever
+    def checked_time(self, time: float | None) -> float | None:
+        """A caller's time, if it is a number of seconds."""
+        if time is None:
+            return None
+        if isinstance(time, bool) or not (isinstance(time, Real) and -1e300 < time < 1e300):
+            raise InputError(f"time must be a number of seconds, not {time!r:.60}")
+        if time > _LATEST and (self.hold or self.period or self.expire):
+            raise InputError(f"time must be in seconds, and {time:.0f} looks like milliseconds")
+        return float(time)
+
+    def record(self) -> Record:
+        """What a journal stores. Settings that format 1 lacked are left out at their defaults."""
+        agent = self.agent
+        record: Record = {"agent": agent.name}
+        for field in fields(agent):
+            value = getattr(agent, field.name)
+            if isinstance(value, Real | str | None) and field.name != "reference":
+                record[field.name] = value
+        if record.get("lag") == 1:
+            del record["lag"]
+        optional = {
+            "reference": agent.reference_size,
+            "hold": self.hold,
+            "period": self.period,
+            "expire": self.expire,
+        }
+        record |= {name: value for name, value in optional.items() if value}
+        return record | {"seed": int(self.seed)}
+
+    def _patient(self, agent: Agent) -> Agent:
+        return agent if self.wait_forever else agent.with_default_patience()

@@ -1,48 +1,24 @@
-"""Where a live run stands, apart from its tickets and its current episode's steps."""
+"""All that a live run must know to go on after a crash, which is what its journal holds."""
 
 import enum
+import uuid
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from poolstream.agents.elements import Array, Pair
+from poolstream.agents.episodes.chain import ChainState
+from poolstream.agents.ledger import Ledger, Ticket
+from poolstream.agents.live.clock import Clock
+from poolstream.agents.live.element_type import ElementType
+from poolstream.agents.live.journal.schema import VERSION
+from poolstream.agents.live.recent import HeldElements, RecentIds
 
-@dataclass(slots=True)
-class Cursor:
-    """What changes with every element. `now` never runs back, and is None before the first."""
-
-    offered: int = 0
-    observed: int = 0
-    now: float | None = None
-    is_callers_clock: bool = False
-
-
-class Episode(NamedTuple):
-    """An episode's `number` and `budget`, and the run's counts when it began."""
-
-    number: int
-    budget: int
-    offered: int = 0
-    observed: int = 0
-    tickets: int = 0
-    answers: int = 0
-    kept: int = 0
-
-
-@dataclass
-class Plan:
-    """The episodes begun so far, and the one that is `running`.
-
-    `period` is the number of the current period, and `extra` the budget added to it or to the run.
-    `stopped` says that the rule wants no more of that budget.
-    """
-
-    episodes: int = 0
-    running: Episode | None = None
-    period: int | None = None
-    extra: int = 0
-    stopped: bool = False
+Record = dict[str, Any]
 
 
 class Awaited(enum.StrEnum):
+    """What a run can wait for."""
+
     ELEMENTS = "elements"
     LABELS = "labels"
     PERIOD = "period"
@@ -50,8 +26,8 @@ class Awaited(enum.StrEnum):
 
 
 @dataclass
-class Wait:
-    """What the run waits for, and the clock and the counts when it began to."""
+class CurrentWait:
+    """What the run waits for, with the time and the ledger's counts when it began to."""
 
     what: Awaited = Awaited.ELEMENTS
     tickets: list[int] = field(default_factory=list)
@@ -60,3 +36,74 @@ class Wait:
     observed: int = 0
     issued: int = 0
     stalled: bool = False
+
+
+@dataclass
+class EpisodeMemory:
+    """What serves only the running episode.
+
+    Attributes:
+        steps: The kind and the JSON of steps that have just been read, or are yet to be written.
+        held: The elements that it can still select.
+    """
+
+    steps: list[tuple[str, str]] = field(default_factory=list)
+    held: HeldElements = field(default_factory=HeldElements)
+
+
+class Cursor(NamedTuple):
+    """What changes with every element."""
+
+    offered: int
+    observed: int
+    now: float | None
+    is_callers_clock: bool
+
+
+@dataclass
+class RunState:
+    """A live run without its rule. `read_journal` gives one.
+
+    Attributes:
+        settings: The agent's name and sizes, the seed, and any hold, period and expiry.
+        name: Unique to the run.
+        first: The first element, in an array of one.
+        about: What was given to `Live.describe`.
+        versions: Of the libraries that last wrote the journal.
+        version: The journal's format.
+    """
+
+    settings: Record
+    name: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    ledger: Ledger = field(default_factory=Ledger)
+    clock: Clock = field(default_factory=Clock)
+    chain: ChainState = field(default_factory=ChainState)
+    wait: CurrentWait = field(default_factory=CurrentWait)
+    memory: EpisodeMemory = field(default_factory=EpisodeMemory)
+    ids: RecentIds = field(default_factory=RecentIds)
+    element_type: ElementType = field(default_factory=ElementType)
+    first: Array | None = None
+    about: Record = field(default_factory=dict)
+    versions: Record = field(default_factory=dict)
+    version: int = VERSION
+
+    @property
+    def tickets(self) -> list[Ticket]:
+        """Every selection, oldest first."""
+        return self.ledger.tickets
+
+    @property
+    def labels(self) -> list[Pair]:
+        """The starting labels, and the latest label of each ticket that has one."""
+        return self.ledger.labels()
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know of the run."""
+        return self.ledger.notes
+
+    @property
+    def cursor(self) -> Cursor:
+        """How far the stream and the clock have got."""
+        clock = self.clock
+        return Cursor(self.ledger.position, self.ledger.observed, clock.now, clock.is_callers)

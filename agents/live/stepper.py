@@ -1,271 +1,307 @@
-"""One episode of a live run: an agent's generator, stepped by elements and responses.
+"""The live driver of one episode: it steps the agent as elements and responses come.
 
-Positions are the run's. Tickets are the episode's own, from 1, so 0 and below are the picks that it
-started from. The machine stops before each fit, so that its caller can choose where that runs.
+It stops before each fit, so that its caller can choose which thread runs that. It logs each step,
+so that the episode can be replayed after a crash.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, field
+from typing import Any
 
-from poolstream.agents.elements import NOTHING, Elements
-from poolstream.agents.episodes.periods import episode_seed
+import numpy as np
+
+from poolstream.agents.elements import NO_LABEL, NOTHING, Array, Elements
+from poolstream.agents.episodes.chain import Episodes
+from poolstream.agents.episodes.episode import EpisodeStart
 from poolstream.agents.episodes.watch import Watch, recalled
-from poolstream.agents.hints import Checkpoint, Refit
-from poolstream.agents.ledger import Ledger
-from poolstream.agents.live.holding import Holding
+from poolstream.agents.ledger import Ticket
 from poolstream.agents.live.journal.codec import dump_record
-from poolstream.agents.live.journal.read import Record
-from poolstream.agents.live.journal.write import Journal
 from poolstream.agents.live.model import FITTING
-from poolstream.agents.live.settings import Terms
-from poolstream.agents.live.state import Episode
-from poolstream.agents.live.tickets import Book
-from poolstream.agents.protocol import Attempt, Await, Held, Keep, Note, Observe, Recall, Select
-from poolstream.agents.scoring.history import NO_LABEL
-from poolstream.agents.seeds import generator
-
-OVERSPENT = "the agent asked for more labels than a period's budget, and was stopped"
+from poolstream.agents.live.state import Record, RunState
+from poolstream.agents.protocol import (
+    Attempt,
+    Checkpoint,
+    Note,
+    Observe,
+    Peek,
+    Recall,
+    Refit,
+    Remark,
+    Select,
+)
+from poolstream.agents.seeds import Tags
 
 _CHECKPOINT_AFTER = 2
-"""How many times its own size the recorded elements must be for a checkpoint to replace them."""
+"""How many times its own size the logged elements must be for a checkpoint to replace them."""
 
 
-class Past(Protocol):
-    """The journal's later records, while an episode is being replayed."""
+class StepLog:
+    """Puts an episode's steps in the list `steps`. Without a list, nothing is logged."""
 
-    def confirm(self, decision: Record) -> bool:
-        """Whether a decision is in the journal already."""
+    def __init__(self, steps: list[tuple[str, str]] | None):
+        self.steps = steps
 
-    def supply(self, kind: str) -> Record | None:
-        """What the hold gave at this step, if that is in the journal."""
+    def add(self, record: Record) -> None:
+        """Log a step."""
+        if self.steps is not None:
+            self.steps.append((record["kind"], dump_record(record)))
+
+    def earlier(self, kind: str) -> Record | None:
+        """In a replay, what the hold gave at this step the first time."""
+        return None
 
 
-class _End(NamedTuple):
-    order: Sequence[int] | None
+@dataclass
+class DueFit:
+    """The agent's next step is a fit, to which `reply` leads. Elements go by unseen meanwhile.
 
-
-class Machine:
-    """Call `resume(None)` once to start it. A `journal` gets each step as it is made.
-
-    While `is_due`, the agent's next step is a fit. Elements then go by unseen, until `fit` is
-    called, or `think` and then `fitted`. `stepped` is set whenever the agent has moved.
+    Attributes:
+        is_claimed: Whether some thread has undertaken it.
+        is_overtaken: Whether an element or a response has come since it fell due.
     """
 
-    def __init__(self, terms: Terms, episode: Episode, book: Book, journal: Journal | None):
-        self.episode, self.journal = episode, journal
-        self.earlier = book.history(episode.tickets, episode.answers)
-        self.agent = terms.episode_agent(self.earlier, episode.budget)
-        self.ledger = Ledger(self.agent.name)
-        self.ledger.missed = episode.offered
-        self.holding = Holding(terms.hold) if terms.hold else None
-        self.rng = generator(episode_seed(terms.seed, episode.number), "agent")
-        self.steps = self.agent.start(self.rng)
+    reply: Any
+    is_claimed: bool = False
+    is_overtaken: bool = False
+
+
+@dataclass
+class _Corrections:
+    """New labels for tickets of earlier episodes. They wait, as a fit may be reading the old."""
+
+    waiting: dict[int, Any] = field(default_factory=dict)
+    made: dict[int, Any] = field(default_factory=dict)
+
+
+class Stepper:
+    """Call `resume(None)` once to start the episode.
+
+    Attributes:
+        watch: The request to observe that is open, if one is.
+        awaited: The tickets that the agent waits for, if it does.
+        due: The fit that comes next, if one does.
+        fits: How many fits have fallen due.
+        logged: How many elements the log holds.
+        notes: What the agent has said, which the run has yet to pass on.
+        failure: What the agent raised, after which it cannot go on.
+    """
+
+    def __init__(self, episodes: Episodes, start: EpisodeStart, state: RunState, log: StepLog):
+        self.episode = episodes.episode(start, driver=self)
+        self.log = log
         self.watch: Watch | None = None
         self.awaited: Sequence[int] | None = None
-        self.is_due = self.is_claimed = self.is_overtaken = False
-        self.ended = self.stepped = False
+        self.due: DueFit | None = None
+        self.fits = 0
+        self.logged = 0
+        self.notes: list[str] = []
         self.failure: Exception | None = None
-        self.past: Past | None = None
-        self.recorded = self.fits = 0
-        self._is_capped = terms.period is not None
-        self._reply: Any = None
-        self._corrections: dict[int, Any] = {}
-        self._corrected: dict[int, Any] = {}
+        self._state = state
+        self._tags = Tags(episodes.seed)
+        self._corrections = _Corrections()
 
-    def take(self, block: Elements, *, inline: bool) -> None:
+    # What the run, or a replay, calls.
+
+    def take(self, values: Array, *, inline: bool) -> None:
         """Offer elements that arrive at once. With `inline`, fits that fall due run here."""
-        ledger = self.ledger
+        ledger = self.episode.ledger
         start = ledger.position
-        end = start + len(block.tags)
+        end = start + len(values)
         while self.watch is not None and ledger.position < end:
-            self._show(block[ledger.position - start :] if ledger.position > start else block)
-            while inline and self.is_due:
+            self.feed(values[ledger.position - start :])
+            self.settle()
+            while inline and self.due:
                 self.fit()
-        if not self.ended and ledger.position < end:
+        if ledger.position < end:
             self._overtake()
-            ledger.missed += end - ledger.position
 
-    def respond(self, ticket: int, y: Any) -> None:
-        """A response or a correction. Then `settle`."""
-        if ticket > 0 or self.earlier[ticket - 1][1] is not NO_LABEL:
-            self._overtake()
-            self._record("response", ticket=ticket, y=y)
-            self.answer(ticket, y)
+    def feed(self, values: Array) -> int:
+        """Show the open request the next elements, and say how many it kept. Then `settle`."""
+        watch = self.watch
+        assert watch is not None
+        ledger = self.episode.ledger
+        parts = len(watch.kept)
+        ledger.observed += watch.advance(self._block(ledger.position, values))
+        if len(watch.kept) == parts:
+            return 0
+        kept = watch.kept[-1]
+        if values.dtype == object:  # The caller may reuse what a dict holds.
+            watch.kept[-1] = deepcopy(kept)
+        self.logged += len(kept)
+        self._add_step("elements", index=kept.index.tolist(), xs=kept.catalogue)
+        return len(kept)
 
-    def answer(self, ticket: int, y: Any) -> None:
-        if ticket > 0:
-            self.ledger.answer(ticket, y)
-        else:
-            self._corrections[ticket] = y
-
-    def correct(self, corrections: dict[int, Any]) -> None:
-        """Change labels that the episode started from. No fit may be running."""
-        for ticket, y in corrections.items():
-            self.earlier[ticket - 1] = self.earlier[ticket - 1][0], y
-        self._corrected |= corrections
-
-    def feed(self, block: Elements) -> list[Elements]:
-        """Show the open request the front of a block, and return what it kept. Then `settle`."""
-        assert self.watch is not None
-        parts = len(self.watch.kept)
-        self.ledger.observed += self.watch.advance(block)
-        return self.watch.kept[parts:]
+    def responded(self, ticket: int, y: Any) -> None:
+        """The ledger has a new response or correction. Then `settle`."""
+        if ticket <= self.episode.start.tickets:
+            if self.episode.history[self._place_in_history(ticket)][1] is NO_LABEL:
+                return  # A late label counts from the next episode.
+            self._corrections.waiting[ticket] = y
+        self._overtake()
+        self._add_step("response", ticket=ticket, y=y)
 
     def settle(self) -> None:
         """Resume the agent if what it asked for is there."""
+        ledger = self.episode.ledger
         if self.watch is not None and self.watch.done:
-            elements, self.watch = self.watch.reply(), None
-            self.ledger.show(elements)
+            elements = self.watch.reply()
+            self.watch = None
+            self.episode.show(elements)
             self.resume(elements)
-        elif self.awaited is not None and not self.ledger.unanswered(self.awaited):
-            tickets, self.awaited = self.awaited, None
-            self._fall_due(self.ledger.responses(tickets))
+        elif self.awaited is not None and not ledger.unanswered(self.awaited):
+            responses = ledger.responses(self.awaited)
+            self.awaited = None
+            self._fall_due(responses)
 
     def resume(self, reply: Any) -> None:
         """Run the agent until it needs an element, a response or a fit."""
-        self._follow(self._send(reply))
+        self._follow(self._next_request(reply))
 
     def fit(self) -> None:
+        """Make the fit that is due, and go on."""
         self.fitted(self.think())
 
     def think(self) -> object:
-        """The step that is due. It touches only the agent, so other threads may go on."""
+        """Make the fit that is due. That touches only the agent, so other threads may go on."""
+        assert self.due is not None
         with FITTING:
-            return self._send(self._reply)
+            return self._next_request(self.due.reply)
 
     def fitted(self, request: object) -> None:
-        if self.is_overtaken and self.past is None:
-            self._record("fitted")
-        self.is_due = self.is_claimed = self.is_overtaken = False
+        """Go on with what `think` returned."""
+        if self.due and self.due.is_overtaken:
+            self._add_step("fitted")
+        self.due = None
         self._follow(request)
 
-    def _overtake(self) -> None:
-        """A replay must know that something happened during a fit."""
-        if self.is_due and not self.is_overtaken:
-            self.is_overtaken = True
-            self._record("fitting", fit=self.fits)
+    def restore(self, checkpoint: Record) -> None:
+        """Go on from a checkpoint, in place of the episode's first step."""
+        self.fits = checkpoint["fits"] - 1
+        self._correct(checkpoint["corrected"])
+        self.episode.steps = self.episode.agent.resume(checkpoint["state"])
 
-    def _fall_due(self, reply: Any) -> None:
-        self.correct(self._corrections)
-        self._reply, self._corrections = reply, {}
-        self.is_due = self.stepped = True
-        self.fits += 1
+    # What the episode calls; see `Driver`.
 
-    def _send(self, reply: Any) -> object:
+    @property
+    def now(self) -> float | None:
+        return self._state.clock.now
+
+    def observe(self, request: Observe) -> None:
+        self.watch = Watch(request)
+        if request.mark:
+            self._add_step("mark", values=list(request.mark))
+
+    def peek(self, request: Peek) -> None:
+        raise self.episode.fault("peeked, but a live stream has no lookahead channel")
+
+    def wait(self, tickets: Sequence[int]) -> None:
+        self.awaited = tickets
+
+    def held(self, oldest: int) -> range | None:
+        if "hold" not in self._state.settings:
+            return None
+        stop = self.episode.ledger.position
+        record = self.log.earlier("window")
+        if record is None:
+            first = max(self._state.memory.held.positions(stop).start, oldest)
+            record = self._add_step("window", first=first)
+        return range(record["first"], stop)
+
+    def recall(self, request: Recall) -> Elements:
+        return self._read_held(request, stop=self.episode.ledger.position)
+
+    def find_held(self, position: int) -> Elements:
+        stop = min(position + 1, self.episode.ledger.position)
+        return self._read_held(Recall(1, start=position), stop)
+
+    def selected(self, ticket: Ticket, request: Select) -> None:
+        self.episode.ledger.identify(ticket, self._state.ids.at(ticket.position))
+        self._add_step("select", ticket=ticket.ticket, element=ticket.position)
+
+    def notice(self, request: Remark) -> None:
+        match request:
+            case Note(text):
+                self.notes.append(text)
+            case Refit():
+                self._fall_due(None)
+            case Attempt():
+                self._add_step("attempt", rng=self.episode.rng.bit_generator.state)
+            case Checkpoint(state, size) if self.logged > _CHECKPOINT_AFTER * size:
+                self.logged = 0
+                self._add_step(
+                    "checkpoint",
+                    state=state(),
+                    selected=self.episode.selected,
+                    kept=self.episode.kept,
+                    fits=self.fits,
+                    corrected=self._corrections.made,
+                )
+
+    def _next_request(self, reply: Any) -> object:
         try:
-            return self.steps.send(reply)
-        except StopIteration as end:
-            return _End(end.value)
+            return self.episode.next_request(reply)
         except Exception as error:
             self.failure = error
             raise
 
     def _follow(self, request: object) -> None:
-        self.stepped = True
+        episode = self.episode
         try:
-            reply = self._serve(request)
-            while self.watch is None and self.awaited is None and not (self.is_due or self.ended):
-                reply = self._serve(self._send(reply))
+            reply = episode.serve(request)
+            while not (self.watch or self.awaited or self.due or episode.has_ended):
+                reply = episode.serve(episode.next_request(reply))
         except Exception as error:
             self.failure = error
             raise
 
-    def _held(self) -> range | None:
-        if self.holding is None:
-            return None
-        stop = self.ledger.position
-        if record := self.past and self.past.supply("window"):
-            return range(record["first"], stop)
-        self._record("window", first=self.holding.first(stop))
-        return range(self.holding.first(stop), stop)
+    def _fall_due(self, reply: Any) -> None:
+        self._correct(self._corrections.waiting)
+        self._corrections.waiting = {}
+        self.due = DueFit(reply)
+        self.fits += 1
 
-    def _recall(self, request: Recall, stop: int) -> Elements:
-        """The journal keeps the reply, since it forgets the held elements themselves."""
-        if self.holding is None:
+    def _overtake(self) -> None:
+        """A replay must know that something happened during a fit."""
+        if self.due and not self.due.is_overtaken:
+            self.due.is_overtaken = True
+            self._add_step("fitting", fit=self.fits)
+
+    def _correct(self, labels: dict[int, Any]) -> None:
+        history = self.episode.history
+        for ticket, y in labels.items():
+            place = self._place_in_history(ticket)
+            history[place] = (history[place][0], y)
+        self._corrections.made |= labels
+
+    def _place_in_history(self, ticket: int) -> int:
+        return len(self.episode.ledger.known) + ticket - 1
+
+    def _read_held(self, request: Recall, stop: int) -> Elements:
+        """The reply is logged, since the journal forgets the held elements themselves."""
+        if "hold" not in self._state.settings:
             return NOTHING
-        if record := self.past and self.past.supply("recall"):
-            found: Elements = record["found"]
-        else:
-            found = recalled(request, self.holding.newest_first(request.start, stop))
-            self._record("recall", found=found)
-        self.recorded += len(found)
-        return found
+        record = self.log.earlier("recall")
+        if record is None:
+            found = recalled(request, self._held_blocks(request.start, stop))
+            record = self._add_step("recall", found=found)
+        self.logged += len(record["found"])
+        reply: Elements = record["found"]
+        return reply
 
-    def _show(self, block: Elements) -> None:
-        watch = self.watch
-        assert watch is not None
-        for kept in self.feed(block):
-            if block.catalogue.dtype == object:  # The caller may reuse what a dict holds.
-                watch.kept[-1] = deepcopy(kept)
-            if self.journal is not None:
-                self.recorded += len(kept)
-                self._record("elements", index=kept.index.tolist(), xs=kept.xs)
-        if watch.done:
-            self.settle()
+    def _held_blocks(self, start: int, stop: int) -> Iterator[Elements]:
+        for blocks in self._state.memory.held.newest_first():
+            first = blocks[0].position
+            joined = self._block(first, np.concatenate([block.values for block in blocks]))
+            yield joined[max(start - first, 0) : max(stop - first, 0)]
+            if first <= start:
+                return
 
-    def _serve(self, request: object) -> Any:
-        match request:
-            case Observe():
-                self.watch = Watch(request)
-                if request.mark:
-                    self._record("mark", values=list(request.mark))
-            case Select():
-                return self._select(request)
-            case Await(tickets):
-                if not self.ledger.unanswered(tickets):
-                    return self.ledger.responses(tickets)
-                self.awaited = tickets
-            case Held():
-                return self._held()
-            case Recall():
-                return self._recall(request, self.ledger.position)
-            case Keep(ticket):
-                self.ledger.keep(ticket)
-            case Note(text):
-                self.ledger.note(text)
-            case Refit():
-                self._fall_due(None)
-            case Checkpoint():
-                self._checkpoint(request)
-            case Attempt():
-                state = self.rng.bit_generator.state
-                self._record("attempt", observed=self.ledger.observed, rng=state)
-            case _End(order):
-                self.ledger.reorder(order)
-                self.ended = True
-            case _:
-                raise self.ledger.fault(f"yielded {request!r:.60}, which no live stream can serve")
-        return None
+    def _block(self, position: int, values: Array) -> Elements:
+        tags, index = self._tags.at(position, len(values))
+        return Elements(values, tags, index)
 
-    def _select(self, request: Select) -> int | None:
-        ledger = self.ledger
-        if self._is_capped and len(ledger.selections) >= self.agent.budget:
-            ledger.note(OVERSPENT)
-            self.ended = True
-            return None
-        position = ledger.named(request)
-        held = self._recall(Recall(1, None, position), min(position + 1, ledger.position))
-        selection = ledger.select(request, held)
-        self._record("select", ticket=selection.ticket, element=selection.position)
-        return selection.ticket
-
-    def _checkpoint(self, request: Checkpoint) -> None:
-        is_worth = self.recorded > _CHECKPOINT_AFTER * request.size
-        if is_worth and self.journal is not None and self.past is None:
-            self.recorded, ledger = 0, self.ledger
-            self._record(
-                "checkpoint",
-                state=request.state(),
-                observed=ledger.observed,
-                selected=len(ledger.selections),
-                kept=ledger.kept,
-                fits=self.fits,
-                corrected=self._corrected,
-            )
-
-    def _record(self, kind: str, **details: Any) -> None:
-        if self.journal is not None or self.past is not None:
-            record = {"kind": kind, "offered": self.ledger.position, **details}
-            if not (self.past and self.past.confirm(record)) and self.journal is not None:
-                self.journal.add_step(kind, dump_record(record))
+    def _add_step(self, kind: str, **details: Any) -> Record:
+        record = {"kind": kind, "offered": self.episode.ledger.position, **details}
+        self.log.add(record)
+        return record

@@ -1,62 +1,61 @@
-"""One thread at a time changes a run, and each change reaches the journal whole or not at all."""
+"""One thread at a time changes a run, and each change reaches the journal whole or not at all.
+
+An interrupt may land between any two lines. What it leaves half done is never committed, and the
+run is read from the journal again before it is next used.
+"""
 
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from poolstream.agents.elements import Array
 from poolstream.agents.errors import PoolstreamError
-from poolstream.agents.live.journal.opening import open_journal, take_lock
-from poolstream.agents.live.journal.read import Contents, StrPath, load, reading
 from poolstream.agents.live.journal.write import Journal
-from poolstream.agents.live.lull import Lull
 from poolstream.agents.live.progress import Alarms
-from poolstream.agents.live.run import INTERRUPTED, Run
-from poolstream.agents.live.settings import Terms
-from poolstream.agents.live.stepper import Machine
-from poolstream.agents.live.validation import Intake
+from poolstream.agents.live.run import INTERRUPTED, LiveRun
+from poolstream.agents.live.state import RunState
+from poolstream.agents.live.stepper import Stepper
 
 T = TypeVar("T")
 
 
-class Guard:
-    """Owns the lock, the journal and the run. `tell` is called after each commit.
+class Transactions:
+    """Owns the lock, the journal and the run.
 
-    An interrupt may land between any two lines. What it leaves half done is never committed, and
-    the run is read from the journal again before it is next used.
+    Args:
+        make_run: Makes the run that goes on from a state.
+        store: The journal, or for a run without one its first state.
+        background: Whether each fit runs on a thread of its own.
+
+    Attributes:
+        halted: Why the run takes nothing more, if it does not.
+        after_commit: Is called with the lock held.
     """
 
     def __init__(
         self,
-        terms: Terms,
-        intake: Intake,
-        new: Contents,
-        path: StrPath | None,
+        make_run: Callable[[RunState], LiveRun],
+        store: Journal | RunState,
         *,
-        salvage: bool,
         background: bool,
     ):
-        self.lock, self.alarms = threading.RLock(), Alarms()
+        self.lock = threading.RLock()
         self.halted: str | None = None
-        self.tell: Callable[[Run], None] = lambda run: None
-        self._terms, self._intake, self._background = terms, intake, background
+        self.after_commit: Callable[[LiveRun], None] = lambda run: None
+        self.journal = store if isinstance(store, Journal) else None
+        self._make_run = make_run
+        self._background = background
+        self._alarms = Alarms()
         self._is_torn = False
-        self._lull: Lull | None = None
         self._fitter: threading.Thread | None = None
-        self._journal: Journal | None = None
-        with ExitStack() as stack:
-            if path is not None:
-                place, lock = take_lock(path)
-                stack.callback(lock.release)
-                self._journal = open_journal(place, terms, new, salvage=salvage)
-                stack.callback(self._journal.close)
-            self._load(new)
-            self._release = stack.pop_all()
+        try:
+            self._start(store.load() if isinstance(store, Journal) else store)
+        except BaseException:
+            self.close()
+            raise
 
     @property
-    def run(self) -> Run:
+    def run(self) -> LiveRun:
         """Hold the lock too, to read more than one thing from it."""
         if self._is_torn:
             with self.lock:
@@ -64,145 +63,116 @@ class Guard:
                     self._mend()
         return self._run
 
-    def change(self, action: Callable[[Run], T], *, may_lull: bool = False) -> T:
-        """Apply an action and commit it. Then make, outside the lock, any fit that it left due.
-
-        With `may_lull`, the next elements may go by through `let_pass`.
-        """
-        due = None
+    def change(self, action: Callable[[LiveRun], T]) -> T:
+        """Apply an action and commit it. Then make, outside the lock, any fit that it left due."""
         try:
             with self.lock:
                 result = self._commit(action)
-                due = self._claim()
-                if due is not None and self._background:
-                    self._fitter = threading.Thread(
-                        target=self._fit_quietly, args=[due], daemon=True
-                    )
-                    self._fitter.start()
-                    due = None
-                self.tell(self._run)
-                self._lull = Lull.of(self._run) if may_lull else None
-            if due is not None:
-                machine, due = due, None
-                self._fit(machine)
-        except Exception:
-            self._lull = None
-            if due is not None:  # A callback raised. The next call makes the fit.
-                due.is_claimed = False
-            raise
-        except BaseException:  # An interrupt may have killed a fit, or kept it from starting.
-            current = self._run.machine
-            self._is_torn |= current is not None and current.is_due
+                stepper = self._claim_fit()
+            if stepper is not None:
+                self._fit(stepper)
+        except BaseException as error:
+            if not isinstance(
+                error, Exception
+            ):  # It may have killed a fit, or kept one from starting.
+                current = self._run.stepper
+                self._is_torn |= bool(current and current.due)
             raise
         return result
 
-    def let_pass(self, one: Array, at: float | None) -> bool:
-        """Whether an element went by in a `Lull`. If not, it has still to be offered."""
-        with self.lock:
-            if self._lull is None or self._is_torn or self.halted is not None:
-                return False
-            try:
-                return self._lull.let_pass(one, at)
-            except BaseException as error:
-                self._is_torn = not isinstance(error, Exception)
-                raise
-
     def wait_for_fits(self) -> None:
+        """Return once no fit is running in the background."""
         while (fitter := self._fitter) and fitter.is_alive():
             if fitter is threading.current_thread():
                 return
             fitter.join()
 
     def close(self) -> None:
-        if self._journal is not None and self._journal.is_forked:
-            return  # The lock and the connection are the parent's.
+        """Release the journal, unless it belongs to the parent of this process."""
+        if self.journal and self.journal.is_forked:
+            return
         with self.lock:
             self.halted = "it was closed"
-            self._release.close()
+            if self.journal:
+                self.journal.close()
 
-    def _commit(self, action: Callable[[Run], T]) -> T:
-        self._lull = None
+    def _commit(self, action: Callable[[LiveRun], T]) -> T:
         self._require_running()
         run = self.run
         try:
-            return self._applied(action, run)
+            result = self._apply(action, run)
         except BaseException as error:
             self._is_torn = not isinstance(error, Exception)
             raise
+        self.after_commit(run)
+        return result
 
-    def _applied(self, action: Callable[[Run], T], run: Run) -> T:
+    def _apply(self, action: Callable[[LiveRun], T], run: LiveRun) -> T:
         try:
             result = action(run)
-            self.alarms.check(run)
+            self._alarms.check(run)
         except Exception:  # A refusal, or the agent's fault. What came before it stands.
             self._write(run)
-            if run.machine is not None and run.machine.failure is not None:
-                self.halted = f"the agent raised {run.machine.failure!r}"
+            if run.stepper and run.stepper.failure is not None:
+                self.halted = f"the agent raised {run.stepper.failure!r}"
             raise
         self._write(run)
         return result
 
-    def _write(self, run: Run) -> None:
-        if self._journal is not None:
+    def _write(self, run: LiveRun) -> None:
+        if self.journal:
             try:
-                self._journal.commit(run.contents)
+                self.journal.commit(run.state)
             except Exception as error:
                 self.halted = f"writing the journal failed: {error}"
                 raise
 
-    def _claim(self) -> Machine | None:
-        machine = self._run.machine
-        if machine is None or not machine.is_due or machine.is_claimed:
+    def _claim_fit(self) -> Stepper | None:
+        """The stepper whose fit this thread must now make, if there is one."""
+        stepper = self._run.stepper
+        if stepper is None or stepper.due is None or stepper.due.is_claimed:
             return None
-        machine.is_claimed = True
-        return machine
+        stepper.due.is_claimed = True
+        if self._background and self._fitter is not threading.current_thread():
+            self._fitter = threading.Thread(target=self._fit_quietly, args=[stepper], daemon=True)
+            self._fitter.start()
+            return None
+        return stepper
 
-    def _fit(self, machine: Machine | None) -> None:
+    def _fit(self, stepper: Stepper | None) -> None:
         """Elements that are offered meanwhile go by, as they do while a label is out."""
-        while machine is not None:
+        while stepper is not None:
             try:
-                request = machine.think()
+                request = stepper.think()
             except Exception as error:
                 with self.lock:
-                    if machine is self._run.machine:
+                    if stepper is self._run.stepper:
                         self.halted = self.halted or f"the agent raised {error!r}"
                 raise
             with self.lock:
-                if self.halted is not None or machine is not self.run.machine:
+                if self.halted is not None or stepper is not self.run.stepper:
                     return  # The run was closed, or its period ended.
-                self._commit(partial(_fitted, request=request))
-                machine = self._claim()
-                try:
-                    self.tell(self._run)
-                except Exception:
-                    if machine is not None:
-                        machine.is_claimed = False
-                    raise
+                self._commit(partial(_go_on, stepper, request))
+                stepper = self._claim_fit()
 
-    def _fit_quietly(self, machine: Machine) -> None:
+    def _fit_quietly(self, stepper: Stepper) -> None:
         """A failure in the background is raised by the caller's next call."""
         try:
-            self._fit(machine)
+            self._fit(stepper)
         except Exception as error:
             self.halted = self.halted or f"a background fit raised {error!r}"
 
-    def _load(self, new: Contents | None = None) -> None:
-        contents = new
-        if self._journal is not None:
-            self._journal.discard()
-            with reading(self._journal.path) as database:
-                contents = load(database, whole=True)
-        assert contents is not None
-        run = Run(self._terms, contents, self._intake, self._journal)
+    def _start(self, state: RunState) -> None:
+        run = self._make_run(state)
         run.start()
         self._run = run
         self._write(run)
 
     def _mend(self) -> None:
         try:
-            self._lull, self._is_torn = None, False
-            if self._journal is not None:
-                self._load()
+            self._is_torn = False
+            if self.journal:
+                self._start(self.journal.load())
             else:
                 self._run.abandon(INTERRUPTED)
                 self._run.advance(inline=True)
@@ -211,14 +181,13 @@ class Guard:
             raise
 
     def _require_running(self) -> None:
-        if self._journal is not None and self._journal.is_forked:
+        if self.journal and self.journal.is_forked:
             raise PoolstreamError("this live run belongs to the process that opened its journal")
         if self.halted is not None:
-            advice = " Reopen the journal to go on" if self._journal else ""
+            advice = " Reopen the journal to go on" if self.journal else ""
             raise PoolstreamError(f"this live run has stopped: {self.halted}.{advice}")
 
 
-def _fitted(run: Run, request: Any) -> None:
-    assert run.machine is not None
-    run.machine.fitted(request)
+def _go_on(stepper: Stepper, request: object, run: LiveRun) -> None:
+    stepper.fitted(request)
     run.advance(inline=False)

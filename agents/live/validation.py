@@ -1,77 +1,84 @@
-"""Turning what a user offers into blocks of elements, with the tags that the simulator gives."""
+"""Refusing a bad element, id or label when it is given, while that costs nothing else."""
 
+from copy import deepcopy
+from numbers import Integral
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
-from poolstream.agents.elements import NOTHING, Array, Elements, as_array
-from poolstream.agents.errors import Unlike
-from poolstream.agents.live.element_type import Form
+from poolstream.agents.elements import Array, Elements, Pair, as_array, item
+from poolstream.agents.errors import InputError
+from poolstream.agents.ledger import Id
+from poolstream.agents.live.element_type import ElementType, require_plain
 from poolstream.agents.live.journal.codec import encode
 from poolstream.agents.live.model import learner_of
+from poolstream.agents.live.state import RunState
 from poolstream.agents.rule import Knowledge, Rule, Utility
 from poolstream.agents.scoring.scorer import Scorer
-from poolstream.agents.seeds import generator
-
-_TAGS_AHEAD = 4096
 
 
-class Intake:
-    def __init__(self, rule: Rule, seed: int, *, stored: bool):
-        self._taster = None
+class Validator:
+    """Checks input against the rule, and with `is_stored` against what a journal can hold."""
+
+    def __init__(self, rule: Rule, seed: int, *, is_stored: bool):
+        self._rule = rule
+        self._is_stored = is_stored
+        self._has_model = learner_of(rule) is not None
+        self._first_scorer = None
         if isinstance(rule, Utility) and not rule.reference:  # Else it cannot score anything yet.
-            self._taster = Scorer.fit(rule, Knowledge([], seed))
-        self._rule, self._stored = rule, stored
-        self._vectors = learner_of(rule) is not None
-        self._rng = generator(seed, "tags")
-        self._origin = self._rng.bit_generator.state
-        self._first = 0
-        self._tags, self._index = NOTHING.tags, NOTHING.index
-        self._rival, self._rivals = Form(), 0
+            self._first_scorer = Scorer.fit(rule, Knowledge([], seed))
 
-    def one(self, x: Any) -> Array:
-        if type(x) is float:
-            return np.array([x])
-        return self.many([x])
+    def elements(
+        self, so_far: ElementType, values: Array, position: int, *, scores: bool = True
+    ) -> ElementType:
+        """Raise for bad elements, and otherwise give the type of all elements with these.
 
-    def many(self, xs: Any) -> Array:
-        """A private copy, since a caller may reuse its buffer."""
-        values = xs.copy() if isinstance(xs, np.ndarray) else as_array(xs)
-        return values.astype(object) if values.dtype.kind == "U" else values
-
-    def block(self, values: Array, position: int) -> Elements:
-        """An element's tag depends on the seed and its position alone."""
-        offset, n = position - self._first, len(values)
-        if offset < 0 or offset + n > len(self._tags):
-            bits = self._rng.bit_generator
-            bits.state = self._origin
-            bits.advance(position)  # type: ignore[attr-defined]
-            size = max(n, _TAGS_AHEAD)
-            self._first, offset = position, 0
-            self._tags, self._index = self._rng.random(size), np.arange(position, position + size)
-        return Elements(values, self._tags[offset : offset + n], self._index[offset : offset + n])
-
-    def vet(self, form: Form, block: Elements, *, taste: bool) -> Form:
-        """Refuse bad elements now, while that costs nothing but them. Returns the form with them.
-
-        `taste` scores them, for an agent that would take them in unscored.
+        With `scores` the rule scores them too, since an agent may take them in unscored.
         """
-        values = block.catalogue
-        form = form.after(values, block.index.item(0), vectors=self._vectors)
-        if taste and self._taster is not None:
-            self._taster.scores(block)
+        with_these = so_far.after(values, position, vectors=self._has_model)
+        if scores and self._first_scorer is not None:
+            zeros = np.zeros(len(values))
+            self._first_scorer.scores(Elements(values, tags=zeros, index=zeros))
         self._rule.vet_elements(values)
-        if self._stored and values.dtype.kind not in "biuf":
+        if self._is_stored and values.dtype.kind not in "biuf":
             encode(values)
-        return form
+        return with_these
 
-    def outnumbers(self, form: Form, values: Array, position: int) -> bool:
-        """Count elements that `form` refused. Have more come in a row, all alike, than it took?"""
-        try:
-            rival = self._rival if self._rival.since == position else Form()
-            self._rival = rival.after(values, position, vectors=self._vectors)
-            self._rivals = len(values) + (self._rivals if rival.kind else 0)
-        except Unlike:
-            self._rival = Form()
-            return False
-        return self._rivals > position - form.since
+    def label(self, y: Any, earlier: list[Any]) -> None:
+        """Raise for a label that no fit could take beside the `earlier` ones."""
+        require_plain(y)
+        if self._has_model and isinstance(y, str) and not y.strip():
+            raise InputError("a label cannot be blank; skip the ticket to go on without one")
+        self._rule.vet_response(y, earlier)
+        if self._is_stored:
+            encode(y)
+
+    def add_starting_labels(self, state: RunState, pairs: list[Pair]) -> None:
+        """Check the labels that a new run starts from, and put them in its state."""
+        if not pairs:
+            return
+        xs = as_values([x for x, _ in pairs])
+        before_the_stream = ElementType(grown=-len(xs))
+        state.element_type = self.elements(before_the_stream, xs, position=-len(xs))
+        classes: dict[Any, None] = {}
+        for row, (_, y) in enumerate(pairs):
+            self.label(y, list(classes))
+            if isinstance(y, str | Integral):
+                classes[y] = None
+            state.ledger.known.append(deepcopy((item(xs, row), y)))
+
+
+def as_values(xs: Any) -> Array:
+    """Elements as an array of the run's own, since a caller may reuse its buffer."""
+    values = xs.copy() if isinstance(xs, np.ndarray) else as_array(xs)
+    return values.astype(object) if values.dtype.kind == "U" else values
+
+
+def checked_id(id: Any) -> Id | None:
+    """An id as it is stored. An empty one is none."""
+    if id is None or isinstance(id, str | UUID):
+        return None if id is None else str(id) or None
+    if isinstance(id, Integral) and not isinstance(id, bool) and int(id).bit_length() < 4096:
+        return int(id)
+    raise InputError(f"an id is text or a whole number of sane size, not this {type(id).__name__}")

@@ -1,12 +1,11 @@
 """A rule that starts from some earlier picks, and that never sees a pick whose label was lost."""
 
-import enum
-from collections.abc import Iterable, Sequence
-from typing import Any, Final
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import Array, Pair, as_array
+from poolstream.agents.elements import NO_LABEL, Array, Pair, as_array, labelled
 from poolstream.agents.rule import (
     BlackBox,
     ColdStart,
@@ -18,18 +17,6 @@ from poolstream.agents.rule import (
     Utility,
 )
 from poolstream.agents.scoring.copies import Copies
-
-
-class NoLabel(enum.Enum):
-    NO_LABEL = "none"
-
-
-NO_LABEL: Final = NoLabel.NO_LABEL
-"""The response of a pick that has no label. It teaches nothing, and bars copies of its element."""
-
-
-def labelled(pairs: Iterable[Pair]) -> list[Pair]:
-    return [pair for pair in pairs if pair[1] is not NO_LABEL]
 
 
 def continued(rule: Rule, history: Sequence[Pair]) -> Rule:

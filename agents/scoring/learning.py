@@ -5,8 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from poolstream.agents.elements import Array
-from poolstream.agents.hints import Refit
-from poolstream.agents.protocol import STOPPED, Await, Note, Step
+from poolstream.agents.protocol import STOPPED, Await, Note, Refit, Step
 from poolstream.agents.rule import Knowledge, Utility
 from poolstream.agents.scoring.copies import Copies
 from poolstream.agents.scoring.scorer import Scorer

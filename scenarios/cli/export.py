@@ -9,7 +9,7 @@ import cloudpickle
 
 from poolstream.agents import InputError, UtilityRule, read_journal
 from poolstream.agents.elements import Pair
-from poolstream.agents.live import Contents
+from poolstream.agents.live import RunState
 from poolstream.agents.live.model import fit_model
 from poolstream.agents.rules import Standardise
 from poolstream.agents.rules.models.inputs import is_river
@@ -85,7 +85,7 @@ def _not_of_this_run(path: Path) -> InputError:
     )
 
 
-def _is_earlier_model(contents: Contents, path: Path) -> bool:
+def _is_earlier_model(contents: RunState, path: Path) -> bool:
     """Loading the file could run code. One with no signature goes by its class and its labels."""
     data = path.read_bytes()
     if _SIGNATURE in data:
@@ -93,7 +93,7 @@ def _is_earlier_model(contents: Contents, path: Path) -> bool:
     return b"poolstream." in data[:40] and path.with_name("labels.csv").exists()
 
 
-def _settings(contents: Contents, options: dict[str, Any], trust: bool) -> Exporting:
+def _settings(contents: RunState, options: dict[str, Any], trust: bool) -> Exporting:
     stored = contents.about.get("options", {})
     for name in ("model", "embed"):
         runs = name in stored and (name == "embed" or ":" in str(stored[name]))
@@ -106,14 +106,14 @@ def _settings(contents: Contents, options: dict[str, Any], trust: bool) -> Expor
     return Loader().settings(Exporting.parse(known | options))
 
 
-def _fitted(contents: Contents, settings: Exporting, format: Format) -> tuple[Any, str]:
+def _fitted(contents: RunState, settings: Exporting, format: Format) -> tuple[Any, str]:
     """The model, and a description of it."""
     task = settings.task or task_of(contents)
     recipe = Recipe(settings, Task(task) if task else None, is_embedded=bool(settings.embed))
     more = _more_labels(contents, settings, format, recipe.task)
     labels = [*more, *contents.labels]
     learns_on = is_river(recipe.model) or hasattr(recipe.model, "partial_fit")
-    if settings.trained and not (learns_on or more or contents.book.known):
+    if settings.trained and not (learns_on or more or contents.ledger.known):
         raise InputError(
             "the model was trained already, and fitting it to the new labels alone would lose what"
             " it has learned. Add its training data: --initial-file TABLE --target COLUMN"
@@ -126,14 +126,14 @@ def _fitted(contents: Contents, settings: Exporting, format: Format) -> tuple[An
     if model is None:
         raise InputError("the labels are too few, or all alike")
     if "options" in contents.about:
-        model = PipeModel(model, contents.form.fields, settings.categorical)
+        model = PipeModel(model, contents.element_type.fields, settings.categorical)
     description = f"{type(recipe.model).__name__}, fitted to them"
     if more:
         description += f" and to {counted(len(more), 'row')} of {settings.initial_file}"
     return model, description
 
 
-def _more_labels(contents: Contents, settings: Exporting, format: Format, task: Task) -> list[Pair]:
+def _more_labels(contents: RunState, settings: Exporting, format: Format, task: Task) -> list[Pair]:
     """The rows of the initial file, in the form of the run's own."""
     if not settings.initial_file:
         return []

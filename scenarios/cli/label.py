@@ -29,7 +29,7 @@ def command(journal: str, file: str, correct: bool, **options: Any) -> None:
         error.add_note("Nothing was taken")
         raise
     post(journal, returned.answers.items())
-    book = contents.book
+    book = contents.ledger
     states = Counter(book.find(ticket).state_after(y) for ticket, y in returned.answers.items())
     counts = (
         f"{states[State.ANSWERED]:,} answered, {states[State.SKIPPED]:,} skipped,"

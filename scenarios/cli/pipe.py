@@ -11,9 +11,9 @@ from typing import IO, Any
 from poolstream.agents import InputError, Live
 from poolstream.agents.elements import as_array, identities
 from poolstream.agents.errors import PoolstreamError, Unlike
+from poolstream.agents.ledger import Id, abridged
 from poolstream.agents.live import State, Ticket
-from poolstream.agents.live.ids import REMEMBERED, RecentIds
-from poolstream.agents.live.tickets import Id, few
+from poolstream.agents.live.recent import REMEMBERED, RecentIds
 from poolstream.scenarios.live.label_studio import Desk
 from poolstream.scenarios.live.lines import Lines, is_answer, is_element, message_of
 from poolstream.scenarios.live.values import as_label, distinct, is_blank, plain, typed
@@ -153,7 +153,9 @@ class Pipe:
             way = f"`poolstream label {self._reading.journal} FILE`"
             if self._desk is not None:
                 way = "Label Studio"
-            self._warn(f"Waiting for the labels of tickets {few(tickets)}. Give them with {way}.")
+            self._warn(
+                f"Waiting for the labels of tickets {abridged(tickets)}. Give them with {way}."
+            )
         for ticket in tickets:
             waited = now - self._waited_since.setdefault(ticket, now)
             if self._reading.expire and waited >= self._reading.expire:
@@ -386,7 +388,9 @@ class Pipe:
         if progress.elements_left:
             picks += f"; about {progress.elements_left:,.0f} more are needed"
         ending = "The input ended" if self._lines.is_exhausted else "Reading stopped"
-        self._warn(f"{ending} with {picks}. Open tickets: {few(list(self._live.open_tickets))}")
+        self._warn(
+            f"{ending} with {picks}. Open tickets: {abridged(list(self._live.open_tickets))}"
+        )
         if not progress.left or (self._reading.period and not progress.waiting_for):
             return 0
         if missed:

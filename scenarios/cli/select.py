@@ -134,7 +134,7 @@ def _starting(own: Selecting, format: Format, task: Task, lines: Lines) -> list[
     if not own.initial_file:
         return []
     if own.journal and Path(own.journal).is_file() and Path(own.journal).stat().st_size:
-        if not own.salvage and not read_journal(own.journal).book.known:
+        if not own.salvage and not read_journal(own.journal).ledger.known:
             raise InputError(f"{own.journal} began without starting labels, and takes none now")
         return []
     from poolstream.scenarios.live.starting import read_starting

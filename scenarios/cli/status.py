@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from poolstream.agents import read_journal
-from poolstream.agents.episodes.periods import period_of
-from poolstream.agents.live import Contents, State
+from poolstream.agents.episodes.chain import period_of
+from poolstream.agents.ledger import abridged
+from poolstream.agents.live import RunState, State
 from poolstream.agents.live.state import Awaited
-from poolstream.agents.live.tickets import few
 from poolstream.scenarios.cli.flags import as_json
 from poolstream.scenarios.cli.screen import say, show_json
 from poolstream.scenarios.live.values import as_text, plain
@@ -29,18 +29,18 @@ def command(journal: str, as_json: bool) -> None:
         say(_lines(status))
 
 
-def _status(contents: Contents) -> dict[str, Any]:
-    cursor, wait, book = contents.cursor, contents.wait, contents.book
+def _status(contents: RunState) -> dict[str, Any]:
+    cursor, wait, book = contents.cursor, contents.wait, contents.ledger
     now = cursor.now if cursor.is_callers_clock else time.time()
 
     def age(since: float | None) -> float | None:
         return None if now is None or since is None else max(now - since, 0)
 
     period, picks, renews = contents.settings.get("period"), len(book.kept), None
-    if period and contents.plan.period is not None:
+    if period and contents.chain.period is not None:
         times = (ticket.time for ticket in book.tickets if ticket.time is not None)
-        picks = sum(period_of(at, period) == contents.plan.period for at in times)
-        renews = (contents.plan.period + 1) * period
+        picks = sum(period_of(at, period) == contents.chain.period for at in times)
+        renews = (contents.chain.period + 1) * period
     states = Counter(ticket.state for ticket in book.tickets)
     owed = [ticket for ticket in wait.tickets if ticket in book.open]
     what = "restart" if contents.version == 1 else str(wait.what)
@@ -49,7 +49,7 @@ def _status(contents: Contents) -> dict[str, Any]:
         "settings": contents.settings,
         "offered": cursor.offered,
         "last_seen": cursor.now,
-        "budget": contents.settings["budget"] + contents.plan.extra,
+        "budget": contents.settings["budget"] + contents.chain.extra,
         "picks": picks,
         "renews": renews,
         "tickets": {str(state): states[state] for state in State},
@@ -101,7 +101,7 @@ def _wait(wait: dict[str, Any]) -> str:
         "restart": "for the run to read its journal",
         "period": "for the next period",
         "elements": "for the next pick",
-        "labels": f"for the labels of tickets {few(wait['tickets'])}",
+        "labels": f"for the labels of tickets {abridged(wait['tickets'])}",
     }[wait["for"]]
     if wait["for"] not in ("elements", "labels"):
         return what

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from poolstream.agents import NO_LABEL, InputError
-from poolstream.agents.live import Contents, State, Ticket
+from poolstream.agents.live import RunState, State, Ticket
 from poolstream.scenarios.live.values import as_label, as_text, distinct, plain
 from poolstream.scenarios.readers.columns import Columns
 from poolstream.scenarios.readers.format import Format
@@ -28,12 +28,12 @@ _NO = {"", "n", "no", "false", "0"}
 _QUOTED_FORMULA = re.compile(f"^'(?={FORMULA_START.pattern})")
 
 
-def write_tickets(contents: Contents, tickets: Sequence[Ticket], path: Path) -> None:
+def write_tickets(contents: RunState, tickets: Sequence[Ticket], path: Path) -> None:
     """A row for each ticket, with its label left to fill in."""
     write_csv(_ticket_table(contents, tickets), path)
 
 
-def is_spent_sheet(contents: Contents, path: Path) -> bool:
+def is_spent_sheet(contents: RunState, path: Path) -> bool:
     """Whether a file is a sheet of this run's tickets, and holds nothing that the journal lacks."""
     if path.read_bytes().strip() in (b"", ",".join(OWN_COLUMNS).encode()):
         return True
@@ -49,13 +49,13 @@ def is_spent_sheet(contents: Contents, path: Path) -> bool:
     return has_own_columns and checks <= set(own["check"]) and not returned.answers
 
 
-def write_labels(contents: Contents, path: Path) -> None:
+def write_labels(contents: RunState, path: Path) -> None:
     """A row for each label. The starting ones have no ticket."""
     labels = [(ticket, ticket.y) for ticket in contents.tickets if ticket.answered]
     write_csv(_label_table(contents, labels), path)
 
 
-def is_earlier_export(contents: Contents, path: Path) -> bool:
+def is_earlier_export(contents: RunState, path: Path) -> bool:
     """Whether each row of a file is one that `write_labels` could have written of this run."""
     labels = [(ticket, answer.y) for ticket in contents.tickets for answer in ticket.answers]
     own = _label_table(contents, [(ticket, y) for ticket, y in labels if y is not NO_LABEL])
@@ -75,7 +75,7 @@ def _rows_of(text: str) -> set[frozenset[tuple[str, str]]]:
     }
 
 
-def _ticket_table(contents: Contents, tickets: Sequence[Ticket]) -> pd.DataFrame:
+def _ticket_table(contents: RunState, tickets: Sequence[Ticket]) -> pd.DataFrame:
     rows = [
         {"ticket": t.ticket, "id": t.id, "label": None, "skip": None, **_cells(t.x)}
         | {"check": _check(contents, t)}
@@ -84,8 +84,8 @@ def _ticket_table(contents: Contents, tickets: Sequence[Ticket]) -> pd.DataFrame
     return _table(rows, OWN_COLUMNS)
 
 
-def _label_table(contents: Contents, labels: Sequence[tuple[Ticket, Any]]) -> pd.DataFrame:
-    rows = [{"ticket": None, "id": None, "label": y, **_cells(x)} for x, y in contents.book.known]
+def _label_table(contents: RunState, labels: Sequence[tuple[Ticket, Any]]) -> pd.DataFrame:
+    rows = [{"ticket": None, "id": None, "label": y, **_cells(x)} for x, y in contents.ledger.known]
     rows += [{"ticket": t.ticket, "id": t.id, "label": y, **_cells(t.x)} for t, y in labels]
     return _table(rows, OWN_COLUMNS[:3])
 
@@ -119,7 +119,7 @@ def _table(rows: list[dict[str, Any]], columns: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=names, dtype=object)
 
 
-def _check(contents: Contents, ticket: Ticket) -> str:
+def _check(contents: RunState, ticket: Ticket) -> str:
     return f"run-{contents.name}-{ticket.position}"
 
 
@@ -133,7 +133,7 @@ class Returned:
     remarks: list[str] = field(default_factory=list)
 
 
-def read_labels(contents: Contents, path: str, format: Format, *, correct: bool) -> Returned:
+def read_labels(contents: RunState, path: str, format: Format, *, correct: bool) -> Returned:
     """Any fault refuses the whole file. A label may be changed only with `correct`."""
     sheet = read_sheet(path, format, "label")
     name = sheet.find("label")
@@ -171,7 +171,7 @@ def read_labels(contents: Contents, path: str, format: Format, *, correct: bool)
     return returned
 
 
-def _require_accepted(contents: Contents, answers: dict[int, Any]) -> None:
+def _require_accepted(contents: RunState, answers: dict[int, Any]) -> None:
     """Refuse now what the run's rule would refuse later, by the limits in its journal."""
     limits = _limits(contents)
     allowed = limits.get("classes")
@@ -188,7 +188,7 @@ def _require_accepted(contents: Contents, answers: dict[int, Any]) -> None:
             raise InputError(f"the label {y!r} of ticket {ticket} is too large for the run's model")
         labels[ticket] = y
         if "most_classes" in limits:
-            known = [label for _, label in contents.book.known]
+            known = [label for _, label in contents.ledger.known]
             classes = distinct([*limits["declared"], *known, *labels.values()])
             if len(classes) > limits["most_classes"]:
                 raise InputError(
@@ -197,19 +197,19 @@ def _require_accepted(contents: Contents, answers: dict[int, Any]) -> None:
                 )
 
 
-def _limits(contents: Contents) -> dict[str, Any]:
+def _limits(contents: RunState) -> dict[str, Any]:
     """What the rule says of its labels. Where it is not recorded, what `select` was told."""
     limits: dict[str, Any] = contents.about.get("label_limits", contents.about)
     return limits
 
 
-def _classes(contents: Contents) -> list[Any]:
+def _classes(contents: RunState) -> list[Any]:
     limits = _limits(contents)
     declared = [*contents.about.get("classes", []), *limits.get("classes", [])]
     return distinct([*declared, *limits.get("declared", []), *(y for _, y in contents.labels)])
 
 
-def task_of(contents: Contents) -> Task | None:
+def task_of(contents: RunState) -> Task | None:
     """`select` and ready-made rules record it. Else it shows only by a label with a fraction."""
     if task := contents.about.get("task") or _limits(contents).get("task"):
         return Task(task)
@@ -271,7 +271,7 @@ def _skips(sheet: Sheet) -> set[int]:
     return skips
 
 
-def _tickets(contents: Contents, sheet: Sheet, lines: list[int]) -> Iterable[tuple[int, Ticket]]:
+def _tickets(contents: RunState, sheet: Sheet, lines: list[int]) -> Iterable[tuple[int, Ticket]]:
     """Rows are found by ticket, since a spreadsheet may turn an id into a number or a date."""
     by_ticket, by_id, check = (_column(sheet, name) for name in ("ticket", "id", "check"))
     name = by_ticket or by_id
@@ -281,7 +281,7 @@ def _tickets(contents: Contents, sheet: Sheet, lines: list[int]) -> Iterable[tup
     for line in lines:
         ticket, cell = None, cells[line]
         if not by_ticket:
-            ticket = contents.book.with_id(unquoted(str(cell)))
+            ticket = contents.ledger.with_id(unquoted(str(cell)))
         elif float(cell).is_integer() and 1 <= cell <= len(contents.tickets):
             ticket = contents.tickets[int(cell) - 1]
         if ticket is None:

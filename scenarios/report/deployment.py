@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from poolstream.agents import Setting, Swap
-from poolstream.agents.live.settings import NEEDLESS_RELAXING
+from poolstream.agents.algorithms.swap import NEEDLESS_RELAXING
 from poolstream.scenarios.planning.plan import Candidate
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.report.reproduce import with_flags

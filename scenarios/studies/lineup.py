@@ -8,7 +8,7 @@ from typing import Any
 
 from poolstream.agents import Agent, Decider, InputError, Role, Secretary
 from poolstream.agents.algorithms import AGENTS
-from poolstream.agents.episodes.periods import require_within_budget
+from poolstream.agents.episodes.chain import require_period
 from poolstream.agents.rule import Rule
 from poolstream.scenarios.options import Use
 from poolstream.scenarios.settings import Settings
@@ -53,7 +53,7 @@ def objection(entrant: Entrant, rule: Rule, settings: Settings) -> str | None:
     try:
         agent = entrant.agent(rule, settings)
         if settings.period is not None:
-            require_within_budget(agent)
+            require_period(agent, settings.period)
     except InputError as error:
         return str(error)
     missed = [name for name in settings.changed(Use.LAW) if name not in entrant.took]

@@ -6,10 +6,10 @@ from importlib import metadata
 from typing import Any, NamedTuple
 
 from poolstream.agents.agent import Cost, Guarantee, Role, Setting
+from poolstream.agents.episodes.chain import UNSPENT
 from poolstream.agents.theory import Bounds
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.grid import is_described
-from poolstream.sim.agent.process import UNSPENT
 from poolstream.sim.run import Ending
 from poolstream.sim.study.summary import Metric
 from poolstream.sim.trace.words import Words

@@ -1,45 +1,25 @@
-"""Running an agent on its port: a generator of requests, or a user's own SimPy process."""
+"""The agent's SimPy process. It runs a generator of requests, or is a user's own."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
 
-import numpy as np
 import simpy
 
 from poolstream.agents.agent import Agent, Role
-from poolstream.agents.episodes.periods import episode_agent, episode_seed, period_of
-from poolstream.agents.hints import Refit
+from poolstream.agents.episodes.chain import period_of
+from poolstream.agents.episodes.episode import Episode, Finish
 from poolstream.agents.protocol import Await, Keep, Note, Select
-from poolstream.agents.seeds import generator
 from poolstream.sim.actor import Behaviour
 from poolstream.sim.agent.port import Port, RunEnded
 from poolstream.sim.agent.request import Request
 from poolstream.sim.run import Ending
 
-UNSPENT = "a period ended before its budget was spent"
 RAN_OUT = "offers ran out before enough were accepted"
 
 _OFFERS = 100
 """The most offers that a baseline makes for each acceptance that it needs."""
-
-
-class Periods(NamedTuple):
-    """`seed` and `purpose` give the generator of the first episode."""
-
-    length: float
-    number: int
-    seed: int
-    purpose: str
-
-
-class Manner(NamedTuple):
-    """How an agent's generator is run; see `World.agent`. `think` draws a time."""
-
-    think: Callable[[], float] | None = None
-    counts_acceptances: bool = False
-    periods: Periods | None = None
 
 
 @dataclass(frozen=True)
@@ -56,96 +36,119 @@ class Process(Agent):
         return getattr(self.behaviour, "__name__", "process")
 
 
-def drive(port: Port, manner: Manner) -> Behaviour:
-    """An interrupt that the agent does not catch ends its run."""
-    with suppress(RunEnded):
-        try:
-            if isinstance(port.agent, Process):
-                port.finish((yield from port.agent.behaviour(port.env, port)))
-            elif manner.periods is not None:
-                port.finish((yield from _by_periods(port, manner, manner.periods)))
-            else:
-                agent = port.agent.after([]) if _must_be_shielded(port) else port.agent
-                port.finish((yield from _Episode(port, manner, agent, port.rng).follow()))
-        except simpy.Interrupt:
-            port.cut_off(Ending.INTERRUPT)
+@dataclass(frozen=True)
+class AgentProcess:
+    """How an agent is run on its port; see `World.agent`.
 
+    Args:
+        port: The agent's port.
+        think: Draws the seconds that it takes over responses.
+        counts_acceptances: Whether its budget counts only selections that get a response.
+        period: The seconds after which its budget renews.
+        periods: How many of those it runs.
+    """
 
-def _must_be_shielded(port: Port) -> bool:
-    """Whether its rule may meet `NO_LABEL`. A user's own agent deals with that itself."""
-    oracles = (desk.oracle for desk in port.desks)
-    may_lose = port.source.is_exclusive or any(oracle.may_give_nothing for oracle in oracles)
-    return may_lose and port.agent.role is not Role.OTHER
+    port: Port
+    think: Callable[[], float] | None = None
+    counts_acceptances: bool = False
+    period: float | None = None
+    periods: int = 1
 
+    def behaviour(self) -> Behaviour:
+        """Begin the first episode, and give the process that runs all of them."""
+        if self.period is None:
+            self.port.begin_episode()
+        else:
+            self.port.begin_period(period_of(self.port.env.now, self.period))
+        return self._run()
 
-def _by_periods(port: Port, manner: Manner, periods: Periods) -> Behaviour:
-    """An episode for each period. One that is still running at the end of its period is dropped."""
-    env, order, first = port.env, list[int](), period_of(port.env.now, periods.length)
-    for number in range(periods.number):
-        port.begin_period()
-        rng = generator(episode_seed(periods.seed, number), periods.purpose)
-        episode = _Episode(port, manner, episode_agent(port.agent, port.history()), rng)
-        episode.end = env.timeout((first + number + 1) * periods.length - env.now)
-        kept = len(port.kept)
-        order += (yield from episode.follow()) or port.kept[kept:]
-        if episode.end.processed and UNSPENT not in port.doubts:
-            port.doubts.append(UNSPENT)
-            port.send(Note(UNSPENT))
-        if number + 1 < periods.number:
-            yield episode.end
-    return order
-
-
-class _Episode:
-    """One run of an agent's generator, which stops early at the event `end`, if there is one."""
-
-    def __init__(self, port: Port, manner: Manner, agent: Agent, rng: np.random.Generator):
-        self.end: simpy.Event | None = None
-        self._port, self._manner, self._kept = port, manner, len(port.kept)
-        self._steps = (_with_more_offers(agent) if manner.counts_acceptances else agent).start(rng)
-
-    def follow(self) -> Behaviour:
-        port, steps, reply = self._port, self._steps, None
-        think, counts_acceptances, _ = self._manner
-        while self.end is None or not self.end.processed:
+    def _run(self) -> Behaviour:
+        """An interrupt that the agent does not catch ends its run."""
+        port = self.port
+        order = None
+        with suppress(RunEnded):
             try:
-                request = steps.send(reply)
-            except StopIteration as end:
-                if counts_acceptances:
-                    port.send(Note(RAN_OUT))
-                return end.value
-            if type(request) is Refit:
-                reply = None
-                continue
+                if isinstance(port.agent, Process):
+                    order = yield from port.agent.behaviour(port.env, port)
+                elif self.period is None:
+                    yield from self._follow(period_end=None)
+                else:
+                    yield from self._by_periods(self.period)
+                port.finish(order)
+            except simpy.Interrupt:
+                port.cut_off(Ending.INTERRUPT)
+
+    def _by_periods(self, length: float) -> Behaviour:
+        port = self.port
+        first = period_of(port.env.now, length)
+        for following in range(first + 1, first + self.periods + 1):
+            is_last = following == first + self.periods
+            end = port.env.timeout(following * length - port.env.now)
+            # As a callback, the turn comes before whatever else happens at that instant.
+            end.callbacks.append(partial(self._turn, following, is_last))
+            yield from self._follow(end)
+            if not is_last:
+                yield end
+
+    def _turn(self, number: int, is_last: bool, _: simpy.Event) -> None:
+        if self.port.closed.triggered:
+            return
+        if not is_last:
+            self.port.begin_period(number)
+        elif not self.port.episode.has_ended:
+            self.port.end_period(number)
+
+    def _follow(self, period_end: simpy.Event | None) -> Behaviour:
+        """Serve an episode's requests until it ends, or its period does."""
+        port = self.port
+        episode = port.episode
+        reply = None
+        while not (episode.has_ended or _is_over(period_end)):
+            request = episode.next_request(reply)
             reply = port.send(request)
             if isinstance(reply, Request):
-                reply = (yield reply) if self.end is None else (yield from self._until_end(reply))
-            if think is not None and isinstance(request, Await):
-                yield port.think(think())
-            is_offer = counts_acceptances and isinstance(request, Select | Keep)
-            if is_offer and (yield from self._is_full()):
-                break
-        return None
+                reply = yield from _until(reply, period_end)
+            if _is_over(period_end):
+                return
+            if self.think is not None and isinstance(request, Await):
+                yield from _until(port.think(self.think()), period_end)
+            if self.counts_acceptances:
+                yield from self._count_acceptances(episode, request, period_end)
+        if episode.has_ended and not _is_over(period_end):
+            port.end_episode()
 
-    def _until_end(self, request: Request) -> Behaviour:
-        with request:
-            yield request if self.end is None else request | self.end
-        return request.value if request.triggered else None
+    def _count_acceptances(
+        self, episode: Episode, request: object, period_end: simpy.Event | None
+    ) -> Behaviour:
+        """After an offer, wait until another could not exceed the budget, or none is needed."""
+        port = self.port
+        if isinstance(request, Finish):
+            port.send(Note(RAN_OUT))
+        while isinstance(request, Select | Keep) and not _is_over(period_end):
+            kept = episode.kept
+            if sum(ticket not in port.fates for ticket in kept) < port.agent.budget:
+                return
+            unanswered = episode.ledger.unanswered(kept)
+            if not unanswered:
+                port.send(Finish())
+                return
+            yield from _until(port.wait(unanswered, for_any=True), period_end)
 
-    def _is_full(self) -> Behaviour:
-        """Wait until another offer could not exceed the budget, or none is needed."""
-        port, budget = self._port, self._port.agent.budget
-        while self.end is None or not self.end.processed:
-            own = port.kept[self._kept :]
-            out, standing = port.unanswered(own), sum(t not in port.fates for t in own)
-            if standing < budget or not out:
-                return standing >= budget
-            yield from self._until_end(port.wait(out, for_any=True))
-        return True
 
-
-def _with_more_offers(agent: Agent) -> Agent:
+def with_more_offers(agent: Agent) -> Agent:
     """An agent that goes on through its pool. A baseline keeps its ratio of q to m."""
     if agent.role in (Role.RIVAL, Role.RANDOM):
         return replace(agent, pool_size=_OFFERS * agent.pool_size, budget=_OFFERS * agent.budget)
     return replace(agent, budget=agent.pool_size)
+
+
+def _is_over(period_end: simpy.Event | None) -> bool:
+    return period_end is not None and period_end.processed
+
+
+def _until(event: simpy.Event, period_end: simpy.Event | None) -> Behaviour:
+    """The value of an event, unless the period ends first."""
+    if period_end is None:
+        return (yield event)
+    fired = yield event | period_end
+    return fired[event] if event in fired else None  # noqa: SIM401 (It has no `get`.)

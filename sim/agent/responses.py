@@ -1,4 +1,4 @@
-"""The oracles' side of a port: an agent's jobs, and its waits for their responses."""
+"""An agent's link to its oracles: the jobs that it has sent, and its waits for their responses."""
 
 import math
 from collections.abc import Sequence
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import simpy
 
-from poolstream.agents.ledger import Selection
-from poolstream.agents.scoring.history import NO_LABEL
+from poolstream.agents.elements import NO_LABEL
+from poolstream.agents.ledger import Ticket
 from poolstream.sim.agent.request import Request
 from poolstream.sim.oracle.actor import Desk, Job
 from poolstream.sim.oracle.staff import Fate
@@ -15,41 +15,44 @@ from poolstream.sim.source.chunks import Span
 from poolstream.sim.trace.recording import Recorder
 
 
-class _Wait(NamedTuple):
+class _OpenWait(NamedTuple):
     tickets: Sequence[int]
-    open: set[int]
+    unanswered: set[int]
     is_for_any: bool
 
 
-class Tickets:
+class OracleLink:
     """`fates` says, by ticket, why a selection got no response."""
 
-    def __init__(self, env: simpy.Environment, log: Recorder):
+    def __init__(self, env: simpy.Environment, recorder: Recorder):
         self.fates: dict[int, Fate] = {}
-        self._env, self._log, self._ledger = env, log, log.ledger
+        self._env = env
+        self._recorder = recorder
+        self._ledger = recorder.ledger
         self._jobs: list[Job] = []
-        self._waits: dict[Request, _Wait] = {}
+        self._waits: dict[Request, _OpenWait] = {}
         self._is_closed = False
 
-    def send(
-        self, selection: Selection, chunk: Span, desks: Sequence[Desk], *, is_gone: bool
-    ) -> None:
-        job = Job(self._ledger.name, selection, chunk, self._answered, desks[1:])
+    def send(self, ticket: Ticket, chunk: Span, desks: Sequence[Desk], *, is_taken: bool) -> None:
+        """Send a selection to the first of some oracles, unless another agent has taken it."""
+        first, *later = desks
+        job = Job(self._recorder.name, ticket, chunk, reply=self._answered, later=later)
         self._jobs.append(job)
-        if is_gone:
-            desks[0].drop(job, Fate.TAKEN)
+        if is_taken:
+            first.drop(job, Fate.TAKEN)
         else:
-            desks[0].submit(job)
+            first.submit(job)
 
-    def wait(self, tickets: Sequence[int], *, is_for_any: bool = False) -> Request:
-        if self._waits:
-            for earlier in [event for event in self._waits if event.is_abandoned]:
-                self._end(earlier)
-        event, unanswered = Request(self._env, self._end), self._ledger.unanswered(tickets)
-        if unanswered and not (is_for_any and len(unanswered) < len(tickets)):
-            self._waits[event] = _Wait(tickets, set(unanswered), is_for_any)
-        else:
+    def wait(self, tickets: Sequence[int], *, for_any: bool = False) -> Request:
+        """An event that fires with the responses, once all are there or `for_any` one."""
+        for earlier in [event for event in self._waits if event.is_abandoned]:
+            self._end(earlier)
+        event = Request(self._env, self._end)
+        unanswered = self._ledger.unanswered(tickets)
+        if not unanswered or (for_any and len(unanswered) < len(tickets)):
             event.succeed(self._ledger.responses(tickets))
+        else:
+            self._waits[event] = _OpenWait(tickets, set(unanswered), for_any)
         return event
 
     def stop(self, now: float) -> None:
@@ -61,24 +64,28 @@ class Tickets:
         """Stop, ignore later responses, and say what the jobs cost."""
         self.stop(now)
         self._is_closed = True
-        jobs, self._jobs = self._jobs, []  # They refer back here; see `Port._close`.
-        return math.fsum(job.paid + job.owed for job in jobs)
+        money = math.fsum(job.paid + job.owed for job in self._jobs)
+        self._jobs = []  # They refer back here, which would keep a finished run in memory.
+        return money
 
     def _end(self, event: Request, now: float | None = None) -> None:
-        if (wait := self._waits.pop(event, None)) is not None:
-            self._log.wait(event.asked, self._env.now if now is None else now, max(wait.open))
+        wait = self._waits.pop(event, None)
+        if wait is not None:
+            now = self._env.now if now is None else now
+            self._recorder.wait(event.asked, now, max(wait.unanswered))
 
-    def _answered(self, selection: Selection, y: Any) -> None:
+    def _answered(self, ticket: Ticket, y: Any) -> None:
         if self._is_closed:
             return
-        ticket = selection.ticket
+        number = ticket.ticket
         if isinstance(y, Fate):
-            self.fates[ticket], y = y, NO_LABEL
-        self._ledger.answer(ticket, y)
+            self.fates[number] = y
+            y = NO_LABEL
+        self._ledger.answer(number, y)
         for event, wait in list(self._waits.items()):
-            if ticket in wait.open:
-                wait.open.remove(ticket)
-                if wait.is_for_any or not wait.open:
+            if number in wait.unanswered:
+                wait.unanswered.remove(number)
+                if wait.is_for_any or not wait.unanswered:
                     del self._waits[event]
-                    self._log.wait(event.asked, self._env.now, ticket)
+                    self._recorder.wait(event.asked, self._env.now, number)
                     event.succeed(self._ledger.responses(wait.tickets))

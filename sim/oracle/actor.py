@@ -14,7 +14,7 @@ import numpy as np
 import simpy
 
 from poolstream.agents.elements import Array, Pair, item
-from poolstream.agents.ledger import Selection
+from poolstream.agents.ledger import Ticket
 from poolstream.agents.seeds import generator
 from poolstream.sim.actor import SLACK, Behaviour, spawn
 from poolstream.sim.channel import Channel
@@ -50,9 +50,9 @@ class Job:
     """
 
     agent: str
-    selection: Selection
+    selection: Ticket
     span: Span
-    reply: Callable[[Selection, Any], None]
+    reply: Callable[[Ticket, Any], None]
     later: Sequence["Desk"] = ()
     paid: float = 0.0
     owed: float = 0.0

@@ -33,7 +33,7 @@ class Scan:
     """A message to the source: advance `watch` from `position`, then call `reply`.
 
     `reply` gets the reason why the request cannot be met, or None. A scan never passes position
-    `limit` or time `deadline`; at the deadline the port closes itself. A `peek` takes no time.
+    `limit` or time `deadline`; at the deadline the port closes itself.
     On an exclusive source, agents of lower `rank` see an element first.
     """
 
@@ -43,7 +43,6 @@ class Scan:
     deadline: float
     reply: Callable[["Scan", Ending | None], None]
     rank: int
-    peek: bool = False
     visited: list[Span] = field(default_factory=list)
     keeps_chunks: bool = False
     is_cancelled: bool = False
@@ -114,7 +113,7 @@ class Source:
     def position_at(self, time: float, position: int) -> int:
         """The first element from `position` on that arrives at `time` or later."""
         time -= self._origin
-        while (chunk := self._chunk_from(position)) is not None:
+        while (chunk := self.chunk_from(position)) is not None:
             position = max(position, chunk.start)
             if chunk.times.item(position - chunk.start) >= time:
                 return position
@@ -126,31 +125,34 @@ class Source:
     def time_of(self, chunk: Span, position: int) -> float:
         return float(self._origin + chunk.times.item(position - chunk.start))
 
-    def held(self, stop: int) -> range | Present:
-        """The positions before `stop` of the elements that can still be selected."""
+    def held(self, start: int, stop: int) -> range | Present:
+        """The positions from `start` to before `stop` that can still be selected."""
         assert self.hold is not None
         now = self._env.now * (1 - SLACK)
         if self.hold.fixed is not None and not self._taken:
-            return range(min(self.position_at(now - self.hold.fixed, 0), stop), stop)
+            first = max(self.position_at(now - self.hold.fixed, 0), start)
+            return range(min(first, stop), stop)
         here = [c.elements.index[self._leaves(c) >= now - self._origin] for c in self._held]
         positions = np.concatenate([[stop], *here])
         if self._taken:
             positions = positions[~np.isin(positions, list(self._taken))]
-        return Present(positions[positions < stop], stop)
+        return Present(positions[(positions >= start) & (positions < stop)], stop)
 
-    def newest_first(self, held: range | Present, start: int) -> Iterator[Elements]:
-        """Blocks of the elements that are held, from position `start` on."""
+    def newest_first(self, held: range | Present) -> Iterator[Elements]:
+        """Blocks of the elements at some held positions."""
         for chunk in self._held[::-1]:
-            first, stop = max(start, chunk.start), min(held.stop, chunk.stop)
+            stop = min(held.stop, chunk.stop)
             if isinstance(held, Present):
-                positions = held.positions[(held.positions >= first) & (held.positions < stop)]
+                positions = held.positions[
+                    (held.positions >= chunk.start) & (held.positions < stop)
+                ]
                 yield chunk.elements[positions - chunk.start]
-            elif (first := max(first, held.start)) < stop:
+            elif (first := max(chunk.start, held.start)) < stop:
                 yield chunk.elements[first - chunk.start : stop - chunk.start]
 
     def find(self, position: int) -> tuple[Span, Elements] | None:
         """An element that has arrived and its chunk, unless its hold is over."""
-        chunk = self._chunk_from(position)
+        chunk = self.chunk_from(position)
         if chunk is None or (offset := position - chunk.start) < 0:
             return None
         is_held = self._leaves(chunk).item(offset) >= self._env.now * (1 - SLACK) - self._origin
@@ -160,7 +162,7 @@ class Source:
         """How many elements before `stop` left unselected at the end of their hold."""
         if self.hold is None:
             return None
-        held = self.held(stop)
+        held = self.held(0, stop)
         return stop - len(held) - sum(p < stop and p not in held for p in {*selected, *self._taken})
 
     def _leaves(self, chunk: Span) -> Array:
@@ -175,10 +177,9 @@ class Source:
         while not (watch.done or scan.is_cancelled):
             if scan.position >= scan.limit:
                 return self._reply(scan, Ending.CAP)
-            chunk = self._chunk_from(scan.position)
+            chunk = self.chunk_from(scan.position)
             if chunk is None:
-                clipped = scan.peek and watch.request.within is not None
-                return self._reply(scan, None if clipped else Ending.STREAM)
+                return self._reply(scan, Ending.STREAM)
             stop = int(min(chunk.stop, scan.limit))
             if scan.deadline < self.time_of(chunk, stop - 1):
                 stop = self.position_at(math.nextafter(scan.deadline, math.inf), scan.position)
@@ -189,8 +190,8 @@ class Source:
             scan.visited.append(chunk)
             if self.is_exclusive:
                 return self._queue_for(scan, chunk)
-            self._advance(scan, chunk, stop)
-            if not watch.done and not scan.peek:
+            scan.position = self.advance(watch, chunk, scan.position, stop, scan.passing)
+            if not watch.done:
                 self._arrival(scan).callbacks.append(lambda _: self._scan(scan))
                 return None
         return None if scan.is_cancelled else self._reply(scan, None)
@@ -204,7 +205,9 @@ class Source:
             if position in self._taken:
                 scan.position += scan.watch.skip(1)
             elif not scan.is_cancelled:
-                self._advance(scan, chunk, position + 1)
+                scan.position = self.advance(
+                    scan.watch, chunk, position, position + 1, scan.passing
+                )
             if scan.watch.done:
                 scan.reply(scan, None)
             else:
@@ -218,22 +221,26 @@ class Source:
             lambda _: _Turn(self._env, scan.rank).callbacks.append(show)
         )
 
-    def _advance(self, scan: Scan, chunk: Span, stop: int) -> None:
-        watch, request = scan.watch, scan.watch.request
-        while scan.position < stop and not watch.done:
+    def advance(
+        self, watch: Watch, chunk: Span, position: int, stop: int, passing: Passing | None = None
+    ) -> int:
+        """Show a watch a chunk's elements from `position` to at most `stop`. Returns the next."""
+        request = watch.request
+        while position < stop and not watch.done:
             # Growing with the wait bounds the work spent past the match by the work before it.
             size = self._scan_block or max(
                 request.n + request.n // 16, request.expect, watch.seen, SMALLEST_SCAN
             )
-            offset = scan.position - chunk.start
+            offset = position - chunk.start
             block = chunk.elements[offset : min(offset + size, stop - chunk.start)]
             used = watch.advance(block)
-            scan.position += used
-            if scan.passing is not None:
-                scan.passing.add(block[:used], self._origin + chunk.times[offset : offset + used])
+            position += used
+            if passing is not None:
+                passing.add(block[:used], self._origin + chunk.times[offset : offset + used])
+        return position
 
     def _reply(self, scan: Scan, reason: Ending | None) -> None:
-        if scan.peek or reason:
+        if reason:
             scan.reply(scan, reason)
         else:
             self._arrival(scan).callbacks.append(lambda _: scan.reply(scan, None))
@@ -243,7 +250,7 @@ class Source:
         time = self.time_of(scan.visited[-1], scan.position - 1)
         return simpy.Timeout(self._env, max(time - self._env.now, 0.0))
 
-    def _chunk_from(self, position: int) -> Span | None:
+    def chunk_from(self, position: int) -> Span | None:
         """The first chunk still held that ends after a position; None past the stream's end."""
         held = self._held
         while position >= self._drawn:

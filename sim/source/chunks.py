@@ -11,9 +11,9 @@ import numpy as np
 
 from poolstream.agents.elements import Array, Elements, join
 from poolstream.agents.errors import InputError
-from poolstream.agents.seeds import generator
+from poolstream.agents.seeds import Tape, generator
 from poolstream.sim.source.arrivals import Arrivals, Poisson, Regular
-from poolstream.sim.source.random_access import Tape, far_times
+from poolstream.sim.source.random_access import far_times
 from poolstream.sim.source.streams import Sampler, Stream, Table
 
 FIRST_CHUNK = 256
@@ -94,7 +94,7 @@ def _drawn(feed: Feed, seed: int, prefix: str, past: Callable[[], float]) -> Ite
         start, size, last = start + n, min(2 * size, LARGEST_CHUNK), times.item(n - 1)
         if start >= FAR and isinstance(feed.arrivals, Poisson | Regular) and _is_endless(feed):
             # A tag is the same as if all had been drawn, which is how a live run finds it too.
-            draws, ties = (Tape(rng, rng.bit_generator.state) for rng in (elements, tags))
+            draws, ties = Tape(elements), Tape(tags)
             for first, times in far_times(feed.arrivals, clock, start, size, last, past):
                 values, ys, rows = feed.stream.take(draws.track(first), first, size)
                 index = np.arange(first, first + size)

@@ -5,31 +5,14 @@ position alone, so every agent still gets the same stream.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
 from poolstream.agents.elements import Array
+from poolstream.agents.seeds import Tape
 from poolstream.sim.source.arrivals import Poisson, Regular, Schedule
 
 _ENDS_AT_ONCE = 1024
-
-
-class Tape:
-    """A generator that can be wound to any place."""
-
-    def __init__(self, rng: np.random.Generator, origin: Any):
-        self._rng, self._origin = rng, origin
-
-    def at(self, place: int) -> np.random.Generator:
-        bits = self._rng.bit_generator
-        bits.state = self._origin
-        bits.advance(place)  # type: ignore[attr-defined]
-        return self._rng
-
-    def track(self, number: int) -> np.random.Generator:
-        """Tracks lie far apart, at a step that leaves no pattern in the generator's low bits."""
-        return self.at((number + 1) * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128)
 
 
 def far_times(
@@ -57,7 +40,7 @@ def far_times(
             yield start, arrivals.times(clock, start, size, 0.0)
             start += size
     lengths, inner = clock().spawn(2)
-    tape, ends, number = Tape(inner, inner.bit_generator.state), np.array([mean_by(last)]), 0
+    tape, ends, number = Tape(inner), np.array([mean_by(last)]), 0
     while True:
         ends = ends[-1] + np.append(0, lengths.standard_gamma(size, _ENDS_AT_ONCE).cumsum())
         place = 0

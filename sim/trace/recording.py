@@ -2,7 +2,7 @@
 
 import math
 
-from poolstream.agents.ledger import Ledger, Selection
+from poolstream.agents.ledger import Ledger, Ticket
 from poolstream.agents.protocol import Select
 from poolstream.sim.trace.events import Event, Trace
 from poolstream.sim.trace.score_sample import Passing
@@ -23,9 +23,9 @@ class Recorder:
     looks at elements one by one still leaves a short trace.
     """
 
-    def __init__(self, trace: Trace, ledger: Ledger, setting: str, now: float):
+    def __init__(self, trace: Trace, ledger: Ledger, name: str, setting: str, now: float):
         self.trace, self.ledger = trace, ledger
-        self.name = name = ledger.name
+        self.name = name
         self._round = 1
         self._watching: int | None = None
         self._attempts = 0
@@ -69,7 +69,7 @@ class Recorder:
             self.trace.add(Event(now, now, self.name, "attempt", round=len(self.ledger.kept) + 1))
 
     def select(
-        self, now: float, oracle: str, selection: Selection, request: Select, age: float
+        self, now: float, oracle: str, selection: Ticket, request: Select, age: float
     ) -> None:
         self._round = number = len(self.ledger.kept) + request.tentative
         where, ticket = (now, now, self.name, "select", oracle, number), selection.ticket

@@ -449,16 +449,12 @@ def test_a_vector_of_another_length_is_refused():
 
 
 @pytest.mark.parametrize("odd", ["a title", {"age": "years"}])
-def test_an_odd_first_element_does_not_fix_the_form(odd):
+def test_an_element_unlike_the_first_is_always_refused_aloud(odd):
     live = Live(Swap(ANY, 5, 2))
     live.offer(odd)
-    with pytest.raises(InputError):
-        live.offer({"age": 1})
-    with pytest.warns(LiveWarning, match="began again"):
-        feed(live, (({"age": n}, 0) for n in range(999)))
-    assert live.done
-    with pytest.raises(InputError):
-        [live.offer(odd) for _ in range(9)]
+    for _ in range(9):
+        with pytest.raises(InputError, match="first"):
+            live.offer({"age": 1})
 
 
 def test_a_blank_label_closes_no_ticket():

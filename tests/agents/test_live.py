@@ -89,7 +89,7 @@ def test_a_block_gives_the_picks_of_single_offers():
         (Secretary(highest, 3, 2), 1),
     ],
 )
-def test_the_shortcut_of_single_offers_changes_no_count_alarm_or_time(agent, drift):
+def test_single_offers_and_blocks_of_one_have_the_same_counts_alarms_and_times(agent, drift):
     drifting = [0.1, 0.3, 0.2, *(drift + np.random.default_rng(0).random(13_000))]
 
     def story(offer):

@@ -15,12 +15,9 @@ from poolstream.agents import (
     Swap,
     UtilityRule,
 )
-from poolstream.agents.episodes.periods import (
-    NO_LABEL,
-    episode_agent,
-    episode_seed,
-    require_within_budget,
-)
+from poolstream.agents.elements import NO_LABEL
+from poolstream.agents.episodes.chain import require_period
+from poolstream.agents.seeds import episode_seed
 from poolstream.sim import Sampler, simulate
 from poolstream.sim.demo import highest
 
@@ -40,9 +37,11 @@ def test_a_lost_label_teaches_nothing_and_its_element_is_not_picked_again(kind):
         seen.append(history)
         return lambda xs: xs
 
-    agent = episode_agent(kind(UtilityRule(fit, skips_copies=True), 60, 9), EARLIER, budget=3)
-    picks = [x for x, _ in simulate(agent, Sampler(draw)).output]
-    assert len(set(picks) - {8, 9}) == 3
+    agent = kind(UtilityRule(fit, skips_copies=True), 60, 3).after(EARLIER)
+    run = simulate(agent, Sampler(draw))
+    labelled = [x for x, _ in run.output]
+    assert len(set(labelled) - {8, 9}) == len(labelled) >= 2
+    assert len(run.trace.of("keep")) == 3
     assert all(
         history[0] == (9, "a") and NO_LABEL not in dict(history).values() for history in seen
     )
@@ -57,8 +56,9 @@ def test_a_black_box_sees_neither_lost_picks_nor_their_copies():
             assert all(y == ("a" if pool[slot] == 9 else "b") for slot, y in picked)
             return int(np.where(np.isin(pool, [pool[s] for s, _ in picked]), -1, pool).argmax())
 
-    run = simulate(episode_agent(Pool(Highest(), 60, 3), EARLIER), Sampler(draw))
-    assert run.output == [(7, NO_LABEL), (6, "b"), (5, "b")]
+    run = simulate(Pool(Highest(), 60, 3).after(EARLIER), Sampler(draw))
+    assert run.output == [(6, "b"), (5, "b")]
+    assert run.selected == 3
 
 
 def test_a_policy_learns_the_earlier_labels_and_no_lost_one():
@@ -71,7 +71,7 @@ def test_a_policy_learns_the_earlier_labels_and_no_lost_one():
         def learn(self, x, y):
             learned.append((x, y))
 
-    simulate(episode_agent(Decider(highest, 5, 2, Policy()), EARLIER), Sampler(draw))
+    simulate(Decider(highest, 5, 2, Policy()).after(EARLIER), Sampler(draw))
     assert learned == [(9, "a")]
 
 
@@ -81,7 +81,7 @@ def test_episodes_have_their_own_seeds():
 
 
 def test_agents_that_discard_labels_cannot_keep_to_a_budget():
-    require_within_budget(Secretary(highest, 20, 5, "last"))
+    require_period(Secretary(highest, 20, 5, "last"), 60)
     for kind in (Secretary, NoWait):
         with pytest.raises(InputError, match="period's budget"):
-            require_within_budget(kind(highest, 20, 5))
+            require_period(kind(highest, 20, 5), 60)

@@ -215,5 +215,5 @@ def test_a_real_server_labels_skips_and_corrects_while_each_side_restarts(
     end = json.loads(cli(line, input="").stdout)
     assert end["output"] == [{"x": f"message {n}", "y": "b"} for n in (1, 3, 4, 5)]
     assert [task.data["text"] for task in tasks(5)] == [f"message {n}" for n in range(1, 6)]
-    assert read_journal("job").book.answers == 7
+    assert read_journal("job").ledger.answers[-1].number == 7
     assert not [p for p in Path().iterdir() if p.is_file() and SECRET.encode() in p.read_bytes()]

@@ -87,7 +87,7 @@ def test_the_deployed_job_starts_from_the_plans_file_of_labels(cli):
     elements = write_table("t.csv").drop(columns="y").head(3).to_dict("records")
     lines = "\n".join(json.dumps({"x": x}) for x in elements)
     cli("", *shlex.split(found["commands"]["deploy"])[1:], input=lines)
-    assert len(read_journal("job.journal").book.known) == 9
+    assert len(read_journal("job.journal").ledger.known) == 9
 
 
 @pytest.mark.parametrize(

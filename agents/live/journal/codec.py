@@ -7,19 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import Elements, SparseRow
+from poolstream.agents.elements import NO_LABEL, Elements, SparseRow
 from poolstream.agents.errors import InputError
-from poolstream.agents.scoring.history import NO_LABEL
 
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _WRITER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
 
 
 def dumps(value: Any) -> str:
+    """A value as JSON."""
     return _WRITER.encode(encode(value))
 
 
 def loads(text: str) -> Any:
+    """The value that `dumps` wrote."""
     return decode(json.loads(text))
 
 
@@ -29,6 +30,7 @@ def dump_record(record: dict[str, Any]) -> str:
 
 
 def load_record(text: str) -> dict[str, Any]:
+    """The record that `dump_record` wrote."""
     return {key: decode(value) for key, value in json.loads(text).items()}
 
 
@@ -69,6 +71,7 @@ def encode(value: Any) -> Any:
 
 
 def decode(data: Any) -> Any:
+    """The value that `encode` was given."""
     if isinstance(data, list):
         return [decode(entry) for entry in data]
     if not isinstance(data, dict):

@@ -1,4 +1,4 @@
-"""The files beside a journal. None is ever written through a link."""
+"""A journal's file and those beside it. None is ever written through a link."""
 
 import os
 import sqlite3
@@ -6,6 +6,8 @@ import stat
 from pathlib import Path
 
 from poolstream.agents.errors import JournalError
+
+StrPath = str | os.PathLike[str]
 
 _WRITTEN_IN_PLACE = ("-wal", "-shm", "-journal", ".lock", ".count")
 _RECEIVED = """SELECT tickets + answers
@@ -15,6 +17,18 @@ _RECEIVED = """SELECT tickets + answers
 def side(path: Path, suffix: str) -> Path:
     """The file whose name is the journal's with a suffix."""
     return path.with_name(path.name + suffix)
+
+
+def connect(path: Path, mode: str) -> sqlite3.Connection:
+    """Only SQLite may open the file: closing any other handle would drop this process's locks."""
+    path = path.resolve()
+    require_no_links(path)
+    is_read_only = mode == "ro" and not os.access(path.parent, os.W_OK)
+    is_frozen = is_read_only and not side(path, "-wal").exists()
+    address = f"{path.as_uri()}?mode={mode}&immutable={int(is_frozen)}"
+    return sqlite3.connect(
+        address, timeout=30, isolation_level=None, check_same_thread=False, uri=True
+    )
 
 
 def require_no_links(path: Path) -> None:

@@ -1,6 +1,6 @@
 """Journals of format 1, which release 0.1.0 wrote: a header, a cursor, and a record a line.
 
-Its records are the steps of one episode, in the form that format 2 still gives them.
+Its records are the steps of one episode, in the form that later formats still give them.
 """
 
 import json
@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from poolstream.agents.elements import item
+from poolstream.agents.episodes.chain import ChainState
+from poolstream.agents.episodes.episode import EpisodeStart
 from poolstream.agents.errors import InputError, JournalError
 from poolstream.agents.live.journal.codec import dump_record, load_record
-from poolstream.agents.live.journal.read import Contents, Record, require_version
-from poolstream.agents.live.state import Episode, Plan
-from poolstream.agents.live.tickets import Answer, State, Ticket
+from poolstream.agents.live.state import Record, RunState
 
 _FIELDS = {
     "elements": ("index", "xs"),
@@ -21,20 +21,21 @@ _FIELDS = {
     "select": ("ticket", "element"),
     "response": ("ticket", "y"),
 }
+_SIGNS_OF_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
-def read_format1(path: Path, *, salvage: bool) -> Contents:
+def read_format1(path: Path, *, salvage: bool) -> RunState:
     """The file does not say which selections were kept. Until a replay does, the first are."""
     *lines, _torn = path.read_bytes().split(b"\n")
-    contents = Contents(_settings(path, lines[0] if lines else b""), version=1)
+    state = RunState(_settings(path, lines), version=1)
     try:
         cursor = json.loads(lines[1])
-        contents.steps = [line.decode() for line in lines[2:]]
-        records = list(map(_record, contents.steps))
+        records = [_record(line.decode()) for line in lines[2:]]
+        _take_steps(state, records)
         lost = cursor["synced"] - sum(len(line) + 1 for line in lines)
-        ends = [0 if lost > 0 else cursor["offered"], *(record["offered"] for record in records)]
-        _take(contents, records, max(ends))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        reached = [record["offered"] for record in records]
+        state.ledger.observed = max([0 if lost > 0 else cursor["offered"], *reached])
+    except _SIGNS_OF_DAMAGE as error:
         raise JournalError(f"{path} is damaged ({error}); it is left as it is") from None
     if lost > 0 and not salvage:
         raise JournalError(
@@ -42,48 +43,53 @@ def read_format1(path: Path, *, salvage: bool) -> Contents:
             " copy, or use salvage to go on from its last whole record, which may buy those labels"
             " again"
         )
-    return contents
+    return state
 
 
-def _settings(path: Path, line: bytes) -> Record:
+def _settings(path: Path, lines: list[bytes]) -> Record:
     try:
-        header: Record = json.loads(line)
+        header: Record = json.loads(lines[0])
         is_known = header.pop("format") == "poolstream-journal" and "budget" in header
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except _SIGNS_OF_DAMAGE:
         is_known = False
     if not is_known:
         raise JournalError(f"{path} is not a poolstream journal, or has lost its header")
-    require_version(path, header.pop("version", None), (1,))
+    version = header.pop("version", None)
+    if version != 1:
+        raise JournalError(f"{path} has journal format {version}, which this release cannot read")
     return header
 
 
 def _record(line: str) -> Record:
     """0.1.0 took in elements that are nested too deeply to read. The replay will stop at those."""
     try:
-        plain = json.loads(line)
+        plain: Record = json.loads(line)
         if plain.keys() != {"kind", "offered", *_FIELDS[plain["kind"]]}:
             raise ValueError(f"a record has the fields {list(plain)}")
-        return load_record(line) if plain["kind"] != "attempt" else dict(plain)
+        record = plain if plain["kind"] == "attempt" else load_record(line)
+        dump_record(record)
     except RecursionError:
         return {"kind": "unreadable", "offered": 0}
+    return record
 
 
-def _take(contents: Contents, records: list[Record], offered: int) -> None:
-    book, budget, shown = contents.book, contents.settings["budget"], Record()
-    for place, record in enumerate(records):
-        if record["kind"] in ("attempt", "unreadable"):
-            contents.steps[place] = dump_record(record)
-        elif record["kind"] == "elements":
+def _take_steps(state: RunState, records: list[Record]) -> None:
+    ledger = state.ledger
+    shown: Record = {}
+    for record in records:
+        state.memory.steps.append((record["kind"], dump_record(record)))
+        if record["kind"] == "elements":
             shown = record
+            position = shown["index"][0]
             with suppress(InputError):
-                xs, position = record["xs"], record["index"][0]
-                contents.form = contents.form.after(xs, position, vectors=False)
-                contents.first = xs[:1] if position == 0 else contents.first
+                state.element_type = state.element_type.after(shown["xs"], position, vectors=False)
+                if position == 0:
+                    state.first = shown["xs"][:1]
         elif record["kind"] == "select":
             x = item(shown["xs"], shown["index"].index(record["element"]))
-            book.issue(Ticket(record["ticket"], record["element"], x))
+            ledger.issue(record["element"], x, time=None)
         elif record["kind"] == "response":
-            book.settle(Answer(book.answers + 1, record["ticket"], State.ANSWERED, record["y"]))
-    book.kept = [ticket.ticket for ticket in book.tickets[:budget]]
-    contents.cursor.offered = contents.cursor.observed = offered
-    contents.plan = Plan(episodes=1, running=Episode(0, budget))
+            ledger.answer(record["ticket"], record["y"])
+    budget = state.settings["budget"]
+    ledger.kept = [ticket.ticket for ticket in ledger.tickets[:budget]]
+    state.chain = ChainState(episodes=1, running=EpisodeStart(number=0, budget=budget))

@@ -2,37 +2,38 @@
 
 import os
 import shutil
+from contextlib import ExitStack
+from copy import copy
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from poolstream.agents.errors import JournalError
 from poolstream.agents.live.journal.codec import dumps
-from poolstream.agents.live.journal.files import require_no_links, side, sync_folder
+from poolstream.agents.live.journal.files import StrPath, require_no_links, side, sync_folder
 from poolstream.agents.live.journal.format1 import read_format1
 from poolstream.agents.live.journal.read import (
-    Contents,
     Damaged,
     NotSQLite,
-    Record,
-    StrPath,
-    inbox,
-    load,
+    load_whole,
+    read_inbox,
     reading,
     salvaged,
 )
-from poolstream.agents.live.journal.replay import replayed
-from poolstream.agents.live.journal.write import Journal, create
-from poolstream.agents.live.settings import Terms
-from poolstream.agents.live.validation import Intake
+from poolstream.agents.live.journal.replay import replay_apart
+from poolstream.agents.live.journal.schema import VERSION
+from poolstream.agents.live.journal.write import Journal, create, rewrite
+from poolstream.agents.live.settings import LiveSettings
+from poolstream.agents.live.state import EpisodeMemory, Record, RunState
 from poolstream.agents.scoring.history import continued
 
-_MAY_CHANGE = ("budget", "patience", "period", "expire")
 _NOT_IN_FORMAT_1 = ("lag", "reference", "hold")
 
 
-def take_lock(given: StrPath) -> tuple[Path, Any]:
+def open_journal(
+    given: StrPath, settings: LiveSettings, new: RunState, *, salvage: bool
+) -> Journal:
+    """Lock the journal at a path, in the current format. If there is none, it begins as `new`."""
     from filelock import FileLock, Timeout
 
     path = Path(given).resolve()
@@ -40,49 +41,55 @@ def take_lock(given: StrPath) -> tuple[Path, Any]:
         raise JournalError(f"{given} is not a file in an existing folder")
     require_no_links(path)
     lock = FileLock(side(path, ".lock"), blocking=False, thread_local=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise JournalError(f"{given} is in use by another run; close that one first") from None
-    return path, lock
+    with ExitStack() as on_failure:
+        try:
+            on_failure.enter_context(lock)
+        except Timeout:
+            raise JournalError(f"{given} is in use by another run; close that one first") from None
+        if path.exists():
+            _make_current(path, settings, new, salvage=salvage)
+        else:
+            create(path, new)
+        journal = Journal(path, on_close=lock.release)
+        on_failure.pop_all()
+    return journal
 
 
-def open_journal(path: Path, terms: Terms, new: Contents, *, salvage: bool) -> Journal:
-    """The journal at `path`, in the current format. If there is none, it begins as `new`."""
-    if not path.exists():
-        create(path, new)
-        return Journal(path)
+def _make_current(path: Path, settings: LiveSettings, new: RunState, *, salvage: bool) -> None:
     try:
         with reading(path) as database:
-            old = load(database, whole=True)
-            inbox(database)
-        _require_alike(path, old, new)
+            old = load_whole(database)
+            inbox = read_inbox(database)
     except NotSQLite:
         old = read_format1(path, salvage=salvage)
         old.settings |= {key: new.settings[key] for key in _NOT_IN_FORMAT_1 if key in new.settings}
         _require_alike(path, old, new)
-        _settle_output(old, terms)
+        _settle_output(old, settings)
         _keep_copy(path, ".format1")
         create(path, old)
     except Damaged:
         if not salvage:
             raise
-        rest = salvaged(path, new.settings)
-        rest.book.known = rest.book.known or new.book.known
-        _require_alike(path, rest, new)
+        old = salvaged(path, new.settings)
+        old.ledger.known = old.ledger.known or new.ledger.known
+        _require_alike(path, old, new)
         _keep_copy(path, ".damaged")
-        create(path, rest)
-    return Journal(path)
+        create(path, old)
+    else:
+        _require_alike(path, old, new)
+        if old.version < VERSION:
+            rewrite(path, old, inbox.values())
 
 
-def _require_alike(path: Path, old: Contents, new: Contents) -> None:
-    then, now = old.settings, new.settings
-    for key in dict.fromkeys([*now, *then]):
+def _require_alike(path: Path, old: RunState, new: RunState) -> None:
+    then = old.settings
+    now = new.settings
+    for key in now | then:
         if then.get(key) != now.get(key) and not _may_change(key, then, now):
             raise JournalError(
                 f"{path} was written with {key}={then.get(key)!r}, not {now.get(key)!r}"
             )
-    if new.book.known and dumps(new.book.known) != dumps(old.book.known):
+    if new.ledger.known and dumps(new.ledger.known) != dumps(old.ledger.known):
         raise JournalError(f"{path} began with other starting labels; leave them out to resume it")
 
 
@@ -92,27 +99,33 @@ def _may_change(key: str, then: Record, now: Record) -> bool:
         return "period" in now
     if key == "budget":
         return bool("period" in now or now["budget"] > then["budget"])
-    return key in _MAY_CHANGE
+    return key in ("patience", "expire")
 
 
-def _settle_output(old: Contents, terms: Terms) -> None:
-    """Find which selections 0.1.0 kept, and in what order. Its rules all bought copies."""
-    rule = continued(terms.agent.rule, [])
+def _settle_output(old: RunState, settings: LiveSettings) -> None:
+    """Find which selections of format 1 were kept, and in what order. Its rules bought copies."""
+    rule = continued(settings.agent.rule, [])
     rule.skips_copies = False
-    then = replace(terms, agent=replace(terms.agent, rule=rule), hold=0)
-    then = replace(then, wait_forever=not getattr(terms.agent, "patience", None))
+    agent = replace(settings.agent, rule=rule)
+    then = replace(settings, agent=agent, period=None, wait_forever=not agent.relaxes)
+    trial = copy(old)
+    trial.settings = {}
+    trial.memory = EpisodeMemory(old.memory.steps)
+    assert old.chain.running is not None
     try:
-        machine = replayed(then, old, Intake(terms.agent.rule, terms.seed, stored=True), None)
+        stepper = replay_apart(then.episodes(old.ledger, old.chain), old.chain.running, trial)
     except Exception:  # The rule has changed too, so the guess of `read_format1` stands.
         return
-    old.book.kept = [ticket for ticket in machine.ledger.kept if ticket <= len(old.tickets)]
-    old.cursor.observed = machine.ledger.observed
+    again = stepper.episode.ledger
+    old.ledger.kept = [ticket for ticket in again.kept if ticket <= len(old.tickets)]
+    old.ledger.observed = again.observed
+    old.ledger.missed = again.missed
 
 
 def _keep_copy(path: Path, suffix: str) -> None:
     """No earlier copy is overwritten."""
     names = (side(path, f"{suffix}.{n}" if n > 1 else suffix) for n in count(1))
-    copy = next(name for name in names if not _is_taken(name))
+    kept = next(name for name in names if not _is_taken(name))
     draft = side(path, ".draft")
     draft.unlink(missing_ok=True)
     with path.open("rb") as source, draft.open("xb") as file:
@@ -120,9 +133,9 @@ def _keep_copy(path: Path, suffix: str) -> None:
         shutil.copyfileobj(source, file)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(copy)
+    draft.replace(kept)
     if side(path, "-wal").exists():
-        shutil.copy(side(path, "-wal"), side(copy, "-wal"))
+        shutil.copy(side(path, "-wal"), side(kept, "-wal"))
     sync_folder(path)
 
 

@@ -1,155 +1,200 @@
-"""Rebuilding the running episode from its steps, and checking that the agent decides as it did."""
+"""Rebuilding the running episode from its steps, and checking that the agent decides as it did.
 
+The episode runs again on a ledger that is wound back to its start, and is then moved to the run's.
+"""
+
+import platform
 import time
 from collections import deque
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from poolstream.agents.episodes.chain import Episodes
+from poolstream.agents.episodes.episode import EpisodeStart
 from poolstream.agents.errors import JournalMismatch
-from poolstream.agents.ledger import Selection
+from poolstream.agents.ledger import Ledger
 from poolstream.agents.live.journal.codec import load_record
-from poolstream.agents.live.journal.read import Contents, Record
-from poolstream.agents.live.journal.write import Journal
-from poolstream.agents.live.settings import Terms
-from poolstream.agents.live.stepper import Machine
-from poolstream.agents.live.validation import Intake
+from poolstream.agents.live.state import Record, RunState
+from poolstream.agents.live.stepper import StepLog, Stepper
 
 _INPUTS = ("elements", "response", "fitted")
+"""The kinds of step that came from outside. The others are the agent's decisions."""
 
 
-def replayed(terms: Terms, contents: Contents, intake: Intake, journal: Journal | None) -> Machine:
+@cache
+def library_versions() -> Record:
+    """Those whose changes may change a replay."""
+    from importlib import metadata
+
+    versions = {"python": platform.python_version()}
+    for name in ("poolstream", "numpy", "scipy", "scikit-learn"):
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
+
+
+def replay(episodes: Episodes, state: RunState) -> Stepper:
     """The episode as it stood at the last commit. It raises if the agent now does otherwise."""
-    assert contents.plan.running is not None
-    machine = Machine(terms, contents.plan.running, contents.book, journal)
-    if machine.holding is not None:
-        for position, arrived, xs in contents.held:
-            machine.holding.add(intake.block(xs, position), arrived)
-        if contents.cursor.now is not None:
-            machine.holding.advance(contents.cursor.now)
-        if not contents.cursor.is_callers_clock:
-            machine.holding.advance(time.time())
-    _Replay(machine, contents, intake).run()
-    return machine
+    start = state.chain.running
+    assert start is not None
+    if not state.clock.is_callers and "hold" in state.settings:
+        state.memory.held.drop_before(time.time() - state.settings["hold"])
+    stepper = replay_apart(episodes, start, state)
+    ledger = state.ledger
+    again = stepper.episode.ledger
+    for ticket in again.tickets[len(ledger.tickets) :]:  # The run stopped before it made these.
+        ledger.identify(ledger.issue(ticket.position, ticket.x, ticket.time), ticket.id)
+    ledger.kept[:] = again.kept
+    for text in again.notes:
+        ledger.note(text)
+    stepper.notes.clear()
+    stepper.episode.ledger = ledger
+    stepper.log = StepLog(state.memory.steps)
+    return stepper
 
 
-class _Replay:
-    """Feeds a new machine the recorded inputs, and compares its decisions with the recorded."""
+def replay_apart(episodes: Episodes, start: EpisodeStart, state: RunState) -> Stepper:
+    """Replay the state's steps on a ledger of their own. New steps take their place in it."""
+    log = _Replay(state)
+    rewound = replace(episodes, ledger=_rewound(state.ledger, start))
+    stepper = Stepper(rewound, start, state, log)
+    log.run(stepper)
+    return stepper
 
-    def __init__(self, machine: Machine, contents: Contents, intake: Intake):
-        self._machine, self._contents, self._intake = machine, contents, intake
-        records = list(map(load_record, contents.steps))
-        self._inputs = deque(r for r in records if r["kind"] in _INPUTS)
-        self._decisions = deque(r for r in records if r["kind"] not in _INPUTS)
 
-    def run(self) -> None:
-        machine = self._machine
+def _rewound(ledger: Ledger, start: EpisodeStart) -> Ledger:
+    earlier = Ledger(ledger.known)
+    earlier.observed = start.observed
+    earlier.missed = start.offered - start.observed
+    earlier.tickets = ledger.tickets[: start.tickets]
+    earlier.answers = ledger.answers[: start.answers]
+    earlier.kept = ledger.kept[: start.kept]
+    return earlier
+
+
+class _Replay(StepLog):
+    """Feeds a new stepper the logged inputs, and compares its decisions with the logged ones."""
+
+    _stepper: Stepper
+    _ledger: Ledger
+
+    def __init__(self, state: RunState):
+        records = [load_record(text) for _, text in state.memory.steps]
+        state.memory.steps = []
+        super().__init__(state.memory.steps)
+        self._stored = state.ledger
+        self._inputs = deque(record for record in records if record["kind"] in _INPUTS)
+        self._decisions = deque(record for record in records if record["kind"] not in _INPUTS)
+
+    def run(self, stepper: Stepper) -> None:
+        self._stepper = stepper
+        self._ledger = stepper.episode.ledger
         if self._is_next("checkpoint"):
             self._restore(self._decisions.popleft())
-        machine.past = self
-        machine.resume(None)
+        stepper.resume(None)
         self._settle()
         while self._inputs:
             self._apply(self._inputs[0])
-        self._skip_to(self._contents.cursor.offered)
+        self._skip_to(self._stored.position)
         if self._decisions:
             raise JournalMismatch(f"it did not reach element {self._decisions[0]['offered']}")
-        if machine.episode.tickets + len(machine.ledger.selections) < len(self._contents.tickets):
+        if len(self._ledger.tickets) < len(self._stored.tickets):
             raise JournalMismatch("it made fewer selections")
-        machine.past = None
-        while machine.is_due:  # The run stopped during this fit.
-            machine.fit()
 
-    def supply(self, kind: str) -> Record | None:
-        """The next record, which must be of this kind. Only the last ones can be missing."""
+    def earlier(self, kind: str) -> Record | None:
+        """The next decision, which must be of this kind. Only the last ones can be missing."""
         if not self._decisions and not self._inputs:
             return None
         if not self._is_next(kind):
-            position = self._machine.ledger.position
-            raise JournalMismatch(f"it took another step at element {position}")
+            raise JournalMismatch(f"it took another step at element {self._ledger.position}")
         return self._decisions.popleft()
 
-    def confirm(self, decision: Record) -> bool:
-        record = self.supply(decision["kind"])
-        if record is None:
-            return False
-        if record["kind"] == "attempt":  # Failed attempts before this one may have been dropped.
-            self._jump_to(record)
-            self._machine.rng.bit_generator.state = record["rng"]
-        elif not all(_alike(record[k], decision[k]) for k in decision.keys() - {"kind", "offered"}):
-            raise JournalMismatch(f"it chose differently at element {decision['offered']}")
-        return True
+    def add(self, record: Record) -> None:
+        if record["kind"] in (*_INPUTS, "checkpoint"):
+            return
+        logged = self.earlier(record["kind"])
+        if logged is None:
+            super().add(record)
+        elif logged["kind"] == "attempt":  # Failed attempts before this one may have been dropped.
+            self._ledger.observed += logged["offered"] - self._ledger.position
+            self._stepper.episode.rng.bit_generator.state = logged["rng"]
+        elif not all(
+            _alike(logged[key], record[key]) for key in record.keys() - {"kind", "offered"}
+        ):
+            raise JournalMismatch(f"it chose differently at element {record['offered']}")
 
     def _is_next(self, kind: str) -> bool:
         return bool(self._decisions) and self._decisions[0]["kind"] == kind
 
     def _apply(self, record: Record) -> None:
-        machine = self._machine
+        stepper = self._stepper
         if record["kind"] == "elements":
             self._feed(record["index"], record["xs"])
         else:
             self._skip_to(record["offered"])
         self._inputs.popleft()
         if record["kind"] == "response":
-            if record["ticket"] > len(machine.ledger.selections):
-                raise JournalMismatch(f"it had not made selection {record['ticket']}")
-            machine.answer(record["ticket"], record["y"])
+            self._respond(record["ticket"], record["y"])
         elif record["kind"] == "fitted":
-            if not machine.is_due:
+            if stepper.due is None:
                 raise JournalMismatch(f"it made no fit at element {record['offered']}")
-            machine.fit()
+            stepper.fit()
         self._settle()
 
+    def _respond(self, ticket: int, y: Any) -> None:
+        if ticket > len(self._ledger.tickets):
+            raise JournalMismatch(f"it had not made selection {ticket}")
+        if ticket > self._stepper.episode.start.tickets:
+            self._ledger.answer(ticket, y)
+        self._stepper.responded(ticket, y)
+
     def _settle(self) -> None:
-        """A fit runs at once, unless the journal says that something happened during it."""
-        machine = self._machine
-        machine.settle()
-        while machine.is_due and not machine.is_overtaken:
-            if self._is_next("fitting") and self._decisions[0]["fit"] == machine.fits:
+        """A fit runs at once, unless the log says that something happened during it."""
+        stepper = self._stepper
+        stepper.settle()
+        while stepper.due and not stepper.due.is_overtaken:
+            if self._is_next("fitting") and self._decisions[0]["fit"] == stepper.fits:
                 self._decisions.popleft()
-                machine.is_overtaken = True
+                stepper.due.is_overtaken = True
             else:
-                machine.fit()
+                stepper.fit()
 
     def _skip_to(self, position: int) -> None:
         """Let elements go by that are known to have changed nothing but the counts."""
-        machine = self._machine
-        while (gap := position - machine.ledger.position) > 0:
-            if machine.watch is None:
-                machine.ledger.missed += gap
-                continue
-            machine.ledger.observed += machine.watch.skip(gap)
-            self._settle()
+        while (gap := position - self._ledger.position) > 0:
+            watch = self._stepper.watch
+            if watch is None:
+                self._ledger.missed += gap
+            else:
+                self._ledger.observed += watch.skip(gap)
+                self._settle()
 
     def _restore(self, checkpoint: Record) -> None:
-        machine = self._machine
-        tickets = self._contents.tickets[machine.episode.tickets :][: checkpoint["selected"]]
-        for number, ticket in enumerate(tickets, 1):
-            machine.ledger.selections[number] = Selection(number, ticket.position, ticket.x)
-        machine.ledger.kept, machine.fits = checkpoint["kept"], checkpoint["fits"] - 1
-        machine.correct(checkpoint["corrected"])
-        machine.steps = machine.agent.resume(checkpoint["state"])
-        self._jump_to(checkpoint)
-
-    def _jump_to(self, record: Record) -> None:
-        ledger = self._machine.ledger
-        ledger.observed, ledger.missed = record["observed"], record["offered"] - record["observed"]
+        ledger = self._ledger
+        for ticket in self._stored.tickets[len(ledger.tickets) :][: checkpoint["selected"]]:
+            ledger.issue(ticket.position, ticket.x, ticket.time)
+        ledger.kept += checkpoint["kept"]
+        ledger.observed += checkpoint["offered"] - ledger.position
+        self._stepper.restore(checkpoint)
 
     def _feed(self, index: list[int], xs: Any) -> None:
-        machine, breaks = self._machine, np.flatnonzero(np.diff(index) > 1) + 1
-        machine.recorded += len(index)
+        breaks = np.flatnonzero(np.diff(index) > 1) + 1
         for positions, values in zip(np.split(index, breaks), np.split(xs, breaks), strict=True):
             first = int(positions[0])
             self._skip_to(first)
-            if machine.watch is None or machine.ledger.position != first:
+            if self._stepper.watch is None or self._ledger.position != first:
                 raise JournalMismatch(f"it was not watching at element {first}")
-            if sum(map(len, machine.feed(self._intake.block(values, first)))) != len(values):
+            if self._stepper.feed(values) != len(values):
                 raise JournalMismatch(f"it no longer wants element {first}")
 
 
-def _alike(recorded: Any, value: Any) -> bool:
-    if np.shape(recorded) != np.shape(value):
+def _alike(logged: Any, value: Any) -> bool:
+    if np.shape(logged) != np.shape(value):
         return False
     if isinstance(value, int):
-        return bool(recorded == value)
-    return bool(np.allclose(recorded, value, rtol=1e-6, atol=1e-12))
+        return bool(logged == value)
+    return bool(np.allclose(logged, value, rtol=1e-6, atol=1e-12))

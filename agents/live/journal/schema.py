@@ -20,10 +20,26 @@ TABLES = {
 _UNCHECKED_KEY = ("cursor", "inbox", "steps")
 """The first cell of these is not in the checksum. It is the owner, or a number from SQLite."""
 
-Row = Sequence[Any]
+Cells = Sequence[Any]
+Statement = tuple[str, Cells]
 
 
-def with_checksum(table: str, row: Row) -> Row:
+def creation() -> Iterator[Statement]:
+    """The statements that make an empty journal, in place of any that is there."""
+    yield f"PRAGMA application_id = {APPLICATION}", ()
+    yield f"PRAGMA user_version = {VERSION}", ()
+    for table, columns in TABLES.items():
+        yield f"DROP TABLE IF EXISTS {table}", ()
+        yield f"CREATE TABLE {table} ({columns}, checksum)", ()
+
+
+def insertion(table: str, *cells: Any) -> Statement:
+    """The statement that adds a row, in place of any with the same key."""
+    row = with_checksum(table, cells)
+    return f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", row
+
+
+def with_checksum(table: str, row: Cells) -> Cells:
     """A row as it is stored. Its cells must be None, int, float or str."""
     cells = row[1:] if table in _UNCHECKED_KEY else row
     return (*row, zlib.crc32(ascii(tuple(cells)).encode()))
@@ -31,11 +47,10 @@ def with_checksum(table: str, row: Row) -> Row:
 
 def has_checksums(database: sqlite3.Connection) -> bool:
     """The version number is not asked, since one flipped bit would turn 3 into 2."""
-    columns = database.execute("SELECT * FROM facts LIMIT 0").description
-    return len(columns) > 2
+    return len(database.execute("SELECT * FROM facts LIMIT 0").description) > 2
 
 
-def read_rows(database: sqlite3.Connection, table: str) -> Iterator[Row]:
+def read_rows(database: sqlite3.Connection, table: str) -> Iterator[Cells]:
     """A table's rows in order, without their checksums. A changed row raises `ValueError`."""
     is_checked = has_checksums(database)
     for row in database.execute(f"SELECT * FROM {table} ORDER BY rowid"):
@@ -45,22 +60,3 @@ def read_rows(database: sqlite3.Connection, table: str) -> Iterator[Row]:
             yield row[:-1]
         else:
             raise ValueError(f"a row of its {table} has changed")
-
-
-def write_row(database: sqlite3.Connection, table: str, row: Row) -> None:
-    """Add a row, in place of any with the same key."""
-    stored = with_checksum(table, row)
-    database.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(stored))})", stored)
-
-
-def add_checksums(database: sqlite3.Connection) -> None:
-    """Turn format 2 into format 3, within the caller's transaction."""
-    if has_checksums(database):
-        return
-    for table in TABLES:
-        rows = database.execute(f"SELECT rowid, * FROM {table}").fetchall()
-        database.execute(f"ALTER TABLE {table} ADD COLUMN checksum")
-        for rowid, *row in rows:
-            checksum = with_checksum(table, row)[-1]
-            database.execute(f"UPDATE {table} SET checksum = ? WHERE rowid = ?", (checksum, rowid))
-    database.execute(f"PRAGMA user_version = {VERSION}")

@@ -1,191 +1,174 @@
-"""Writing a journal of format 3: an SQLite database, changed by one transaction for each call.
+"""Writing a journal: an SQLite database that follows a run's state, a transaction for each call.
 
 Tickets and answers are only ever added. Steps belong to the running episode, and go when it ends.
 Each transaction first checks that this writer is still the journal's `owner`. So a second writer
 that gets past the lock file stops the first before that can acknowledge anything more.
-docs/formats.md lists the tables.
 """
 
-import json
+import math
 import os
 import sqlite3
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import fields
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from poolstream.agents.elements import Array
+from poolstream.agents.elements import NO_LABEL, Pair
 from poolstream.agents.errors import JournalError
+from poolstream.agents.ledger import Ledger
 from poolstream.agents.live.journal.codec import dump_record, dumps
-from poolstream.agents.live.journal.files import move_log_into_file, side, sync_folder
-from poolstream.agents.live.journal.read import (
-    Contents,
-    Letter,
+from poolstream.agents.live.journal.files import (
     StrPath,
     connect,
-    inbox,
-    reading,
+    move_log_into_file,
+    side,
+    sync_folder,
 )
+from poolstream.agents.live.journal.read import load_whole, read_inbox, reading
 from poolstream.agents.live.journal.schema import (
-    APPLICATION,
-    TABLES,
-    VERSION,
-    add_checksums,
+    Statement,
+    creation,
     has_checksums,
+    insertion,
     with_checksum,
-    write_row,
 )
-from poolstream.agents.live.tickets import Answer, Id, Ticket
-from poolstream.agents.scoring.history import NO_LABEL
+from poolstream.agents.live.state import EpisodeMemory, Record, RunState
 
-_SCHEMA = f"""
-PRAGMA application_id = {APPLICATION};
-PRAGMA user_version = {VERSION};
-{"".join(f"CREATE TABLE {name} ({columns}, checksum);" for name, columns in TABLES.items())}
-INSERT INTO cursor (owner) VALUES ('');
-"""
-_MOVE = """UPDATE cursor SET offered = ?, observed = ?, now = ?, is_callers_clock = ?, tickets = ?,
-answers = ?, checksum = ? WHERE owner = ?"""
+_MOVE_CURSOR = """UPDATE cursor SET offered = ?, observed = ?, now = ?, is_callers_clock = ?,
+tickets = ?, answers = ?, checksum = ? WHERE owner = ?"""
+
 _DROP_FAILED_ATTEMPT = """DELETE FROM steps WHERE kind != 'response' AND number >= (
 SELECT CASE kind WHEN 'attempt' THEN number END FROM steps WHERE kind IN ('attempt', 'select')
 ORDER BY number DESC LIMIT 1)"""
 
 
-class Journal:
-    """Changes wait in memory for `commit`. Opening one takes it over from any earlier writer."""
+class _Written(NamedTuple):
+    """Enough of a state to tell later what has changed. The defaults are an empty journal's."""
 
-    def __init__(self, path: Path):
-        self.path, self._owner = path, uuid.uuid4().hex
-        self._process, self._file = os.getpid(), path.stat()
-        self._changes: list[tuple[str, Sequence[Any]]] = []
-        self._is_urgent = False
-        self._committed: tuple[Any, ...] = ()
+    facts: dict[str, Record]
+    offered: int = 0
+    tickets: int = 0
+    answers: int = 0
+    kept: Sequence[int] = ()
+    memory: EpisodeMemory | None = None
+    oldest_held: float = math.inf
+    oldest_id: float = math.inf
+    cursor: Sequence[Any] = ()
+
+
+class Journal:
+    """The writer of a journal. Opening one takes it over from any earlier writer.
+
+    Args:
+        path: A journal of the current format.
+        on_close: Releases the lock file.
+    """
+
+    def __init__(self, path: Path, on_close: Callable[[], None]):
+        self._path = path
+        self._on_close = on_close
+        self._owner = uuid.uuid4().hex
+        self._process = os.getpid()
+        self._file = path.stat()
+        self._written = _Written({})
+        self._last_taken = 0
         try:
             self._database = connect(path, "rw")
-            self._database.execute("BEGIN IMMEDIATE")
-            add_checksums(self._database)
             self._database.execute("UPDATE cursor SET owner = ?", [self._owner])
-            self._database.execute("COMMIT")
             self._database.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.Error as error:
             raise JournalError(f"cannot write to {path}: {error}") from None
 
     @property
     def is_forked(self) -> bool:
+        """Whether it was opened by the parent of this process."""
         return os.getpid() != self._process
 
-    def put(self, name: str, fact: Any) -> None:
-        """Replace a fact, which is a record or a dataclass."""
-        if not isinstance(fact, dict):
-            fact = {field.name: getattr(fact, field.name) for field in fields(fact)}
-        self._put_row("facts", name, dump_record(fact))
+    def load(self) -> RunState:
+        """The state as of the last commit. Later commits write its changes."""
+        self._database.rollback()
+        self._last_taken = 0
+        with reading(self._path) as database:
+            state = load_whole(database)
+        self._written = _summary(state, _Written({}))
+        return state
 
-    def put_ticket(self, ticket: Ticket, rank: int | None = None) -> None:
-        """Add a ticket, or change its place in the output."""
-        row = ticket.ticket, ticket.position, dumps(ticket.id), ticket.time, dumps(ticket.x)
-        self._put_row("tickets", *row, rank)
-        self.hasten()
+    def take_inbox(self) -> list[Pair]:
+        """Each (ticket, y) that another process has left. The next commit removes them."""
+        inbox = read_inbox(self._database)
+        self._last_taken = max(inbox, default=0)
+        return list(inbox.values())
 
-    def add_answer(self, answer: Answer) -> None:
-        number, ticket, state, y, time, source = answer
-        self._put_row("answers", number, ticket, str(state), _stored(y), time, source)
-        self.hasten()
+    def commit(self, state: RunState) -> None:
+        """Write what has changed. New tickets, answers and budget are forced to disk."""
+        before = self._written
+        now = _summary(state, before)
+        changes = list(_changes(state, before, now))
+        if self._last_taken:
+            changes.append(("DELETE FROM inbox WHERE number <= ?", [self._last_taken]))
+        if changes or now.cursor != before.cursor:
+            is_urgent = (now.tickets, now.answers) != (before.tickets, before.answers)
+            is_urgent |= now.facts["plan"]["extra"] > before.facts["plan"]["extra"]
+            self._execute(changes, now.cursor, is_urgent=is_urgent)
+        state.memory.steps.clear()
+        self._last_taken = 0
+        self._written = now
 
-    def add_step(self, kind: str, text: str) -> None:
-        if kind == "attempt":
-            self._change(_DROP_FAILED_ATTEMPT)
-        elif kind == "checkpoint":
-            self._change("DELETE FROM steps WHERE kind != 'response'")
-        self._put_row("steps", None, kind, text)
+    def close(self) -> None:
+        """Let another run have the journal."""
+        self._database.close()
+        self._on_close()
 
-    def end_episode(self) -> None:
-        self._change("DELETE FROM steps")
-        self.drop_held()
-
-    def drop_held(self) -> None:
-        self._change("DELETE FROM held")
-
-    def add_held(self, position: int, time: float, xs: Array, oldest: int) -> None:
-        self._change("DELETE FROM held WHERE position < ?", oldest)
-        self._put_row("held", position, time, dumps(xs))
-
-    def add_ids(self, position: int, ids: Sequence[Id | None], oldest: int) -> None:
-        self._change("DELETE FROM ids WHERE position < ?", oldest)
-        self._put_row("ids", position, dumps(list(ids)))
-
-    def letters(self) -> list[Letter]:
-        """What is in the inbox. It is emptied by the next commit."""
-        letters = inbox(self._database)
-        if letters:
-            self._change("DELETE FROM inbox WHERE number <= ?", letters[-1].number)
-        return letters
-
-    def hasten(self) -> None:
-        """Force the next commit to disk."""
-        self._is_urgent = True
-
-    def commit(self, contents: Contents) -> None:
-        cursor, book, database = contents.cursor, contents.book, self._database
-        row = (cursor.offered, cursor.observed, cursor.now, int(cursor.is_callers_clock))
-        counts = (*row, len(book.tickets), book.answers)
-        if not self._changes and counts == self._committed:
-            return
+    def _execute(self, changes: list[Statement], cursor: Sequence[Any], *, is_urgent: bool) -> None:
+        database = self._database
+        _, *cells = with_checksum("cursor", (None, *cursor))
         try:
-            if self._is_urgent:
+            if is_urgent:
                 self._require_in_place()
                 database.execute("PRAGMA synchronous = FULL")
             database.execute("BEGIN IMMEDIATE")
-            moved = with_checksum("cursor", (None, *counts))[1:]
-            if not database.execute(_MOVE, (*moved, self._owner)).rowcount:
-                raise JournalError(f"another run has taken over {self.path}")
-            for statement, values in self._changes:
-                database.execute(statement, values)
+            if not database.execute(_MOVE_CURSOR, (*cells, self._owner)).rowcount:
+                raise JournalError(f"another run has taken over {self._path}")
+            for statement in changes:
+                database.execute(*statement)
             database.execute("COMMIT")
-            if self._is_urgent:
-                move_log_into_file(database, self.path)
+            if is_urgent:
+                move_log_into_file(database, self._path)
                 database.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.Error as error:
-            raise JournalError(f"could not write to {self.path}: {error}") from None
+            raise JournalError(f"could not write to {self._path}: {error}") from None
         finally:
-            self.discard()
-        self._committed = counts
-
-    def discard(self) -> None:
-        """Forget the changes since the last commit."""
-        self._changes, self._is_urgent, self._committed = [], False, ()
-        with suppress(sqlite3.Error):
-            self._database.rollback()
-
-    def close(self) -> None:
-        self._database.close()
-
-    def _change(self, statement: str, *values: Any) -> None:
-        self._changes.append((statement, values))
-
-    def _put_row(self, table: str, *cells: Any) -> None:
-        row = with_checksum(table, cells)
-        self._change(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", *row)
+            with suppress(sqlite3.Error):
+                database.rollback()
 
     def _require_in_place(self) -> None:
-        if not (self.path.exists() and os.path.samestat(self.path.stat(), self._file)):
-            raise JournalError(f"{self.path} was moved, deleted or replaced")
+        if not (self._path.exists() and os.path.samestat(self._path.stat(), self._file)):
+            raise JournalError(f"{self._path} was moved, deleted or replaced")
 
 
-def create(path: Path, contents: Contents) -> None:
+def rewrite(path: Path, state: RunState, inbox: Iterable[Pair] = ()) -> None:
+    """Make a database hold a state in the current format, in one transaction."""
+    empty = _Written({})
+    whole = _summary(state, empty)
+    statements = [*creation(), insertion("cursor", "", *whole.cursor)]
+    statements += _changes(state, empty, whole)
+    statements += [insertion("inbox", None, ticket, _stored(y)) for ticket, y in inbox]
+    try:
+        with closing(connect(path, "rwc")) as database:
+            database.execute("PRAGMA journal_mode = WAL").fetchall()
+            _commit_to_disk(database, path, statements)
+    except sqlite3.Error as error:
+        raise JournalError(f"cannot write to {path}: {error}") from None
+
+
+def create(path: Path, state: RunState) -> None:
     """Put a whole journal in place at once."""
     draft = side(path, ".draft")
     for suffix in ("", "-journal", "-wal", "-shm"):
         side(draft, suffix).unlink(missing_ok=True)
-    try:
-        with closing(connect(draft, "rwc")) as database:
-            database.executescript(f"PRAGMA synchronous = OFF; BEGIN; {_SCHEMA} COMMIT;")
-            database.execute("PRAGMA journal_mode = WAL").fetchall()
-    except sqlite3.Error as error:
-        raise JournalError(f"cannot create {path}: {error}") from None
-    with closing(Journal(draft)) as journal:
-        _fill(journal, contents)
+    rewrite(draft, state)
     if path.exists():
         draft.chmod(path.stat().st_mode)
     # Those of an earlier file would be applied to this one.
@@ -195,41 +178,107 @@ def create(path: Path, contents: Contents) -> None:
     sync_folder(path)
 
 
-def post(path: StrPath, letters: Iterable[tuple[int, Any]]) -> None:
+def post(path: StrPath, answers: Iterable[Pair]) -> None:
     """Leave each (ticket, y) in a journal's inbox, whether or not its run is going on."""
-    rows = [(int(ticket), _stored(y)) for ticket, y in letters]
+    path = Path(path).resolve()
+    rows = [(None, int(ticket), _stored(y)) for ticket, y in answers]
     # With a reader open, closing the writer cannot remove the log of a run that is going on.
-    with reading(Path(path)) as reader, closing(connect(Path(path), "rw")) as database:
+    with reading(path) as reader, closing(connect(path, "rw")) as database:
+        statements = [insertion("inbox", *row) for row in rows]
+        if not has_checksums(reader):  # A run of an older release may have it open.
+            statements = [("INSERT INTO inbox VALUES (?, ?, ?)", row) for row in rows]
         reader.execute("COMMIT")
-        database.execute("PRAGMA synchronous = FULL")
-        database.execute("BEGIN IMMEDIATE")
-        for row in rows:
-            if has_checksums(database):
-                write_row(database, "inbox", (None, *row))
-            else:  # A run of an older release may have it open.
-                database.execute("INSERT INTO inbox VALUES (NULL, ?, ?)", row)
-        database.execute("COMMIT")
-        move_log_into_file(database, Path(path).resolve())
+        _commit_to_disk(database, path, statements)
 
 
-def _fill(journal: Journal, contents: Contents) -> None:
-    book = contents.book
-    journal.put("run", {"name": contents.name})
-    journal.put("notes", {"texts": contents.notes})
-    for name in ("settings", "versions", "plan", "wait", "form", "about"):
-        journal.put(name, getattr(contents, name))
-    journal.put("first", {"xs": contents.first})
-    journal.put("known", {"pairs": book.known})
-    for ticket in book.tickets:
-        journal.put_ticket(ticket)
-        for answer in ticket.answers:
-            journal.add_answer(answer)
-    for rank, number in enumerate(book.kept):
-        journal.put_ticket(book.find(number), rank)
-    for text in contents.steps:
-        journal.add_step(json.loads(text)["kind"], text)
-    journal.hasten()
-    journal.commit(contents)
+def _commit_to_disk(database: sqlite3.Connection, path: Path, statements: list[Statement]) -> None:
+    database.execute("PRAGMA synchronous = FULL")
+    database.execute("BEGIN IMMEDIATE")
+    for statement in statements:
+        database.execute(*statement)
+    database.execute("COMMIT")
+    move_log_into_file(database, path)
+
+
+def _summary(state: RunState, before: _Written) -> _Written:
+    ledger = state.ledger
+    facts = {
+        "run": {"name": state.name},
+        "settings": state.settings,
+        "known": {"pairs": ledger.known},
+        "first": {"xs": state.first},
+        "about": state.about,
+        "versions": state.versions,
+        "form": vars(state.element_type),
+        "notes": {"texts": list(ledger.notes)},
+        "plan": dict(vars(state.chain)),
+        "wait": dict(vars(state.wait)),
+    }
+    # The output changes only when it grows, or when an episode ends.
+    is_same = len(ledger.kept) == len(before.kept) and state.memory is before.memory
+    held = state.memory.held.blocks
+    offered, observed, now, is_callers = state.cursor
+    return _Written(
+        facts=facts,
+        offered=offered,
+        tickets=len(ledger.tickets),
+        answers=len(ledger.answers),
+        kept=before.kept if is_same else list(ledger.kept),
+        memory=state.memory,
+        oldest_held=held[0].position if held else math.inf,
+        oldest_id=state.ids.blocks[0][0] if state.ids.blocks else math.inf,
+        cursor=(offered, observed, now, int(is_callers), len(ledger.tickets), len(ledger.answers)),
+    )
+
+
+def _changes(state: RunState, before: _Written, now: _Written) -> Iterator[Statement]:
+    for name, fact in now.facts.items():
+        old = before.facts.get(name)
+        if old is None or (fact["xs"] is not old["xs"] if name == "first" else fact != old):
+            yield insertion("facts", name, dump_record(fact))
+    if now.tickets > before.tickets or now.kept is not before.kept:
+        yield from _ticket_changes(state.ledger, before)
+    for number, ticket, new_state, y, time, source in state.ledger.answers[before.answers :]:
+        yield insertion("answers", number, ticket, str(new_state), _stored(y), time, source)
+    yield from _step_changes(state.memory, before)
+    yield from _block_changes(state, before, now)
+
+
+def _ticket_changes(ledger: Ledger, before: _Written) -> Iterator[Statement]:
+    """New tickets, and those whose place in the output has changed."""
+    ranks = {number: rank for rank, number in enumerate(ledger.kept)}
+    moved = {number for _, number in set(enumerate(before.kept)) ^ set(enumerate(ledger.kept))}
+    for number in moved.union(range(before.tickets + 1, len(ledger.tickets) + 1)):
+        ticket = ledger.find(number)
+        cells = (ticket.ticket, ticket.position, dumps(ticket.id), ticket.time, dumps(ticket.x))
+        yield insertion("tickets", *cells, ranks.get(number))
+
+
+def _step_changes(memory: EpisodeMemory, before: _Written) -> Iterator[Statement]:
+    if memory is not before.memory:
+        yield "DELETE FROM steps", ()
+    for kind, text in memory.steps:
+        if kind == "attempt":
+            yield _DROP_FAILED_ATTEMPT, ()
+        elif kind == "checkpoint":
+            yield "DELETE FROM steps WHERE kind != 'response'", ()
+        yield insertion("steps", None, kind, text)
+
+
+def _block_changes(state: RunState, before: _Written, now: _Written) -> Iterator[Statement]:
+    """Held elements and ids come at one end, and go at the other."""
+
+    def is_new(block: Sequence[Any]) -> bool:
+        return bool(block[0] >= before.offered)
+
+    if now.oldest_held != before.oldest_held:
+        yield "DELETE FROM held WHERE position < ?", [now.oldest_held]
+    for position, time, values in takewhile(is_new, reversed(state.memory.held.blocks)):
+        yield insertion("held", position, time, dumps(values))
+    if now.oldest_id != before.oldest_id:
+        yield "DELETE FROM ids WHERE position < ?", [now.oldest_id]
+    for position, ids in takewhile(is_new, reversed(state.ids.blocks)):
+        yield insertion("ids", position, dumps(list(ids)))
 
 
 def _stored(y: Any) -> str | None:

@@ -1,0 +1,98 @@
+"""What a live run remembers of recent elements: those that are held, and their ids.
+
+Both keep `blocks` in the order of the stream, each led by the position of its first element.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from poolstream.agents.elements import Array
+from poolstream.agents.ledger import Id
+
+REMEMBERED = 100_000
+"""How many elements back ids are kept. Those of selected and held elements are kept regardless."""
+
+
+class HeldBlock(NamedTuple):
+    """Elements that arrived at one `time`."""
+
+    position: int
+    time: float
+    values: Array
+
+
+class HeldElements:
+    """The elements that can still be selected. Their positions have no gaps."""
+
+    def __init__(self) -> None:
+        self.blocks: deque[HeldBlock] = deque()
+
+    def add(self, block: HeldBlock) -> None:
+        """A block replaces any elements that were offered at its positions, but not taken."""
+        while self.blocks and self.blocks[-1].position >= block.position:
+            self.blocks.pop()
+        if self.blocks:
+            last = self.blocks[-1]
+            if last.position + len(last.values) > block.position:
+                self.blocks[-1] = last._replace(
+                    values=last.values[: block.position - last.position]
+                )
+        self.blocks.append(block)
+
+    def drop_before(self, time: float) -> None:
+        """Let the elements go that arrived before a time."""
+        while self.blocks and self.blocks[0].time < time:
+            self.blocks.popleft()
+
+    def positions(self, stop: int) -> range:
+        """Those before `stop`."""
+        first = self.blocks[0].position if self.blocks else stop
+        return range(min(first, stop), stop)
+
+    def newest_first(self) -> Iterator[list[HeldBlock]]:
+        """Runs of neighbouring blocks, so that a reader can stop early."""
+        blocks = reversed(self.blocks)
+        while some := list(islice(blocks, 256)):
+            yield some[::-1]
+
+
+class RecentIds:
+    """The ids of recent elements, by which a second delivery is known."""
+
+    def __init__(self) -> None:
+        self.blocks: deque[tuple[int, Sequence[Id | None]]] = deque()
+        self._seen: set[str] = set()
+
+    def __contains__(self, id: Id) -> bool:
+        return str(id) in self._seen
+
+    def add(self, position: int, ids: Sequence[Id | None]) -> None:
+        """Remember the ids of the elements from a position on."""
+        self.blocks.append((position, ids))
+        self._seen.update(str(id) for id in ids if id is not None)
+
+    def at(self, position: int) -> Id | None:
+        """The id of one element, if it had one."""
+        for first, ids in reversed(self.blocks):
+            if first <= position:
+                return ids[position - first] if position < first + len(ids) else None
+        return None
+
+    def forget_from(self, position: int) -> None:
+        """Drop the ids of the last block from a position on, as those elements were refused."""
+        if self.blocks:
+            first, ids = self.blocks.pop()
+            self._seen.difference_update(str(id) for id in ids if id is not None)
+            if position > first:
+                self.add(first, ids[: position - first])
+
+    def forget(self, before: int) -> None:
+        """Drop the blocks that lie wholly before a position."""
+        while self.blocks:
+            first, ids = self.blocks[0]
+            if first + len(ids) > before:
+                return
+            self.blocks.popleft()
+            self._seen.difference_update(str(id) for id in ids if id is not None)

@@ -1,0 +1,119 @@
+"""The simulator's driver of an episode: it turns requests into messages to the other actors."""
+
+from collections.abc import Callable, Sequence
+
+import simpy
+
+from poolstream.agents.agent import Agent, Setting
+from poolstream.agents.elements import NOTHING, Elements
+from poolstream.agents.episodes.episode import Episode
+from poolstream.agents.ledger import Ticket
+from poolstream.agents.protocol import Attempt, Keep, Note, Observe, Peek, Recall, Remark, Select
+from poolstream.sim.actor import SLACK
+from poolstream.sim.agent.observing import SourceLink
+from poolstream.sim.agent.request import Request
+from poolstream.sim.agent.responses import OracleLink
+from poolstream.sim.lookahead import LookaheadChannel
+from poolstream.sim.oracle.actor import Desk
+from poolstream.sim.run import Ending
+from poolstream.sim.source.actor import Present, Source
+from poolstream.sim.trace.recording import Recorder
+
+
+class SimulatedDriver:
+    """A `Driver` whose requests that take time return SimPy events.
+
+    Attributes:
+        episode: The episode that it serves.
+        give_up: Ends the run, when a request can never be met.
+        route: The oracles that selections pass, in turn.
+    """
+
+    episode: Episode
+    give_up: Callable[[Ending], None]
+
+    def __init__(
+        self,
+        env: simpy.Environment,
+        agent: Agent,
+        source: Source,
+        desks: Sequence[Desk],
+        recorder: Recorder,
+        cap: int,
+    ):
+        self.env = env
+        self.source = source
+        self.route = desks
+        self.recorder = recorder
+        stores = agent.setting is Setting.POOL
+        self.source_link = SourceLink(env, source, recorder, cap, stores=stores)
+        self.oracle_link = OracleLink(env, recorder)
+        self._lookahead = None
+        if agent.setting is Setting.PRECOGNITIVE:
+            self._lookahead = LookaheadChannel(source, reach=getattr(agent, "reach", None))
+
+    @property
+    def now(self) -> float:
+        return self.env.now
+
+    def observe(self, request: Observe) -> Request:
+        return self.source_link.observe(request, self._observed)
+
+    def peek(self, request: Peek) -> Request:
+        channel = self._lookahead
+        if channel is None:
+            raise self.episode.fault("peeked, but has no lookahead channel")
+        if channel.is_past_reach(request):
+            raise self.episode.fault(f"peeked past its reach of {channel.reach}")
+        self.source_link.catch_up()
+        position = self.recorder.ledger.position
+        glimpse = channel.read(request, position, most=self.source_link.elements_left)
+        self.recorder.peek(self.now, glimpse.edge or self.now, glimpse.count)
+        event = Request(self.env, withdraw=lambda request: None)
+        if glimpse.failure is None:
+            event.succeed(glimpse.elements)
+        else:
+            self.give_up(glimpse.failure)
+        return event
+
+    def wait(self, tickets: Sequence[int]) -> Request:
+        return self.oracle_link.wait(tickets)
+
+    def held(self, oldest: int) -> range | Present | None:
+        return self.source_link.held(oldest)
+
+    def recall(self, request: Recall) -> Elements:
+        return self.source_link.recall(request)
+
+    def find_held(self, position: int) -> Elements:
+        found = self.source_link.find_held(position)
+        return NOTHING if found is None else found[1]
+
+    def selected(self, ticket: Ticket, request: Select) -> None:
+        chunk = self.source_link.chunk_of(ticket.position)
+        age = self.now - self.source.time_of(chunk, ticket.position)
+        if age <= self.now * SLACK:
+            age = 0.0
+        self.recorder.select(self.now, self.route[0].name, ticket, request, age)
+        is_taken = not self.source.take(ticket.position)
+        self.oracle_link.send(ticket, chunk, self.route, is_taken=is_taken)
+
+    def notice(self, request: Remark) -> None:
+        match request:
+            case Keep(ticket):
+                self.recorder.keep(self.now, ticket)
+            case Note(text):
+                self.recorder.note(self.now, text)
+            case Attempt():
+                self.recorder.attempt(self.now)
+
+    def stop(self) -> None:
+        """Cancel every open request."""
+        self.source_link.stop()
+        self.oracle_link.stop(self.now)
+
+    def _observed(self, elements: Elements, failure: Ending | None) -> None:
+        if failure is None:
+            self.episode.show(elements)
+        else:
+            self.give_up(failure)
