@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -18,7 +18,6 @@ from poolstream.agents.rules.models.parts import seeded
 from poolstream.agents.rules.uncertainty import MEASURES, tied
 
 MAX_ROWS = 2_000_000
-_ANY_LAYOUT = Layout()
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,10 @@ class FittedRiver:
 
     model: Any
     labels: dict[Any, Any]
-    layout: Layout = _ANY_LAYOUT
+    layout: Layout = field(default_factory=Layout)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"layout": Layout()} | state)
 
     @property
     def classes(self) -> Array:

@@ -5,7 +5,7 @@ one class. So input that can mean only one thing is converted, and the rest is r
 Exported models name these classes.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -22,11 +22,16 @@ _NAMES_SHOWN = 20
 class Layout:
     """Elements of any kind, which reach the model as they are."""
 
+    parse: Callable[[Any], Any] | None = None
+    """If set, it first reads each dict, list or string, as the job's own input was read."""
+
     def read(self, xs: Any) -> Array:
         """The elements in `xs`, in this layout. One string or one dict is one element."""
         values = as_array([xs] if isinstance(xs, str | Mapping) else xs)
         if not len(values):
             raise InputError("there are no elements to predict for")
+        if self.parse is not None and values.dtype.kind in "OU":
+            values = as_array([self.parse(x) for x in values.tolist()])
         return self._converted(values)
 
     def _converted(self, xs: Array) -> Array:
@@ -46,7 +51,7 @@ class Texts(Layout):
         return as_array(texts)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Numbers(Layout):
     """Rows of `width` numbers, without names."""
 
@@ -78,7 +83,7 @@ class Numbers(Layout):
         return as_array(sparse.csr_array(xs.reshape(len(xs), -1))) if self.is_sparse else xs
 
 
-@dataclass(frozen=True)
+@dataclass
 class Records(Layout):
     """Dicts, or lists whose places are their columns.
 

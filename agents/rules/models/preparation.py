@@ -44,6 +44,7 @@ class Standardise:
         words: For columns of codes that may be text, the string that each code stands for.
         embed: Turns texts into vectors, in place of TF-IDF; see `Embedder`.
         centre: Whether to take the mean off numbers, which makes some of them negative.
+        text: The fields of a dict, or the columns in `words`, that are text however they look.
     """
 
     categorical: Sequence[Any] = ()
@@ -51,6 +52,7 @@ class Standardise:
     words: Mapping[int, Mapping[float, str]] = field(default_factory=dict)
     embed: Embed | None = None
     centre: bool = True
+    text: Sequence[Any] = ()
 
     def __call__(self, xs: Array) -> Callable[[Array], Any]:
         if isinstance(xs[0], SparseRow):
@@ -59,7 +61,7 @@ class Standardise:
         if isinstance(xs[0], str):
             fields = _LoneText()
         elif isinstance(xs[0], dict | list | tuple):
-            fields = _Records(xs, self.categorical)
+            fields = _Records(xs, self.categorical, self.text)
         else:
             fields = _Columns(xs, self)
         return _Encoder(fields, xs, self)
@@ -108,7 +110,8 @@ class _Columns(_Fields):
         self._words = {
             column: words
             for column, words in spec.words.items()
-            if is_text([words[code] for code in matrix[:, column].tolist() if code in words])
+            if column in spec.text
+            or is_text([words[code] for code in matrix[:, column].tolist() if code in words])
         }
         apart = [*self._words, *(column for run in spec.vectors for column in run)]
         self._scalars = np.delete(np.arange(matrix.shape[1]), apart) if apart else None
@@ -129,7 +132,7 @@ class _Columns(_Fields):
 
 
 class _Records(_Fields):
-    def __init__(self, known: Array, categorical: Sequence[Any]):
+    def __init__(self, known: Array, categorical: Sequence[Any], text: Sequence[Any]):
         records = _as_dicts(known)
         self._scalars: list[Any] = []
         self._texts: list[Any] = []
@@ -141,7 +144,7 @@ class _Records(_Fields):
             strings = [value for value in values if isinstance(value, str)]
             if vectors := [v for v in values if isinstance(v, list | tuple | np.ndarray)]:
                 self._widths[key] = np.size(vectors[0])
-            elif is_text(strings) and key not in self._forced:
+            elif key in text or (is_text(strings) and key not in self._forced):
                 self._texts.append(key)
             else:
                 if strings or key in self._forced:
