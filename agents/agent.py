@@ -3,14 +3,14 @@
 import enum
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Self, cast
 
 import numpy as np
 
 from poolstream.agents import theory
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.errors import Hopeless, InputError, require_count
-from poolstream.agents.protocol import COPIED, Observe, Step, Steps
+from poolstream.agents.protocol import Notes, Observe, Step, Steps
 from poolstream.agents.rule import BlackBox, ColdStart, Rule, Utility, UtilityRule
 from poolstream.agents.scoring.copies import Copies
 from poolstream.agents.scoring.history import continued
@@ -81,6 +81,17 @@ class Agent:
     hopeless: ClassVar[float] = 1e10
     """A run whose predicted elements exceed this is refused, unless it is given a cap."""
 
+    uses_hold: ClassVar[bool] = False
+    """Whether it selects elements that are still held, on a stream with a hold."""
+
+    waits_for_labels: ClassVar[bool] = True
+    """Whether a selection may have to wait for the labels of earlier ones."""
+
+    # These have no annotation, so they are fields only of the agents that declare them.
+    lag = 1
+    batch = 1
+    reach = cast(int | None, None)
+
     def __post_init__(self) -> None:
         if not isinstance(self.rule, Utility | BlackBox):
             raise InputError(f"{self.name} needs a UtilityRule or BlackBoxRule, not {self.rule!r}")
@@ -128,6 +139,21 @@ class Agent:
         return Guarantee.EXACT if self.exact else Guarantee.NONE
 
     @property
+    def keeps_order(self) -> bool:
+        """Whether it selects in the pool's order, and so can be stopped after any pick."""
+        return isinstance(self.rule, Utility)
+
+    @property
+    def has_wait_law(self) -> bool:
+        """Whether its waits have the distribution of `theory.swap_wait_survival`."""
+        return False
+
+    @property
+    def has_loose_bound(self) -> bool:
+        """Whether `cost` is so far above most rules' real cost that only a run can tell."""
+        return False
+
+    @property
     def relaxes(self) -> bool:
         """Whether it lowers its demands after a long wait."""
         return False
@@ -149,6 +175,12 @@ class Agent:
     def cost_with_hold(self, held: float) -> Cost | None:
         """The same, on a stream whose hold spans so many elements."""
         return self.cost()
+
+    def seconds(
+        self, rate: float, label_time: float, annotators: int, hold: float = 0
+    ) -> theory.Bounds | None:
+        """Limits on a run's mean time under Poisson arrivals, if the theory gives any."""
+        return None
 
     @property
     def reference_size(self) -> int:
@@ -178,12 +210,12 @@ class Agent:
         complaints = [cold.complaint for cold in self.cold_starts(output) if cold.complaint]
         lines = []
         if complaints:
-            lines.append(f"some picks had no model, as it needed more: {complaints[0]}")
+            lines.append(f"{Notes.NO_MODEL}: {complaints[0]}")
         if self.skips_copies:
             known = [x for x, _ in self.rule.known]
             new = len(Copies([*known, *(x for x, _ in output)])) - len(Copies(known))
             if new < len(output):
-                lines.append(COPIED)
+                lines.append(Notes.COPIED)
         return lines
 
     def elements_left(self, kept: int, observed: int, waited: int) -> float | None:
@@ -246,7 +278,7 @@ class LaggingAgent(Agent):
         if cost is None or cost.kind == "about":
             return None
         elements = theory.Bounds(first if cost.kind == "at most" else cost.observed, cost.observed)
-        out = self.lag + getattr(self, "batch", 1) - 1
+        out = self.lag + self.batch - 1
         return theory.run_seconds(elements, first, rate, self.budget, label_time, out, annotators)
 
 

@@ -4,6 +4,7 @@ A generator may return the tickets of its output in order. If it returns nothing
 what it kept, in the order kept.
 """
 
+import enum
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -132,9 +133,34 @@ class Note:
     text: str
 
 
-RELAXED = "patience ran out, so this run is not exact"
-STOPPED = "the rule stopped before the budget was spent"
-COPIED = "new elements ran out, so copies of earlier picks were bought"
+_NEW_POOL = "its picks stand, and the run went on from their labels with a new pool"
+
+
+class Notes(enum.StrEnum):
+    """The notes that poolstream itself makes. Each is a string, and prints as one.
+
+    >>> [Notes.STOPPED]
+    ['the rule stopped before the budget was spent']
+    """
+
+    RELAXED = "patience ran out, so this run is not exact"
+    STOPPED = "the rule stopped before the budget was spent"
+    COPIED = "new elements ran out, so copies of earlier picks were bought"
+    NO_MODEL = "some picks had no model, as it needed more"
+    UNSPENT = "a period ended before its budget was spent"
+    OVERSPENT = "the agent asked for more labels than a period's budget, and was stopped"
+    RAN_OUT = "offers ran out before enough were accepted"
+    DISAGREED = f"the rule did not repeat the journal's steps; {_NEW_POOL}"
+    OVERDUE = f"a wait outlasted any that an i.i.d. stream gives; {_NEW_POOL}"
+    INTERRUPTED = f"a run without a journal was interrupted; {_NEW_POOL}"
+    SET_BACK = "a time lay far from the others, and the run's clock was set back"
+
+    __repr__ = str.__repr__
+
+
+RELAXED = Notes.RELAXED
+STOPPED = Notes.STOPPED
+COPIED = Notes.COPIED
 
 Remark = Keep | Attempt | Refit | Checkpoint | Note
 """The requests that take no time and have no reply."""

@@ -22,6 +22,8 @@ class First(Agent):
     10
     """
 
+    waits_for_labels = False
+
     @property
     def role(self) -> Role:
         return Role.RANDOM

@@ -30,6 +30,10 @@ class General(Agent):
     def exact(self) -> bool:
         return True
 
+    @property
+    def keeps_order(self) -> bool:
+        return False
+
     def cost(self) -> Cost:
         bound = theory.general_bound(self.pool_size, self.budget)
         return Cost(self.reference_size + bound, self.budget, "at most")

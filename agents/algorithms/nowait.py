@@ -22,6 +22,8 @@ class NoWait(Agent):
     (10, 10, 2)
     """
 
+    waits_for_labels = False
+
     @property
     def exact(self) -> bool:
         return True

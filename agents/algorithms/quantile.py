@@ -39,6 +39,8 @@ class QuantileFilter(BatchAgent):
     100
     """
 
+    uses_hold = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.utility()

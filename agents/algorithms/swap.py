@@ -71,6 +71,8 @@ class Swap(BatchAgent):
 
     patience: int | None = None
 
+    uses_hold = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.patience is not None:
@@ -89,6 +91,14 @@ class Swap(BatchAgent):
     @property
     def role(self) -> Role:
         return Role.EMULATOR
+
+    @property
+    def has_wait_law(self) -> bool:
+        return isinstance(self.rule, Utility) and not self.relaxes
+
+    @property
+    def has_loose_bound(self) -> bool:
+        return not isinstance(self.rule, Utility)
 
     @property
     def relaxes(self) -> bool:
