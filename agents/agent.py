@@ -8,18 +8,20 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, cast
 import numpy as np
 
 from poolstream.agents import theory
-from poolstream.agents.elements import Array, Pair
+from poolstream.agents.elements import Array, Elements, Pair
 from poolstream.agents.errors import Hopeless, InputError, require_count
 from poolstream.agents.protocol import Notes, Observe, Step, Steps
 from poolstream.agents.rule import BlackBox, ColdStart, Rule, Utility, UtilityRule
 from poolstream.agents.scoring.copies import Copies
 from poolstream.agents.scoring.history import continued
 
-CAP_FACTOR = 1000
+_CAP_FACTOR = 1000
 """The default element cap, in multiples of the mean cost. Swap meets it in 1 run of 10^7."""
 
 
 class Setting(enum.Enum):
+    """What an agent has: a stored pool, a stream, or a stream and a view of what is coming."""
+
     POOL = "pool"
     STREAM = "stream"
     PRECOGNITIVE = "precognitive"
@@ -119,14 +121,17 @@ class Agent:
 
     @property
     def name(self) -> str:
+        """What commands, traces and reports call it."""
         return type(self).__name__.lower()
 
     @property
     def setting(self) -> Setting:
+        """Which elements it may see and select."""
         return Setting.STREAM
 
     @property
     def role(self) -> Role:
+        """What it stands for in a comparison."""
         return Role.EMULATOR if self.exact else Role.OTHER
 
     @property
@@ -136,6 +141,7 @@ class Agent:
 
     @property
     def guarantee(self) -> Guarantee:
+        """On which streams the output has the pool rule's law."""
         return Guarantee.EXACT if self.exact else Guarantee.NONE
 
     @property
@@ -184,14 +190,19 @@ class Agent:
 
     @property
     def reference_size(self) -> int:
+        """How many elements it observes for the rule to study, before anything else."""
         if self.role is Role.RANDOM:
             return 0
-        return (self.rule.reference or 0) if self.reference is None else self.reference
+        if self.reference is None:
+            return self.rule.reference or 0
+        return self.reference
 
     def observe_reference(self) -> Step[Array | None]:
-        """An algorithm's first step."""
-        size = self.reference_size
-        return (yield Observe(size, purpose="reference")).xs if size else None
+        """An algorithm's first step: observe the reference sample, if it takes one."""
+        if not self.reference_size:
+            return None
+        sample: Elements = yield Observe(self.reference_size, purpose="reference")
+        return sample.xs
 
     def rounds(self) -> list[Round]:
         """Each time that the rule is asked for scores."""
@@ -201,8 +212,10 @@ class Agent:
         """An entry for each pick of an output that the rule made at random, having no model."""
         if self.role in (Role.RANDOM, Role.OTHER) or isinstance(self.rule, UtilityRule):
             return []
-        seen = [labels for picks, labels in self.rounds() for _ in range(picks)][: len(output)]
-        found = (self.rule.cold_start(output[:labels]) for labels in seen)
+        labels_seen = []
+        for picks, labels in self.rounds():
+            labels_seen += [labels] * picks
+        found = (self.rule.cold_start(output[:labels]) for labels in labels_seen[: len(output)])
         return [cold for cold in found if cold is not None]
 
     def remarks(self, output: Sequence[Pair]) -> list[str]:
@@ -213,8 +226,8 @@ class Agent:
             lines.append(f"{Notes.NO_MODEL}: {complaints[0]}")
         if self.skips_copies:
             known = [x for x, _ in self.rule.known]
-            new = len(Copies([*known, *(x for x, _ in output)])) - len(Copies(known))
-            if new < len(output):
+            picks = [x for x, _ in output]
+            if len(Copies(known + picks)) < len(Copies(known)) + len(picks):
                 lines.append(Notes.COPIED)
         return lines
 
@@ -228,18 +241,14 @@ class Agent:
     def default_cap(self) -> int:
         """The elements after which a run ends unfinished. A hopeless run is refused here."""
         cost = self.cost()
-        if cost is None:
-            return self.fallback_cap()
+        if cost is None or self.has_loose_bound:
+            return max(10**6, _CAP_FACTOR * self.pool_size * (self.budget + 1))
         if cost.observed > self.hopeless:
             raise Hopeless(
                 f"{self.name} with pool_size={self.pool_size} and budget={self.budget} needs about"
                 f" {cost.observed:.0e} elements. Use swap with a pool that fits{Hopeless.remedy}"
             )
-        return int(CAP_FACTOR * cost.observed)
-
-    def fallback_cap(self) -> int:
-        """The cap where the theory has no useful prediction."""
-        return max(10**6, CAP_FACTOR * self.pool_size * (self.budget + 1))
+        return int(_CAP_FACTOR * cost.observed)
 
     def utility(self, feature: str = "") -> Utility:
         """The rule, which this agent or one of its features needs to be a utility."""
@@ -267,17 +276,28 @@ class LaggingAgent(Agent):
         if self.lag > 1:
             self.utility(" with lag")
 
+    @property
+    def round_size(self) -> int:
+        """The picks that share one score. A rule that reads pending picks is asked for each."""
+        return 1 if self.rule.reads_pending else self.batch
+
     def rounds(self) -> list[Round]:
-        return [Round(1, max(done - self.lag + 1, 0)) for done in range(self.budget)]
+        rounds = []
+        for done in range(0, self.budget, self.round_size):
+            picks = min(self.round_size, self.budget - done)
+            before_batch = done - done % self.batch
+            rounds.append(Round(picks, labels=max(before_batch - self.lag + 1, 0)))
+        return rounds
 
     def seconds(
         self, rate: float, label_time: float, annotators: int, hold: float = 0
     ) -> theory.Bounds | None:
-        """Limits on a run's mean time under Poisson arrivals, if the theory gives any."""
-        cost, first = self.cost_with_hold(rate * hold), self.reference_size + self.pool_size
+        cost = self.cost_with_hold(rate * hold)
         if cost is None or cost.kind == "about":
             return None
-        elements = theory.Bounds(first if cost.kind == "at most" else cost.observed, cost.observed)
+        first = self.reference_size + self.pool_size
+        least = first if cost.kind == "at most" else cost.observed
+        elements = theory.Bounds(least, cost.observed)
         out = self.lag + self.batch - 1
         return theory.run_seconds(elements, first, rate, self.budget, label_time, out, annotators)
 
@@ -301,11 +321,4 @@ class BatchAgent(LaggingAgent):
     @property
     def distinct_batches(self) -> bool:
         """Whether a batch takes the best distinct values, rather than the best elements."""
-        return self.batch > 1 and self.rule.skips_copies and not self.rule.reads_pending
-
-    def rounds(self) -> list[Round]:
-        size = 1 if self.rule.reads_pending else self.batch
-        return [
-            Round(min(size, self.budget - done), max(done - done % self.batch - self.lag + 1, 0))
-            for done in range(0, self.budget, size)
-        ]
+        return self.round_size > 1 and self.rule.skips_copies

@@ -58,7 +58,9 @@ class Elements:
     @property
     def xs(self) -> Array:
         """The values, as a copy that the caller may keep or change."""
-        return self._values.copy() if self.rows is None else self._values[self.rows]
+        if self.rows is None:
+            return self._values.copy()
+        return self._values[self.rows]
 
     @property
     def catalogue(self) -> Array:
@@ -67,14 +69,14 @@ class Elements:
 
     def x(self, offset: int) -> Any:
         """The value of one element."""
-        return item(self._values, offset if self.rows is None else self.rows[offset])
+        if self.rows is None:
+            return item(self._values, offset)
+        return item(self._values, self.rows[offset])
 
     def without(self, offsets: Sequence[int]) -> "Elements":
         """The others, in order."""
-        stays = np.empty(len(self.tags), bool)
-        stays.fill(True)
-        for offset in offsets:
-            stays[offset] = False
+        stays = np.ones(len(self), bool)
+        stays[list(offsets)] = False
         return self[stays]
 
 
@@ -93,7 +95,8 @@ def as_matrix(rows: Array) -> Any:
 
     columns = np.fromiter(chain.from_iterable(row.columns for row in rows), np.int32)
     values = np.fromiter(chain.from_iterable(row.values for row in rows), float)
-    starts = np.cumsum([0, *(len(row.columns) for row in rows)], dtype=np.int32)
+    lengths = [len(row.columns) for row in rows]
+    starts = np.cumsum([0, *lengths], dtype=np.int32)
     return sparse.csr_array((values, columns, starts), (len(rows), rows[0].width))
 
 
@@ -101,7 +104,8 @@ def _sparse_rows(matrix: Any) -> list[SparseRow]:
     matrix = matrix.reshape(-1, matrix.shape[-1]).tocsr(copy=True)
     matrix.sum_duplicates()  # So that equal rows are stored alike.
     matrix.eliminate_zeros()
-    columns, values = matrix.indices.tolist(), matrix.data.tolist()
+    columns = matrix.indices.tolist()
+    values = matrix.data.tolist()
     return [
         SparseRow(tuple(columns[start:stop]), tuple(values[start:stop]), matrix.shape[1])
         for start, stop in pairwise(matrix.indptr.tolist())
@@ -112,9 +116,12 @@ NOTHING = Elements(np.empty(0), np.empty(0), np.empty(0, np.int64))
 
 
 def join(blocks: Sequence[Elements]) -> Elements:
+    """Some blocks as one, in order."""
     blocks = [block for block in blocks if len(block.tags)]
-    if len(blocks) <= 1:
-        return blocks[0] if blocks else NOTHING
+    if not blocks:
+        return NOTHING
+    if len(blocks) == 1:
+        return blocks[0]
     tags = np.concatenate([block.tags for block in blocks])
     index = np.concatenate([block.index for block in blocks])
     catalogue = blocks[0].catalogue
@@ -139,7 +146,7 @@ def as_array(values: Any) -> Array:
         values = _sparse_rows(values)
     if hasattr(values, "columns"):
         values = values.to_dict("records")
-    values = [as_element(value) for value in values]
+    values = [_as_element(value) for value in values]
     if not any(isinstance(value, str | dict) for value in values):
         with suppress(ValueError):  # Ragged.
             array = np.array(values)
@@ -149,7 +156,8 @@ def as_array(values: Any) -> Array:
     return np.fromiter(values, object, len(values))
 
 
-def as_element(value: Any) -> Any:
+def _as_element(value: Any) -> Any:
+    """One element in plain form: text as a str, a record as a dict, a sparse row as such."""
     if isinstance(value, np.str_):
         return str(value)
     if hasattr(value, "toarray"):
@@ -161,7 +169,9 @@ def as_element(value: Any) -> Any:
         return dict(value)
     if hasattr(value, "to_dict"):
         return value.to_dict()
-    return value._asdict() if hasattr(value, "_asdict") else value
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    return value
 
 
 def identities(xs: Array) -> list[Hashable]:
@@ -179,7 +189,9 @@ def _frozen(value: Any) -> Hashable:
     if isinstance(value, dict):
         return frozenset((key, _frozen(field)) for key, field in value.items())
     if isinstance(value, np.ndarray):
-        return _frozen(value.tolist()) if value.dtype == object else value.tobytes()
+        if value.dtype != object:
+            return value.tobytes()
+        return _frozen(value.tolist())
     if isinstance(value, list | tuple):
         return tuple(map(_frozen, value))
     if isinstance(value, float) and value != value:

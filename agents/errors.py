@@ -41,11 +41,13 @@ class Unlike(InputError):
 
 
 def require_count(name: str, value: object, least: int = 1) -> None:
+    """Raise an `InputError` unless a setting is a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def require_amount(name: str, value: object, *, positive: bool = False) -> None:
+    """Raise an `InputError` unless a setting is finite and not negative; or `positive`."""
     if not isinstance(value, Real) or not 0 <= float(value) < math.inf or (positive and not value):
         bound = "above 0" if positive else "of at least 0"
         raise InputError(f"{name} must be a finite number {bound}, not {value!r}")

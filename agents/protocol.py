@@ -9,8 +9,6 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import numpy as np
-
 from poolstream.agents.elements import Array, Elements
 from poolstream.agents.errors import ProtocolError
 
@@ -179,15 +177,8 @@ def observe_at(position: int, expect: int = 0) -> Step[Elements]:
     return seen
 
 
-def first_only(passes: Callable[[Elements], bool]) -> Predicate:
-    """A `where` for one element, from a costly test that takes elements one at a time."""
-
-    def where(block: Elements) -> Array:
-        mask = np.zeros(len(block), bool)
-        for offset in range(len(block)):
-            if passes(block[offset : offset + 1]):
-                mask[offset] = True
-                break
-        return mask
-
-    return where
+def select_and_wait(position: int | None = None) -> Step[Any]:
+    """Select an element, by default the one just observed, and return its response."""
+    ticket = yield Select(position)
+    (response,) = yield Await([ticket])
+    return response

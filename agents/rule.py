@@ -14,6 +14,8 @@ from poolstream.agents.errors import InputError
 
 
 class Stop(enum.Enum):
+    """The type of `STOP`."""
+
     STOP = "stop"
 
 
@@ -52,6 +54,8 @@ class ColdStart:
 
 
 class _Rule:
+    """What both kinds of rule tell agents and drivers about themselves."""
+
     skips_copies: bool = False
     """Whether an element equal to an earlier pick, or to one in `known`, ranks below all others.
 
@@ -69,9 +73,10 @@ class _Rule:
 
     @property
     def name(self) -> str:
+        """What messages and reports call it."""
         return type(self).__name__
 
-    def cold_start(self, history: Sequence[Pair]) -> "ColdStart | None":
+    def cold_start(self, history: Sequence[Pair]) -> ColdStart | None:
         """Why the rule had no model after a history that it was trained on; None if it had one."""
         return None
 
@@ -147,9 +152,9 @@ class UtilityRule(Utility):
         if self.reads_pending:
             more["pending"] = as_array(knowledge.pending)
         if self.reference is not None:
-            more["reference"] = (
-                np.empty(0) if knowledge.reference is None else knowledge.reference.copy()
-            )
+            more["reference"] = np.empty(0)
+            if knowledge.reference is not None:
+                more["reference"] = knowledge.reference.copy()
         return self.fit(knowledge.history, **more)
 
 
@@ -171,6 +176,7 @@ class BlackBoxRule(BlackBox):
 
 
 def required_parameters(function: Callable[..., Any]) -> list[str]:
+    """The names of a function's parameters that have no default."""
     try:
         parameters = inspect.signature(function).parameters.values()
     except ValueError:  # Some built-in functions do not say.

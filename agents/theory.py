@@ -71,7 +71,9 @@ def swap_elements(m: int, waits: int, reference: int = 0, held: float = 0) -> Bo
     first = reference + m
     if not held:
         return Bounds(first + m * waits, first + m * waits)
-    return Bounds(first, first if held == math.inf else first + 2 * m * waits)
+    if held == math.inf:
+        return Bounds(first, first)
+    return Bounds(first, first + 2 * m * waits)
 
 
 def run_seconds(
@@ -128,7 +130,8 @@ def lookahead_mean(m: int, q: int, reach: int | None = None) -> float:
     if reach is not None and reach < m:
         share = reach / m
         return m * (q * (1 - share**2 / 2) + 1 - share)
-    gaps, total = np.ones(m), 0.0
+    gaps = np.ones(m)
+    total = 0.0
     for n in range(m, m - q, -1):
         total += float(gaps @ np.arange(n, 0, -1)) / n
         later = np.cumsum(gaps[::-1])[::-1][1:]

@@ -1,26 +1,29 @@
 """A file for each algorithm, and the names by which commands and scenario files know them."""
 
-import pkgutil
 from typing import Any
 
 from poolstream.agents.agent import Agent
+from poolstream.agents.algorithms.first import First
+from poolstream.agents.algorithms.general import General
+from poolstream.agents.algorithms.lookahead import Lookahead
+from poolstream.agents.algorithms.nowait import NoWait
+from poolstream.agents.algorithms.pool import Pool
+from poolstream.agents.algorithms.quantile import QuantileFilter
+from poolstream.agents.algorithms.secretary import Secretary
+from poolstream.agents.algorithms.swap import Swap
+from poolstream.agents.algorithms.wait import Wait
 
-
-def _listed(place: str, **fixed: Any) -> tuple[type[Agent], dict[str, Any]]:
-    return pkgutil.resolve_name(f"{__name__}.{place}"), fixed
-
-
-AGENTS = {
-    "pool": _listed("pool:Pool"),
-    "swap": _listed("swap:Swap"),
-    "secretary": _listed("secretary:Secretary"),
-    "secretary-last": _listed("secretary:Secretary", strategy="last"),
-    "secretary-precog": _listed("secretary:Secretary", strategy="precog"),
-    "lookahead": _listed("lookahead:Lookahead"),
-    "general": _listed("general:General"),
-    "wait": _listed("wait:Wait"),
-    "nowait": _listed("nowait:NoWait"),
-    "first": _listed("first:First"),
-    "quantile": _listed("quantile:QuantileFilter"),
+AGENTS: dict[str, tuple[type[Agent], dict[str, Any]]] = {
+    "pool": (Pool, {}),
+    "swap": (Swap, {}),
+    "secretary": (Secretary, {}),
+    "secretary-last": (Secretary, {"strategy": "last"}),
+    "secretary-precog": (Secretary, {"strategy": "precog"}),
+    "lookahead": (Lookahead, {}),
+    "general": (General, {}),
+    "wait": (Wait, {}),
+    "nowait": (NoWait, {}),
+    "first": (First, {}),
+    "quantile": (QuantileFilter, {}),
 }
 """Each agent's class, and the arguments that its name fixes. The contract suite runs them all."""

@@ -9,13 +9,17 @@ import numpy as np
 
 from poolstream.agents.agent import Agent
 from poolstream.agents.elements import NO_LABEL, Pair, labelled
-from poolstream.agents.protocol import Await, Observe, Select, Steps
+from poolstream.agents.protocol import Observe, Steps, select_and_wait
 
 
 class Policy(Protocol):
-    def decide(self, x: Any) -> bool: ...
+    """What a `Decider` runs."""
 
-    def learn(self, x: Any, y: Any) -> None: ...
+    def decide(self, x: Any) -> bool:
+        """Whether to select an element."""
+
+    def learn(self, x: Any, y: Any) -> None:
+        """Take in the response of a selected element."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,7 @@ class Decider(Agent):
             seen = yield Observe()
             while not policy.decide(seen.x(0)):
                 seen = yield Observe()
-            ticket = yield Select()
-            (response,) = yield Await([ticket])
+            response = yield from select_and_wait()
             if response is not NO_LABEL:
                 policy.learn(seen.x(0), response)
         return None

@@ -35,7 +35,8 @@ class First(Agent):
         return super().default_cap() + self.pool_size * self.budget
 
     def start(self, rng: np.random.Generator) -> Steps:
-        bought, run_out = Copies(x for x, _ in self.rule.known), False
+        bought = Copies(x for x, _ in self.rule.known)
+        run_out = False
         for _ in range(self.budget):
             if not run_out:
                 pick = yield Observe(where=bought.only_new(), within=self.pool_size)

@@ -8,7 +8,7 @@ import numpy as np
 from poolstream.agents import theory
 from poolstream.agents.agent import Agent, Cost
 from poolstream.agents.elements import NOTHING, join
-from poolstream.agents.protocol import STOPPED, Attempt, Await, Note, Observe, Select, Steps
+from poolstream.agents.protocol import Attempt, Await, Note, Notes, Observe, Select, Steps
 from poolstream.agents.scoring.picker import Picker
 
 
@@ -39,7 +39,8 @@ class General(Agent):
         return Cost(self.reference_size + bound, self.budget, "at most")
 
     def start(self, rng: np.random.Generator) -> Steps:
-        picker = Picker(self.rule, rng, (yield from self.observe_reference()))
+        reference = yield from self.observe_reference()
+        picker = Picker(self.rule, rng, reference)
         picks = NOTHING
         responses: list[Any] = []
         tickets: list[int] = []
@@ -59,11 +60,16 @@ class General(Agent):
             # The set of picks has the pool's law, and given the set so has this rerun's order.
             output = [tickets[shuffle[earlier]] for earlier, _ in picked]
             if slot is None and rng.integers(len(fresh)) == 0:  # Accepted as rarely as a pick is.
-                yield Note(STOPPED)
+                yield Note(Notes.STOPPED)
                 break
-            if slot == slots[-1]:
-                tickets.append((yield Select()))
-                responses += yield Await(tickets[-1:])
+            if self._picks_newest(slot, slots):
+                ticket = yield Select()
+                responses += yield Await([ticket])
                 picks = join([picks, fresh[-1:]])
-                output.append(tickets[-1])
+                tickets.append(ticket)
+                output.append(ticket)
         return output
+
+    def _picks_newest(self, slot: int | None, slots: list[int]) -> bool:
+        """Only the element that arrived last can still be selected."""
+        return slot == slots[-1]

@@ -6,7 +6,7 @@ import numpy as np
 
 from poolstream.agents import theory
 from poolstream.agents.agent import Cost, LaggingAgent, Setting
-from poolstream.agents.elements import NOTHING, Array, Elements, join
+from poolstream.agents.elements import NOTHING, Elements, join
 from poolstream.agents.errors import require_count
 from poolstream.agents.protocol import (
     Observe,
@@ -18,7 +18,7 @@ from poolstream.agents.protocol import (
     observe_at,
 )
 from poolstream.agents.scoring.region import Region
-from poolstream.agents.scoring.scorer import BOTTOM
+from poolstream.agents.scoring.scorer import Bar, Scorer, runner_up
 
 
 @dataclass(frozen=True)
@@ -55,63 +55,61 @@ class Lookahead(LaggingAgent):
 
     def cost(self) -> Cost:
         mean = theory.lookahead_mean(self.pool_size, self.budget, self.reach)
-        return Cost(
-            self.reference_size + mean, self.budget, "exactly" if self.reach == 0 else "about"
-        )
+        if self.reach == 0:
+            return Cost(self.reference_size + mean, self.budget)
+        return Cost(self.reference_size + mean, self.budget, "about")
 
     def start(self, rng: np.random.Generator) -> Steps:
-        region = Region(self.utility(), rng, (yield from self.observe_reference()))
-        blind = 0 if self.reach is None else max(self.pool_size - self.reach, 0)
-        pool = (yield Observe(blind, purpose="pool")) if blind else NOTHING
-        in_hand = blind - 1  # In the first round, the element just observed can still be taken.
+        reference = yield from self.observe_reference()
+        region = Region(self.utility(), rng, reference)
+        pool = NOTHING
+        if self._out_of_sight:
+            pool = yield Observe(self._out_of_sight, purpose="pool")
         for done, (_, labels) in enumerate(self.rounds()):
             scorer = yield from region.refit(labels)
             if scorer is None:
                 break
             size = self.pool_size - done
-            ahead = yield from self._visible(_knowing(region, pool), size)
+            ahead = yield from self._visible(region.where, size)
             # The earliest members have passed. A choice by score would bias the pool.
             padding = pool[: size - len(ahead)]
             pool = join([padding, ahead])
             if not len(pool):  # A finite stream has run out.
                 pool = yield Observe(size, region.where)
-            (best, *_), (_, *others) = scorer.top(pool, 2)
-            bar = others[0] if others else BOTTOM
+            slots, places = scorer.top(pool, 2)
+            best = slots[0]
+            bar = runner_up(places, picks=1)
             if best >= len(padding):
-                pick = yield from observe_at(pool.index.item(best), 2 * self.pool_size)
-            elif best == in_hand:
+                pick = yield from observe_at(pool.index.item(best), expect=2 * self.pool_size)
+            elif self._is_in_hand(best, done):
                 pick = pool[best : best + 1]
             else:
-                where = region.above(scorer, bar)
-                pick = yield Observe(where=where, expect=2 * self.pool_size, scores=scorer.scores)
+                pick = yield self._wait(region, scorer, bar)
             place = scorer.place(pick)
-            region.add(pick.x(0), (yield Select(score=place.score, bar=bar.score)))
+            ticket = yield Select(score=place.score, bar=bar.score)
+            region.add(pick.x(0), ticket)
             region.cut(scorer, place)
-            pool, in_hand = pool.without([best]), -1
+            pool = pool.without([best])
         return None
+
+    @property
+    def _out_of_sight(self) -> int:
+        """How many elements of the first pool must pass before the rest are within reach."""
+        if self.reach is None:
+            return 0
+        return max(self.pool_size - self.reach, 0)
 
     def _visible(self, where: Predicate | None, size: int) -> Step[Elements]:
         if self.reach == 0:
             return NOTHING
-        ahead: Elements = yield Peek(size, where, self.reach)
+        ahead: Elements = yield Peek(size, where, within=self.reach)
         return ahead
 
+    def _is_in_hand(self, slot: int, done: int) -> bool:
+        """In the first round, the element that was just observed can still be selected."""
+        return done == 0 and slot == self._out_of_sight - 1
 
-def _knowing(region: Region, pool: Elements) -> Predicate | None:
-    """The region's test, which passes what is left of the last pool without scoring it again."""
-    if region.where is None or not len(pool):
-        return region.where
-
-    def where(block: Elements) -> Array:
-        first, last = block.index.item(0), pool.index.item(-1)
-        if last < first:
-            return region.contains(block)
-        # What is still ahead of that pool holds every member up to its end.
-        mask, seen = np.zeros(len(block), bool), last + 1 - first
-        known = pool.index[pool.index.searchsorted(first) :] - first
-        mask[known[known < len(block)]] = True
-        if seen < len(block):
-            mask[seen:] = region.contains(block[seen:])
-        return mask
-
-    return where
+    def _wait(self, region: Region, scorer: Scorer, bar: Bar) -> Observe:
+        """The request for a fresh element to replace a best member that has passed."""
+        where = region.above(scorer, bar)
+        return Observe(where=where, expect=2 * self.pool_size, scores=scorer.scores)

@@ -1,13 +1,14 @@
 """Emulation by buying every response (Sabato and Hess, Algorithm 2)."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from poolstream.agents.agent import Agent, Cost
 from poolstream.agents.elements import join
-from poolstream.agents.protocol import STOPPED, Await, Keep, Note, Observe, Select, Steps
-from poolstream.agents.rule import Picked
+from poolstream.agents.protocol import Await, Keep, Observe, Select, Step, Steps
 from poolstream.agents.scoring.picker import Picker
 
 
@@ -35,19 +36,17 @@ class NoWait(Agent):
         return self.reference_size + self.pool_size - observed
 
     def start(self, rng: np.random.Generator) -> Steps:
-        picker = Picker(self.rule, rng, (yield from self.observe_reference()))
-        seen, tickets = [], []
+        reference = yield from self.observe_reference()
+        picker = Picker(self.rule, rng, reference)
+        seen = []
+        tickets = []
         for _ in range(self.pool_size):
             seen.append((yield Observe()))
             tickets.append((yield Select(tentative=True)))
-        pool = join(seen)
         responses = yield Await(tickets)
-        picked: Picked = []
-        for _ in range(self.budget):
-            slot = picker.next(pool, picked)
-            if slot is None:
-                yield Note(STOPPED)
-                break
-            yield Keep(tickets[slot])
-            picked.append((slot, responses[slot]))
+        yield from picker.run(join(seen), self.budget, partial(self._keep, tickets, responses))
         return None
+
+    def _keep(self, tickets: list[int], responses: list[Any], slot: int) -> Step[Any]:
+        yield Keep(tickets[slot])
+        return responses[slot]

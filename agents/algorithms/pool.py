@@ -1,14 +1,13 @@
 """The pool algorithm itself: the law that exact agents reproduce."""
 
 from dataclasses import dataclass
-from itertools import chain, repeat
 
 import numpy as np
 
 from poolstream.agents.agent import BatchAgent, Cost, Role, Setting
 from poolstream.agents.elements import Elements
-from poolstream.agents.protocol import STOPPED, Await, Note, Observe, Select, Step, Steps
-from poolstream.agents.rule import Picked, Utility
+from poolstream.agents.protocol import Observe, Select, Step, Steps, select_and_wait
+from poolstream.agents.rule import Utility
 from poolstream.agents.scoring.learning import Learning
 from poolstream.agents.scoring.picker import Picker
 from poolstream.agents.scoring.scorer import BOTTOM
@@ -48,7 +47,8 @@ class Pool(BatchAgent):
         if isinstance(self.rule, Utility):
             yield from self._by_score(Learning(self.rule, rng, reference), pool)
         else:
-            yield from self._by_choice(Picker(self.rule, rng), pool)
+            picker = Picker(self.rule, rng)
+            yield from picker.run(pool, self.budget, lambda slot: select_and_wait(pool.index[slot]))
         return None
 
     def _by_score(self, learning: Learning, pool: Elements) -> Step[None]:
@@ -56,23 +56,14 @@ class Pool(BatchAgent):
             scorer = yield from learning.refit(labels)
             if scorer is None:
                 return
-            slots, places = (scorer.top_distinct if self.distinct_batches else scorer.top)(
-                pool, size
-            )
+            top = scorer.top_distinct if self.distinct_batches else scorer.top
+            slots, places = top(pool, size)
             if len(slots) < size:  # Only copies are left, and they tie.
-                copies = [slot for slot in (-pool.tags).argsort().tolist() if slot not in slots]
+                by_tag = np.argsort(-pool.tags).tolist()
+                copies = [slot for slot in by_tag if slot not in slots]
                 slots += copies[: size - len(slots)]
-            for slot, place in zip(slots, chain(places, repeat(BOTTOM)), strict=False):
-                learning.add(pool.x(slot), (yield Select(pool.index[slot], score=place.score)))
+                places += [BOTTOM] * (size - len(places))
+            for slot, place in zip(slots, places, strict=True):
+                ticket = yield Select(pool.index[slot], score=place.score)
+                learning.add(pool.x(slot), ticket)
             pool = pool.without(slots)
-
-    def _by_choice(self, picker: Picker, pool: Elements) -> Step[None]:
-        picked: Picked = []
-        for _ in range(self.budget):
-            slot = picker.next(pool, picked)
-            if slot is None:
-                yield Note(STOPPED)
-                return
-            ticket = yield Select(pool.index[slot])
-            (response,) = yield Await([ticket])
-            picked.append((slot, response))

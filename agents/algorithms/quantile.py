@@ -19,7 +19,7 @@ _GROWTH = 3
 """The window grows to so many times its first size, which steadies the bar."""
 
 _WIDEST = 3
-"""The share widens to at most so many times q/m, so that no burst of picks follows a lull."""
+"""The share widens to at most so many times q/m, so that no burst of picks follows a gap."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,10 @@ class QuantileFilter(BatchAgent):
         return None if held else self.cost()
 
     def start(self, rng: np.random.Generator) -> Steps:
-        learning = Learning(self.utility(), rng, (yield from self.observe_reference()))
-        window = _Window(self, (yield Observe(self.window)), learning.bought())
+        reference = yield from self.observe_reference()
+        learning = Learning(self.utility(), rng, reference)
+        recent = yield Observe(self.window)
+        window = _Window(self, recent, learning.bought())
         has_hold = (yield Held()) is not None
         return (yield from self._filter(learning, window, has_hold, is_watching=False))
 
@@ -83,6 +85,8 @@ class QuantileFilter(BatchAgent):
     def _filter(
         self, learning: Learning, window: "_Window", has_hold: bool, *, is_watching: bool
     ) -> Steps:
+        """Make the picks that are left. `is_watching` goes on in the middle of a wait."""
+
         def state() -> dict[str, Any]:
             return {"learning": learning.state(), "window": window.state(), "has_hold": has_hold}
 
@@ -103,8 +107,9 @@ class QuantileFilter(BatchAgent):
                 ticket = yield Select(pick.index.item(0), score=place.score, bar=window.bar.score)
                 window.took(pick, place, ticket)
                 is_watching = False
-            while window.batch:
-                learning.add(*window.batch.pop(0))
+            for x, ticket in window.batch:
+                learning.add(x, ticket)
+            window.batch = []
         return None
 
 
@@ -126,16 +131,18 @@ class _Window:
         self.batch: list[tuple[Any, int]] = []
 
     def state(self) -> list[Any]:
+        """What a checkpoint stores."""
         picks = [[position, *place] for position, place in self._picks.items()]
         return [self._recent, self.batch, picks, self._copies_in_a_row, self._rank]
 
     @classmethod
     def restored(cls, agent: QuantileFilter, state: list[Any], learning: Learning) -> Self:
+        """The window that had this `state`."""
         try:
             recent, batch, picks, copies_in_a_row, rank = state
         except ValueError:
             raise JournalMismatch("its checkpoint was of an earlier quantile filter") from None
-        window = cls(agent, recent, learning.bought(*(x for x, _ in batch)))
+        window = cls(agent, recent, learning.bought(x for x, _ in batch))
         window.batch = batch
         window._picks = {position: Bar(score, tag) for position, score, tag in picks}
         window._copies_in_a_row = copies_in_a_row
@@ -144,12 +151,13 @@ class _Window:
 
     def best_held(self, scorer: Scorer) -> Step[Elements]:
         """The best of the newest m held elements, if it is over the bar."""
-        held = yield Recall(self._agent.pool_size)
+        held: Elements = yield Recall(self._agent.pool_size)
         self._slide(held[held.index > self._recent.index.item(-1)])
         held = held[self._barred.new(held.xs) & ~np.isin(held.index, list(self._picks))]
         offsets, places = scorer.top(held, 1)
-        is_over = bool(offsets) and places[0] >= self._bar(scorer)
-        return held[offsets[0] : offsets[0] + 1] if is_over else NOTHING
+        if offsets and places[0] >= self._bar(scorer):
+            return held[np.array(offsets)]
+        return NOTHING
 
     def watch(self, scorer: Scorer) -> Step[Elements]:
         """The next element over the bar, if one comes before the bar is due to be set again."""
@@ -157,15 +165,19 @@ class _Window:
         bar = self._bar(scorer)
         until = self._barred.only_new(partial(scorer.beats, bar=bar))
         stretch = math.ceil(agent.pool_size / agent.budget)
-        seen = yield Observe(stretch, until=until, mark=(bar.score,), scores=scorer.scores)
-        pick = seen[-1:] if until(seen[-1:])[0] else NOTHING
+        request = Observe(stretch, until=until, mark=(bar.score,), scores=scorer.scores)
+        seen: Elements = yield request
+        pick = seen[-1:]
+        pick = pick[until(pick)]
         self._slide(seen)
         if self._barred is self._bought:
-            is_dry = not self._bought.new(seen.xs).any()
-            self._copies_in_a_row = self._copies_in_a_row + len(seen) if is_dry else 0
+            self._copies_in_a_row += len(seen)
+            if self._bought.new(seen.xs).any():
+                self._copies_in_a_row = 0
         return pick
 
     def took(self, pick: Elements, place: Bar, ticket: int) -> None:
+        """Record a selection, and narrow the share."""
         self.batch.append((pick.x(0), ticket))
         self._picks[pick.index.item(0)] = place
         self._bought.add(pick.x(0))
@@ -173,9 +185,11 @@ class _Window:
 
     @property
     def _barred(self) -> Copies:
+        """The values to pass: earlier picks, until m copies have come in a row."""
         return self._bought if self._copies_in_a_row < self._agent.pool_size else Copies()
 
     def _slide(self, newer: Elements) -> None:
+        """Add elements to the window, and widen the share by the picks that they were due."""
         agent = self._agent
         self._recent = join([self._recent, newer])[-_GROWTH * agent.window :]
         picks_due = len(newer) * agent.budget / agent.pool_size

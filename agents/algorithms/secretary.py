@@ -27,6 +27,8 @@ from poolstream.agents.scoring.scorer import BOTTOM, Bar, Scorer
 
 
 class _Winner(NamedTuple):
+    """A selection that turned out to be the best of its pool."""
+
     element: Elements
     place: Bar
     ticket: int
@@ -85,53 +87,62 @@ class Secretary(Agent):
         return Cost(self.reference_size + observed, selected)
 
     def start(self, rng: np.random.Generator) -> Steps:
-        region = Region(self.utility(), rng, (yield from self.observe_reference()))
+        reference = yield from self.observe_reference()
+        region = Region(self.utility(), rng, reference)
         for done in range(self.budget):
             scorer = yield from region.refit(done)
             if scorer is None:
                 break
-            size, where = self.pool_size - done, region.where
-            winner = (
-                (yield from _foresee(scorer, where, size)) if self.strategy == "precog" else None
-            )
+            size = self.pool_size - done
+            winner = None
+            if self.strategy == "precog":
+                winner = yield from self._foresee(scorer, region.where, size)
             while winner is None:
                 yield Attempt()
                 # Algorithm 5 pads with dummies at random places; this many real ones precede M.
                 early = rng.hypergeometric(self.cutoff - 1, self.pool_size - self.cutoff + 1, size)
-                winner = yield from _attempt(scorer, where, size, early)
+                winner = yield from self._attempt(scorer, region.where, size, early)
             yield Keep(winner.ticket)
             region.add(winner.element.x(0), winner.ticket)
             region.cut(scorer, winner.place)
         return None
 
+    def _attempt(
+        self, scorer: Scorer, where: Predicate | None, size: int, early: int
+    ) -> Step[_Winner | None]:
+        """Pass `early` members, select the next record, and see whether it stays the best."""
+        record = BOTTOM
+        if early:
+            passed = yield Observe(early, where)
+            _, (record,) = scorer.top(passed, 1)
+        if early == size:
+            return None
+        until = partial(scorer.beats, bar=record)
+        seen = yield Observe(size - early, where, until, mark=(record.score,))
+        candidate = seen[-1:]
+        place = scorer.place(candidate)
+        if not self._is_record(place, record):
+            return None
+        ticket = yield Select(tentative=True, score=place.score, bar=record.score)
+        left = size - early - len(seen)
+        if left:
+            rest = yield Observe(left, where, mark=(place.score,))
+            if self._is_beaten(scorer, place, rest):
+                return None
+        return _Winner(candidate, place, ticket)
 
-def _attempt(
-    scorer: Scorer, where: Predicate | None, size: int, early: int
-) -> Step[_Winner | None]:
-    """Pass `early` members, select the next record, and see whether it stays the best."""
-    record = BOTTOM
-    if early:
-        (record,) = scorer.top((yield Observe(early, where)), 1)[1]
-    if early == size:
-        return None
-    until = partial(scorer.beats, bar=record)
-    seen = yield Observe(size - early, where, until, mark=(record.score,))
-    candidate = seen[-1:]
-    place = scorer.place(candidate)
-    if place <= record:
-        return None
-    ticket = yield Select(tentative=True, score=place.score, bar=record.score)
-    rest = size - early - len(seen)
-    if rest and scorer.beats((yield Observe(rest, where, mark=(place.score,))), place).any():
-        return None
-    return _Winner(candidate, place, ticket)
+    def _is_record(self, place: Bar, record: Bar) -> bool:
+        return place > record
 
+    def _is_beaten(self, scorer: Scorer, place: Bar, rest: Elements) -> bool:
+        return bool(scorer.beats(rest, place).any())
 
-def _foresee(scorer: Scorer, where: Predicate | None, size: int) -> Step[_Winner]:
-    window = yield Peek(size, where)
-    (best,), (place,) = scorer.top(window, 1)
-    element = yield from observe_at(window.index.item(best), 2 * size)
-    ticket = yield Select(tentative=True, score=place.score)
-    if best < size - 1:
-        yield from observe_at(window.index.item(-1), 2 * size)
-    return _Winner(element, place, ticket)
+    def _foresee(self, scorer: Scorer, where: Predicate | None, size: int) -> Step[_Winner]:
+        """Read the coming members, select the best, and let the others go by."""
+        window = yield Peek(size, where)
+        (best,), (place,) = scorer.top(window, 1)
+        element = yield from observe_at(window.index.item(best), expect=2 * size)
+        ticket = yield Select(tentative=True, score=place.score)
+        if best < size - 1:
+            yield from observe_at(window.index.item(-1), expect=2 * size)
+        return _Winner(element, place, ticket)

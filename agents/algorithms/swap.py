@@ -1,6 +1,7 @@
 """Swap: keep a virtual pool, and replace each pick by a fresh element that would do as well."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -9,39 +10,31 @@ import numpy as np
 
 from poolstream.agents import theory
 from poolstream.agents.agent import BatchAgent, Cost, Guarantee, Role
-from poolstream.agents.elements import Elements, join
+from poolstream.agents.elements import Array, Elements, join
 from poolstream.agents.errors import RuleError, require_count
 from poolstream.agents.protocol import (
-    RELAXED,
-    STOPPED,
     Await,
     Held,
     Note,
+    Notes,
     Observe,
     Predicate,
     Select,
     Step,
     Steps,
-    first_only,
 )
-from poolstream.agents.rule import Utility
+from poolstream.agents.rule import Picked, Utility
 from poolstream.agents.scoring.copies import Copies
 from poolstream.agents.scoring.held_pool import Renewal
 from poolstream.agents.scoring.picker import Picker
 from poolstream.agents.scoring.region import Region
-from poolstream.agents.scoring.scorer import BOTTOM, Bar, Scorer
+from poolstream.agents.scoring.scorer import Bar, Scorer, runner_up
 
-FALSE_ALARMS = 0.01
+_FALSE_ALARMS = 0.01
 """The share of runs on an i.i.d. stream in which some wait is called overdue."""
 
 NEEDLESS_RELAXING = 0.001
 """The share of live runs on an i.i.d. stream that give up exactness, unless they wait for ever."""
-
-
-class _Pick(NamedTuple):
-    place: Bar
-    ticket: int
-    x: Any
 
 
 @dataclass(frozen=True)
@@ -111,11 +104,11 @@ class Swap(BatchAgent):
         return replace(self, patience=theory.swap_wait_quantile(self.pool_size, level))
 
     def cost(self) -> Cost:
-        m, q = self.pool_size, self.budget
         if not isinstance(self.rule, Utility):
-            return Cost(theory.swap_black_box_bound(m, q), q, "at most")
-        mean = self.reference_size + theory.swap_mean(m, q, self._picks_a_wait)
-        return Cost(mean, q, "exactly" if self.exact else "about")
+            bound = theory.swap_black_box_bound(self.pool_size, self.budget)
+            return Cost(bound, self.budget, "at most")
+        mean = self.reference_size + theory.swap_mean(self.pool_size, self.budget, self.round_size)
+        return Cost(mean, self.budget, "exactly" if self.exact else "about")
 
     def cost_with_hold(self, held: float) -> Cost:
         if not held or not isinstance(self.rule, Utility):
@@ -124,71 +117,59 @@ class Swap(BatchAgent):
         least, most = theory.swap_elements(self.pool_size, rounds, self.reference_size, held)
         return Cost(most, self.budget, "exactly" if least == most else "at most")
 
-    @property
-    def _picks_a_wait(self) -> int:
-        return 1 if self.rule.reads_pending else self.batch
-
-    def default_cap(self) -> int:
-        # The bound for black boxes is far above most rules' cost, so it refuses nothing.
-        return super().default_cap() if isinstance(self.rule, Utility) else self.fallback_cap()
-
     def elements_left(self, kept: int, observed: int, waited: int) -> float | None:
         if not isinstance(self.rule, Utility):
             return None
-        m, before = self.pool_size, self.reference_size + self.pool_size
-        # A wait that has lasted t elements is expected to last m + t more.
-        waits = theory.swap_mean(m, self.budget - kept, self._picks_a_wait) - m
-        return waits + (before - observed if observed < before else waited)
+        waits = self.pool_size * math.ceil((self.budget - kept) / self.round_size)
+        unobserved = self.reference_size + self.pool_size - observed
+        if unobserved > 0:
+            return waits + unobserved
+        return waits + waited  # A wait that has lasted t elements is expected to last m + t more.
 
     def start(self, rng: np.random.Generator) -> Steps:
         reference = yield from self.observe_reference()
         pool = yield Observe(self.pool_size, purpose="pool")
-        renewal = Renewal((yield Held()), self.pool_size, self.patience)
+        held = yield Held()
+        renewal = Renewal(held, self.pool_size, self.patience)
         if isinstance(self.rule, Utility):
             return (yield from self._by_score(Region(self.rule, rng, reference), pool, renewal))
         return (yield from self._by_choice(Picker(self.rule, rng), pool, renewal))
 
     def _by_score(self, region: Region, pool: Elements, renewal: Renewal) -> Steps:
-        distinct = self.distinct_batches
-        overdue = theory.swap_wait_quantile(self.pool_size, 1 - FALSE_ALARMS / self.budget)
+        kind = _DistinctBatch if self.distinct_batches else _Batch
         for size, labels in self.rounds():
             scorer = yield from region.refit(labels)
             if scorer is None:
                 break
             if renewal.has_hold and len(pool):
-                # Copies of distinct picks have left the pool, and must not come back in.
-                members = Copies(region.xs).only_new(region.where) if distinct else region.where
-                pool = yield from renewal.renewed(pool, members)
-            slots, bars = (scorer.top_distinct if distinct else scorer.top)(pool, size + 1)
-            runner_up = bars[size] if len(bars) > size else BOTTOM
-            picks, relaxed = list[_Pick](), False
-            for slot, place in zip(slots[:size], bars, strict=False):
-                if renewal.may_select(position := pool.index.item(slot)):
-                    ticket = yield Select(position, False, place.score, runner_up.score)
-                    picks.append(_Pick(place, ticket, pool.x(slot)))
-            while len(picks) < size:
-                where = region.above(scorer, runner_up)
-                if distinct:  # The runner-up stays in the pool, so its value is barred too.
-                    barred = [*(pick.x for pick in picks), *map(pool.x, slots[size:])]
-                    where = region.bought(*barred).only_new(where)
-                request = Observe(1, where, None, self.patience, 2 * self.pool_size, overdue)
-                request.mark, request.scores = (*slots, runner_up.score), scorer.scores
-                # A pool with too few distinct values makes no demand of the last picks.
-                found = yield (request if len(picks) < len(slots) else Observe())
-                if not len(found):
-                    bought, relaxed = region.bought(*(pick.x for pick in picks)), True
-                    found = yield from self._relax(_lower_bars(scorer, pool, size), bought)
-                renewal.waited(found)
-                place = scorer.place(found)
-                ticket = yield Select(None, False, place.score, runner_up.score)
-                picks.append(_Pick(place, ticket, found.x(0)))
-            for pick in sorted(picks, reverse=True):
-                region.add(pick.x, pick.ticket)
-            # A relaxed pick may rank low, and must not cut the rest of the pool out of the region.
-            region.cut(scorer, bars[:size][-1] if relaxed else min(picks).place)
-            # Copies of the pool's picks leave with them.
-            pool = pool[~scorer.beats(pool, runner_up)] if distinct else pool.without(slots[:size])
+                pool = yield from renewal.renewed(pool, kind.members(region))
+            batch = kind(region, scorer, pool, size)
+            yield from batch.select_held(renewal)
+            while len(batch.picks) < size:
+                pick = yield from self._wait(batch)
+                renewal.waited(pick)
+                yield from batch.select(pick.x(0), scorer.place(pick))
+            batch.finish()
+            pool = batch.rest_of_pool()
         return region.tickets
+
+    def _wait(self, batch: "_Batch") -> Step[Elements]:
+        """Wait for a fresh element that can stand in for one of the pool's best."""
+        request = Observe(
+            where=batch.substitutes(),
+            within=self.patience,
+            expect=2 * self.pool_size,
+            overdue=theory.swap_wait_quantile(self.pool_size, 1 - _FALSE_ALARMS / self.budget),
+            mark=(*batch.slots, batch.bar.score),
+            scores=batch.scorer.scores,
+        )
+        if len(batch.picks) >= len(batch.slots):  # The pool has too few distinct values.
+            request = Observe()
+        pick: Elements = yield request
+        if len(pick):
+            return pick
+        batch.is_relaxed = True
+        return (yield from self._relax(batch.lower_bars(), batch.bought()))
 
     def _by_choice(self, picker: Picker, pool: Elements, renewal: Renewal) -> Steps:
         known: dict[int, Any] = {}
@@ -205,19 +186,20 @@ class Swap(BatchAgent):
                 break
             slot = picker.next(pool, picked)
             if slot is None:
-                yield Note(STOPPED)
+                yield Note(Notes.STOPPED)
                 break
             yield from renewal.look()
             pick = pool[slot : slot + 1]
             # Earlier picks must be held too. Otherwise their order, which this slot's value may
             # have decided, would decide whether it is swapped.
-            if not all(map(renewal.may_select, pool.index[[*known, slot]].tolist())):
-                where = first_only(partial(_fits, picker, pool, known, slot))
+            positions = pool.index[[*known, slot]].tolist()
+            if not all(map(renewal.may_select, positions)):
+                where = _first_only(partial(self._fits, picker, pool, known, slot))
                 pick = yield Observe(where=where, within=self.patience, mark=(slot,))
                 if len(pick):
                     pool = _swapped(pool, slot, pick)
                 else:
-                    favoured = first_only(partial(_favoured, picker, pool, picked, slot))
+                    favoured = _first_only(partial(_favoured, picker, pool, picked, slot))
                     pick = yield from self._relax([favoured], bought)
                 renewal.waited(pick)
             tickets[slot] = yield Select(pick.index.item(0))
@@ -225,9 +207,17 @@ class Swap(BatchAgent):
             (known[slot],) = yield Await([tickets[slot]])
         return [tickets[slot] for slot, _ in picked]
 
+    def _fits(
+        self, picker: Picker, pool: Elements, known: dict[int, Any], slot: int, fresh: Elements
+    ) -> bool:
+        """Whether, with the element in that slot, the rule repeats its picks and then picks it."""
+        pool = _swapped(pool, slot, fresh)
+        picked = picker.rerun(pool, known)
+        return len(picked) == len(known) and picker.next(pool, picked) == slot
+
     def _relax(self, demands: Iterable[Predicate], bought: Copies) -> Step[Elements]:
         """Give each weaker demand another `patience` elements, then take whatever comes."""
-        yield Note(RELAXED)
+        yield Note(Notes.RELAXED)
         if self.rule.skips_copies:
             demands = map(bought.only_new, [*demands, None])
         for where in demands:
@@ -238,29 +228,128 @@ class Swap(BatchAgent):
         return anything
 
 
-def _lower_bars(scorer: Scorer, pool: Elements, rank: int) -> Iterator[Predicate]:
-    """Forget the region, then beat ever lower members of the pool."""
-    _, bars = scorer.top(pool, len(pool))
-    while rank < len(bars):
-        yield partial(scorer.beats, bar=bars[rank])
-        rank *= 4
+class _Pick(NamedTuple):
+    """A selection of this round. Picks sort by their place."""
+
+    place: Bar
+    ticket: int
+    x: Any
+
+
+class _Batch:
+    """One round of swap with a utility: the pool's `size` best, and what is selected for them.
+
+    Attributes:
+        slots: Where those members and the runner-up are in the pool, best first.
+        bar: The runner-up's place, which a fresh element must beat.
+        picks: The selections so far.
+        is_relaxed: Whether a wait has lowered its demands.
+    """
+
+    def __init__(self, region: Region, scorer: Scorer, pool: Elements, size: int):
+        self.region = region
+        self.scorer = scorer
+        self.pool = pool
+        self.size = size
+        self.slots, self.places = self.top()
+        self.bar = runner_up(self.places, size)
+        self.picks: list[_Pick] = []
+        self.is_relaxed = False
+
+    @staticmethod
+    def members(region: Region) -> Predicate | None:
+        """The test for elements that may join the pool."""
+        return region.where
+
+    def top(self) -> tuple[list[int], list[Bar]]:
+        """The slots and places of the rule's picks and the runner-up."""
+        return self.scorer.top(self.pool, self.size + 1)
+
+    def substitutes(self) -> Predicate:
+        """The test for fresh elements that the rule would pick in a member's place."""
+        return self.region.above(self.scorer, self.bar)
+
+    def lower_bars(self) -> Iterator[Predicate]:
+        """Ever weaker tests, which forget the region and beat ever lower members of the pool."""
+        _, places = self.scorer.top(self.pool, len(self.pool))
+        rank = self.size
+        while rank < len(places):
+            yield partial(self.scorer.beats, bar=places[rank])
+            rank *= 4
+
+    def bought(self, more: Iterable[Any] = ()) -> Copies:
+        """The values of all picks, this round's included, and some more."""
+        own = [pick.x for pick in self.picks]
+        return self.region.bought([*own, *more])
+
+    def select_held(self, renewal: Renewal) -> Step[None]:
+        """Select those of the rule's picks that need no substitute."""
+        for slot, place in zip(self.slots[: self.size], self.places, strict=False):
+            position = self.pool.index.item(slot)
+            if renewal.may_select(position):
+                yield from self.select(self.pool.x(slot), place, position)
+
+    def select(self, x: Any, place: Bar, position: int | None = None) -> Step[None]:
+        """Select the element just observed, or the one at a position."""
+        ticket = yield Select(position, score=place.score, bar=self.bar.score)
+        self.picks.append(_Pick(place, ticket, x))
+
+    def in_order(self) -> list[_Pick]:
+        """The picks in the order in which the rule would make them."""
+        return sorted(self.picks, reverse=True)
+
+    def finish(self) -> None:
+        """Give the region the picks, and cut it at the lowest."""
+        for pick in self.in_order():
+            self.region.add(pick.x, pick.ticket)
+        lowest = min(self.picks).place
+        if self.is_relaxed:  # Such a pick may rank low, and must not cut off the rest of the pool.
+            lowest = self.places[: self.size][-1]
+        self.region.cut(self.scorer, lowest)
+
+    def rest_of_pool(self) -> Elements:
+        """The next round's pool."""
+        return self.pool.without(self.slots[: self.size])
+
+
+class _DistinctBatch(_Batch):
+    """A batch of distinct values. Copies of a pick leave the pool with it, and stay out."""
+
+    @staticmethod
+    def members(region: Region) -> Predicate:
+        return Copies(region.xs).only_new(region.where)
+
+    def top(self) -> tuple[list[int], list[Bar]]:
+        return self.scorer.top_distinct(self.pool, self.size + 1)
+
+    def substitutes(self) -> Predicate:
+        # The runner-up stays in the pool, so its value is barred too.
+        barred = self.bought(map(self.pool.x, self.slots[self.size :]))
+        return barred.only_new(super().substitutes())
+
+    def rest_of_pool(self) -> Elements:
+        return self.pool[~self.scorer.beats(self.pool, self.bar)]
 
 
 def _swapped(pool: Elements, slot: int, fresh: Elements) -> Elements:
     return join([pool[:slot], fresh, pool[slot + 1 :]])
 
 
-def _fits(
-    picker: Picker, pool: Elements, known: dict[int, Any], slot: int, fresh: Elements
-) -> bool:
-    pool = _swapped(pool, slot, fresh)
-    picked = picker.rerun(pool, known)
-    return len(picked) == len(known) and picker.next(pool, picked) == slot
-
-
-def _favoured(
-    picker: Picker, pool: Elements, picked: list[tuple[int, Any]], slot: int, fresh: Elements
-) -> bool:
+def _favoured(picker: Picker, pool: Elements, picked: Picked, slot: int, fresh: Elements) -> bool:
     """Whether the rule would pick the element now, whatever it would have done earlier."""
     picker.rewind()
     return picker.next(_swapped(pool, slot, fresh), picked) == slot
+
+
+def _first_only(passes: Callable[[Elements], bool]) -> Predicate:
+    """A `where` for one element, from a costly test that takes elements one at a time."""
+
+    def where(block: Elements) -> Array:
+        mask = np.zeros(len(block), bool)
+        for offset in range(len(block)):
+            if passes(block[offset : offset + 1]):
+                mask[offset] = True
+                break
+        return mask
+
+    return where

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from poolstream.agents.agent import Agent
-from poolstream.agents.elements import Array, Elements, identities
-from poolstream.agents.protocol import STOPPED, Await, Note, Observe, Select, Steps
-from poolstream.agents.rule import Picked
+from poolstream.agents.elements import Array, Elements
+from poolstream.agents.protocol import Observe, Step, Steps, select_and_wait
+from poolstream.agents.scoring.copies import value_keys
 from poolstream.agents.scoring.picker import Picker
 
 
@@ -30,26 +31,17 @@ class Wait(Agent):
         return True
 
     def start(self, rng: np.random.Generator) -> Steps:
-        picker = Picker(self.rule, rng, (yield from self.observe_reference()))
+        reference = yield from self.observe_reference()
+        picker = Picker(self.rule, rng, reference)
         pool = yield Observe(self.pool_size)
-        picked: Picked = []
-        for _ in range(self.budget):
-            slot = picker.next(pool, picked)
-            if slot is None:
-                yield Note(STOPPED)
-                break
-            yield Observe(where=partial(_copies, pool[slot : slot + 1]), mark=(slot,))
-            ticket = yield Select()
-            (response,) = yield Await([ticket])
-            picked.append((slot, response))
+        yield from picker.run(pool, self.budget, partial(self._select_copy, pool))
         return None
 
+    def _select_copy(self, pool: Elements, slot: int) -> Step[Any]:
+        (wanted,) = value_keys(pool[slot : slot + 1].xs)
 
-def _copies(wanted: Elements, block: Elements) -> Array:
-    if wanted.rows is not None and block.catalogue is wanted.catalogue:
-        return np.asarray(block.rows == wanted.rows[0])
-    xs, x = block.xs, wanted.xs
-    if xs.dtype.kind in "biuf":
-        return np.asarray(((xs == x) | ((xs != xs) & (x != x))).reshape(len(xs), -1).all(axis=1))
-    (key,) = identities(x)
-    return np.array([other == key for other in identities(xs)])
+        def is_copy(block: Elements) -> Array:
+            return np.array([key == wanted for key in value_keys(block.xs)])
+
+        yield Observe(where=is_copy, mark=(slot,))
+        return (yield from select_and_wait())

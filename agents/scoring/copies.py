@@ -33,9 +33,7 @@ class Copies:
 
     def new(self, xs: Array) -> Array:
         """Which of the values are not in the set."""
-        size = self._size
-        if not size:
-            return np.ones(len(xs), bool)
+        size = self._size  # A snapshot ignores what was added after it.
         return np.array([self._order.get(key, size) >= size for key in value_keys(xs)], bool)
 
     def only_new(self, where: Predicate | None = None) -> Predicate:
@@ -43,7 +41,8 @@ class Copies:
 
         def passes(block: Elements) -> Array:
             mask = np.ones(len(block), bool) if where is None else where(block)
-            if len(few := mask.nonzero()[0]):
+            few = mask.nonzero()[0]
+            if len(few):
                 mask[few] = self.new(block[few].xs)
             return mask
 

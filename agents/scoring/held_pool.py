@@ -9,18 +9,27 @@ docs/proofs.md has the argument.
 from collections.abc import Container
 
 from poolstream.agents import theory
-from poolstream.agents.elements import NOTHING, Elements, join
-from poolstream.agents.protocol import RELAXED, Held, Note, Observe, Predicate, Recall, Step
+from poolstream.agents.elements import Elements, join
+from poolstream.agents.protocol import Held, Note, Notes, Observe, Predicate, Recall, Step
 
 
 class Renewal:
-    """`held` is the reply to `Held` once the first pool is complete."""
+    """Which members of swap's pool may be selected as they are, and how new ones join it.
+
+    Args:
+        held: The reply to `Held` once the first pool is complete.
+        pool_size: The size of that pool.
+        patience: Swap's patience, which also limits the wait for a new pool.
+    """
 
     def __init__(self, held: range | None, pool_size: int, patience: int | None):
+        self.has_hold = held is not None
+        if held is None:
+            held = range(0)
+        self._span = len(held)
+        self._unseen = held.stop  # The first position that neither the pool nor a wait has read.
         self._held: Container[int] = ()
         self._oldest = 0
-        self.has_hold = held is not None
-        self._span, self._unseen = (0, 0) if held is None else (len(held), held.stop)
         self._starts_afresh = self._span >= theory.AFRESH * pool_size
         self._within = patience and max(patience, 10 * pool_size)
         self._has_waited = False
@@ -31,45 +40,47 @@ class Renewal:
 
     def waited(self, pick: Elements) -> None:
         """A wait has ended with this element. None that it inspected may be used."""
-        self._has_waited, self._unseen = True, pick.index.item(-1) + 1
+        self._has_waited = True
+        self._unseen = pick.index.item(-1) + 1
 
     def renewed(self, pool: Elements, where: Predicate | None) -> Step[Elements]:
         """A pool of the same size, whose newest members are as new as they may be.
 
         `where` passes the elements that the rest of a pool could hold.
         """
-        if self._has_waited and not self._starts_afresh:
-            fresh, oldest = yield from self._fixed_number()
-            members = fresh if where is None else fresh[where(fresh)]
-        else:
+        self._oldest = self._unseen if self._has_waited else 0
+        if not self._has_waited:
             members = yield Recall(len(pool), where, self._unseen)
-            oldest = 0
-            if self._has_waited:
-                members, oldest = yield from self._whole(members, len(pool), where)
-        self._held = held = yield Held()
-        self._unseen, self._oldest = held.stop, oldest
+        elif self._starts_afresh:
+            members = yield from self._whole_pool(len(pool), where)
+        else:
+            members = yield from self._fixed_number(where)
+        held = yield Held()
+        self._held = held
+        self._unseen = held.stop
         return join([pool, members])[-len(pool) :]
 
     def look(self) -> Step[None]:
         """Update `may_select` for a pool that is never renewed."""
-        is_open = self.has_hold and not self._has_waited
-        self._held = (yield Held()) if is_open else ()
+        self._held = ()
+        if self.has_hold and not self._has_waited:
+            self._held = yield Held()
 
-    def _fixed_number(self) -> Step[tuple[Elements, int]]:
-        """As many new elements as the hold first spanned, however many have come."""
-        fresh = yield Recall(self._span, None, self._unseen)
+    def _fixed_number(self, where: Predicate | None) -> Step[Elements]:
+        """The members among as many new elements as the hold first spanned, however many came."""
+        fresh: Elements = yield Recall(self._span, start=self._unseen)
         if len(fresh) < self._span:
-            fresh = join([fresh, (yield Observe(self._span - len(fresh), purpose="pool"))])
-        return fresh, self._unseen
+            more = yield Observe(self._span - len(fresh), purpose="pool")
+            fresh = join([fresh, more])
+        return fresh if where is None else fresh[where(fresh)]
 
-    def _whole(
-        self, members: Elements, size: int, where: Predicate | None
-    ) -> Step[tuple[Elements, int]]:
-        """Enough new members to replace the pool, and the first position that is not of the old."""
-        more = NOTHING
+    def _whole_pool(self, size: int, where: Predicate | None) -> Step[Elements]:
+        """Enough new members to replace the pool, unless patience runs out."""
+        members: Elements = yield Recall(size, where, self._unseen)
         if len(members) < size:
             more = yield Observe(size - len(members), where, within=self._within, purpose="pool")
-        self._has_waited = len(members) + len(more) < size
+            members = join([members, more])
+        self._has_waited = len(members) < size
         if self._has_waited:
-            yield Note(RELAXED)
-        return join([members, more]), self._unseen
+            yield Note(Notes.RELAXED)
+        return members

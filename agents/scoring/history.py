@@ -24,12 +24,17 @@ def continued(rule: Rule, history: Sequence[Pair]) -> Rule:
 
     `history` is read at each fit, so a label that is replaced in it counts from the next.
     """
-    return _Utility(rule, history) if isinstance(rule, Utility) else _BlackBox(rule, history)
+    if isinstance(rule, Utility):
+        return _ContinuedUtility(rule, history)
+    return _ContinuedBlackBox(rule, history)
 
 
 class _Continued:
+    """What is the same for both kinds of rule."""
+
     def __init__(self, rule: Any, history: Sequence[Pair]):
-        self._rule, self._history = rule, history
+        self._rule = rule
+        self._history = history
         self.skips_copies: bool = rule.skips_copies
         self.reads_pending: bool = rule.reads_pending
         self.reference: int | None = rule.reference
@@ -50,7 +55,9 @@ class _Continued:
         return cold
 
 
-class _Utility(_Continued, Utility):
+class _ContinuedUtility(_Continued, Utility):
+    """A utility that is trained on the earlier picks too."""
+
     def __init__(self, rule: Utility, history: Sequence[Pair]):
         super().__init__(rule, history)
         self.jitter = rule.jitter
@@ -64,7 +71,9 @@ class _Utility(_Continued, Utility):
         return score
 
 
-class _BlackBox(_Continued, BlackBox):
+class _ContinuedBlackBox(_Continued, BlackBox):
+    """A black box that sees the earlier picks as members of its pool."""
+
     def __init__(self, rule: BlackBox, history: Sequence[Pair]):
         super().__init__(rule, history)
         self._earlier = labelled(history)  # Agents rerun a black box, so its labels cannot change.
@@ -76,20 +85,25 @@ class _BlackBox(_Continued, BlackBox):
         if not (self._earlier or self._lost or lost):
             slot: int | Stop = self._rule.pick(pool, picked, rng)
             return slot
-        shift, shown = len(self._earlier), self._shown(pool, picked, lost)
-        elements = as_array([*(x for x, _ in self._earlier), *pool[shown]])
+        shift = len(self._earlier)
+        shown = self._shown(pool, picked, lost)
+        earlier = [x for x, _ in self._earlier]
+        elements = as_array([*earlier, *pool[shown]])
         known = [(place, y) for place, (_, y) in enumerate(self._earlier)]
         known += [(shift + shown.index(slot), y) for slot, y in labelled(picked)]
         place: int | Stop = self._rule.pick(elements, known, rng)
         if isinstance(place, Stop):
             return place
-        return shown[place - shift] if 0 <= place - shift < len(shown) else place - shift
+        place -= shift
+        return shown[place] if 0 <= place < len(shown) else place  # The caller refuses a bad one.
 
     def _shown(self, pool: Array, picked: Picked, lost: list[int]) -> list[int]:
         """Copies of lost picks are hidden too, while the rule has anything else to pick."""
         free = np.ones(len(pool), bool)
-        free[[slot for slot, _ in picked]] = False
+        free[list(dict(picked))] = False
         if self.skips_copies:
             new = free & Copies([*self._lost, *pool[lost]]).new(pool)
-            free = new if new.any() else free
-        return sorted([*free.nonzero()[0].tolist(), *(slot for slot, _ in labelled(picked))])
+            if new.any():
+                free = new
+        answered = [slot for slot, _ in labelled(picked)]
+        return sorted(np.flatnonzero(free).tolist() + answered)

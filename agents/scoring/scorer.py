@@ -7,18 +7,17 @@ that their value got first.
 """
 
 import math
-from collections.abc import Hashable, Sequence
-from contextlib import suppress
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
 
-from poolstream.agents.elements import NOTHING, Array, Elements, identities
+from poolstream.agents.elements import Array, Elements, identities
 from poolstream.agents.errors import RuleError
 from poolstream.agents.rule import STOP, Knowledge, Score, Utility
 from poolstream.agents.scoring.copies import Copies, value_keys
 
-MEMO_LIMIT = 4096
+_MEMO_LIMIT = 4096
 """Values remembered in a round besides ranked ones. It keeps memory apart from stream length."""
 
 
@@ -30,28 +29,37 @@ class Bar(NamedTuple):
 
 
 BOTTOM = Bar(-math.inf, -1.0)
+"""The place that every element beats."""
 
 
 class Scorer:
-    def __init__(self, rule: Utility, score: Score, bought: Copies | None = None):
+    """Ranks elements by a rule's score function, and checks what that returns.
+
+    Args:
+        rule: The rule that made the function.
+        function: From an array of elements to their scores.
+        bought: Values that rank below all others, if the rule skips copies.
+    """
+
+    def __init__(self, rule: Utility, function: Score, bought: Copies | None = None):
         self._rule = rule
+        self._function = function
         self._bought = bought
-        self.function = score
         self._memo: dict[Hashable, float] = {}
         self._catalogue: Array | None = None
-        self._row_scores = self._row_known = NOTHING.tags
-        self._witness: tuple[Elements, float] | None = None
+        self._row_scores = np.empty(0)  # NaN for the catalogue's rows that are not scored yet.
+        self._first_ranked: tuple[Elements, float] | None = None
 
     @classmethod
     def fit(
         cls, rule: Utility, knowledge: Knowledge, bought: Copies | None = None
     ) -> "Scorer | None":
-        """The scorer for one round, or None if the rule stops there.
+        """Train the rule for one round. Return None if it stops there.
 
         A caller that has the set of the starting labels and the picks may give it as `bought`.
         """
         if rule.skips_copies and bought is None:
-            labelled = (x for x, _ in [*rule.known, *knowledge.history])
+            labelled = [x for x, _ in [*rule.known, *knowledge.history]]
             bought = Copies([*labelled, *knowledge.pending])
         score = rule.train_on(knowledge)
         if score is STOP:
@@ -61,62 +69,50 @@ class Scorer:
         return cls(rule, score, bought)
 
     def scores(self, block: Elements) -> Array:
-        rows = block.rows
-        if not len(block.tags):
+        """A score for each element."""
+        if not len(block):
             return np.empty(0)
-        if rows is None:
+        if block.rows is None:
             return self._call(block.xs)
         if self._catalogue is not block.catalogue:
             self._catalogue = block.catalogue
-            self._row_scores = np.empty(len(block.catalogue))
-            self._row_known = np.zeros(len(block.catalogue), bool)
-            self._take_whole(block.catalogue)
-        new = rows[~self._row_known[rows]]
-        if len(new):
-            new.sort()  # With the next line, `np.unique` in a sixth of its time.
-            new = new[np.append(True, new[1:] != new[:-1])]
-            self._row_scores[new] = self._call(block.catalogue[new])
-            self._row_known[new] = True
-        return self._row_scores[rows]
-
-    def rows_scored(self, catalogue: Array) -> Array:
-        """Which rows of a table it has been asked about."""
-        return self._row_known if self._catalogue is catalogue else np.zeros(len(catalogue), bool)
+            self._row_scores = np.full(len(block.catalogue), np.nan)
+        unscored = block.rows[np.isnan(self._row_scores[block.rows])]
+        if len(unscored):
+            rows = np.unique(unscored)
+            self._row_scores[rows] = self._call(block.catalogue[rows])
+        return self._row_scores[block.rows]
 
     def beats(self, block: Elements, bar: Bar) -> Array:
         """Which elements rank above the bar."""
         scores = self.scores(block)
-        floor, ceiling = self.band(bar.score)
-        if len(scores) == 1 and scores.item() < floor:  # As for most offers to a live run.
-            return np.zeros(1, bool)
-        above = scores >= floor
-        passing = above.nonzero()[0]
-        if len(passing) and len(close := passing[scores[passing] <= ceiling]):
+        margin = self._margin(bar.score)
+        above = scores >= bar.score - margin
+        close = above.nonzero()[0]
+        if len(close):
+            close = close[scores[close] <= bar.score + margin]
+        if len(close):
             near = block[close]
-            settled = np.array(self._settle(near, scores[close], len(self._memo) < MEMO_LIMIT))
+            has_room = len(self._memo) < _MEMO_LIMIT
+            settled = np.array(self._settle(near, scores[close], remember=has_room))
             above[close] = np.where(settled == bar.score, near.tags > bar.tag, settled > bar.score)
         return above
 
     def top(self, block: Elements, count: int) -> tuple[list[int], list[Bar]]:
         """The offsets and places of the best `count` elements, best first."""
         scores = self.scores(block)
-        if self._witness is None and len(scores):
-            self._witness = block[:1], scores.item(0)
+        if self._first_ranked is None and len(scores):
+            self._first_ranked = (block[:1], scores.item(0))
             if len(scores) > 1:
                 self.verify()
-        offsets: Sequence[int] = range(len(scores))
+        least = -math.inf
         if len(scores) > count:
-            floor, _ = self.band(_nth_highest(scores, count))
-            contenders = (scores >= floor).nonzero()[0]
-            block, scores, offsets = block[contenders], scores[contenders], contenders.tolist()
-        places = map(Bar, self._settle(block, scores, True), block.tags.tolist())
-        ranked = sorted(zip(places, offsets, strict=True), reverse=True)[:count]
+            least = np.partition(scores, -count).item(-count)
+        offsets = (scores >= least - self._margin(least)).nonzero()[0]
+        contenders = block[offsets]
+        places = map(Bar, self._settle(contenders, scores[offsets]), contenders.tags.tolist())
+        ranked = sorted(zip(places, offsets.tolist(), strict=True), reverse=True)[:count]
         return [offset for _, offset in ranked], [bar for bar, _ in ranked]
-
-    def place(self, element: Elements) -> Bar:
-        """That of a block of one."""
-        (score,) = self._settle(element, self.scores(element), True)
-        return Bar(score, element.tags.item(0))
 
     def top_distinct(self, block: Elements, count: int) -> tuple[list[int], list[Bar]]:
         """As `top`, for the best element of each value. Copies of earlier picks are left out."""
@@ -131,18 +127,16 @@ class Scorer:
                     best.setdefault(key, (offset, bar))
         return [offset for offset, _ in best.values()], [bar for _, bar in best.values()]
 
-    def band(self, score: float) -> tuple[float, float]:
-        """The scores that may be this one, but for the rule's jitter."""
-        if self._catalogue is not None or not math.isfinite(score):
-            return score, score
-        margin = self._rule.jitter * (abs(score) + 0.1)
-        return score - margin, score + margin
+    def place(self, element: Elements) -> Bar:
+        """The place of the one element in a block."""
+        (score,) = self._settle(element, self.scores(element))
+        return Bar(score, element.tags.item(0))
 
     def verify(self) -> None:
         """Check that the first element ranked still scores the same, now on its own."""
-        if self._witness is None or self._rule.jitter == math.inf:
+        if self._first_ranked is None or self._rule.jitter == math.inf:
             return
-        element, before = self._witness
+        element, before = self._first_ranked
         now = self._call(element.xs).item()
         if not math.isclose(now, before, rel_tol=1e-3, abs_tol=1e-5):
             raise RuleError(
@@ -151,31 +145,28 @@ class Scorer:
                 " BlackBoxRule if a score is random or depends on the other candidates"
             )
 
-    def _take_whole(self, catalogue: Array) -> None:
-        """A function with `of_table` may score a whole table faster than some of its rows."""
-        scores = None
-        if hasattr(self.function, "of_table"):
-            with suppress(Exception):  # The stream may never bring the row that is at fault.
-                scores = self.function.of_table(catalogue)
-        if scores is not None and not np.isnan(scores).any():
-            self._row_scores[:], self._row_known[:] = scores, True
-            if self._bought:
-                self._row_scores[~self._bought.new(catalogue)] = -math.inf
+    def _margin(self, score: float) -> float:
+        """How far from this score another call may put the same element."""
+        if self._catalogue is not None or not math.isfinite(score):
+            return 0
+        return self._rule.jitter * (abs(score) + 0.1)
 
-    def _settle(self, block: Elements, scores: Array, remember: bool) -> list[float]:
+    def _settle(self, block: Elements, scores: Array, *, remember: bool = True) -> list[float]:
+        """Replace each score by the one that its element's value got first."""
         given: list[float] = scores.tolist()
-        if block.rows is not None:
+        if block.rows is not None or not given:
             return given
         look_up = self._memo.setdefault if remember else self._memo.get
         return list(map(look_up, identities(block.catalogue), given))
 
     def _call(self, xs: Array) -> Array:
         if not self._bought:
-            return self._raw(xs)
-        return np.where(self._bought.new(xs), self._raw(xs), -math.inf)
+            return self._checked(xs)
+        # Copies are found first, since the function may change its argument.
+        return np.where(self._bought.new(xs), self._checked(xs), -math.inf)
 
-    def _raw(self, xs: Array) -> Array:
-        result = self.function(xs)
+    def _checked(self, xs: Array) -> Array:
+        result = self._function(xs)
         try:
             scores = np.asarray(result, float)
         except (TypeError, ValueError):
@@ -191,12 +182,6 @@ class Scorer:
         return scores
 
 
-def _nth_highest(scores: Array, n: int) -> float:
-    if n > 2:
-        return float(np.partition(scores, -n)[-n])
-    best = scores.argmax()
-    if n == 2:
-        scores = scores.copy()
-        scores[best] = -math.inf
-        best = scores.argmax()
-    return float(scores.item(best))
+def runner_up(places: list[Bar], picks: int) -> Bar:
+    """Among places in falling order, the best that is left after some picks."""
+    return places[picks] if picks < len(places) else BOTTOM

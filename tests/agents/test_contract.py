@@ -1,8 +1,6 @@
 """What every agent promises, on both drivers."""
 
-import inspect
 import pickle
-import sys
 from fractions import Fraction
 from functools import partial
 from itertools import count
@@ -23,12 +21,12 @@ from poolstream.agents import (
     Swap,
 )
 from poolstream.agents.algorithms import AGENTS as CATALOGUE
-from poolstream.agents.algorithms import swap
-from poolstream.agents.scoring.held_pool import Renewal
+from poolstream.agents.algorithms import secretary, swap
 from poolstream.sim import Sampler, Table, Timestamps, check_causality, simulate
 from poolstream.sim.demo import highest
 from poolstream.sim.source import chunks
 from tests import problems
+from tests.agents import broken
 from tests.drivers import (
     SLOW,
     elements,
@@ -74,17 +72,9 @@ every_agent = pytest.mark.parametrize("name", AGENTS)
 
 def law_p_value(make, problem, pool_size, budget, drive, runs=1000):
     agent = make(problem.rule, pool_size, budget, reference=problem.reference or None)
-    law = problem.law(pool_size, budget, getattr(agent, "batch", 1), getattr(agent, "lag", 1))
+    law = problem.law(pool_size, budget, agent.batch, agent.lag)
     seeds, stream = range(400 if agent.name == "general" else runs), problem.stream
     return p_value(law, (drive(agent, stream, seed) for seed in seeds))
-
-
-def broken(kind, right, wrong):
-    """A class from its module's source with one passage changed."""
-    source, namespace = inspect.getsource(sys.modules[kind.__module__]), {"__name__": __name__}
-    assert right in source
-    exec(source.replace(right, wrong), namespace)
-    return namespace[kind.__name__]
 
 
 def cases(names, later=()):
@@ -173,45 +163,46 @@ def test_the_same_check_rejects_the_baselines(name):
     assert law_p_value(AGENTS[name], TIED, 4, 3, instant) < LEVEL
 
 
-FAVOURS_LOW_VALUES = (
-    "return len(picked) ==",
-    "return fresh.tags[0] > fresh.x(0) / 3 and len(picked) ==",
+@pytest.mark.parametrize(
+    ("name", "problem", "kind"),
+    [
+        ("pool", TIED, broken.PoolOfOneMore),
+        ("pool-batch", TIED, broken.PoolThatReadsNoLabel),
+        ("pool-lag", TIED, broken.PoolWithoutLag),
+        ("swap-lag", INFORMED, broken.SwapWithoutLag),
+        ("swap-lag", INFORMED, broken.SwapThatStudiesItsPool),
+        ("lookahead-lag", TIED, broken.LookaheadWithoutLag),
+        ("swap", POOL_DEPENDENT, broken.SwapThatFavoursLowValues),
+        ("swap", RANDOMISED, broken.SwapThatFavoursLowValues),
+        ("secretary-1", TIED, broken.SecretaryThatKeepsAnyRecord),
+        ("secretary-last", TIED, broken.SecretaryThatSettlesForTheLast),
+        ("secretary-precog", TIED, broken.SecretaryThatForeseesOutsideTheRegion),
+        ("lookahead", TIED, broken.LookaheadOutsideTheRegion),
+        ("lookahead-0", TIED, broken.LookaheadWithoutABar),
+        ("lookahead-2", TIED, broken.LookaheadThatMistakesWhatIsInHand),
+        ("general", POOL_DEPENDENT, broken.GeneralThatAcceptsAnySlot),
+        ("wait", TIED, broken.WaitForTheFirstSlot),
+        ("nowait", TIED, broken.NoWaitWithOneResponse),
+    ],
 )
-FAULTS = [
-    ("pool", TIED, "Observe(self.pool_size,", "Observe(self.pool_size + 1,"),
-    ("pool-batch", TIED, "learning.refit(labels)", "learning.refit(0)"),
-    ("pool-lag", TIED, "learning.refit(labels)", "learning.refit(len(learning.xs))"),
-    ("swap-lag", INFORMED, "region.refit(labels)", "region.refit(len(region.xs))"),
-    (
-        "swap-lag",
-        INFORMED,
-        "Region(self.rule, rng, reference)",
-        "Region(self.rule, rng, pool.xs[:1])",
-    ),
-    ("lookahead-lag", TIED, "region.refit(labels)", "region.refit(done)"),
-    ("swap", TIED, "region.cut(scorer, bars[:size][-1] if relaxed else min(picks).place)", "pass"),
-    ("swap", TIED, "runner_up = bars[size] if", "runner_up = bars[0] if"),
-    ("swap-batch", TIED, "in sorted(picks, reverse=True):", "in picks:"),
-    ("swap", POOL_DEPENDENT, *FAVOURS_LOW_VALUES),
-    ("swap", RANDOMISED, *FAVOURS_LOW_VALUES),
-    ("secretary", TIED, "region.cut(scorer, winner.place)", "pass"),
-    ("secretary-1", TIED, "if rest and", "if False and"),
-    ("secretary-last", TIED, "if place <= record:", "if False:"),
-    ("secretary-precog", TIED, "Peek(size, where)", "Peek(size)"),
-    ("lookahead", TIED, "Peek(size, where, self.reach)", "Peek(size, None, self.reach)"),
-    ("lookahead-0", TIED, "others[0] if others else BOTTOM", "BOTTOM"),
-    ("lookahead-2", TIED, "elif best == in_hand:", "elif best == in_hand - 1:"),
-    ("general", POOL_DEPENDENT, "if slot == slots[-1]:", "if slot is not None:"),
-    ("wait", TIED, "pool[slot : slot + 1]", "pool[:1]"),
-    ("nowait", TIED, "(slot, responses[slot])", "(slot, responses[0])"),
-]
-
-
-@pytest.mark.parametrize(("name", "problem", "right", "wrong"), FAULTS)
-def test_the_same_check_rejects_a_broken_algorithm(name, problem, right, wrong):
-    make = partial(broken(AGENTS[name].func, right, wrong), **AGENTS[name].keywords)
+def test_the_same_check_rejects_a_broken_algorithm(name, problem, kind):
+    make = partial(kind, **AGENTS[name].keywords)
     sizes = (4, 3) if problem.fit else (3, 2)
     assert law_p_value(make, problem, *sizes, instant) < LEVEL
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "part"),
+    [
+        ("swap", swap, broken.RegionThatIsNeverCut),
+        ("swap", swap, broken.BatchThatMustBeatTheBest),
+        ("swap-batch", swap, broken.BatchInOrderOfArrival),
+        ("secretary", secretary, broken.RegionThatIsNeverCut),
+    ],
+)
+def test_the_same_check_rejects_an_algorithm_with_a_broken_part(name, module, part, monkeypatch):
+    monkeypatch.setattr(module, part.__base__.__name__, part)
+    assert law_p_value(AGENTS[name], TIED, 4, 3, instant) < LEVEL
 
 
 def test_the_same_check_rejects_swap_without_tags(monkeypatch):
@@ -263,8 +254,7 @@ def test_swap_with_a_hold_gives_the_pools_law(name, problem, hold, drive):
 def test_the_same_check_rejects_keeping_old_members_after_a_wait(keeps_old_members, monkeypatch):
     """The pool's first member is gone at once, and its second outlasts only a short wait."""
     if keeps_old_members:
-        variant = broken(Renewal, "self._unseen = True,", "self._unseen = False,")
-        monkeypatch.setattr(swap, "Renewal", variant)
+        monkeypatch.setattr(swap, "Renewal", broken.RenewalThatKeepsOldMembers)
     arrivals = Timestamps(np.append(0, np.arange(100, 3000)))
 
     def drive(agent, stream, seed):
@@ -314,6 +304,17 @@ def test_sizes_that_do_not_fit_are_refused_by_name(name, pool_size, budget):
         AGENTS[name](highest, pool_size, budget)
     assert str(pool_size) in str(refusal.value)
     assert str(budget) in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", STREAMING)
+def test_an_agent_knows_whether_it_uses_a_hold(name):
+    agent = AGENTS[name](TIED.rule, 5, 3)
+
+    def positions(hold):
+        runs = [simulate(agent, TIED.stream, seed=seed, hold=hold) for seed in range(5)]
+        return [event.element for run in runs for event in run.trace.of("select")]
+
+    assert agent.uses_hold == (positions(hold=50) != positions(hold=0))
 
 
 @every_agent

@@ -1,7 +1,5 @@
 """No row is bought twice, and what that does to batches."""
 
-import inspect
-import sys
 from collections import defaultdict
 from itertools import combinations
 
@@ -11,14 +9,14 @@ from river import naive_bayes
 from sklearn.datasets import load_iris
 from sklearn.naive_bayes import GaussianNB
 
-from poolstream.agents import First, Live, Pool, QuantileFilter, Swap, UtilityRule
-from poolstream.agents.algorithms import AGENTS
+from poolstream.agents import First, Live, Notes, Pool, QuantileFilter, Swap, UtilityRule
+from poolstream.agents.algorithms import AGENTS, swap
 from poolstream.agents.elements import as_array
-from poolstream.agents.protocol import COPIED
 from poolstream.agents.rules import Learner, RiverRule, ScoreFunction, Uncertainty, skactiveml_rule
 from poolstream.agents.scoring.copies import Copies
 from poolstream.sim import Sampler, Table, analyse, simulate
 from poolstream.sim.demo import highest, uniform
+from tests.agents import broken
 from tests.drivers import elements, feed, instant, live_slow, slow
 from tests.problems import LEVEL, is_near, p_value
 
@@ -104,12 +102,12 @@ def test_swap_with_patience_relaxes_to_new_elements(batch):
             for batch in (1, 2, 5)
         ),
     ],
-    ids=lambda agent: f"{agent.name}-{getattr(agent, 'batch', 1)}",
+    ids=lambda agent: f"{agent.name}-{agent.batch}",
 )
 def test_when_new_elements_run_out_copies_are_bought_and_the_run_says_so(agent):
     for seed in range(10):
         run = simulate(agent, Table(np.arange(2), np.zeros(2)), seed=seed)
-        assert (run.finished, len(run.output), run.notes) == (True, 7, [COPIED])
+        assert (run.finished, len(run.output), run.notes) == (True, 7, [Notes.COPIED])
         assert {x for x, _ in run.output} == {0, 1}
 
 
@@ -171,18 +169,16 @@ def test_batches_of_equally_likely_untied_rows_have_the_pools_law(kind, drive):
 
 
 @pytest.mark.parametrize(
-    ("right", "wrong"),
+    "batch",
     [
-        ("*map(pool.x, slots[size:])", ""),
-        ("*(pick.x for pick in picks), *map", "*map"),
-        ("pool[~scorer.beats(pool, runner_up)]", "pool.without(slots[:size])"),
+        broken.BatchThatTakesTheRunnerUpsValue,
+        broken.BatchThatRepeatsItsOwnPicks,
+        broken.BatchThatLeavesCopiesInThePool,
     ],
 )
-def test_the_same_check_rejects_broken_batches(right, wrong):
-    source, namespace = inspect.getsource(sys.modules[Swap.__module__]), {"__name__": __name__}
-    assert right in source
-    exec(source.replace(right, wrong), namespace)
-    assert batch_p_value(namespace["Swap"], EQUAL, (13, 4, 2), instant, 1500) < LEVEL
+def test_the_same_check_rejects_broken_batches(batch, monkeypatch):
+    monkeypatch.setattr(swap, "_DistinctBatch", batch)
+    assert batch_p_value(Swap, EQUAL, (13, 4, 2), instant, 1500) < LEVEL
 
 
 def test_batches_of_unequal_rows_are_not_exact_and_are_not_called_so():

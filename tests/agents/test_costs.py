@@ -8,14 +8,13 @@ from poolstream.agents import (
     BlackBoxRule,
     General,
     Lookahead,
+    Notes,
     Secretary,
     Swap,
     UtilityRule,
     Wait,
     theory,
 )
-from poolstream.agents.protocol import RELAXED
-from poolstream.agents.scoring import region
 from poolstream.sim import Oracle, Table, analyse, simulate
 from poolstream.sim.demo import highest, uniform
 from tests.problems import LEVEL, REFERENCE, TIED, free, is_near
@@ -136,7 +135,7 @@ def test_a_batchs_labels_are_out_together():
 
 def test_patience_changes_only_the_runs_that_say_so_and_those_are_rare():
     exact, patient = runs(Swap(ADAPTIVE, 10, 3), 400), runs(Swap(ADAPTIVE, 10, 3, patience=40), 400)
-    relaxed = [run.notes == [RELAXED] for run in patient]
+    relaxed = [run.notes == [Notes.RELAXED] for run in patient]
     assert all(
         a.output == b.output for a, b, odd in zip(exact, patient, relaxed, strict=True) if not odd
     )
@@ -152,12 +151,5 @@ def test_patience_ends_a_run_on_a_stream_that_only_drifts(direction, black_box):
     rule = top if black_box else highest
     stream = Table(direction * np.arange(1000.0), np.zeros(1000), in_order=True)
     run = simulate(Swap(rule, 20, 5, patience=10), stream)
-    assert (run.finished, run.selected, run.notes) == (True, 5, [RELAXED])
+    assert (run.finished, run.selected, run.notes) == (True, 5, [Notes.RELAXED])
     assert not simulate(Swap(rule, 20, 5), stream).finished
-
-
-def test_a_region_on_a_table_is_the_same_however_it_is_kept(monkeypatch):
-    table, agent = Table(np.arange(60) % 23 / 23, np.zeros(60)), Swap(ADAPTIVE, 40, 25)
-    by_ceilings = runs(agent, 10, table)
-    monkeypatch.setattr(region, "_ROWS_A_CALL", 0)
-    assert runs(agent, 10, table) == by_ceilings

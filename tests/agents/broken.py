@@ -1,0 +1,131 @@
+"""Algorithms with one step wrong, which the tests of their laws must reject."""
+
+import numpy as np
+
+from poolstream.agents import General, Lookahead, NoWait, Pool, Secretary, Swap, Wait
+from poolstream.agents.agent import Round
+from poolstream.agents.algorithms.swap import _Batch, _DistinctBatch
+from poolstream.agents.scoring.held_pool import Renewal
+from poolstream.agents.scoring.region import Region
+from poolstream.agents.scoring.scorer import BOTTOM
+
+
+class PoolOfOneMore(Pool):
+    def start(self, rng):
+        return Pool(self.rule, self.pool_size + 1, self.budget).start(rng)
+
+
+class PoolThatReadsNoLabel(Pool):
+    def rounds(self):
+        return [Round(picks, labels=0) for picks, _ in super().rounds()]
+
+
+class IgnoresLag:
+    def rounds(self):
+        return [Round(1, labels=done) for done in range(self.budget)]
+
+
+class PoolWithoutLag(IgnoresLag, Pool):
+    pass
+
+
+class SwapWithoutLag(IgnoresLag, Swap):
+    pass
+
+
+class LookaheadWithoutLag(IgnoresLag, Lookahead):
+    pass
+
+
+class SwapThatStudiesItsPool(Swap):
+    def _by_score(self, region, pool, renewal):
+        region = Region(self.rule, np.random.default_rng(0), reference=pool.xs[:1])
+        return super()._by_score(region, pool, renewal)
+
+
+class SwapThatFavoursLowValues(Swap):
+    def _fits(self, picker, pool, known, slot, fresh):
+        return fresh.tags[0] > fresh.x(0) / 3 and super()._fits(picker, pool, known, slot, fresh)
+
+
+class RegionThatIsNeverCut(Region):
+    def cut(self, scorer, bar):
+        pass
+
+
+class BatchThatMustBeatTheBest(_Batch):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        if len(self.places) > self.size:
+            self.bar = self.places[0]
+
+
+class BatchInOrderOfArrival(_Batch):
+    def in_order(self):
+        return self.picks
+
+
+class BatchThatTakesTheRunnerUpsValue(_DistinctBatch):
+    def substitutes(self):
+        return self.bought().only_new(_Batch.substitutes(self))
+
+
+class BatchThatRepeatsItsOwnPicks(_DistinctBatch):
+    def bought(self, more=()):
+        return self.region.bought(more)
+
+
+class BatchThatLeavesCopiesInThePool(_DistinctBatch):
+    rest_of_pool = _Batch.rest_of_pool
+
+
+class RenewalThatKeepsOldMembers(Renewal):
+    def waited(self, pick):
+        super().waited(pick)
+        self._has_waited = False
+
+
+class SecretaryThatKeepsAnyRecord(Secretary):
+    def _is_beaten(self, scorer, place, rest):
+        return False
+
+
+class SecretaryThatSettlesForTheLast(Secretary):
+    def _is_record(self, place, record):
+        return True
+
+
+class SecretaryThatForeseesOutsideTheRegion(Secretary):
+    def _foresee(self, scorer, where, size):
+        return super()._foresee(scorer, None, size)
+
+
+class LookaheadOutsideTheRegion(Lookahead):
+    def _visible(self, where, size):
+        return super()._visible(None, size)
+
+
+class LookaheadWithoutABar(Lookahead):
+    def _wait(self, region, scorer, bar):
+        return super()._wait(region, scorer, BOTTOM)
+
+
+class LookaheadThatMistakesWhatIsInHand(Lookahead):
+    def _is_in_hand(self, slot, done):
+        return super()._is_in_hand(slot + 1, done)
+
+
+class GeneralThatAcceptsAnySlot(General):
+    def _picks_newest(self, slot, slots):
+        return slot is not None
+
+
+class WaitForTheFirstSlot(Wait):
+    def _select_copy(self, pool, slot):
+        return super()._select_copy(pool, 0)
+
+
+class NoWaitWithOneResponse(NoWait):
+    def _keep(self, tickets, responses, slot):
+        yield from super()._keep(tickets, responses, slot)
+        return responses[0]
