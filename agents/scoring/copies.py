@@ -51,11 +51,24 @@ class Copies:
 
 def value_keys(xs: Array) -> list[Hashable]:
     """A key for each element, equal for equal elements whatever type their numbers have."""
-    if not len(xs):
-        return []
+    if not xs.size:
+        return [()] * len(xs)
+    if xs.ndim == 1 and xs.dtype == object:
+        return _object_keys(xs)
     if xs.ndim == 1 or xs.dtype.kind not in "biuf":
         return identities(xs)
     numbers = xs.astype(float) + 0.0  # Adding 0 makes -0 the same as 0.
     numbers[np.isnan(numbers)] = np.nan
     # A wide row is held as a 64-bit hash.
     return list(map(hash, identities(numbers)))
+
+
+def _object_keys(xs: Array) -> list[Hashable]:
+    """A sequence among others of another length must get the key that it gets alone, as a row."""
+    keys = identities(xs)
+    for offset, x in enumerate(xs):
+        if isinstance(x, list | tuple | np.ndarray):
+            alone = as_array([x])
+            if alone.dtype != object:
+                (keys[offset],) = value_keys(alone)
+    return keys

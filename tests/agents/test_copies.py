@@ -118,6 +118,16 @@ def test_copies_are_equal_by_value():
     assert Copies([{"a": -1, "b": "x"}]).new(records).tolist() == [False, True]
 
 
+@pytest.mark.parametrize("kind", [Pool, Swap, First, QuantileFilter])
+@pytest.mark.parametrize("sequence", [list, np.array])
+def test_copies_of_sequences_of_unequal_length_are_skipped(kind, sequence):
+    xs = as_array([sequence(range(length)) for length in range(8)])
+    shortest = UtilityRule(lambda history: lambda xs: [-len(x) for x in xs], skips_copies=True)
+    run = simulate(kind(shortest, 60, 6), Table(xs, np.zeros(8)))
+    assert len({len(x) for x, _ in run.output}) == 6
+    assert not run.notes
+
+
 def test_where_nothing_repeats_skipping_changes_no_step_of_swap():
     for seed in range(20):
         plain, skipping = (Swap(rule, 12, 7, batch=3) for rule in (highest, HIGHEST))
