@@ -1,7 +1,6 @@
 """Ready-made rules, and adapters for other libraries. Each imports its library when it is used."""
 
-import sys
-
+from poolstream.agents.rules import stored as stored
 from poolstream.agents.rules.adapters.river import RiverRule, river_table
 from poolstream.agents.rules.adapters.skactiveml import skactiveml_rule
 from poolstream.agents.rules.cover import Cover
@@ -36,13 +35,3 @@ __all__ = [
     "river_table",
     "skactiveml_rule",
 ]
-
-# Exported models are pickles, and those of ca87eb6 name these modules.
-_STORED_NAMES = {
-    "fitted": "models.fitted",
-    "standardise": "models.preparation",
-    "embedding": "models.embedding",
-    "river": "adapters.river",
-}
-for _old, _new in _STORED_NAMES.items():
-    sys.modules[f"{__name__}.{_old}"] = sys.modules[f"{__name__}.{_new}"]

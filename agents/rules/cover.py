@@ -1,8 +1,7 @@
 """The cover rule: greedy facility location, weighted by uncertainty."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
-from operator import is_not
+from collections.abc import Sequence
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,14 @@ import numpy as np
 from poolstream.agents.elements import Array, Pair, SparseRow, as_array
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import REFERENCE, ColdStart, Knowledge, Score
-from poolstream.agents.rules.models.features import Prepare, Transform, as_given
+from poolstream.agents.rules.models.features import Prepare, as_given
 from poolstream.agents.rules.models.fitted import Fitted
+from poolstream.agents.rules.models.margins import decision_margins, margin
 from poolstream.agents.rules.models.preparation import Standardise
 from poolstream.agents.rules.spread import deviations, require_spread
-from poolstream.agents.rules.uncertainty import OverModel, margin, tied
+from poolstream.agents.rules.uncertainty import OverModel, tied
 
 _ROWS_AT_ONCE = 2048
-_KEPT_DISTANCES = 1_600_000
 
 
 class Cover(OverModel):
@@ -48,188 +47,138 @@ class Cover(OverModel):
     reference = REFERENCE
 
     def __init__(self, model: Any, name: str = "cover", *, space: Prepare | None = None):
-        super().__init__(model)
-        self._name, self._space, model = name, space, self.learner.model
-        scores = any(hasattr(model, method) for method in ("predict_proba", "decision_function"))
-        if self.learner.is_regression:
+        super().__init__(model, name)
+        self._space = space
+        self._last: _Coverage | None = None
+        model = self.learner.model
+        has_margin = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+        self._is_regression = self.learner.is_regression
+        if self._is_regression:
             require_spread(model)
-        elif hasattr(model, "predict") and not scores:
+        elif hasattr(model, "predict") and not has_margin:
             raise InputError(f"the {name} rule needs a margin, and {type(model).__name__} has none")
-        self._placed: _Placed | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_placed": None}
-
-    @property
-    def name(self) -> str:
-        return self._name
+        return vars(self) | {"_last": None}
 
     def cold_start(self, history: Sequence[Pair]) -> ColdStart | None:
         """Without a model its picks are still spread out, not random."""
         cold = super().cold_start(history)
-        return cold if cold is not None and cold.complaint else None
+        return cold if cold and cold.complaint else None
 
     def train_on(self, knowledge: Knowledge) -> Score:
-        picks = [*(x for x, _ in [*self.known, *knowledge.history]), *knowledge.pending]
-        reference = knowledge.reference
+        history, seed, pending, reference = knowledge
+        picks = [x for x, _ in [*self.known, *history]] + list(pending)
         if reference is None and len(picks) < 2:
             return tied
-        placed = self._placed
+        run = self._last
         # Only the next round of the same run builds on what the last one worked out.
-        if placed is None or placed.xs is not reference or len(picks) <= len(placed.picks):
+        if run is None or run.reference is not reference or not run.leads_to(picks):
             studied = as_array(picks) if reference is None else reference
-            placed = _Placed(studied, self._space or self._usual_space(studied))
-            self._placed = placed
-        if not placed.is_fitted_to(knowledge):
-            placed.fitted = self.learner.fit(knowledge.history, knowledge.seed, reference)
-            placed.knowledge = knowledge._replace(history=list(knowledge.history))
-        centres = placed.centres(picks) if picks else None
-        placed.picks = picks
-        return _Score(placed, placed.fitted, centres, is_regression=self.learner.is_regression)
+            run = self._last = _Coverage(studied, self._space or self._usual_space(studied))
+        run.extend(picks)
+        # The rounds of a batch have the same labels, and share one fit.
+        labels = (seed, [y for _, y in history])
+        if run.labels != labels:
+            run.fitted = self.learner.fit(history, seed, reference)
+            run.doubts = self._doubts(run.fitted, run.reference)
+            run.labels = labels
+        fitted = run.fitted
+        centres = run.centres
+        gaps = run.gaps
+        most = (run.doubts.max() or 1) if self._is_regression else 1
+        weights = run.doubts / most
+
+        def score(xs: Array) -> Any:
+            if len(xs) > _ROWS_AT_ONCE:
+                return np.concatenate([score(half) for half in np.array_split(xs, 2)])
+            points = run.place(xs)
+            doubt = np.minimum(self._doubts(fitted, xs) / most, 1)
+            gap = _distances(points, centres).min(axis=1, initial=run.diameter)
+            # max(g - d, 0) is g - min(g, d), which needs one pass over the distances.
+            gain = gaps @ weights - np.minimum(_distances(points, run.points), gaps) @ weights
+            return doubt * (doubt * gap + np.maximum(gain, 0))
+
+        return score
+
+    def _doubts(self, fitted: Fitted | None, xs: Array) -> Array:
+        if fitted is None:
+            return np.ones(len(xs))
+        if self._is_regression:
+            return deviations(fitted, xs)
+        if hasattr(fitted.model, "predict_proba"):
+            return 1 + margin(fitted.stream_probabilities(xs))
+        # What a logistic model's would be, at this margin of its decision function.
+        return 1 - np.tanh(decision_margins(fitted.model, fitted.transform(xs)) / 2)
 
     def _usual_space(self, reference: Array) -> Prepare:
-        prepare = self.learner.prepare
-        if isinstance(prepare, Standardise):
-            return prepare
+        if isinstance(self.learner.prepare, Standardise):
+            return self.learner.prepare
         is_numbers = reference.dtype.kind in "biuf" or isinstance(reference[0], SparseRow)
         prepares_itself = hasattr(self.learner.model, "steps") and reference.ndim <= 2
         return as_given if is_numbers and not prepares_itself else Standardise()
 
 
-class _Score:
-    """One round's scores."""
+class _Coverage:
+    """One run's reference and picks as points, and its last fit.
 
-    def __init__(
-        self, placed: "_Placed", fitted: Fitted | None, centres: Any, *, is_regression: bool
-    ):
-        self._placed, self._centres = placed, centres
-        self._doubts = partial(_doubts, fitted, is_regression=is_regression)
-        self._fitted = fitted
-        doubts = placed.reference.doubts(fitted, self._doubts)
-        self._most = (doubts.max() or 1) if is_regression else 1
-        self._weights, self._gaps = doubts / self._most, placed.reference.gaps(centres)
+    `points` are the reference's, `centres` the picks', and `gaps` the distance from each point to
+    the nearest centre. `doubts` are those of `fitted`, the model of `labels`, on the reference.
+    """
 
-    def __call__(self, xs: Array) -> Array:
-        if len(xs) > _ROWS_AT_ONCE:
-            return np.concatenate([self(xs[: len(xs) // 2]), self(xs[len(xs) // 2 :])])
-        return self._of(_Rows(self._placed, xs))
+    fitted: Fitted | None
+    doubts: Array
+    labels: object = None
 
-    def of_table(self, catalogue: Array) -> Array | None:
-        """A small table's distances and doubts are kept from round to round."""
-        placed = self._placed
-        if len(catalogue) * len(placed.xs) > _KEPT_DISTANCES:
-            return None
-        if placed.table is None or placed.table.xs is not catalogue:
-            placed.table = _Rows(placed, catalogue)
-        return self._of(placed.table)
+    def __init__(self, reference: Array, prepare: Prepare):
+        self.reference = reference
+        self._transform = prepare(reference)
+        self.points = self.place(reference)
+        self.diameter = _distances(self.points, self.points).max() or 1.0
+        self.gaps = np.full(len(reference), self.diameter)
+        self._picks: list[Any] = []
+        self.centres = self._room = self.points[:0]
 
-    def _of(self, rows: "_Rows") -> Array:
-        doubt = np.minimum(rows.doubts(self._fitted, self._doubts) / self._most, 1)
-        # max(g - d, 0) is g - min(g, d), which needs one pass over the distances.
-        nearer = (
-            self._gaps @ self._weights - np.minimum(rows.to_reference, self._gaps) @ self._weights
-        )
-        return np.asarray(doubt * (doubt * rows.gaps(self._centres) + np.maximum(nearer, 0)))
-
-
-class _Rows:
-    """Some elements as points. What was last worked out for them is kept, and built on."""
-
-    def __init__(self, placed: "_Placed", xs: Array):
-        self.xs, self._placed, self.points = xs, placed, placed.transform(xs)
-        self._lengths = _squared_lengths(self.points)
-        self._doubted: tuple[Fitted | None, Array] | None = None
-        self._covered: tuple[Any, Array] | None = None
-
-    @cached_property
-    def to_reference(self) -> Array:
-        return self.distances(self._placed.reference.points)
-
-    def distances(self, others: Any) -> Array:
-        """To each row of a matrix, dense or sparse."""
-        products = self.points @ others.T
-        squares = -2 * (products.toarray() if hasattr(products, "toarray") else products)
-        squares += self._lengths[:, None]
-        squares += _squared_lengths(others)
-        return np.asarray(np.sqrt(np.maximum(squares, 0, out=squares), out=squares))
-
-    def doubts(self, fitted: Fitted | None, measure: Callable[[Array], Array]) -> Array:
-        if self._doubted is None or self._doubted[0] is not fitted:
-            self._doubted = fitted, measure(self.xs)
-        return self._doubted[1]
-
-    def gaps(self, centres: Any) -> Array:
-        """Each point's distance to the nearest centre."""
-        done, gaps = 0, np.full(len(self.xs), self._placed.diameter)
-        if centres is None:
-            return gaps
-        if self._covered is not None and _starts_with(centres, self._covered[0]):
-            done, gaps = self._covered[0].shape[0], self._covered[1]
-        if done < centres.shape[0]:
-            gaps = np.minimum(gaps, self.distances(centres[done:]).min(axis=1))
-        self._covered = centres, gaps
-        return gaps
-
-
-class _Placed:
-    """One run's reference as points, the way to place other elements, and its last fit."""
-
-    def __init__(self, xs: Array, prepare: Prepare):
-        self.xs = xs
-        self._transform: Transform = prepare(xs)
-        self.reference = _Rows(self, xs)
-        self.diameter = self.reference.distances(self.reference.points).max() or 1.0
-        self.table: _Rows | None = None
-        self.picks: list[Any] = []
-        self.fitted: Fitted | None = None
-        self.knowledge: Knowledge | None = None
-        self._centres = np.empty((0, self.reference.points.shape[1]))
-
-    def is_fitted_to(self, knowledge: Knowledge) -> bool:
-        """Whether the last round had the same labels, as the rounds of a batch do."""
-        last = self.knowledge
-        if last is None or last.seed != knowledge.seed:
-            return False
-        if len(last.history) != len(knowledge.history):
-            return False
-        pairs = zip(last.history, knowledge.history, strict=True)
-        return all(old[0] is new[0] and old[1] == new[1] for old, new in pairs)
-
-    def centres(self, picks: list[Any]) -> Any:
-        """The picks as points. Every round keeps its own, so dense ones are views of one array."""
-        if hasattr(self.reference.points, "toarray"):
-            return self.transform(as_array(picks))
-        done = len(self.picks)
-        if not done <= len(picks) <= len(self._centres) or any(map(is_not, picks, self.picks)):
-            done, self._centres = 0, np.empty((2 * len(picks), self._centres.shape[1]))
-        if done < len(picks):
-            self._centres[done : len(picks)] = self.transform(as_array(picks[done:]))
-        return self._centres[: len(picks)]
-
-    def transform(self, xs: Array) -> Any:
+    def place(self, xs: Array) -> Any:
+        """Elements as the rows of a matrix, dense or sparse."""
         points = self._transform(xs)
         if hasattr(points, "toarray"):
             return points
         points = np.asarray(points, float).reshape(len(xs), -1)
         return np.where(np.isfinite(points), points, 0)
 
+    def leads_to(self, picks: list[Any]) -> bool:
+        """Whether `picks` are those so far and some more."""
+        return len(picks) > len(self._picks) and all(map(is_, picks, self._picks))
 
-def _doubts(fitted: Fitted | None, xs: Array, *, is_regression: bool) -> Array:
-    if fitted is None:
-        return np.ones(len(xs))
-    if is_regression:
-        return deviations(fitted, xs)
-    if hasattr(fitted.model, "predict_proba"):
-        return np.asarray(1 + margin(fitted.stream_probabilities(xs)))
-    # What a logistic model's would be, at this margin of its decision function.
-    return np.asarray(1 - np.tanh(fitted.margins(xs) / 2))
+    def extend(self, picks: list[Any]) -> None:
+        """Place those of the picks that are new."""
+        done = len(self._picks)
+        if len(picks) == done:
+            return
+        new = self.place(as_array(picks[done:]))
+        self.gaps = np.minimum(self.gaps, _distances(self.points, new).min(axis=1))
+        self._picks = picks
+        if hasattr(new, "toarray"):
+            self.centres = self.place(as_array(picks))
+            return
+        # Every round keeps its own centres, so dense ones are views of one array.
+        if len(picks) > len(self._room):
+            self._room = np.resize(self._room, (2 * len(picks), new.shape[1]))
+        self._room[done : len(picks)] = new
+        self.centres = self._room[: len(picks)]
 
 
-def _squared_lengths(points: Any) -> Array:
+def _distances(points: Any, others: Any) -> Any:
+    """From each row to each row. scikit-learn's function spends most of a small call on checks."""
+    products = points @ others.T
+    squares = -2 * (products.toarray() if hasattr(products, "toarray") else products)
+    squares += _squared_lengths(points)[:, None]
+    squares += _squared_lengths(others)
+    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+
+def _squared_lengths(points: Any) -> Any:
     if hasattr(points, "toarray"):
-        return np.asarray(points.multiply(points).sum(axis=1)).ravel()
-    return np.asarray(np.einsum("ij,ij->i", points, points))
-
-
-def _starts_with(points: Any, first: Any) -> bool:
-    return points.shape[0] >= first.shape[0] and not (points[: first.shape[0]] != first).sum()
+        return np.ravel(points.multiply(points).sum(axis=1))
+    return np.einsum("ij,ij->i", points, points)

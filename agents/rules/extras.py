@@ -7,6 +7,7 @@ from poolstream.agents.errors import InputError
 
 
 def require(module: str, extra: str) -> Any:
+    """Import a module, or say which of poolstream's extras installs it."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:

@@ -38,7 +38,9 @@ def probe(rule: Utility, xs: Any, ys: Any, *, seed: int = 0) -> Probed:
     >>> probe(central, np.arange(50.0), np.zeros(50)).dependence is None
     False
     """
-    values, labels, rng = as_array(xs), as_array(ys), np.random.default_rng(seed)
+    values = as_array(xs)
+    labels = as_array(ys)
+    rng = np.random.default_rng(seed)
     if not isinstance(rule, Utility) or len(values) < 20:
         raise InputError("the probe needs a utility rule and at least 20 elements")
     pools = 0
@@ -46,11 +48,11 @@ def probe(rule: Utility, xs: Any, ys: Any, *, seed: int = 0) -> Probed:
         rows = rng.permutation(len(values))
         history = [(item(values, row), item(labels, row)) for row in rows[:length]]
         reference = values[rows[-rule.reference :]] if rule.reference else None
-        scorer = Scorer.fit(rule, Knowledge(history, seed, (), reference))
+        scorer = Scorer.fit(rule, Knowledge(history, seed, reference=reference))
         if scorer is None:
             continue
         rest = rows[length : length + 60]
-        pool = Elements(values[rest], np.zeros(len(rest)), rest)
+        pool = Elements(values[rest], tags=np.zeros(len(rest)), index=rest)
         scores = scorer.scores(pool)
         ranked = scores.argsort()
         skewed = [ranked[: len(rest) // 3], ranked[-len(rest) // 3 :], np.repeat(ranked[:4], 5)]

@@ -7,8 +7,8 @@ import numpy as np
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
-from poolstream.agents.rules.models.fitted import Fitted, last_step
-from poolstream.agents.rules.models.parts import parts_of
+from poolstream.agents.rules.models.fitted import Fitted
+from poolstream.agents.rules.models.parts import last_step, parts_of
 from poolstream.agents.rules.uncertainty import OverModel
 
 
@@ -29,21 +29,17 @@ class Spread(OverModel):
     """
 
     def __init__(self, model: Any, name: str = "spread"):
-        super().__init__(model)
-        self._name, model = name, self.learner.model
+        super().__init__(model, name)
         if not self.learner.is_regression:
-            raise InputError(f"the {name} rule needs a regressor, not {type(model).__name__}")
-        require_spread(model)
-
-    @property
-    def name(self) -> str:
-        return self._name
+            raise InputError(f"the {name} rule needs a regressor, not {self.learner.model_name}")
+        require_spread(self.learner.model)
 
     def _score(self, fitted: Fitted, xs: Array) -> Array:
         return deviations(fitted, xs)
 
 
 def require_spread(model: Any) -> None:
+    """Raise unless some part of the regressor gives a standard deviation."""
     if not any(has_deviation(part) or is_averaging(part) for part in parts_of(model)):
         raise _no_spread(model)
 
@@ -55,13 +51,15 @@ def deviations(fitted: Fitted, xs: Array) -> Array:
         return np.ravel(model.predict(inputs, return_std=True)[1])
     if not is_averaging(model):
         raise _no_spread(model)
-    inputs = inputs.to_numpy() if hasattr(inputs, "columns") else inputs  # As its members had it.
+    if hasattr(inputs, "columns"):
+        inputs = inputs.to_numpy()  # As its members had it.
     columns = getattr(model, "estimators_features_", [slice(None)] * len(model.estimators_))
     members = zip(model.estimators_, columns, strict=True)
     return np.asarray(np.std([member.predict(inputs[:, own]) for member, own in members], axis=0))
 
 
 def has_deviation(model: Any) -> bool:
+    """Whether the regressor's `predict` takes `return_std`."""
     predict = getattr(type(model), "predict", None)
     return callable(predict) and "return_std" in inspect.signature(predict).parameters
 

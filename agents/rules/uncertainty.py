@@ -12,23 +12,20 @@ from poolstream.agents.errors import InputError
 from poolstream.agents.rule import ColdStart, Knowledge, Score, Utility
 from poolstream.agents.rules.models.fitted import Fitted
 from poolstream.agents.rules.models.learner import Learner
+from poolstream.agents.rules.models.margins import decision_margins, margin
+from poolstream.agents.rules.models.parts import estimator_type
 
 
-def margin(values: Array) -> Array:
-    ranked = np.sort(values, axis=1)
-    return np.asarray(ranked[:, -2] - ranked[:, -1])
-
-
-def least_confident(probabilities: Array) -> Array:
+def _least_confident(probabilities: Array) -> Array:
     return np.asarray(1 - probabilities.max(axis=1))
 
 
-def entropy(probabilities: Array) -> Array:
+def _entropy(probabilities: Array) -> Array:
     logs = np.log(np.where(probabilities > 0, probabilities, 1))
     return np.asarray(-(probabilities * logs).sum(axis=1))
 
 
-MEASURES = {"margin": margin, "least-confident": least_confident, "entropy": entropy}
+MEASURES = {"margin": margin, "least-confident": _least_confident, "entropy": _entropy}
 """From a row of class probabilities for each element to its score; higher is less sure."""
 
 
@@ -44,16 +41,23 @@ class OverModel(Utility):
     skips_copies = True
     reference: int | None = 0
 
-    def __init__(self, model: Any):
+    def __init__(self, model: Any, name: str):
         self.learner = model if isinstance(model, Learner) else Learner(model)
         self.known = self.learner.known
+        self._name = name
+
+    @property
+    def name(self) -> str:
+        return self._name
 
     def train(self, history: list[Pair], seed: int) -> Score:
         return self.train_on(Knowledge(history, seed))
 
     def train_on(self, knowledge: Knowledge) -> Score:
         fitted = self.learner.fit(knowledge.history, knowledge.seed, knowledge.reference)
-        return tied if fitted is None else lambda xs: self._score(fitted, xs)
+        if fitted is None:
+            return tied
+        return lambda xs: self._score(fitted, xs)
 
     def cold_start(self, history: Sequence[Pair]) -> ColdStart | None:
         return self.learner.cold_start(history)
@@ -90,30 +94,25 @@ class Uncertainty(OverModel):
     def __init__(self, model: Any, measure: str = "margin"):
         if measure not in MEASURES:
             raise InputError(f"unknown rule {measure!r}; choose from {', '.join(MEASURES)}")
-        super().__init__(model)
-        self.measure = measure
+        super().__init__(model, measure)
         model = self.learner.model
-        if self.learner.kind not in ("classifier", None):
+        if estimator_type(model) not in ("classifier", None):
             raise InputError(f"the {measure} rule needs a classifier, not {type(model).__name__}")
         if hasattr(model, "predict"):  # Otherwise it shows its methods only once it is fitted.
             self._require_scores(model)
 
-    @property
-    def name(self) -> str:
-        return self.measure
-
-    def _score(self, fitted: Fitted, xs: Array) -> Array:
+    def _score(self, fitted: Fitted, xs: Array) -> ArrayLike:
         if hasattr(fitted.model, "predict_proba"):
-            return MEASURES[self.measure](fitted.stream_probabilities(xs))
+            return MEASURES[self.name](fitted.stream_probabilities(xs))
         self._require_scores(fitted.model)
-        return -fitted.margins(xs)
+        return -decision_margins(fitted.model, fitted.transform(xs))
 
     def _require_scores(self, model: Any) -> None:
-        decides = self.measure == "margin" and hasattr(model, "decision_function")
+        decides = self.name == "margin" and hasattr(model, "decision_function")
         if not (decides or hasattr(model, "predict_proba")):
             remedy = ". Use the margin rule, or wrap it in CalibratedClassifierCV"
             raise InputError(
-                f"the {self.measure} rule needs probabilities, and {type(model).__name__} has no"
+                f"the {self.name} rule needs probabilities, and {type(model).__name__} has no"
                 f" predict_proba{remedy if hasattr(model, 'decision_function') else ''}"
             )
 
@@ -133,23 +132,17 @@ class ScoreFunction(OverModel):
         model: Any,
         lower_is_better: bool | None = None,
     ):
-        super().__init__(model)
-        self.function, self.lower_is_better = function, lower_is_better
+        super().__init__(model, getattr(function, "__name__", "score"))
+        if lower_is_better is None:
+            lower_is_better = self.name == "classifier_margin"
+        self._function = function
+        self._sign = -1 if lower_is_better else 1
 
-    @property
-    def name(self) -> str:
-        return getattr(self.function, "__name__", "score")
-
-    def _score(self, fitted: Fitted, xs: Array) -> Array:
-        scores = self.function(fitted.model, fitted.transform(xs))
+    def _score(self, fitted: Fitted, xs: Array) -> ArrayLike:
+        scores = self._function(fitted.model, fitted.transform(xs))
         if isinstance(scores, tuple):
             raise InputError(
                 f"{self.name} returns picks, not a score for each element. With modAL, use a"
                 " measure such as classifier_margin rather than margin_sampling"
             )
-        flip = (
-            self.name == "classifier_margin"
-            if self.lower_is_better is None
-            else self.lower_is_better
-        )
-        return -np.asarray(scores) if flip else np.asarray(scores)
+        return self._sign * np.asarray(scores)

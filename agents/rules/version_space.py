@@ -12,7 +12,7 @@ from poolstream.agents.rule import STOP, Score, Stop, Utility
 if TYPE_CHECKING:
     import networkx as nx
 
-MAX_HYPOTHESES = 5000
+_MOST_HYPOTHESES = 5000
 
 
 class VersionSpace(Utility):
@@ -32,8 +32,8 @@ class VersionSpace(Utility):
 
     def __init__(self, hypotheses: ArrayLike, eps: float, marginal: ArrayLike | None = None):
         self.hypotheses = np.asarray(hypotheses)
-        if self.hypotheses.ndim != 2 or not 0 < len(self.hypotheses) <= MAX_HYPOTHESES:
-            raise InputError(f"give from 1 to {MAX_HYPOTHESES} hypotheses, as rows of labels")
+        if self.hypotheses.ndim != 2 or not 0 < len(self.hypotheses) <= _MOST_HYPOTHESES:
+            raise InputError(f"give from 1 to {_MOST_HYPOTHESES} hypotheses, as rows of labels")
         size = self.hypotheses.shape[1]
         weights = np.full(size, 1 / size) if marginal is None else np.asarray(marginal, float)
         if weights.shape != (size,) or weights.min() < 0 or not np.isclose(weights.sum(), 1):
@@ -41,12 +41,13 @@ class VersionSpace(Utility):
         if not eps > 0:
             raise InputError(f"eps must be above 0, not {eps}")
         self._gives = [self.hypotheses == label for label in np.unique(self.hypotheses)]
-        self.distances = 1 - np.sum([(gives * weights) @ gives.T for gives in self._gives], axis=0)
-        self._far = (self.distances >= max(2 * eps - 1e-12, 1e-12)).astype(float)
+        distances = 1 - np.sum([(gives * weights) @ gives.T for gives in self._gives], axis=0)
+        self._far = (distances >= max(2 * eps - 1e-12, 1e-12)).astype(float)
 
     def survivors(self, history: list[Pair]) -> Array:
         """The version space: the hypotheses that fit every label."""
-        xs, ys = [int(x) for x, _ in history], [y for _, y in history]
+        xs = [int(x) for x, _ in history]
+        ys = [y for _, y in history]
         alive = np.flatnonzero((self.hypotheses[:, xs] == ys).all(axis=1))
         if not len(alive):
             raise InputError("no hypothesis fits the labels; Theorem 15 needs one that does")
@@ -59,6 +60,7 @@ class VersionSpace(Utility):
         return nx.from_numpy_array(self._far).subgraph(self.survivors(history).tolist())
 
     def certified(self, history: list[Pair]) -> bool:
+        """Whether all the hypotheses that fit the labels are within 2 eps of each other."""
         alive = self.survivors(history)
         return not self._far[np.ix_(alive, alive)].any()
 

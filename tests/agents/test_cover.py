@@ -42,14 +42,14 @@ def test_a_classifiers_scores_follow_the_formula():
     assert np.allclose(score(XS[80:90]), plain_cover(doubt, XS[:11], REFERENCE, XS[80:90]))
 
 
-def test_a_whole_table_scores_as_its_rows_do_whatever_came_before():
+def test_scores_do_not_depend_on_the_rounds_before():
     rule = Cover(LogisticRegression())
     for known, pending in ((4, XS[4:6]), (8, PENDING), (8, PENDING[1:]), (3, ())):
         score = rule.train_on(Knowledge(HISTORY[:known], 0, pending, REFERENCE))
         fresh = Cover(LogisticRegression()).train_on(
             Knowledge(HISTORY[:known], 0, pending, REFERENCE)
         )
-        assert np.allclose(score.of_table(XS), fresh(XS), atol=1e-5)
+        assert np.allclose(score(XS), fresh(XS), atol=1e-5)
 
 
 @pytest.mark.parametrize("pending", [PENDING, PENDING[:0]], ids=["pending", "first"])

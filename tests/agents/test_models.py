@@ -18,6 +18,7 @@ from sklearn.datasets import load_digits, load_iris
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import Nystroem, RBFSampler
@@ -26,7 +27,7 @@ from sklearn.model_selection import GridSearchCV, ShuffleSplit, StratifiedKFold
 from sklearn.multiclass import OneVsOneClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
@@ -35,6 +36,7 @@ from xgboost import XGBClassifier
 from poolstream.agents import STOP, InputError, Live, Pool, QuantileFilter, Swap
 from poolstream.agents.elements import as_array
 from poolstream.agents.rules import Learner, Standardise, Uncertainty, VersionSpace
+from poolstream.agents.rules.models.inputs import reads_raw
 from poolstream.sim import Table, simulate
 from tests.drivers import elements, feed
 
@@ -266,6 +268,68 @@ def test_an_error_that_more_labels_would_not_end_is_raised():
         Learner(LogisticRegression()).fit(history, 0)
 
 
+class Broken(GaussianNB):
+    def fit(self, X, y):
+        raise ValueError("out of order")
+
+
+@pytest.mark.parametrize("driver", ["simulated", "live"])
+def test_a_model_that_never_fits_is_warned_of_and_then_an_error(driver):
+    model = type(f"Broken_{driver}", (Broken,), {})()  # A process gives each warning once.
+    agent = Swap(Uncertainty(model), 100, 70)
+    table = Table(XS, YS)
+    run = partial(simulate, agent, table)
+    if driver == "live":
+        run = partial(feed, Live(agent), elements(table, 0))
+    warns = pytest.warns(UserWarning, match="no model.*out of order")
+    with warns, pytest.raises(ValueError, match="out of order"):
+        run()
+
+
+def test_a_rare_class_may_hold_a_model_up_however_many_labels_there_are():
+    learner = Learner(CalibratedClassifierCV(GaussianNB(), cv=5))
+    history = list(zip(XS[:102], YS[:102], strict=True))
+    assert learner.fit(history, 0) is None
+    assert "fold" in learner.cold_start(history).complaint
+    learner.require_fit(history, 0)
+
+
+def test_warmup_gives_a_model_time_for_the_labels_that_it_needs():
+    history = list(zip(XS[:80], YS[:80], strict=True))
+    with pytest.raises(ValueError, match="n_neighbors"):
+        Learner(KNeighborsClassifier(90)).fit(history, 0)
+    assert Learner(KNeighborsClassifier(90), warmup=50).fit(history, 0) is None
+
+
+def test_a_fit_can_be_required_of_a_model_that_has_had_none():
+    Learner(Broken()).require_fit(HISTORY[:3], 0)  # One class is too few to try.
+    with pytest.raises(ValueError, match="out of order"):
+        Learner(Broken()).require_fit(HISTORY, 0)
+
+
+@pytest.mark.parametrize(
+    ("first", "is_raw"),
+    [
+        (OneHotEncoder(), True),
+        (make_union(TfidfVectorizer(), HashingVectorizer()), True),
+        (ColumnTransformer([]), True),
+        (SimpleImputer(), False),
+        (StandardScaler(), False),
+        ("passthrough", False),
+    ],
+)
+def test_a_pipeline_that_encodes_words_gets_the_columns_as_they_are(first, is_raw):
+    assert reads_raw(make_pipeline(first, LogisticRegression())) is is_raw
+
+
+def test_a_field_is_text_or_a_category_as_it_is_declared():
+    xs = as_array([{"note": "red hat"}, {"note": "red cap"}, {"note": "red cap"}])
+    assert Standardise()(xs)(xs).shape[1] == 2
+    assert Standardise(text=["note"])(xs)(xs).shape[1] == 3
+    assert Standardise()(xs[:2])(xs).shape[1] == 3
+    assert Standardise(categorical=["note"])(xs[:2])(xs).shape[1] == 2
+
+
 def test_settings_that_name_labels_keep_their_meaning():
     model = LogisticRegression(class_weight={1: 50})
     fitted = Learner(model).fit([(XS[row], CODES[row] + 1) for row in range(0, 150, 10)], 0)
@@ -337,7 +401,14 @@ def test_multi_label_responses_are_refused_by_name():
 
 
 @pytest.mark.parametrize(
-    "model", [DecisionTreeClassifier(), make_pipeline(SimpleImputer(), GaussianNB())]
+    "model",
+    [
+        DecisionTreeClassifier(),
+        make_pipeline(SimpleImputer(), GaussianNB()),
+        make_pipeline(FunctionTransformer(np.nan_to_num), GaussianNB()),
+        make_pipeline(StandardScaler(), XGBClassifier()),
+        GridSearchCV(DecisionTreeClassifier(), {}),
+    ],
 )
 def test_live_lets_gaps_in_for_a_model_that_takes_them(model):
     assert Live(Swap(Uncertainty(model), 10, 4)).offer([np.nan, 1.0]) is None

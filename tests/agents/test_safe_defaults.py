@@ -37,6 +37,7 @@ from poolstream.agents.rules import (
     Standardise,
     Uncertainty,
     skactiveml_rule,
+    stored,
 )
 from poolstream.agents.rules.models.features import as_list
 from poolstream.scenarios.models import MODELS, REGRESSORS
@@ -163,11 +164,12 @@ def model_of(xs, learner=None):
 
 def without_layout(model):
     """As models were stored before they kept their layout."""
-    vars(model).pop("layout", None)
+    del model.layout
+    model.__class__ = stored.Fitted
     return pickle.loads(pickle.dumps(model))
 
 
-@pytest.mark.parametrize("stored", [lambda model: model, without_layout], ids=["new", "old"])
+@pytest.mark.parametrize("reloaded", [lambda model: model, without_layout], ids=["new", "old"])
 class TestInputOfAnotherForm:
     @pytest.mark.parametrize(
         ("learned", "given"),
@@ -185,14 +187,14 @@ class TestInputOfAnotherForm:
             ([[1, 9], [9, 1]] * 2, sparse.csr_array([[1, 9], [9, 1]] * 2)),
         ],
     )
-    def test_what_can_mean_only_one_thing_works(self, stored, learned, given):
-        model = stored(model_of(learned))
+    def test_what_can_mean_only_one_thing_works(self, reloaded, learned, given):
+        model = reloaded(model_of(learned))
         assert model.predict(given).tolist() == MOODS
         assert model.classes[model.probabilities(given).argmax(axis=1)].tolist() == MOODS
 
-    def test_one_string_or_dict_is_one_element(self, stored):
-        assert stored(model_of(TEXTS)).predict(TEXTS[0]).tolist() == ["up"]
-        assert stored(model_of(SIZES)).predict(SIZES[0]).tolist() == ["up"]
+    def test_one_string_or_dict_is_one_element(self, reloaded):
+        assert reloaded(model_of(TEXTS)).predict(TEXTS[0]).tolist() == ["up"]
+        assert reloaded(model_of(SIZES)).predict(SIZES[0]).tolist() == ["up"]
 
     @pytest.mark.parametrize(
         "given",
@@ -205,15 +207,15 @@ class TestInputOfAnotherForm:
             {"width": [1, 9], "height": [9, 1]},
         ],
     )
-    def test_the_rest_is_refused_with_the_columns(self, stored, given):
-        model = stored(model_of(SIZES))
+    def test_the_rest_is_refused_with_the_columns(self, reloaded, given):
+        model = reloaded(model_of(SIZES))
         for method in (model.predict, model.probabilities):
             with pytest.raises(InputError, match="'height', 'width'"):
                 method(given)
 
-    def test_rows_of_another_width_are_refused(self, stored):
+    def test_rows_of_another_width_are_refused(self, reloaded):
         with pytest.raises(InputError, match="rows of 2 numbers, and got rows of 3"):
-            stored(model_of([[1, 9], [9, 1]] * 2)).predict(np.ones((2, 3)))
+            reloaded(model_of([[1, 9], [9, 1]] * 2)).predict(np.ones((2, 3)))
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_a_table_is_embedded_once_and_as_single_texts_are(monkeypatch, capsys):
     singly = first(texts)
     first.learn(texts)
     assert "embedding" in capsys.readouterr().err
-    monkeypatch.setattr(embedding._Runtime, "embed", None)
+    monkeypatch.setattr(embedding._SentenceModel, "embed", None)
     second.learn(texts)
     assert pickle.loads(pickle.dumps(second))(texts) == pytest.approx(singly, abs=1e-5)
 

@@ -7,14 +7,15 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from poolstream.agents.elements import Array
-from poolstream.agents.rules.models.fitted import fit_classifier
+from poolstream.agents.rules.models.labels import fit_classifier
 
 
 class Relabelled(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """`make` gives a new model, and `labels`, in order, the label of each class number."""
 
     def __init__(self, make: Callable[[], Any], labels: list[Any]):
-        self.make, self.labels = make, labels
+        self.make = make
+        self.labels = labels
 
     def __sklearn_clone__(self) -> "Relabelled":
         return Relabelled(self.make, self.labels)
@@ -23,13 +24,14 @@ class Relabelled(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Some strategies pass `sample_weight`, which is None unless they were given one."""
         labels = np.array(self.labels)
         self.model_, renumbered = fit_classifier(self.make, X, labels[y.astype(np.intp)])
-        self.classes_ = labels.searchsorted(
-            self.model_.classes_ if renumbered is None else renumbered
-        )
+        seen = self.model_.classes_ if renumbered is None else renumbered
+        self.classes_ = labels.searchsorted(seen)
         return self
 
-    def predict_proba(self, X: Array) -> Array:
-        return np.asarray(self.model_.predict_proba(X))
+    def predict_proba(self, X: Array) -> Any:
+        """A column for each class number in `classes_`."""
+        return self.model_.predict_proba(X)
 
-    def predict(self, X: Array) -> Array:
-        return np.asarray(self.classes_[self.predict_proba(X).argmax(axis=1)])
+    def predict(self, X: Array) -> Any:
+        """The likeliest class number for each row."""
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]

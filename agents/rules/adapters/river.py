@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -12,27 +12,25 @@ import numpy as np
 from poolstream.agents.elements import Array, Pair, SparseRow, as_array
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import Score, Utility
-from poolstream.agents.rules.models.labels import classes_of, vet_class
+from poolstream.agents.rules.models.labels import vet_classes
 from poolstream.agents.rules.models.layout import Layout, layout_of
 from poolstream.agents.rules.models.parts import seeded
 from poolstream.agents.rules.uncertainty import MEASURES, tied
 
-MAX_ROWS = 2_000_000
+_MOST_ROWS = 2_000_000
 
 
-@dataclass(frozen=True)
+@dataclass
 class FittedRiver:
     """A River model that learns no more. `labels` gives the label for each of its own classes."""
 
     model: Any
     labels: dict[Any, Any]
-    layout: Layout = field(default_factory=Layout)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"layout": Layout()} | state)
+    layout: Layout
 
     @property
     def classes(self) -> Array:
+        """The labels, in the order of the columns of `probabilities`."""
         return np.array(list(self.labels.values()))
 
     def predict(self, xs: Any) -> Array:
@@ -73,15 +71,14 @@ class RiverRule(Utility):
             raise InputError(f"a River model takes the rules {', '.join(MEASURES)}")
         if not hasattr(self.model, "_multiclass"):
             raise InputError(f"{self.model!s:.60} is not a River classifier")
-        self._labels([y for _, y in self.known])
+        self._labels([])
 
     @property
     def name(self) -> str:
         return self.measure
 
     def vet_response(self, y: Any, earlier: list[Any]) -> None:
-        vet_class(y, earlier)
-        self._labels([y, *earlier, *(label for _, label in self.known)])
+        self._labels([*earlier, y])
 
     def label_limits(self) -> dict[str, Any]:
         if self.model._multiclass:
@@ -92,14 +89,16 @@ class RiverRule(Utility):
     def fit(self, history: Sequence[Pair], seed: int) -> FittedRiver:
         """The model after a history."""
         pairs = [*self.known, *history]
-        labels = self._labels([y for _, y in pairs])
+        labels = self._labels([y for _, y in history])
         own = {label: its_own for its_own, label in reversed(labels.items())}
         model = seeded(copy.deepcopy(self.model), seed)
         for x, y in pairs:
             model.learn_one(_record(x), own[y])
-        if not pairs:
-            return FittedRiver(model, labels)
-        return FittedRiver(model, labels, layout_of(as_array([x for x, _ in pairs])))
+        layout = layout_of(as_array([x for x, _ in pairs])) if pairs else Layout()
+        return FittedRiver(model, labels, layout)
+
+    def require_fit(self, history: Sequence[Pair], seed: int) -> None:
+        """There is nothing to check, since `fit` raises every error."""
 
     def train(self, history: list[Pair], seed: int) -> Score:
         model = self.fit(history, seed).model
@@ -110,17 +109,19 @@ class RiverRule(Utility):
                 rows = [sorted(model.predict_proba_one(_record(x)).values()) for x in xs]
             except NotImplementedError:
                 raise InputError(f"the River model {model!s:.60} gives no probabilities") from None
-            width = max(map(len, rows))
-            if not width:
+            if not any(rows):
                 return tied(xs)
-            padded = [[0.0] * (max(width, 2) - len(row)) + row for row in rows]
+            width = max(2, *map(len, rows))
+            padded = [[0.0] * (width - len(row)) + row for row in rows]
             return MEASURES[self.measure](np.array(padded))
 
         return score
 
     def _labels(self, ys: list[Any]) -> dict[Any, Any]:
         """The label for each of the model's own classes. A binary model knows False and True."""
-        classes = classes_of([*self.classes, *ys])
+        ys = [*self.classes, *(y for _, y in self.known), *ys]
+        vet_classes(ys)
+        classes = sorted(set(ys))
         if self.model._multiclass:
             return {label: label for label in classes}
         if len(classes) > 2:
@@ -135,9 +136,9 @@ class RiverRule(Utility):
 
 def river_table(dataset: Iterable[tuple[dict[Any, Any], Any]]) -> tuple[Array, Array]:
     """The (xs, ys) of a River dataset, for `Table`. A remote dataset downloads when it is read."""
-    pairs = list(islice(dataset, MAX_ROWS + 1))
-    if len(pairs) > MAX_ROWS:
-        raise InputError(f"the dataset has over {MAX_ROWS:,} rows; pass dataset.take(n)")
+    pairs = list(islice(dataset, _MOST_ROWS + 1))
+    if len(pairs) > _MOST_ROWS:
+        raise InputError(f"the dataset has over {_MOST_ROWS:,} rows; pass dataset.take(n)")
     return as_array([x for x, _ in pairs]), as_array([y for _, y in pairs])
 
 

@@ -21,7 +21,7 @@ from poolstream.agents.rule import (
     Score,
     Utility,
 )
-from poolstream.agents.rules.adapters.densities import DENSITIES, Studied
+from poolstream.agents.rules.adapters.densities import DENSITIES
 from poolstream.agents.rules.extras import require
 from poolstream.agents.rules.models.features import Dense
 from poolstream.agents.rules.models.fitted import few_labels
@@ -44,9 +44,15 @@ _INDEPENDENT: dict[str, Callable[[Any], bool]] = {
 """Strategies whose score ignores the other candidates, if the model is fitted on labels alone."""
 
 _BY_REFERENCE = (
-    *("ProbabilisticAL", "MonteCarloEER", "CostEmbeddingAL", "GreedySamplingX"),
-    *("GreedySamplingTarget", "ExpectedModelChangeMaximization", "ExpectedModelOutputChange"),
-    *("ExpectedModelVarianceReduction", "KLDivergenceMaximization"),
+    "ProbabilisticAL",
+    "MonteCarloEER",
+    "CostEmbeddingAL",
+    "GreedySamplingX",
+    "GreedySamplingTarget",
+    "ExpectedModelChangeMaximization",
+    "ExpectedModelOutputChange",
+    "ExpectedModelVarianceReduction",
+    "KLDivergenceMaximization",
 )
 """Strategies that study the unlabelled rows, but can score candidates that are not among them."""
 
@@ -75,15 +81,17 @@ def skactiveml_rule(
     pool = require("skactiveml.pool", "skactiveml")
     if isinstance(strategy, str):
         strategy = _named(pool, strategy, len(classes))
-    query = _Query(strategy, model, classes)
-    name = query.name if type(strategy) is getattr(pool, query.name, None) else ""
-    is_independent = name in _INDEPENDENT and _INDEPENDENT[name](strategy)
-    if utility is None:
-        utility = is_independent and not query.sees_candidates
-        may_refer = is_independent or name in (*_BY_REFERENCE, *DENSITIES)
-        if reference and not utility and may_refer and not _integrates_at_random(strategy):
-            return _ByReference(query)
-    return _ByScore(query) if utility else _ByChoice(query)
+    name = type(strategy).__name__
+    if utility is None and type(strategy) is getattr(pool, name, None):
+        is_independent = name in _INDEPENDENT and _INDEPENDENT[name](strategy)
+        by_score = _ByScore(strategy, model, classes)
+        if is_independent and not by_score.sees_candidates:
+            return by_score
+        may_refer = is_independent or name in _BY_REFERENCE or name in DENSITIES
+        if reference and may_refer and not _integrates_at_random(strategy):
+            return _ByReference(strategy, model, classes)
+    kind = _ByScore if utility else _ByChoice
+    return kind(strategy, model, classes)
 
 
 def _integrates_at_random(strategy: Any) -> bool:
@@ -103,207 +111,212 @@ def _named(pool: Any, name: str, classes: int) -> Any:
     return kind(**{key: value for key, value in offered.items() if key in parameters})
 
 
-class _Query:
-    """One call of a strategy. Labels reach it as numbers from 0, with NaN for missing."""
+def _is_native(model: Any) -> bool:
+    """Whether it is one of scikit-activeml's own models, which take unlabelled rows too."""
+    from skactiveml.base import SkactivemlClassifier, SkactivemlRegressor
 
-    def __init__(self, strategy: Any, model: Any, classes: Sequence[Any]):
-        from sklearn.linear_model import LogisticRegression
-
-        self.name = type(strategy).__name__
-        self._strategy = copy.deepcopy(strategy)
-        self._strategy.missing_label = np.nan
-        self._codes = {label: code for code, label in enumerate(sorted(classes))}
-        parameters = inspect.signature(strategy.query).parameters
-        self._argument = next((name for name in _MODEL_ARGUMENTS if name in parameters), None)
-        if self._argument and model is None:
-            raise InputError(f"{self.name} needs a model, for its argument {self._argument!r}")
-        model = LogisticRegression() if model is None else model
-        self.learner = model if isinstance(model, Learner) else Learner(model)
-        base = require("skactiveml.base", "skactiveml")
-        theirs = base.SkactivemlClassifier | base.SkactivemlRegressor
-        self._native = isinstance(self.learner.model, theirs)
-        if self._argument == "reg" and not self.learner.is_regression:
-            raise InputError(f"{self.name} needs a regressor")
-        if self._argument == "clf" and self.learner.is_regression:
-            raise InputError(f"{self.name} needs a classifier")
-        if not self._codes and self._argument and not self.learner.is_regression:
-            raise InputError(f"{self.name} needs to be told the classes")
-        self._is_regression = self.learner.is_regression or not self._codes
-        samples = getattr(strategy, "sample_predictions_method_name", None) is not None
-        if self._argument == "ensemble" and not samples and not _is_committee(self.learner.model):
-            raise InputError(
-                f"{self.name} needs a committee of whole models, such as a forest, and"
-                f" {type(self.learner.model).__name__} is not one. Wrap it in BaggingClassifier or"
-                " BaggingRegressor"
-            )
-        if self.learner.trained:
-            raise InputError("scikit-activeml strategies fit their own model: drop `trained`")
-
-    @property
-    def sees_candidates(self) -> bool:
-        """Their own models are fitted on unlabelled rows too."""
-        return self._argument is not None and self._native
-
-    @property
-    def needs_a_fit(self) -> bool:
-        """Whether there is a cold start. Their own models predict without labels."""
-        return self._argument not in (None, "discriminator") and not self._native
-
-    def is_cold(self, history: list[Pair]) -> bool:
-        """Their wrapper would turn a failed fit into random picks with a warning."""
-        if self.needs_a_fit:
-            return self.learner.fit(history, seed=0) is None
-        unlabelled = not (history or self.learner.known)
-        return unlabelled and self._argument == "discriminator" and not self._native
-
-    def __call__(
-        self, pairs: list[Pair], xs: Array, learn_from: Array, seed: int
-    ) -> tuple[int, Array]:
-        """The strategy's pick among `xs`, and their scores."""
-        features = self.placer(learn_from)(as_array([*(x for x, _ in pairs), *xs]))
-        picks, scores = self.ask(features, pairs, seed)
-        return int(np.ravel(picks)[0]) - len(pairs), scores[0][len(pairs) :]
-
-    def placer(self, learn_from: Array) -> Callable[[Array], Array]:
-        """From elements to the dense features that strategies take."""
-        transform = Dense(self.learner.prepare(learn_from))
-        return lambda xs: np.asarray(transform(xs))
-
-    def ask(self, features: Array, pairs: list[Pair], seed: int, **more: Array) -> Any:
-        """`features` are those of the pairs, and then of unlabelled rows."""
-        labels = np.full(len(features), np.nan)
-        labels[: len(pairs)] = [self.code(y) for _, y in pairs]
-        if self._argument:
-            more[self._argument] = self._model(seed)
-        with few_labels():
-            return self.strategy(seed).query(X=features, y=labels, return_utilities=True, **more)
-
-    def strategy(self, seed: int) -> Any:
-        strategy = copy.deepcopy(self._strategy)
-        if strategy.random_state is None:
-            strategy.random_state = seed
-        return strategy
-
-    def code(self, label: Any) -> float:
-        if self._is_regression:
-            vet_number(label)
-            return float(label)
-        if label not in list(self._codes):
-            raise RuleError(f"label {label!r} is not among the classes {list(self._codes)}")
-        return self._codes[label]
-
-    def label_limits(self) -> dict[str, Any]:
-        """What `code` takes, as plain data."""
-        if self._is_regression:
-            return {"task": "regression"}
-        return {"task": "classification", "classes": np.array(list(self._codes)).tolist()}
-
-    def _model(self, seed: int) -> Any:
-        from poolstream.agents.rules.adapters.relabelled import Relabelled
-
-        model, codes = self.learner.copy(seed), list(self._codes.values())
-        if self._native:
-            if self._is_regression or self._argument == "discriminator":
-                return model
-            declared = [] if model.classes is None else list(model.classes)
-            if set(declared) == self._codes.keys():  # Their order is that of a cost matrix.
-                codes = [self._codes[label] for label in declared]
-            return model.set_params(classes=codes, missing_label=np.nan)
-        if self._is_regression:
-            wrappers = require("skactiveml.regressor", "skactiveml")
-            kind = "SklearnNormalRegressor" if has_deviation(model) else "SklearnRegressor"
-            return getattr(wrappers, kind)(model, random_state=seed)
-        if self._argument == "discriminator":
-            codes = [0, 1]
-        elif self._argument != "ensemble" and self.name != "EpistemicUncertaintySampling":
-            # Those two look inside the model, and take only scikit-learn's own.
-            model = Relabelled(partial(self.learner.copy, seed), list(self._codes))
-        wrapper = require("skactiveml.classifier", "skactiveml").SklearnClassifier
-        return wrapper(model, classes=codes, random_state=seed)
+    return isinstance(model, SkactivemlClassifier | SkactivemlRegressor)
 
 
 def _is_committee(model: Any) -> bool:
     """Of a booster, scikit-activeml would make a committee of identical copies."""
     from sklearn import ensemble
 
-    base = require("skactiveml.base", "skactiveml")
-    if isinstance(model, base.SkactivemlClassifier | base.SkactivemlRegressor):
+    if _is_native(model):
         model = getattr(model, "estimator", None)
     forests = ensemble.RandomForestClassifier | ensemble.ExtraTreesClassifier
     others = ensemble.BaggingClassifier | ensemble.VotingClassifier | ensemble.AdaBoostClassifier
     return isinstance(model, forests | others) or is_averaging(model)
 
 
-class _Adapter:
+class _Strategy:
+    """What the three kinds of rule share. Labels reach a strategy as numbers from 0, or NaN."""
+
     skips_copies = True
 
-    def __init__(self, query: _Query):
-        self._query = query
-        self.known = query.learner.known
+    def __init__(self, strategy: Any, model: Any, classes: Sequence[Any]):
+        from sklearn.linear_model import LogisticRegression
+
+        self._strategy = copy.deepcopy(strategy)
+        self._strategy.missing_label = np.nan
+        self._classes = sorted(classes)
+        parameters = inspect.signature(strategy.query).parameters
+        argument = next((name for name in _MODEL_ARGUMENTS if name in parameters), None)
+        if model is None:
+            if argument:
+                raise InputError(f"{self.name} needs a model, for its argument {argument!r}")
+            model = LogisticRegression()
+        learner = model if isinstance(model, Learner) else Learner(model)
+        if argument == "reg" and not learner.is_regression:
+            raise InputError(f"{self.name} needs a regressor")
+        if argument == "clf" and learner.is_regression:
+            raise InputError(f"{self.name} needs a classifier")
+        if argument and not self._classes and not learner.is_regression:
+            raise InputError(f"{self.name} needs to be told the classes")
+        samples = getattr(strategy, "sample_predictions_method_name", None) is not None
+        if argument == "ensemble" and not samples and not _is_committee(learner.model):
+            raise InputError(
+                f"{self.name} needs a committee of whole models, such as a forest, and"
+                f" {learner.model_name} is not one. Wrap it in BaggingClassifier or"
+                " BaggingRegressor"
+            )
+        if learner.trained:
+            raise InputError("scikit-activeml strategies fit their own model: drop `trained`")
+        self._argument = argument
+        self._learner = learner
+        self._is_regression = learner.is_regression or not self._classes
+        self.known = learner.known
+        self.sees_candidates = bool(argument) and _is_native(learner.model)
+        # Their own models predict without labels, and so have no cold start.
+        self._needs_a_fit = argument not in (None, "discriminator") and not self.sees_candidates
 
     @property
     def name(self) -> str:
-        return self._query.name
+        return type(self._strategy).__name__
 
     def cold_start(self, history: Sequence[Pair]) -> ColdStart | None:
-        return self._query.learner.cold_start(history) if self._query.needs_a_fit else None
+        return self._learner.cold_start(history) if self._needs_a_fit else None
 
     def vet_elements(self, xs: Array) -> None:
-        self._query.learner.vet(xs)
+        self._learner.vet(xs)
 
     def vet_response(self, y: Any, earlier: list[Any]) -> None:
-        self._query.code(y)
+        self._code(y)
 
     def label_limits(self) -> dict[str, Any]:
-        return self._query.label_limits()
+        if self._is_regression:
+            return {"task": "regression"}
+        return {"task": "classification", "classes": np.array(self._classes).tolist()}
+
+    def _is_cold(self, history: list[Pair]) -> bool:
+        """Their wrapper would turn a failed fit into random picks with a warning."""
+        if self._needs_a_fit:
+            return self._learner.fit(history, seed=0) is None
+        has_labels = history or self.known
+        return self._argument == "discriminator" and not (has_labels or self.sees_candidates)
+
+    def _features(self, learn_from: Array) -> Callable[[Array], Array]:
+        """From elements to the dense features that strategies take."""
+        transform = Dense(self._learner.prepare(learn_from))
+        return lambda xs: np.asarray(transform(xs))
+
+    def _query(self, features: Array, pairs: list[Pair], seed: int, **more: Array) -> Any:
+        """The strategy's picks and scores. `features` are the pairs', and then unlabelled rows'."""
+        labels = np.full(len(features), np.nan)
+        labels[: len(pairs)] = [self._code(y) for _, y in pairs]
+        if self._argument:
+            more[self._argument] = self._model(seed)
+        with few_labels():
+            return self._seeded(seed).query(X=features, y=labels, return_utilities=True, **more)
+
+    def _seeded(self, seed: int) -> Any:
+        strategy = copy.deepcopy(self._strategy)
+        if strategy.random_state is None:
+            strategy.random_state = seed
+        return strategy
+
+    def _code(self, label: Any) -> float:
+        if self._is_regression:
+            vet_number(label)
+            return float(label)
+        if label not in self._classes:
+            raise RuleError(f"label {label!r} is not among the classes {self._classes}")
+        return self._classes.index(label)
+
+    def _model(self, seed: int) -> Any:
+        """A new copy of the user's model, in the form that the strategy takes."""
+        from skactiveml.classifier import SklearnClassifier
+        from skactiveml.regressor import SklearnNormalRegressor, SklearnRegressor
+
+        from poolstream.agents.rules.adapters.relabelled import Relabelled
+
+        model = self._learner.copy(seed)
+        codes: list[Any] = list(range(len(self._classes)))
+        if self.sees_candidates:
+            if self._is_regression or self._argument == "discriminator":
+                return model
+            if model.classes is not None and set(model.classes) == set(self._classes):
+                codes = list(map(self._code, model.classes))  # Their order is a cost matrix's.
+            return model.set_params(classes=codes, missing_label=np.nan)
+        if self._is_regression:
+            wrapper = SklearnNormalRegressor if has_deviation(model) else SklearnRegressor
+            return wrapper(model, random_state=seed)
+        if self._argument == "discriminator":
+            codes = [0, 1]
+        elif self._argument != "ensemble" and self.name != "EpistemicUncertaintySampling":
+            # Those two look inside the model, and take only scikit-learn's own.
+            model = Relabelled(partial(self._learner.copy, seed), self._classes)
+        return SklearnClassifier(model, classes=codes, random_state=seed)
 
 
-class _ByScore(_Adapter, Utility):
+class _ByScore(_Strategy, Utility):
+    """A strategy whose score for a candidate ignores the others."""
+
     jitter = math.inf
 
     def train(self, history: list[Pair], seed: int) -> Score:
         pairs = [*self.known, *history]
-        if not pairs or self._query.is_cold(history):
+        if not pairs or self._is_cold(history):
             return tied
-        labelled = as_array([x for x, _ in pairs])
-        return lambda xs: self._query(pairs, xs, labelled, seed)[1]
+        picks = [x for x, _ in pairs]
+        features = self._features(as_array(picks))
+
+        def score(xs: Array) -> Any:
+            _, scores = self._query(features(as_array([*picks, *xs])), pairs, seed)
+            return scores[0][len(pairs) :]
+
+        return score
 
 
-class _ByReference(_Adapter, Utility):
+class _ByReference(_Strategy, Utility):
+    """A strategy that studies a reference sample in place of the other candidates."""
+
     jitter = math.inf
     reference = REFERENCE
 
-    def __init__(self, query: _Query):
-        super().__init__(query)
-        self.reads_pending = query.name in DENSITIES  # They need no labels, only the picks.
+    def __init__(self, strategy: Any, model: Any, classes: Sequence[Any]):
+        super().__init__(strategy, model, classes)
+        self.reads_pending = self.name in DENSITIES  # They need no labels, only the picks.
 
     def train(self, history: list[Pair], seed: int) -> Score:
         return tied
 
     def train_on(self, knowledge: Knowledge) -> Score:
-        query, (history, seed, pending, reference) = self._query, knowledge
-        if reference is None or (not self.reads_pending and query.is_cold(history)):
+        history, seed, pending, reference = knowledge
+        if reference is None or (not self.reads_pending and self._is_cold(history)):
             return tied
-        pairs, place = [*self.known, *history], query.placer(reference)
-        picks = [*(x for x, _ in pairs), *(pending if self.reads_pending else ())]
-        rows = place(as_array([*picks, *reference]))
+        pairs = [*self.known, *history]
+        picks = [x for x, _ in pairs]
+        if self.reads_pending:
+            picks.extend(pending)
+        features = self._features(reference)
+        rows = features(as_array([*picks, *reference]))
         if not self.reads_pending:
-            return lambda xs: query.ask(rows, pairs, seed, candidates=place(xs))[1][0]
-        model = partial(query.learner.copy, seed)
+            return lambda xs: self._query(rows, pairs, seed, candidates=features(xs))[1][0]
         with few_labels():
-            studied = Studied(rows[: len(picks)], rows[len(picks) :], model)
-            score = DENSITIES[query.name](query.strategy(seed), studied)
-        return lambda xs: score(place(xs))
+            score = DENSITIES[self.name](
+                strategy=self._seeded(seed),
+                picks=rows[: len(picks)],
+                reference=rows[len(picks) :],
+                model=self._learner.copy(seed),
+            )
+        return lambda xs: score(features(xs))
 
 
-class _ByChoice(_Adapter, BlackBox):
+class _ByChoice(_Strategy, BlackBox):
+    """Any strategy, given the whole pool."""
+
     def pick(self, pool: Array, picked: Picked, rng: np.random.Generator) -> int:
         seed = draw_seed(rng)
         history = [(item(pool, slot), y) for slot, y in picked]
         pairs = [*self.known, *history]
+        picks = [x for x, _ in pairs]
         free = np.delete(np.arange(len(pool)), [slot for slot, _ in picked])
-        new = free[Copies(x for x, _ in pairs).new(pool[free])]
-        free = new if len(new) else free
-        if self._query.is_cold(history):
+        new = free[Copies(picks).new(pool[free])]
+        if len(new):
+            free = new
+        if self._is_cold(history):
             return int(free[seed % len(free)])
-        return int(free[self._query(pairs, pool[free], pool, seed)[0]])
+        rows = self._features(pool)(as_array([*picks, *pool[free]]))
+        chosen, _ = self._query(rows, pairs, seed)
+        return int(free[np.ravel(chosen)[0] - len(pairs)])

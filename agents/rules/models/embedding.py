@@ -45,7 +45,7 @@ class Embedder:
             if vector is None:
                 vector = self._recent.pop(text, None)
                 if vector is None:
-                    (vector,) = self._runtime.embed([self._runtime.tokenise(text)])
+                    (vector,) = self._sentence_model.embed([text])
                 self._recent[text] = vector
                 if len(self._recent) > _RECENT:
                     del self._recent[next(iter(self._recent))]
@@ -54,9 +54,9 @@ class Embedder:
 
     def learn(self, texts: Iterable[str]) -> None:
         """Embed a table's texts now, with a progress bar, and keep them here and in the cache."""
-        runtime, wanted = self._runtime, set(texts) - self._table.keys()
+        wanted = set(texts) - self._table.keys()
         folder = require("platformdirs", "embed").user_cache_path("poolstream", ensure_exists=True)
-        path = folder / f"embeddings-{runtime.digest}.sqlite"
+        path = folder / f"embeddings-{self._sentence_model.digest}.sqlite"
         try:
             with closing(sqlite3.connect(path, timeout=60)) as cache:
                 self._learn(sorted(wanted), cache)
@@ -68,32 +68,25 @@ class Embedder:
         by_length = defaultdict(list)  # Texts of one length need no padding.
         for text in texts:
             found = cache.execute("SELECT vector FROM vectors WHERE hash = ?", [_hash(text)])
-            if row := found.fetchone():
+            row = found.fetchone()
+            if row:
                 self._table[text] = np.frombuffer(row[0], np.float32)
             else:
-                tokens = self._runtime.tokenise(text)
-                by_length[len(tokens)].append((text, tokens))
-        batches = [
-            alike[start : start + _BATCH]
-            for alike in by_length.values()
-            for start in range(0, len(alike), _BATCH)
-        ]
-        total, tqdm = sum(map(len, batches)), require("tqdm", "embed").tqdm
-        with tqdm(
-            desc="embedding", total=total, unit="text", disable=not total, leave=False
-        ) as bar:
-            for batch in batches:
-                vectors = self._runtime.embed([tokens for _, tokens in batch])
-                new = {text: vector for (text, _), vector in zip(batch, vectors, strict=True)}
-                self._table |= new
-                with cache:
-                    rows = [(_hash(text), vector.tobytes()) for text, vector in new.items()]
-                    cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
-                bar.update(len(batch))
+                tokens = self._sentence_model.tokenise(text)
+                by_length[len(tokens)].append(text)
+        batches = []
+        for alike in by_length.values():
+            batches += [alike[start : start + _BATCH] for start in range(0, len(alike), _BATCH)]
+        tqdm = require("tqdm", "embed").tqdm
+        for batch in tqdm(batches, "embedding", unit="batch", disable=not batches, leave=False):
+            self._table.update(zip(batch, self._sentence_model.embed(batch), strict=True))
+            rows = [(_hash(text), self._table[text].tobytes()) for text in batch]
+            with cache:
+                cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
 
     @cached_property
-    def _runtime(self) -> "_Runtime":
-        return _Runtime(self.model)
+    def _sentence_model(self) -> "_SentenceModel":
+        return _SentenceModel(self.model)
 
 
 def _hash(text: str) -> bytes:
@@ -101,9 +94,12 @@ def _hash(text: str) -> bytes:
     return hashlib.sha256(text.encode(errors="surrogatepass")).digest()
 
 
-class _Runtime:
+class _SentenceModel:
+    """A model's tokeniser and weights, loaded. `digest` changes if either does."""
+
     def __init__(self, model: str):
-        onnxruntime, tokenizers = require("onnxruntime", "embed"), require("tokenizers", "embed")
+        onnxruntime = require("onnxruntime", "embed")
+        tokenizers = require("tokenizers", "embed")
         weights = _file(model, "onnx/model.onnx") or _file(model, "model.onnx")
         vocabulary = weights and _file(model, "tokenizer.json")
         if weights is None or vocabulary is None:
@@ -116,10 +112,8 @@ class _Runtime:
         onnxruntime.disable_telemetry_events()
         self._session = onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"])
         tokeniser = tokenizers.Tokenizer.from_file(str(vocabulary))
-        tokeniser.padding, tokeniser.truncation = (
-            None,
-            tokenizers.Truncation(max_length=_MOST_TOKENS),
-        )
+        tokeniser.padding = None
+        tokeniser.truncation = tokenizers.Truncation(max_length=_MOST_TOKENS)
         self._tokeniser = tokeniser.compile()
         pooling = _file(model, "1_Pooling/config.json")
         self._by_first = bool(
@@ -131,12 +125,13 @@ class _Runtime:
                 hashlib.file_digest(file, lambda: hashed)
         self.digest = hashed.hexdigest()[:16]
 
-    def tokenise(self, text: str) -> list[int]:
-        ids: list[int] = self._tokeniser.encode(text.encode(errors="replace").decode()).ids
-        return ids
+    def tokenise(self, text: str) -> Any:
+        """The numbers of a text's tokens."""
+        return self._tokeniser.encode(text.encode(errors="replace").decode()).ids
 
-    def embed(self, tokens: list[list[int]]) -> Array:
-        ids = np.array(tokens, np.int64)
+    def embed(self, texts: list[str]) -> Array:
+        """A unit vector for each of some texts that have equally many tokens."""
+        ids = np.array(list(map(self.tokenise, texts)), np.int64)
         offered = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
         inputs = {each.name: offered[each.name] for each in self._session.get_inputs()}
         states = self._session.run(None, inputs)[0]
@@ -146,6 +141,7 @@ class _Runtime:
 
 
 def _file(model: str, name: str) -> Path | None:
+    """One of a model's files, fetched from the Hub if need be. None if there is none."""
     folder = Path(model).expanduser()
     if folder.is_dir():
         return folder / name if (folder / name).is_file() else None

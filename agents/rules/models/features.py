@@ -1,5 +1,6 @@
 """Giving elements to a model in the form that it takes."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,8 +15,9 @@ Prepare = Callable[[Array], Transform]
 
 def as_given(xs: Array) -> Transform:
     """No preparation. Dicts keep the columns that they had in the fit, in that order."""
-    columns = list(dict.fromkeys(key for x in xs for key in x)) if isinstance(xs[0], dict) else None
-    return partial(model_input, columns=columns)
+    if isinstance(xs[0], dict):
+        return partial(model_input, columns=list(columns_of(xs)))
+    return model_input
 
 
 def as_list(xs: Array) -> Transform:
@@ -25,7 +27,7 @@ def as_list(xs: Array) -> Transform:
 
 def model_input(xs: Array, columns: Sequence[Any] | None = None) -> Any:
     """Dicts become a data frame, and single numbers a column. Arrays keep their shape."""
-    if xs.dtype.kind == "O" and isinstance(xs[0], dict):
+    if isinstance(xs[0], dict):
         import pandas as pd
 
         return pd.DataFrame(xs.tolist(), columns=columns)
@@ -34,6 +36,20 @@ def model_input(xs: Array, columns: Sequence[Any] | None = None) -> Any:
     if xs.ndim > 1:
         return xs
     return xs.tolist() if xs.dtype.kind in "OU" else xs[:, None]
+
+
+def as_record(x: Any) -> dict[Any, Any]:
+    """A dict as it is, or a list by its places."""
+    return x if isinstance(x, dict) else dict(enumerate(x))
+
+
+def columns_of(xs: Array) -> dict[Any, list[Any]]:
+    """For each field of some dicts or lists, the values of those that have it."""
+    columns = defaultdict(list)
+    for x in xs:
+        for column, value in as_record(x).items():
+            columns[column].append(value)
+    return columns
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ one class. So input that can mean only one thing is converted, and the rest is r
 Exported models name these classes.
 """
 
+import textwrap
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -14,9 +16,9 @@ import numpy as np
 
 from poolstream.agents.elements import Array, SparseRow, as_array, as_matrix
 from poolstream.agents.errors import InputError
+from poolstream.agents.rules.models.features import as_record, columns_of
 
-_SEQUENCES = (list, tuple, np.ndarray)
-_NAMES_SHOWN = 20
+SEQUENCES = (list, tuple, np.ndarray)
 
 
 class Layout:
@@ -38,13 +40,13 @@ class Layout:
         return xs
 
 
-class Texts(Layout):
+class TextLayout(Layout):
     """Bare strings."""
 
     def _converted(self, xs: Array) -> Array:
         texts = []
         for x in xs.tolist():
-            cells = list(x.values()) if isinstance(x, dict) else np.ravel(np.array(x, object))
+            cells = list(as_record(x).values()) if isinstance(x, (dict, *SEQUENCES)) else [x]
             if len(cells) != 1 or not isinstance(cells[0], str):
                 raise InputError(f"the model learned from bare strings, and got {_described(x)}")
             texts.append(cells[0])
@@ -52,7 +54,7 @@ class Texts(Layout):
 
 
 @dataclass
-class Numbers(Layout):
+class NumberLayout(Layout):
     """Rows of `width` numbers, without names."""
 
     width: int
@@ -80,11 +82,13 @@ class Numbers(Layout):
                 raise wrong from None
         if xs[0].size != self.width:
             raise wrong
-        return as_array(sparse.csr_array(xs.reshape(len(xs), -1))) if self.is_sparse else xs
+        if self.is_sparse:
+            return as_array(sparse.csr_array(xs.reshape(len(xs), -1)))
+        return xs
 
 
 @dataclass
-class Records(Layout):
+class RecordLayout(Layout):
     """Dicts, or lists whose places are their columns.
 
     Args:
@@ -101,18 +105,18 @@ class Records(Layout):
         if self.takes_arrays and xs.dtype.kind in "biuf":
             return xs
         are_places = all(isinstance(column, int) for column in self.kinds)
-        if are_places and isinstance(xs[0], _SEQUENCES):
-            self._require_columns([dict(enumerate(x)) for x in xs])
+        if are_places and isinstance(xs[0], SEQUENCES):
+            self._require_columns(list(map(as_record, xs)))
             return xs
         records = [x if isinstance(x, dict) else self._named(x) for x in xs.tolist()]
         self._require_columns(records)
-        return as_array([{k: self._cell(k, v) for k, v in record.items()} for record in records])
+        return as_array([{key: self._cell(key, x[key]) for key in x} for x in records])
 
     def _named(self, x: Any) -> dict[Any, Any]:
         """A bare value as a record, if there is only one column that it can belong to."""
         if len(self.kinds) == 1:
             ((column, kind),) = self.kinds.items()
-            is_wrapped = kind != "vector" and isinstance(x, _SEQUENCES) and len(x) == 1
+            is_wrapped = kind != "vector" and isinstance(x, SEQUENCES) and len(x) == 1
             value = x[0] if is_wrapped else x
             if kind is None or _kind(value) in (kind, None):
                 return {column: value}
@@ -139,10 +143,8 @@ class Records(Layout):
         if kind == "string" and _kind(value) == "number":
             return value
         if kind == "number" and isinstance(value, str):
-            try:
+            with suppress(ValueError):
                 return float(value)
-            except ValueError:
-                pass
         raise self._refusal(f"{column!r} must hold a {kind}, not {value!r:.60}")
 
     def _refusal(self, cause: str) -> InputError:
@@ -152,23 +154,20 @@ class Records(Layout):
 def layout_of(xs: Array) -> Layout:
     """The layout of the elements that a model learns from."""
     if xs.dtype.kind in "biuf":
-        return Numbers(xs[0].size)
+        return NumberLayout(xs[0].size)
     if isinstance(xs[0], SparseRow):
-        return Numbers(xs[0].width, is_sparse=True)
+        return NumberLayout(xs[0].width, is_sparse=True)
     if all(isinstance(x, str) for x in xs):
-        return Texts()
+        return TextLayout()
     if not all(isinstance(x, dict | list | tuple) for x in xs):
         return Layout()
-    columns: dict[Any, list[Any]] = {}
-    for x in xs:
-        for column, value in x.items() if isinstance(x, dict) else enumerate(x):
-            columns.setdefault(column, []).append(value)
+    columns = columns_of(xs)
     kinds = {}
     for column, values in columns.items():
         found = set(map(_kind, values)) - {None}
         kinds[column] = found.pop() if len(found) == 1 else None
     optional = {column for column, values in columns.items() if len(values) < len(xs)}
-    return Records(kinds, optional)
+    return RecordLayout(kinds, optional)
 
 
 def _kind(value: Any) -> str | None:
@@ -177,7 +176,7 @@ def _kind(value: Any) -> str | None:
         return "string"
     if isinstance(value, float | int | Real | np.bool_):
         return "number" if value == value else None
-    return "vector" if isinstance(value, _SEQUENCES) else None
+    return "vector" if isinstance(value, SEQUENCES) else None
 
 
 def _described(x: Any) -> str:
@@ -185,12 +184,10 @@ def _described(x: Any) -> str:
         return f"the columns {_listed(x)}"
     if isinstance(x, SparseRow):
         return f"rows of {x.width} values"
-    if isinstance(x, _SEQUENCES):
+    if isinstance(x, SEQUENCES):
         return f"rows of {np.array(x, object).size} values"
     return f"the bare value {x!s:.60}"
 
 
 def _listed(columns: Collection[Any]) -> str:
-    names = sorted(map(repr, columns))
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
+    return textwrap.shorten(", ".join(sorted(map(repr, columns))), width=400)

@@ -1,10 +1,12 @@
 """Fitting any classifier or regressor to a short history."""
 
-import re
-from collections.abc import Hashable, Sequence
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,36 +20,46 @@ from poolstream.agents.rules.models.features import (
     Prepare,
     Transform,
     as_given,
+    as_list,
     model_input,
 )
-from poolstream.agents.rules.models.fitted import Fitted, few_labels, fit_classifier
-from poolstream.agents.rules.models.labels import classes_of, vet_class, vet_number
-from poolstream.agents.rules.models.layout import Layout, Records, layout_of
-from poolstream.agents.rules.models.parts import estimator_type, refuses_sparse, seeded, settings_of
-from poolstream.agents.rules.models.rehearsal import gaps_of, lacks_only_labels, refuses_gaps
+from poolstream.agents.rules.models.fitted import Fitted, few_labels
+from poolstream.agents.rules.models.inputs import refuses_missing, refuses_sparse
+from poolstream.agents.rules.models.labels import fit_classifier, vet_classes, vet_number
+from poolstream.agents.rules.models.layout import Layout, RecordLayout, layout_of
+from poolstream.agents.rules.models.parts import estimator_type, seeded, tags_of
 
 _LARGEST_TARGET = 1e100
 """Regressors square their target, and then square the result or sum it, which must not overflow."""
 
+_FAULTS = (PoolstreamError, TypeError, AttributeError, NameError, ImportError, MemoryError)
+"""Errors that more labels cannot end. scikit-learn's error for a bad setting is a TypeError."""
+
+_COMMON = 10
+"""A class with fewer labels may be why a fit fails, as with ten folds."""
+
+_PLENTY = 50
+"""A model must fit this many labels of common classes, beyond its `warmup`."""
+
+_WARN_AFTER = 5
+"""The user is warned once this many fits have failed, if none has worked."""
+
 
 @dataclass
-class _Memory:
-    """What fits have shown so far. It holds no element and no model, and changes no result."""
+class _Attempts:
+    """How the fits so far went. It holds no element and no model, and changes no pick."""
 
+    has_fitted: bool = False
     complaints: dict[int, dict[int, str]] = field(default_factory=dict)
     """What failed fits raised, by the number of pairs and then by their hash."""
-    shortages: set[tuple[str, str]] = field(default_factory=set)
-    """A model's settings and a complaint, without its numbers, that more labels would end."""
-    harmless_gaps: dict[str, set[Hashable]] = field(default_factory=dict)
-    """By a model's settings, the fields that may be missing."""
 
 
 @dataclass(frozen=True)
 class Learner:
     """A model, and how to fit it. Each fit is of a new copy, with unset seeds filled in.
 
-    There is no model before `warmup` labels of two values, nor while a fit fails for want of
-    more labels. Any other fit error is raised. No label is ever left out of a fit.
+    There is no model before `warmup` labels of two values, nor in a round whose fit fails. The
+    fit's error is raised only if more labels will not end it. No label is left out of a model.
 
     Args:
         model: Any object with `fit(X, y)` and `predict(X)`.
@@ -62,35 +74,39 @@ class Learner:
     known: Sequence[Pair] = ()
     trained: bool = False
     warmup: int = 2
-    _memory: _Memory = field(default_factory=_Memory, init=False, repr=False, compare=False)
+    _attempts: _Attempts = field(default_factory=_Attempts, init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         from sklearn.exceptions import NotFittedError
         from sklearn.utils.validation import check_is_fitted
 
+        model = self.model
         # Some models show `predict` only once they are fitted, so their class is asked too.
-        predicts = hasattr(self.model, "predict") or hasattr(type(self.model), "predict")
-        if isinstance(self.model, type) or not (predicts and hasattr(self.model, "fit")):
+        predicts = hasattr(model, "predict") or hasattr(type(model), "predict")
+        if isinstance(model, type) or not (predicts and hasattr(model, "fit")):
             raise InputError(
-                f"the model must be an instance with fit and predict, not {self.model!r:.60}"
+                f"the model must be an instance with fit and predict, not {model!r:.60}"
             )
-        try:
-            if self.trained and not hasattr(self.model, "classes_") and self.kind is not None:
-                check_is_fitted(self.model)
-        except NotFittedError:
-            raise InputError("the model is said to be trained, but has not been fitted") from None
+        if self.trained and not hasattr(model, "classes_") and estimator_type(model):
+            try:
+                check_is_fitted(model)
+            except NotFittedError:
+                raise InputError(
+                    "the model is said to be trained, but has not been fitted"
+                ) from None
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_memory": _Memory()}
-
-    @property
-    def kind(self) -> str | None:
-        """What the model says that it is, such as "classifier"."""
-        return estimator_type(self.model)
+        return vars(self) | {"_attempts": _Attempts()}
 
     @property
     def is_regression(self) -> bool:
-        return self.kind == "regressor"
+        """Whether the model says that it is a regressor."""
+        return bool(estimator_type(self.model) == "regressor")
+
+    @property
+    def model_name(self) -> str:
+        """What messages call the model."""
+        return type(self.model).__name__
 
     def fit(
         self, history: Sequence[Pair], seed: int, reference: Array | None = None
@@ -101,41 +117,66 @@ class Learner:
         """
         pairs = [*self.known, *history]
         if self.trained:
-            return self._continued(pairs, seed)
+            return self._continue_training(pairs, seed)
         if not self.is_regression:
-            classes_of([y for _, y in pairs])  # Refuses labels that cannot be classes.
+            vet_classes([y for _, y in pairs])
         if self._is_too_early(pairs):
             return None
-        if failed := self._memory.complaints.get(len(pairs)):
-            failed.pop(_hash(pairs), None)
-        return self._unless_short(pairs, seed, reference)
+        attempts = self._attempts
+        try:
+            fitted = self._fit_to(pairs, seed, reference)
+        except Exception as error:
+            if isinstance(error, _FAULTS) or self._refuses(pairs):
+                raise
+            complaint = str(error).strip().partition("\n")[0][:200] or repr(error)
+        else:
+            attempts.has_fitted = True
+            if len(pairs) in attempts.complaints:
+                attempts.complaints[len(pairs)].pop(_hash(pairs), None)
+            return fitted
+        common = self._of_common_classes(pairs)
+        if len(common) >= self.warmup + _PLENTY and not self._is_too_early(common):
+            self._fit_to(common, seed, reference)  # It raises, unless a rare class was the cause.
+        attempts.complaints.setdefault(len(pairs), {})[_hash(pairs)] = complaint
+        if len(attempts.complaints) == _WARN_AFTER and not attempts.has_fitted:
+            _warn_once(f"picks have no model, as {self.model_name} has yet to fit: {complaint}")
+        return None
+
+    def require_fit(self, history: Sequence[Pair], seed: int) -> None:
+        """If no fit has worked so far, fit to these labels and let the model's error through."""
+        pairs = [*self.known, *history]
+        common = self._of_common_classes(pairs)
+        if not self._is_too_early(common):
+            pairs = common
+        if not (self.trained or self._attempts.has_fitted or self._is_too_early(pairs)):
+            self._fit_to(pairs, seed)
+            self._attempts.has_fitted = True
 
     def cold_start(self, history: Sequence[Pair]) -> ColdStart | None:
         """Why `fit` gave no model for this history, if it gave none."""
         pairs = [*self.known, *history]
         if not self.trained and self._is_too_early(pairs):
             return ColdStart()
-        failed = self._memory.complaints.get(len(pairs))
-        complaint = failed.get(_hash(pairs)) if failed else None
-        return None if complaint is None else ColdStart(complaint)
+        failed = self._attempts.complaints.get(len(pairs))
+        complaint = failed and failed.get(_hash(pairs))
+        return ColdStart(complaint) if complaint else None
 
     def vet(self, xs: Array) -> None:
         """Refuse missing values now if the model will, since a cold start would let them in."""
-        for row, fields in gaps_of(xs):
-            harmless = self._memory.harmless_gaps.setdefault(settings_of(self.model), set())
-            if not fields <= harmless:
-                if refuses_gaps(partial(self._fresh, seed=0), xs[row : row + 1]):
-                    raise InputError("an element has a missing value, and the model has no imputer")
-                harmless |= fields
+        if self._refuses_elements(xs):
+            raise InputError(
+                "an element has a missing or infinite value, and the model has no imputer for it"
+            )
 
     def vet_label(self, y: Any, earlier: Sequence[Any]) -> None:
         """Refuse a label that no fit could take beside the earlier ones."""
-        if self.is_regression:
-            vet_number(y)
-            if abs(y) > self.label_limits().get("largest", np.inf):
-                raise InputError(f"the label {y:g} is too large for {type(self.model).__name__}")
-        else:
-            vet_class(y, [*earlier, *(label for _, label in self.known)])
+        if not self.is_regression:
+            before = earlier or [label for _, label in self.known[:1]]
+            vet_classes([*before[:1], y])
+            return
+        vet_number(y)
+        if abs(y) > self.label_limits().get("largest", np.inf):
+            raise InputError(f"the label {y:g} is too large for {self.model_name}")
 
     def label_limits(self) -> dict[str, Any]:
         """What `vet_label` takes, as plain data."""
@@ -156,78 +197,96 @@ class Learner:
         return seeded(model, seed)
 
     def _is_too_early(self, pairs: list[Pair]) -> bool:
+        """Whether there are too few labels, or only one label, or only one element."""
         if len(pairs) < self.warmup or all(y == pairs[0][1] for _, y in pairs):
             return True
-        (first,) = identities(as_array([pairs[0][0]]))
-        return all(identities(as_array([x])) == [first] for x, _ in pairs[1:])
+        first = identities(as_array([pairs[0][0]]))
+        return all(identities(as_array([x])) == first for x, _ in pairs[1:])
 
-    def _unless_short(self, pairs: list[Pair], seed: int, reference: Array | None) -> Fitted | None:
-        xs, ys = as_array([x for x, _ in pairs]), [y for _, y in pairs]
-        try:
-            return self._fresh(xs, ys, seed, reference)
-        except PoolstreamError:
-            raise
-        except Exception as error:
-            memory = self._memory
-            gist = settings_of(self.model), re.sub(r"\d+", "", str(error))
-            fit = partial(self._fresh, seed=seed)
-            if gist not in memory.shortages and not lacks_only_labels(fit, xs, ys, error):
-                error.add_note(
-                    f"This came from fitting {type(self.model).__name__} to {len(ys)} labels."
-                    " If it needs more of them to start, raise `warmup`. If it must not have its"
-                    " columns scaled and encoded, commands take --raw"
-                )
-                raise
-            memory.shortages.add(gist)
-            first_line = str(error).strip().partition("\n")[0][:200] or type(error).__name__
-            memory.complaints.setdefault(len(pairs), {})[_hash(pairs)] = first_line
-            return None
+    def _of_common_classes(self, pairs: list[Pair]) -> list[Pair]:
+        if self.is_regression:
+            return pairs
+        counts = Counter(y for _, y in pairs)
+        return [(x, y) for x, y in pairs if counts[y] >= _COMMON]
 
-    def _fresh(self, xs: Array, ys: list[Any], seed: int, reference: Array | None = None) -> Fitted:
+    def _refuses(self, pairs: list[Pair]) -> bool:
+        """Whether the model's tags rule these pairs out, however many more may come."""
+        xs, ys = _unzip(pairs)
+        tags = getattr(tags_of(self.model), "classifier_tags", None)
+        has_too_many_classes = tags and not tags.multi_class and len(set(ys)) > 2
+        return has_too_many_classes or self._refuses_elements(xs)
+
+    def _refuses_elements(self, xs: Array) -> bool:
+        if self.prepare not in (as_given, as_list):
+            return False
+        if isinstance(xs[0], dict):
+            cells = [value for x in xs for value in x.values()]
+            xs = np.array([cell for cell in cells if isinstance(cell, float | None)], float)
+        if xs.dtype.kind != "f" or np.isfinite(xs).all():
+            return False
+        return bool(np.isinf(xs).any()) or refuses_missing(self.model)
+
+    def _fit_to(self, pairs: list[Pair], seed: int, reference: Array | None = None) -> Fitted:
+        xs, ys = _unzip(pairs)
         studied = xs
         if reference is not None and self.prepare is not as_given:
             studied = as_array([*xs, *reference])
         transform = self.prepare(studied)
         if refuses_sparse(self.model):
             transform = Dense(transform)
-        layout = layout_of(studied)
+
+        def fit_behind(transform: Transform) -> Fitted:
+            labels = None
+            with few_labels():
+                if self.is_regression:
+                    model = self.copy(seed).fit(transform(xs), ys)
+                else:
+                    model, labels = fit_classifier(partial(self.copy, seed), transform(xs), ys)
+                fitted = Fitted(model, transform, layout_of(studied), labels)
+                fitted.check(xs[:4])
+            return fitted
+
         try:
-            return self._behind(transform, layout, xs, ys, seed)
-        except ValueError:
-            if xs.ndim <= 2 or self.prepare is not as_given:
-                raise
-        # Images keep their shape for a model that takes it, and are rows for one that does not.
-        return self._behind(Flattened(transform), layout, xs, ys, seed)
+            # Images keep their shape for a model that takes it, and are rows for any other.
+            if xs.ndim > 2 and self.prepare is as_given:
+                with suppress(ValueError):
+                    return fit_behind(transform)
+                transform = Flattened(transform)
+            return fit_behind(transform)
+        except PoolstreamError:
+            raise
+        except Exception as error:
+            error.add_note(
+                f"This came from fitting {self.model_name} to {len(ys)} labels. If it needs more"
+                " of them to start, raise `warmup`. If it must not have its columns scaled and"
+                " encoded, commands take --raw"
+            )
+            raise
 
-    def _behind(
-        self, transform: Transform, layout: Layout, xs: Array, ys: list[Any], seed: int
-    ) -> Fitted:
-        with few_labels():
-            if self.is_regression:
-                model = self.copy(seed).fit(transform(xs), np.array(ys))
-                fitted = Fitted(model, transform, layout)
-            else:
-                make = partial(self.copy, seed)
-                model, labels = fit_classifier(make, transform(xs), np.array(ys))
-                fitted = Fitted(model, transform, layout, labels)
-            fitted.check(xs)
-        return fitted
-
-    def _continued(self, pairs: list[Pair], seed: int) -> Fitted:
+    def _continue_training(self, pairs: list[Pair], seed: int) -> Fitted:
         model = self.model
         columns = getattr(model, "feature_names_in_", None)
         layout = Layout()
         if columns is not None:
-            layout = Records(dict.fromkeys(map(str, columns)), takes_arrays=True)
-        transform: Transform = partial(model_input, columns=columns)
-        transform = Flattened(transform, getattr(model, "n_features_in_", None) or 0)
+            layout = RecordLayout(dict.fromkeys(map(str, columns)), takes_arrays=True)
+        size = getattr(model, "n_features_in_", None) or 0
+        transform = Flattened(partial(model_input, columns=columns), size)
         if pairs and hasattr(model, "partial_fit"):
+            xs, ys = _unzip(pairs)
             model = seeded(deepcopy(model), seed)
-            xs = as_array([x for x, _ in pairs])
-            model.partial_fit(transform(xs), np.array([y for _, y in pairs]))
+            model.partial_fit(transform(xs), ys)
         return Fitted(model, transform, layout)
 
 
+def _unzip(pairs: list[Pair]) -> tuple[Array, Array]:
+    return as_array([x for x, _ in pairs]), np.array([y for _, y in pairs])
+
+
 def _hash(pairs: list[Pair]) -> int:
-    rows = identities(as_array([x for x, _ in pairs]))
-    return hash((*rows, *(y for _, y in pairs)))
+    xs, ys = _unzip(pairs)
+    return hash((*identities(xs), *ys))
+
+
+@cache
+def _warn_once(message: str) -> None:
+    warnings.warn(message, stacklevel=2)

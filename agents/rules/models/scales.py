@@ -1,0 +1,91 @@
+"""Bringing numbers, sparse rows and texts to a common size. Exported models hold these."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from poolstream.agents.elements import Array, as_matrix
+
+Embed = Callable[[list[str]], Array]
+
+LENGTH = 3.0
+"""The typical length of a vector, or of a text beside other features. A number's is 1.
+
+At 1, one column of noise costs banking77's texts 4 to 8 points of accuracy; at 3, about 2.
+"""
+
+_BAG_DENSITY = 0.05
+_FARTHEST = 1e9
+"""Scaled numbers are clipped to this size, so that no outlier overflows inside a model."""
+
+
+class Scale:
+    """Centres numbers and scales them, column by column or as a `whole`. Gaps get the mean."""
+
+    def __init__(self, known: Array, *, whole: bool, centre: bool = True):
+        present = np.isfinite(known)
+        counts = np.maximum(present.sum(axis=0), 1)
+        # Numbers are divided by a power of two near their peak, so that no square overflows.
+        known = np.where(present, known, 0)
+        peaks = np.abs(known).max(axis=None if whole else 0, initial=0)
+        units = np.ldexp(0.5, np.frexp(peaks)[1])
+        means = (known / units).sum(axis=0) / counts
+        variances = (np.where(present, known / units - means, 0) ** 2).sum(axis=0) / counts
+        spreads = np.sqrt(variances.sum()) / LENGTH if whole else np.sqrt(variances)
+        varies = spreads > 1e-12 * np.abs(means)  # What has not varied says nothing.
+        self._means = means * units
+        self._scales = varies / np.where(varies, spreads * units, 1)
+        self._mean_at = None if centre else self._means * self._scales
+
+    def __call__(self, numbers: Array) -> Any:
+        if self._mean_at is None:
+            scaled = (numbers - self._means) * self._scales
+            scaled[~np.isfinite(scaled)] = 0
+        else:
+            scaled = np.where(np.isfinite(numbers), numbers * self._scales, self._mean_at)
+        return scaled.clip(-_FARTHEST, _FARTHEST)
+
+
+class SparseScale:
+    """Scales columns by their peaks, and then rows as a whole. Centring would fill them in.
+
+    Rows that use few of many columns are bags of words or the like, and each gets the same length.
+    Otherwise the shortest would be every row's nearest neighbours.
+    """
+
+    def __init__(self, known: Array):
+        matrix = as_matrix(known)
+        peaks = abs(matrix).max(axis=0).toarray().ravel()
+        squares = np.square(matrix.data / peaks[matrix.indices]).sum() / len(known)
+        self._is_bag = matrix.nnz < _BAG_DENSITY * len(known) * matrix.shape[1]
+        is_seen = peaks > 0
+        self._scale = is_seen / np.where(is_seen, peaks, 1) * LENGTH / np.sqrt(squares or 1)
+
+    def __call__(self, xs: Array) -> Any:
+        matrix = as_matrix(xs)
+        matrix.data = (matrix.data * self._scale[matrix.indices]).clip(-_FARTHEST, _FARTHEST)
+        if self._is_bag:
+            from sklearn.preprocessing import normalize
+
+            return normalize(matrix) * LENGTH
+        return matrix
+
+
+class TextScale:
+    """One field of text, as an embedding or as TF-IDF rows of the given `length`."""
+
+    def __init__(self, known: list[str], embed: Embed | None, length: float):
+        self._embed = embed
+        self._length = length
+        if embed is None:
+            from sklearn.feature_extraction.text import TfidfVectorizer
+
+            self._vectoriser = TfidfVectorizer(token_pattern=r"\w+|^\W*$").fit(known)
+        else:
+            self._scale = Scale(embed(known), whole=True)
+
+    def __call__(self, texts: list[str]) -> Any:
+        if self._embed is None:
+            return self._vectoriser.transform(texts) * self._length
+        return self._scale(self._embed(texts))
