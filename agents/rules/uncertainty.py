@@ -145,4 +145,4 @@ class ScoreFunction(OverModel):
                 f"{self.name} returns picks, not a score for each element. With modAL, use a"
                 " measure such as classifier_margin rather than margin_sampling"
             )
-        return self._sign * np.asarray(scores)
+        return np.asarray(np.multiply(self._sign, scores))
