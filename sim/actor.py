@@ -1,14 +1,45 @@
-"""What the simulator's processes share: the clock's precision, and how their errors get out."""
+"""What the simulator's actors share: channels, the clock's precision, and how errors get out."""
 
-from collections.abc import Generator
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Generator
+from typing import Any, Generic, TypeVar
 
 import simpy
 
 Behaviour = Generator[simpy.Event, Any, Any]
+Message = TypeVar("Message")
 
 SLACK = 1e-12
 """Times this close, relatively, are the same instant: 0.1 + 0.2 seconds is not later than 0.3."""
+
+
+class Channel(Generic[Message]):
+    """How actors talk: an unbounded queue, first in first out.
+
+    A `simpy.Store` would do, but spends two events on a message where this spends one, and in
+    short runs messages are most of the work.
+    """
+
+    def __init__(self, env: simpy.Environment):
+        self._env = env
+        self._messages: deque[Message] = deque()
+        self._receivers: deque[simpy.Event] = deque()
+
+    def put(self, message: Message) -> None:
+        """Send a message. This never blocks."""
+        if self._receivers:
+            self._receivers.popleft().succeed(message)
+        else:
+            self._messages.append(message)
+
+    def get(self) -> simpy.Event:
+        """An event that fires with the next message."""
+        event = simpy.Event(self._env)
+        if self._messages:
+            event.succeed(self._messages.popleft())
+        else:
+            self._receivers.append(event)
+        return event
 
 
 class ActorFailure(Exception):
@@ -16,6 +47,8 @@ class ActorFailure(Exception):
 
 
 def spawn(env: simpy.Environment, behaviour: Behaviour) -> simpy.Process:
+    """Start a process whose errors come out as an `ActorFailure`."""
+
     def guarded() -> Behaviour:
         try:
             yield from behaviour
@@ -23,3 +56,8 @@ def spawn(env: simpy.Environment, behaviour: Behaviour) -> simpy.Process:
             raise ActorFailure(error) from error
 
     return env.process(guarded())
+
+
+def when(event: simpy.Event, action: Callable[..., None], *arguments: Any) -> None:
+    """Call `action(*arguments)` when an event fires."""
+    event.callbacks.append(lambda _: action(*arguments))

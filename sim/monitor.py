@@ -1,69 +1,56 @@
 """The monitor actor: an anytime estimate of some quantity, written to the trace as it changes."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import simpy
 
 from poolstream.agents.elements import Pair
-from poolstream.sim.actor import Behaviour
-from poolstream.sim.channel import Channel
-from poolstream.sim.oracle.actor import Desk
-from poolstream.sim.trace.events import Event, Trace
+from poolstream.sim.actor import Behaviour, Channel
+from poolstream.sim.trace.events import Trace
 
 if TYPE_CHECKING:
     from poolstream.sim.estimate import Estimator
 
 
+@dataclass(eq=False)
 class Monitor:
-    """Values inside a run are seldom i.i.d., since each pick depends on the last.
+    """Gives each value of `measure` to its `estimator`; see `World.monitor`."""
 
-    So the default estimator is `DriftingMean`, for values from 0 to 1, which does not need that.
-    """
-
-    def __init__(
-        self,
-        env: simpy.Environment,
-        name: str,
-        measure: Callable[..., float],
-        estimator: "Estimator | None",
-        trace: Trace,
-    ):
-        from poolstream.sim.estimate import DriftingMean
-
-        self.name = name
-        self.estimator = DriftingMean() if estimator is None else estimator
-        self._env, self._measure, self._trace = env, measure, trace
+    env: simpy.Environment
+    name: str
+    measure: Callable[..., float]
+    estimator: "Estimator"
+    trace: Trace
 
     def __repr__(self) -> str:
         return f"<Monitor {self.name!r}: {self.estimator!r}>"
 
-    def listen(self, desk: Desk) -> Behaviour:
-        inbox: Channel[Pair] = Channel(self._env)
-        desk.listeners.append(inbox)
+    def listen(self, inbox: Channel[Pair]) -> Behaviour:
+        """Measure each element and response that an oracle reports."""
         while True:
-            self._record(self._measure(*(yield inbox.get())))
+            x, y = yield inbox.get()
+            self._record(self.measure(x, y))
 
-    def poll(self, every: float, running: Callable[[], bool]) -> Behaviour:
-        yield self._env.timeout(every)
-        while running():
-            self._record(self._measure())
-            yield self._env.timeout(every)
+    def poll(self, every: float, is_running: Callable[[], bool]) -> Behaviour:
+        """Measure at fixed intervals, for as long as the agents run."""
+        yield self.env.timeout(every)
+        while is_running():
+            self._record(self.measure())
+            yield self.env.timeout(every)
 
     def _record(self, value: float) -> None:
-        estimator, now = self.estimator, self._env.now
+        estimator = self.estimator
         estimator.update(value)
         lower, upper = estimator.interval
-        self._trace.add(
-            Event(
-                now,
-                now,
-                self.name,
-                "estimate",
-                count=estimator.count,
-                value=estimator.estimate,
-                lower=lower,
-                upper=upper,
-                detail=estimator.estimand,
-            )
+        self.trace.log(
+            self.env.now,
+            self.name,
+            "estimate",
+            count=estimator.count,
+            value=estimator.estimate,
+            lower=lower,
+            upper=upper,
+            detail=estimator.estimand,
         )

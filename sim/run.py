@@ -25,11 +25,15 @@ class Ending(enum.StrEnum):
 class Run:
     """What an agent got and what it cost.
 
-    `observed` elements went by while it watched (the paper's N_iter) and `missed` ones while it
-    did not. `selected` includes discarded selections (N_sel), and `bought` has all of those that
-    were answered. An unfinished run has a `reason`: "cap", "deadline", "end of stream",
-    "interrupt" or "time limit". Its output is what had been kept and answered by then. `fates`
-    says, by ticket, why a selection got no response; that is in neither `output` nor `bought`.
+    Attributes:
+        output: The (x, y) that it kept. For an unfinished run, those answered by its end.
+        bought: Every selection that was answered, discarded ones too.
+        observed: The elements that went by while it watched, the paper's N_iter.
+        missed: Those that went by while it did not.
+        selected: Its selections, discarded ones too, the paper's N_sel.
+        reason: Why it is unfinished: "cap", "deadline", "end of stream", "interrupt" or
+            "time limit".
+        fates: By ticket, why a selection got no response. It is in neither `output` nor `bought`.
     """
 
     agent: str
@@ -57,4 +61,5 @@ class Run:
 
     @property
     def finished(self) -> bool:
+        """Whether the agent came to its own end, and all that it kept was answered."""
         return self.reason is None

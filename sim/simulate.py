@@ -1,17 +1,16 @@
 """One agent on one stream, in one call."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from poolstream.agents.agent import Agent
 from poolstream.sim.oracle.staff import Oracle
 from poolstream.sim.run import Run
-from poolstream.sim.source.arrivals import Arrivals, Regular
+from poolstream.sim.source.arrivals import ONE_A_SECOND, Arrivals
 from poolstream.sim.source.chunks import Feed
 from poolstream.sim.source.streams import Stream
 from poolstream.sim.times import Law
 from poolstream.sim.world import INSTANT, World
-
-ONE_A_SECOND = Regular()
 
 
 def simulate(
@@ -22,14 +21,9 @@ def simulate(
     arrivals: Arrivals = ONE_A_SECOND,
     oracle: Oracle | Sequence[Oracle] = INSTANT,
     hold: Law = 0,
-    think: Law = 0,
-    count_acceptances: bool = False,
-    period: float | None = None,
-    periods: int | None = None,
-    deadline: float | None = None,
-    max_elements: int | None = None,
     scan_block: int | None = None,
     scores: bool = False,
+    **options: Any,
 ) -> Run:
     """Run one agent on one stream: by default an element a second, and instant responses.
 
@@ -40,14 +34,10 @@ def simulate(
         arrivals: When elements come: `Regular`, `Poisson` or `Timestamps`.
         oracle: Who answers, how fast and at what price. Several are stages.
         hold: The seconds for which an element stays selectable; see `World.source`.
-        think: See `World.agent`.
-        count_acceptances: See `World.agent`.
-        period: The seconds after which the budget renews.
-        periods: How many of those to run.
-        deadline: Seconds after which the run ends unfinished.
-        max_elements: Elements after which it does; by default 1,000 times the prediction.
         scan_block: How many elements a predicate gets at once. It changes no result.
         scores: Put in the trace a sample of the scores that pass, for `plots.scores`.
+        options: `deadline`, `max_elements`, `think`, `count_acceptances`, `period` and `periods`,
+            as for `World.agent`.
 
     >>> from poolstream.agents import First
     >>> from poolstream.sim.demo import highest, uniform
@@ -60,17 +50,8 @@ def simulate(
     source = world.source(Feed(stream, arrivals), hold=hold, scan_block=scan_block)
     first, *later = [oracle] if isinstance(oracle, Oracle) else oracle
     desks = [world.oracle(first)]
-    desks += [world.oracle(stage, name=f"oracle {n}") for n, stage in enumerate(later, 2)]
-    world.agent(
-        agent,
-        source,
-        desks,
-        deadline=deadline,
-        max_elements=max_elements,
-        think=think,
-        count_acceptances=count_acceptances,
-        period=period,
-        periods=periods,
-    )
+    for number, stage in enumerate(later, start=2):
+        desks.append(world.oracle(stage, name=f"oracle {number}"))
+    world.agent(agent, source, desks, **options)
     (run,) = world.run().values()
     return run

@@ -13,6 +13,7 @@ Law = Any
 """Seconds, as `Times` takes them."""
 
 _MOST_NEGATIVE = 0.05
+"""The largest share of a distribution that may lie below 0."""
 
 
 class Times:
@@ -25,30 +26,43 @@ class Times:
         spread: Makes a number the mean of a lognormal with this coefficient of variation.
         may_be_endless: Whether infinity is a valid length.
 
+    Attributes:
+        fixed: The one length, if there is no randomness.
+        mean: None if it depends on the element. Where the mean is infinite, the median.
+
     >>> Times("label_time", [30, 40, 80]).mean
     50.0
     """
 
+    fixed: float | None = None
+    mean: float | None = None
+
     def __init__(self, name: str, law: Law, spread: float = 0, *, may_be_endless: bool = False):
-        self._name, self.law, self._may_be_endless = name, law, may_be_endless
+        self.law = law
+        self._name = name
+        self._may_be_endless = may_be_endless
         self._variance = math.log1p(spread**2)
-        self.is_by_element = False
-        self.fixed: float | None = None
-        """The one length, if there is no randomness."""
-        self.mean: float | None = None
-        """None if it depends on the element. Where the mean is infinite, the median."""
         if isinstance(law, Real):
             self.law = self.mean = self._checked(law)
-            self.fixed = None if spread and law else self.mean
+            if not (spread and law):
+                self.fixed = self.mean
         elif hasattr(law, "cdf"):
             if not law.cdf(-1e-300) <= _MOST_NEGATIVE:
                 raise InputError(f"{name}: this distribution is invalid, or often below 0")
             self.mean = float(law.mean() if np.isfinite(law.mean()) else law.median())
-        elif callable(law):
-            self.is_by_element = True
-        else:
-            self.law = np.array([self._checked(seconds) for seconds in self._listed(law)])
+        elif not callable(law):
+            if isinstance(law, str) or not hasattr(law, "__len__") or not len(law):
+                raise InputError(
+                    f"{name} must be seconds, a scipy distribution, a sample of seconds or a"
+                    f" function (x, rng), not {law!r:.60}"
+                )
+            self.law = np.array([self._checked(seconds) for seconds in law])
             self.mean = float(self.law.mean())
+
+    @property
+    def is_by_element(self) -> bool:
+        """Whether a length depends on the element."""
+        return self.mean is None
 
     def draw(self, rng: np.random.Generator, x: Any) -> float:
         """A length for the element `x`."""
@@ -58,23 +72,15 @@ class Times:
 
     def draw_many(self, rng: np.random.Generator, n: int) -> Array:
         """Lengths that do not depend on the element."""
-        law, variance = self.law, self._variance
+        law = self.law
         if self.fixed is not None:
             return np.full(n, self.fixed)
         if isinstance(law, float):
-            return law * rng.lognormal(-variance / 2, math.sqrt(variance), n)
+            return law * rng.lognormal(-self._variance / 2, math.sqrt(self._variance), n)
         if isinstance(law, np.ndarray):
             return rng.choice(law, n)
         drawn = law.rvs(size=n, random_state=rng) if hasattr(law, "rvs") else law.sample(n, rng=rng)
         return np.asarray(np.maximum(drawn, 0), float)
-
-    def _listed(self, sample: Any) -> list[Any]:
-        if isinstance(sample, str) or not hasattr(sample, "__len__") or not len(sample):
-            raise InputError(
-                f"{self._name} must be seconds, a scipy distribution, a sample of seconds or a"
-                f" function (x, rng), not {sample!r:.60}"
-            )
-        return list(sample)
 
     def _checked(self, seconds: Any) -> float:
         is_number = isinstance(seconds, Real) and float(seconds) >= 0

@@ -1,64 +1,150 @@
-"""What, in a world, keeps an exact agent from having the pool's law."""
+"""Every reason why a run's output may not have the pool's law.
 
-from collections.abc import Iterator, Sequence
+The proofs need an i.i.d. stream, responses that depend only on their element, and a run that goes
+on to its end. `caveats` follow from an agent's own source and oracles. Doubts follow from its
+options and from the other agents, so the world adds them to the agent's port.
+"""
 
-from poolstream.agents.agent import Agent, Guarantee, Setting
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import permutations
+from typing import Protocol
+
+from poolstream.agents.agent import Agent, Guarantee, Role, Setting
+from poolstream.agents.algorithms.general import General
 from poolstream.agents.algorithms.swap import Swap
+from poolstream.agents.episodes.chain import UNSPENT
+from poolstream.agents.errors import InputError
+from poolstream.agents.protocol import RELAXED
+from poolstream.agents.rule import Utility
+from poolstream.sim.oracle.actor import Desk
 from poolstream.sim.oracle.staff import LabelNoise, Oracle, Team
 from poolstream.sim.source.actor import Source
-from poolstream.sim.source.arrivals import Poisson, Schedule
+from poolstream.sim.source.arrivals import Poisson, Schedule, Timestamps
 from poolstream.sim.source.chunks import Feed
 
-WITHIN = "within P(unfinished) of the pool's law"
+_WITHIN = "within P(unfinished) of the pool's law"
 """A run with a limit equals the run without it unless it is cut short, which bounds the total
 variation distance between their laws. Finished runs alone are no better: finishing selects them."""
 
-LIMITED = f"a limit can cut runs short, so the output is at best {WITHIN}"
+LIMITED = f"a limit can cut runs short, so the output is at best {_WITHIN}"
+
+
+class _Connected(Protocol):
+    """An agent in a world, as its port has it."""
+
+    agent: Agent
+    source: Source
+    desks: Sequence[Desk]
+    doubts: list[str]
 
 
 def claim(guarantee: Guarantee, *, is_limited: bool) -> str:
     """What may be said of an agent's law, given whether a limit can cut its runs short."""
     if guarantee is Guarantee.NONE or not is_limited:
         return guarantee.value
-    return guarantee.replace("exact", WITHIN)
+    return guarantee.replace("exact", _WITHIN)
+
+
+def why_not_exact(
+    agent: Agent, caveats: list[str], notes: Sequence[str], *, is_finished: bool
+) -> list[str]:
+    """All reasons against a run that has ended, given its world's caveats and its notes."""
+    reasons = []
+    if RELAXED in notes:
+        reasons.append("patience ran out")
+    elif not agent.exact:
+        reasons.append(f"the agent is {agent.guarantee}")
+    reasons += caveats
+    if UNSPENT in notes:
+        reasons.append(UNSPENT)
+    if not is_finished:
+        reasons.append("the run is unfinished")
+    return reasons
 
 
 def caveats(agent: Agent, source: Source, oracles: Sequence[Oracle]) -> Iterator[str]:
-    """The proofs need an i.i.d. stream, and responses that depend only on their element."""
+    """The reasons that lie in an agent's own source and oracles."""
     if any(getattr(feed.stream, "in_order", False) for feed in source.feeds):
         yield "the stream comes in a fixed order"
     if len(source.feeds) > 1 and not all(map(is_steady, source.feeds)):
         yield "the mix of feeds changes over time"
     if source.is_exclusive and source.agents > 1:
         yield "other agents take elements from the same source"
-    if isinstance(agent, Swap) and source.hold is not None and source.hold.is_by_element:
-        yield "how long an element stays depends on the element"
-    teams = [team for oracle in oracles for team in oracle.teams]
-    if _uses_hold(agent, source) and any(team.times.is_by_element for team in teams):
-        yield "how long a label takes depends on the element, and decides what is still held"
+    if isinstance(agent, Swap) and source.hold:
+        if source.hold.is_by_element:
+            yield "how long an element stays depends on the element"
+        if any(team.times.is_by_element for oracle in oracles for team in oracle.teams):
+            yield "how long a label takes depends on the element, and decides what is still held"
     if any(map(_is_uneven, oracles)):
         yield "annotators differ in skill, so a response depends on who is free"
-    if any(oracle.max_wait is not None or oracle.expiry is not None for oracle in oracles):
+    if any(oracle.patience or oracle.expiry for oracle in oracles):
         yield "a selection can wait too long, so whether it is answered depends on the queue"
 
 
-def caveat_beside(agent: Agent, other: Agent, source: Source) -> str | None:
-    """What it costs an agent that `other` watches the same source and can delay its labels.
+def is_steady(feed: Feed) -> bool:
+    """Whether its arrivals are a Poisson process with one rate."""
+    return isinstance(feed.arrivals, Poisson) and not isinstance(feed.arrivals.rate, Schedule)
 
-    The delay depends on the elements that `other` has seen. That does no harm to an agent that
-    selects only what arrives afterwards, unless `other` has seen those elements too.
+
+def doubt(port: _Connected, why: str) -> None:
+    """Note a reason once, if the agent has a guarantee to lose."""
+    if why not in port.doubts and port.agent.guarantee is not Guarantee.NONE:
+        port.doubts.append(why)
+
+
+def doubt_early_ends(port: _Connected, count_acceptances: bool, has_limit: bool) -> None:
+    """Note what can stop an agent before its end."""
+    agent = port.agent
+    keeps_order = isinstance(agent.rule, Utility) and not isinstance(agent, General)
+    if count_acceptances and agent.role is Role.EMULATOR and not keeps_order:
+        port.doubts.append("a budget of acceptances stops it before it orders its picks")
+    if has_limit or any(isinstance(feed.arrivals, Timestamps) for feed in port.source.feeds):
+        doubt(port, LIMITED)
+
+
+def doubt_shared_queues(ports: Collection[_Connected]) -> None:
+    """Note what it costs agents that another watches their source and can delay their labels.
+
+    Agents delay each other through a queue, or through a chain of agents and queues. The delay
+    depends on the elements that the other has seen. That does no harm to an agent that selects
+    only what arrives afterwards, unless the other has seen those elements too.
     """
-    if other.setting is Setting.PRECOGNITIVE:
-        return "it shares a queue with an agent that sees ahead"
-    if agent.setting is Setting.PRECOGNITIVE:
-        return "it shares a source and a queue, so what is still ahead depends on the elements"
-    if _uses_hold(agent, source):
-        return "it shares a source and a queue, so what is still held depends on the elements"
-    return None
+    from networkx.utils import UnionFind
+
+    groups = UnionFind()
+    for port in ports:
+        for desk in port.desks:
+            if desk.needs or any(team.times.fixed != 0 for team in desk.oracle.teams):
+                groups.union(port, desk.needs or desk)
+    shares = "it shares a source and a queue, so what is still {} depends on the elements"
+    for port, other in permutations(ports, 2):
+        if port.source is not other.source or groups[port] != groups[other]:
+            continue
+        if _sees_ahead(other.agent):
+            doubt(port, "it shares a queue with an agent that sees ahead")
+        elif _sees_ahead(port.agent):
+            doubt(port, shares.format("ahead"))
+        elif isinstance(port.agent, Swap) and port.source.hold:
+            doubt(port, shares.format("held"))
 
 
-def _uses_hold(agent: Agent, source: Source) -> bool:
-    return isinstance(agent, Swap) and source.hold is not None
+def require_no_leak(
+    agent: Agent, name: str, source: Source, desks: Sequence[Desk], others: Mapping[str, _Connected]
+) -> None:
+    """Refuse a new agent if the future could reach it, or leave it, through a shared queue."""
+    for other, port in others.items():
+        shares_both = port.source is source and set(port.desks) & set(desks)
+        if shares_both and _sees_ahead(agent) != _sees_ahead(port.agent):
+            seer, blind = (name, other) if _sees_ahead(agent) else (other, name)
+            raise InputError(
+                f"the precognitive agent {seer!r} shares both source and oracle with {blind!r}, so"
+                " the queue would leak the future to it and bias its picks. Give it an oracle of"
+                " its own, or set allow_leak"
+            )
+
+
+def _sees_ahead(agent: Agent) -> bool:
+    return agent.setting is Setting.PRECOGNITIVE
 
 
 def _is_uneven(oracle: Oracle) -> bool:
@@ -67,9 +153,6 @@ def _is_uneven(oracle: Oracle) -> bool:
 
 
 def _skill(team: Team) -> tuple[object, float]:
-    is_flawless = isinstance(team.respond, LabelNoise) and not team.respond.rate
-    return None if is_flawless else team.respond, team.loss
-
-
-def is_steady(feed: Feed) -> bool:
-    return isinstance(feed.arrivals, Poisson) and not isinstance(feed.arrivals.rate, Schedule)
+    if isinstance(team.respond, LabelNoise) and not team.respond.rate:
+        return None, team.loss
+    return team.respond, team.loss

@@ -1,57 +1,42 @@
 """The oracle actor: a queue, and a process for each person who answers from it.
 
-Only this module holds responses. A source gets its elements through an `AnswerKey`, without them.
 Nothing here runs on a timer while the queue is empty, so an environment with shifts still ends.
 """
 
+import math
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import simpy
 
-from poolstream.agents.elements import Array, Pair, item
+from poolstream.agents.elements import Pair
 from poolstream.agents.ledger import Ticket
 from poolstream.agents.seeds import generator
-from poolstream.sim.actor import SLACK, Behaviour, spawn
-from poolstream.sim.channel import Channel
+from poolstream.sim.actor import SLACK, Behaviour, Channel, spawn, when
 from poolstream.sim.oracle.staff import Fate, Oracle, Team, require_chance
-from poolstream.sim.source.chunks import Chunk, Span
+from poolstream.sim.source.chunks import AnswerKey, Chunk
 from poolstream.sim.trace.events import Event, Trace
-
-_SIMPLE = (str, int, float, np.generic, type(None))
-
-
-class AnswerKey:
-    """The responses to a world's elements, each kept for as long as its element can be selected."""
-
-    def __init__(self) -> None:
-        self._responses: WeakKeyDictionary[Span, Array] = WeakKeyDictionary()
-
-    def withhold(self, chunks: Iterator[Chunk]) -> Iterator[Span]:
-        for chunk in chunks:
-            span = Span(chunk.start, chunk.stop, chunk.elements, chunk.times)
-            self._responses[span] = chunk.ys
-            yield span
-
-    def response(self, span: Span, position: int) -> Any:
-        return item(self._responses[span], position - span.start)
 
 
 @dataclass(slots=True, eq=False)
-class Job:
-    """A message to the oracle: a selection, and the part of the stream that it came from.
+class Submission:
+    """A message to the oracle: a selection, and the chunk of the stream that it came from.
 
-    `reply` gets the response or a `Fate`, once. `later` are the desks that it may be referred to.
-    `owed` is the price of the work that it is queueing for.
+    Args:
+        reply: Gets the response or a `Fate`, once. The submission `is_closed` after that.
+        later: The desks that it may be referred to.
+        paid: The price of the work that has begun on it.
+        owed: The price of the work that it is queueing for.
+        queued_at: The desk in whose queue it waits.
     """
 
     agent: str
     selection: Ticket
-    span: Span
+    chunk: Chunk
     reply: Callable[[Ticket, Any], None]
     later: Sequence["Desk"] = ()
     paid: float = 0.0
@@ -60,10 +45,10 @@ class Job:
     is_closed: bool = False
 
 
-class _Person(NamedTuple):
+class _Worker(NamedTuple):
     number: int
     team: Team
-    inbox: Channel[Job]
+    inbox: Channel[Submission]
 
 
 class Desk:
@@ -77,127 +62,158 @@ class Desk:
         key: AnswerKey,
         seed: int,
         trace: Trace,
-        needs: simpy.Resource | None = None,
+        needs: simpy.Resource | None,
     ):
-        self.name, self.oracle = name, oracle
-        self.listeners: list[Channel[Pair]] = []
-        self._env, self._key, self._seed, self._trace, self._needs = env, key, seed, trace, needs
-        self._queue: deque[Job] = deque()
-        self._idle: list[_Person] = []
-        self._generators: dict[str, np.random.Generator] = {}
-        self._hired, self._alarm = 0, float("inf")
-        is_instant = oracle.teams[0].times.fixed == 0 and not (
-            oracle.staff or oracle.expiry or needs
-        )
-        self._at_once = _Person(1, oracle.teams[0], Channel(env)) if is_instant else None
+        self.name = name
+        self.oracle = oracle
+        self.needs = needs
+        self._env = env
+        self._key = key
+        self._trace = trace
+        self._rng = cache(lambda purpose: generator(seed, f"{name} {purpose}"))
+        self._listeners: list[Channel[Pair]] = []
+        self._queue: deque[Submission] = deque()
+        self._idle: list[_Worker] = []
+        self._hired = 0
+        self._next_shift = math.inf
         self._log("oracle", count=oracle.size, value=oracle.price)
-        for team in oracle.teams if oracle.staff else ():
-            for place in range(1, team.size + 1):
-                self._enrol(team, f"{team.name} {place}" if team.size > 1 else team.name)
+        if oracle.staff:
+            for team in oracle.teams:
+                self._hire_staff(team)
 
     def __repr__(self) -> str:
         waiting = sum(job.queued_at is self for job in self._queue)
         return f"<Oracle {self.name!r}: staff of {self.oracle.size:,}, {waiting:,} waiting>"
 
-    def submit(self, job: Job) -> None:
-        oracle, x = self.oracle, job.selection.x
+    def subscribe(self) -> Channel[Pair]:
+        """A channel that gets the element and the response of each answer from now on."""
+        self._listeners.append(Channel(self._env))
+        return self._listeners[-1]
+
+    def submit(self, job: Submission) -> None:
+        """Take in a selection. Unless it is declined, it joins the queue."""
+        oracle = self.oracle
+        x = job.selection.x
         if oracle.decline and self._is_declined(x):
             self.drop(job, Fate.DECLINED)
             return
-        if self._at_once is not None:  # Work that takes no time needs no queue, and no events.
-            next(self._serve(self._at_once, job), None)
+        team = oracle.teams[0]
+        if team.times.fixed == 0 and not (oracle.staff or oracle.expiry or self.needs):
+            # Work that takes no time needs no queue, and no events.
+            next(self._serve(job, team, number=1), None)
             return
-        job.queued_at, job.owed = self, oracle.price
+        job.queued_at = self
+        job.owed = oracle.price
         self._queue.append(job)
         self._assign()
-        if oracle.patience is not None and job.queued_at is self:
-            wait = oracle.patience.draw(self._rng("patience"), x)
-            self._after(wait, lambda: self._leave(job))
-        if oracle.expiry is not None:
-            self._after(oracle.expiry, lambda: self.drop(job, Fate.EXPIRED))
+        if oracle.patience and job.queued_at is self:
+            self._after(oracle.patience.draw(self._rng("patience"), x), self._leave, job)
+        if oracle.expiry:
+            self._after(oracle.expiry, self.drop, job, Fate.EXPIRED)
 
-    def drop(self, job: Job, fate: Fate) -> None:
-        """End a job that is still open, with no response."""
+    def drop(self, job: Submission, fate: Fate) -> None:
+        """End a submission that is still open, with no response."""
         if not job.is_closed:
-            job.is_closed, job.queued_at, job.owed = True, None, 0.0
+            job.is_closed = True
+            job.queued_at = None
+            job.owed = 0.0
             self._log("drop", peer=job.agent, ticket=job.selection.ticket, detail=fate.value)
             job.reply(job.selection, fate)
 
-    def _leave(self, job: Job) -> None:
+    def _leave(self, job: Submission) -> None:
         if job.queued_at is self:
             self.drop(job, Fate.LEFT)
 
     def _is_declined(self, x: Any) -> bool:
-        decline = self.oracle.decline
-        chance = decline(x) if callable(decline) else decline
+        chance = self.oracle.decline
+        if callable(chance):
+            chance = chance(x)
         require_chance("decline", chance)
         return self._rng("declines").random() < chance
 
     def _assign(self) -> None:
-        """Give the oldest jobs to those on duty who have been idle longest."""
-        queue = self._queue
-        while queue:
-            if queue[0].queued_at is self:
-                person = self._free_person()
-                if person is None:
+        """Give the oldest submissions to those on duty who have been idle longest."""
+        while self._queue:
+            job = self._queue[0]
+            if job.queued_at is self:
+                worker = self._free_worker()
+                if worker is None:
                     return
-                queue[0].queued_at = None
-                person.inbox.put(queue[0])
-            queue.popleft()
+                job.queued_at = None
+                worker.inbox.put(job)
+            self._queue.popleft()
 
-    def _free_person(self) -> _Person | None:
+    def _free_worker(self) -> _Worker | None:
+        """Take someone who is idle and on duty, or else look again when the next shift starts."""
         if self.oracle.staff is None:  # They are hired as needed, since there may be very many.
             if not self._idle and self._hired < self.oracle.annotators:
                 self._hire(self.oracle.teams[0])
             return self._idle.pop(0) if self._idle else None
         now = self._env.now * (1 + SLACK)
-        starts = [float(person.team.shifts.next_on_duty(now)) for person in self._idle]
+        starts = [float(worker.team.shifts.next_on_duty(now)) for worker in self._idle]
         if now in starts:
             return self._idle.pop(starts.index(now))
-        if starts and (min(starts) < self._alarm or self._alarm <= now):
-            self._alarm = min(starts)
-            self._env.timeout(self._alarm - self._env.now).callbacks.append(
-                lambda _: self._assign()
-            )
+        if starts and (min(starts) < self._next_shift or self._next_shift <= now):
+            self._next_shift = min(starts)
+            when(self._env.timeout(self._next_shift - self._env.now), self._assign)
         return None
 
     def _hire(self, team: Team) -> None:
         self._hired += 1
-        self._idle.append(_Person(self._hired, team, Channel(self._env)))
-        spawn(self._env, self._work(self._idle[-1]))
+        worker = _Worker(self._hired, team, Channel(self._env))
+        self._idle.append(worker)
+        spawn(self._env, self._work(worker))
 
-    def _enrol(self, team: Team, name: str | None) -> None:
-        self._hire(team)
-        self._log("staff", count=self._hired, value=team.price, detail=team.name and name)
-        for start, end in () if team.shifts.is_always else team.shifts.spans:
-            self._log("shift", count=self._hired, lower=start, upper=end)
+    def _hire_staff(self, team: Team) -> None:
+        for index in range(team.size):
+            name = team.name
+            if name and team.size > 1:
+                name = f"{name} {index + 1}"
+            self._hire(team)
+            self._log("staff", count=self._hired, value=team.price, detail=name)
+            if not team.shifts.is_always:
+                for start, end in team.shifts.spans:
+                    self._log("shift", count=self._hired, lower=start, upper=end)
 
-    def _work(self, person: _Person) -> Behaviour:
+    def _work(self, worker: _Worker) -> Behaviour:
         while True:
-            job = yield person.inbox.get()
-            if self._needs is None:
-                yield from self._serve(person, job)
+            job = yield worker.inbox.get()
+            if self.needs is None:
+                yield from self._serve(job, worker.team, worker.number)
             else:
-                with self._needs.request() as turn:
+                with self.needs.request() as turn:
                     yield turn
                     if not job.is_closed:
-                        yield from self._serve(person, job)
-            self._idle.append(person)
+                        yield from self._serve(job, worker.team, worker.number)
+            self._idle.append(worker)
             self._assign()
 
-    def _serve(self, person: _Person, job: Job) -> Behaviour:
-        env, team, selection = self._env, person.team, job.selection
-        y, delay = self._key.response(job.span, selection.position), team.times.fixed
+    def _serve(self, job: Submission, team: Team, number: int) -> Behaviour:
+        """The work on one selection, by the person with this number."""
+        selection = job.selection
+        y = self._key.response(job.chunk, selection.position)
+        delay = team.times.fixed
         if delay is None:
             delay = team.times.draw(self._rng("times"), selection.x)
         if team.respond is not None:
             y = team.respond(selection.x, y, self._rng("responses"))
-        now, work = env.now, (person.number, selection.ticket, team.price)
-        what = (now, now + delay, self.name, "label", job.agent, None, None)
-        self._trace.add(Event(*what, *work, response=_in_brief(y)))
-        job.paid, job.owed = job.paid + team.price, 0.0
+        now = self._env.now
+        label = Event(
+            time=now,
+            end=now + delay,
+            actor=self.name,
+            kind="label",
+            peer=job.agent,
+            count=number,
+            ticket=selection.ticket,
+            value=team.price,
+            response=_in_brief(y),
+        )
+        self._trace.events.append(label)
+        job.paid += team.price
+        job.owed = 0.0
         if delay:
-            yield env.timeout(delay)
+            yield self._env.timeout(delay)
         if team.loss and self._rng("losses").random() < team.loss:
             if self.oracle.expiry is None:
                 self.drop(job, Fate.LOST)
@@ -206,8 +222,10 @@ class Desk:
         elif not job.is_closed:
             self._answer(job, y)
 
-    def _answer(self, job: Job, y: Any) -> None:
-        refer, selection = self.oracle.refer, job.selection
+    def _answer(self, job: Submission, y: Any) -> None:
+        """Pass a submission to its next desk, or reply to its agent."""
+        refer = self.oracle.refer
+        selection = job.selection
         if job.later and (refer is None or refer(selection.x, y)):
             following, *job.later = job.later
             following._log("refer", peer=job.agent, ticket=selection.ticket)
@@ -215,30 +233,26 @@ class Desk:
         else:
             job.is_closed = True
             job.reply(selection, y)
-        for listener in self.listeners:
+        for listener in self._listeners:
             listener.put((selection.x, y))
 
-    def _after(self, seconds: float, action: Callable[[], None]) -> None:
-        """Whatever else happens at that instant comes first."""
-        if seconds < float("inf"):
+    def _after(self, seconds: float, action: Callable[..., None], *arguments: Any) -> None:
+        """Act after a time. Whatever else happens at that instant comes first."""
+        if seconds < math.inf:
             delay = seconds + (self._env.now + seconds) * 2 * SLACK
-            self._env.timeout(delay).callbacks.append(lambda _: action())
+            when(self._env.timeout(delay), action, *arguments)
 
-    def _rng(self, purpose: str) -> np.random.Generator:
-        if purpose not in self._generators:
-            self._generators[purpose] = generator(self._seed, f"{self.name} {purpose}")
-        return self._generators[purpose]
-
-    def _log(self, kind: str, **details: Any) -> None:
-        self._trace.add(Event(self._env.now, self._env.now, self.name, kind, **details))
+    def _log(self, kind: str, **fields: Any) -> None:
+        self._trace.log(self._env.now, self.name, kind, **fields)
 
 
 def _in_brief(y: Any) -> str:
     """A response for the trace, which must stay small."""
-    if isinstance(y, _SIMPLE):
+    if y is None or isinstance(y, (str, int, float, np.generic)):
         return str(y)[:60]
-    return (
-        f"{len(y)} items"
-        if isinstance(y, Sized) and getattr(y, "shape", None) != ()
-        else type(y).__name__
-    )
+    if isinstance(y, Sized) and getattr(y, "shape", None) != ():
+        return f"{len(y)} items"
+    return type(y).__name__
+
+
+Job = Submission  # OLD

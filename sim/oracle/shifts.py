@@ -39,7 +39,9 @@ class Shifts:
         text = written if isinstance(written, str) else "; ".join(map(str, written))
         spans = []
         for start, end in _spans(text):
-            spans += [(start, min(end, WEEK)), *([(0.0, end - WEEK)] if end > WEEK else [])]
+            spans.append((start, min(end, WEEK)))
+            if end > WEEK:
+                spans.append((0.0, end - WEEK))
         if not spans:
             raise InputError(f"the shift {text!r} has no hours, so nobody is ever on duty; {_FORM}")
         merged: list[tuple[float, float]] = []
@@ -47,12 +49,14 @@ class Shifts:
             if merged and start < merged[-1][1]:
                 day = _DAYS[int(start // DAY)].title()
                 raise InputError(f"the shift {text!r} overlaps itself on {day}")
-            joins = merged and start == merged[-1][1]
-            merged.append((merged.pop()[0] if joins else start, end))
+            if merged and start == merged[-1][1]:
+                start, _ = merged.pop()
+            merged.append((start, end))
         return cls(tuple(merged))
 
     @property
     def is_always(self) -> bool:
+        """Whether there is no time off."""
         return self.spans == Shifts.spans
 
     def next_on_duty(self, time: Any) -> Any:
@@ -75,40 +79,58 @@ class Shifts:
     def between(self, start: float, end: float) -> Iterator[tuple[float, float]]:
         """The stretches of duty between two moments."""
         for week in np.arange(start // WEEK, end // WEEK + 1) * WEEK:
-            clipped = ((max(week + a, start), min(week + b, end)) for a, b in self.spans)
-            yield from ((a, b) for a, b in clipped if a < b)
+            for opens, closes in self.spans:
+                first = max(week + opens, start)
+                last = min(week + closes, end)
+                if first < last:
+                    yield first, last
 
     @cached_property
-    def _edges(self) -> tuple[Array, Array]:
-        starts, ends = np.array(self.spans).T
-        return starts, ends
+    def _edges(self) -> Array:
+        return np.transpose(self.spans)
 
 
 def _spans(written: str) -> Iterator[tuple[float, float]]:
+    """The start and the end of each stretch of duty, from Monday on."""
     text = re.sub(r"\s*(?:[-\u2010-\u2015]|\bto\b)\s*", "-", written.lower()).strip()
     for name, meant in _GROUPS.items():
         text = text.replace(name, meant)
     days: list[int] = []
-    lacks_hours, position = False, 0
+    lacks_hours = False
+    position = 0
     while position < len(text):
         part = _PART.match(text, position)
         if part is None:
             raise InputError(f"the shift {written!r} is not understood; {_FORM}")
-        position, (*clocks, first, last) = part.end(), part.groups()
+        position = part.end()
+        *clocks, first, last = part.groups()
         if first:
-            start, stop = _day(first), _day(last or first)
-            more = [(start + n) % 7 for n in range((stop - start) % 7 + 1)]
-            days, lacks_hours = [*days, *more] if lacks_hours else more, True
-            continue
-        opens, closes = _seconds(*clocks[:3]), _seconds(*clocks[3:])
-        if opens in (closes, DAY):
-            raise InputError(f"the shift {written!r} is empty; a whole day is 00:00-24:00")
-        if closes < opens <= 12 * HOUR and not any([*clocks[1:3], *clocks[4:]]):
-            raise InputError(f"the shift {written!r} is ambiguous; use the 24-hour clock")
-        closes, lacks_hours = closes + DAY * (closes < opens), False
-        yield from ((day * DAY + opens, day * DAY + closes) for day in days or range(7))
+            if not lacks_hours:
+                days = []
+            start = _day(first)
+            length = (_day(last or first) - start) % 7 + 1
+            days += [(start + n) % 7 for n in range(length)]
+        else:
+            opens, closes = _hours(written, clocks)
+            for day in days or range(7):
+                yield day * DAY + opens, day * DAY + closes
+        lacks_hours = bool(first)
     if lacks_hours:
         raise InputError(f"the shift {written!r} has days with no hours after them; {_FORM}")
+
+
+def _hours(written: str, clocks: list[Any]) -> tuple[float, float]:
+    """When duty opens and closes, from two matches of `_CLOCK`."""
+    opens = _seconds(*clocks[:3])
+    closes = _seconds(*clocks[3:])
+    if opens in (closes, DAY):
+        raise InputError(f"the shift {written!r} is empty; a whole day is 00:00-24:00")
+    has_bare_hours = not any(clocks[1:3] + clocks[4:])
+    if closes < opens <= 12 * HOUR and has_bare_hours:
+        raise InputError(f"the shift {written!r} is ambiguous; use the 24-hour clock")
+    if closes < opens:
+        closes += DAY
+    return opens, closes
 
 
 def _day(word: str) -> int:
@@ -119,7 +141,10 @@ def _day(word: str) -> int:
 
 
 def _seconds(hours: str, minutes: str | None, half: str | None) -> float:
-    hour = int(hours) % 12 + 12 * (half == "pm") if half else int(hours)
+    """The time since midnight. `half` is "am" or "pm", on the 12-hour clock."""
+    hour = int(hours)
+    if half:
+        hour = hour % 12 + 12 * (half == "pm")
     seconds = hour * HOUR + 60 * int(minutes or 0)
     if seconds > DAY or (half and int(hours) > 12):
         raise InputError(f"{hours}:{minutes or '00'}{half or ''} in a shift is not a time of day")

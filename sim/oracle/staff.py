@@ -118,16 +118,19 @@ class Oracle:
         if self.expiry is not None:
             require_amount("expiry", self.expiry, positive=True)
         names = [team.name for team in self.teams if team.name is not None]
-        if twice := {name for name in names if names.count(name) > 1}:
-            raise InputError(f"two of the staff are named {min(twice)!r}")
+        for name in names:
+            if names.count(name) > 1:
+                raise InputError(f"two of the staff are named {name!r}")
         self.patience  # noqa: B018 (It checks max_wait.)
 
     @cached_property
     def teams(self) -> list[Team]:
+        """Its staff, or its annotators as one team."""
         return [self._team(entry) for entry in self.staff or [Staff(count=self.annotators)]]
 
     @cached_property
     def patience(self) -> Times | None:
+        """How long a selection stays in the queue, if it ever leaves."""
         if self.max_wait is None:
             return None
         return Times("max_wait", self.max_wait, may_be_endless=True)
@@ -177,6 +180,7 @@ class LabelNoise:
 
 
 def require_chance(name: str, value: Any) -> None:
+    """Raise `InputError` unless a value is a number from 0 to 1."""
     require_amount(name, value)
     if value > 1:
         raise InputError(f"{name} is a chance from 0 to 1, not {value!r}")

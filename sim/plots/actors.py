@@ -3,9 +3,9 @@
 import networkx as nx
 from matplotlib.axes import Axes
 
-from poolstream.sim import wiring
 from poolstream.sim.plots.style import GREY, axes, colour, legend, plain, symbol
 from poolstream.sim.trace.events import Trace
+from poolstream.sim.trace.graph import graph_of
 
 _COLUMNS = ("feed", "source", "agent", "oracle", "monitor")
 _LINES = {"lookahead": ":", "responses": "--", "reports": "-."}
@@ -14,8 +14,7 @@ _LINES = {"lookahead": ":", "responses": "--", "reports": "-."}
 def actor_graph(trace: Trace, ax: Axes | None = None) -> Axes:
     """Draw a box for each actor, and an arrow for each channel between two of them."""
     ax = axes(ax)
-    links = (wiring.Link(e.actor, e.peer or "", e.detail or "") for e in trace.of("link"))
-    graph = wiring.actor_graph(links)
+    graph = graph_of(trace)
     roles = dict(graph.nodes(data="role"))
     columns = [[node for node in graph if roles[node] == role] for role in _COLUMNS]
     occupied = [column for column in columns if column]

@@ -1,40 +1,42 @@
 """The source actor. It answers requests by scanning ahead, so events grow with chunks.
 
-It holds the chunks that have not wholly gone by. A scan stops at the end of a chunk until the
-clock gets there, so that is two chunks at most, besides what peeks have reached and the hold
-keeps. An exclusive source cannot scan ahead, since another agent may take any element, and so
-spends events on each.
+A scan stops at the end of a chunk until the clock gets there. An exclusive source cannot scan
+ahead, since another agent may take any element, and so spends events on each.
 """
 
 import math
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 
-import numpy as np
 import simpy
 
-from poolstream.agents.elements import Array, Elements, item
+from poolstream.agents.elements import Elements
 from poolstream.agents.episodes.watch import Watch
-from poolstream.sim.actor import SLACK, Behaviour, spawn
-from poolstream.sim.channel import Channel
+from poolstream.agents.seeds import generator
+from poolstream.sim.actor import SLACK, Behaviour, Channel, spawn, when
 from poolstream.sim.run import Ending
-from poolstream.sim.source.chunks import Feed, Span
+from poolstream.sim.source.buffer import ChunkBuffer
+from poolstream.sim.source.chunks import AnswerKey, Chunk, Feed, chunks
+from poolstream.sim.source.hold import HeldElements, Positions, with_holds
 from poolstream.sim.times import Times
-from poolstream.sim.trace.score_sample import Passing
+from poolstream.sim.trace.score_sample import ScoreSample
 
-SMALLEST_SCAN = 32
-_stop = attrgetter("stop")
+_SMALLEST_BLOCK = 32
 
 
 @dataclass(slots=True, eq=False)
 class Scan:
-    """A message to the source: advance `watch` from `position`, then call `reply`.
+    """A message to the source: show `watch` the elements from `position` on, then call `reply`.
 
-    `reply` gets the reason why the request cannot be met, or None. A scan never passes position
-    `limit` or time `deadline`; at the deadline the port closes itself.
-    On an exclusive source, agents of lower `rank` see an element first.
+    Args:
+        watch: The state of an agent's request.
+        position: The next element to show. The source moves it on.
+        limit: The position at which the request fails.
+        deadline: No later element is shown, and no reply comes, as the port closes itself then.
+        reply: Gets the reason why the request cannot be met, or None.
+        rank: On an exclusive source, agents of lower rank see an element first.
+        visited: The chunk of the last element shown, or with `keeps_chunks` those of all.
+        sample: Gets the elements that were shown, if the trace wants their scores.
     """
 
     watch: Watch
@@ -43,23 +45,18 @@ class Scan:
     deadline: float
     reply: Callable[["Scan", Ending | None], None]
     rank: int
-    visited: list[Span] = field(default_factory=list)
+    visited: list[Chunk] = field(default_factory=list)
     keeps_chunks: bool = False
     is_cancelled: bool = False
-    passing: Passing | None = None
+    sample: ScoreSample | None = None
 
+    @property  # OLD
+    def passing(self) -> ScoreSample | None:  # OLD
+        return self.sample  # OLD
 
-class Present:
-    """The `positions` before `stop` that can be selected, where they are not a range."""
-
-    def __init__(self, positions: Array, stop: int):
-        self.positions, self.stop = positions, stop
-
-    def __len__(self) -> int:
-        return len(self.positions)
-
-    def __contains__(self, position: object) -> bool:
-        return position in self.positions
+    @passing.setter  # OLD
+    def passing(self, sample: ScoreSample) -> None:  # OLD
+        self.sample = sample  # OLD
 
 
 class _Turn(simpy.Event):
@@ -67,210 +64,181 @@ class _Turn(simpy.Event):
 
     def __init__(self, env: simpy.Environment, rank: int):
         super().__init__(env)
-        self._ok, self._value = True, None
+        self._ok = True
+        self._value = None
         env.schedule(self, simpy.events.EventPriority(simpy.events.NORMAL + 1 + rank))
 
 
 class Source:
+    """Feeds at work in a world; see `World.source`.
+
+    Attributes:
+        inbox: Where agents send their scans.
+        hold: How long an element stays selectable, or None if only the latest is.
+        buffer: The elements that it has drawn.
+        held_elements: Those of them that can still be selected.
+        agents: How many agents watch it.
+    """
+
     def __init__(
         self,
         env: simpy.Environment,
         name: str,
         feeds: Sequence[Feed],
-        chunks: Iterator[Span],
-        scan_block: int | None,
-        hold: Times | None,
+        key: AnswerKey,
+        seed: int,
+        hold: Times,
         is_exclusive: bool,
+        scan_block: int | None,
     ):
-        self.name, self.feeds, self.hold, self.is_exclusive = name, feeds, hold, is_exclusive
+        self.name = name
+        self.feeds = feeds
+        self.hold = None if hold.fixed == 0 else hold
+        self.is_exclusive = is_exclusive
         self.agents = 0
-        self._taken: set[int] = set()
-        self._arrivals: dict[int, simpy.Timeout] = {}
         self.inbox: Channel[Scan] = Channel(env)
         self._env = env
-        self._origin = env.now
-        self._chunks = chunks
-        self._held: list[Span] = []
-        self._drawn = 0
         self._scan_block = scan_block
+        self._arrivals: dict[int, simpy.Timeout] = {}
+        self.buffer = ChunkBuffer(env, self._draw(key, seed, hold, origin=env.now))
+        self.held_elements = HeldElements(env, self.buffer, hold.fixed)
         spawn(env, self._serve())
 
     def __repr__(self) -> str:
-        return f"<Source {self.name!r}: {self._drawn:,} elements drawn>"
+        return f"<Source {self.name!r}: {self.buffer.drawn:,} elements drawn>"
 
     def join(self) -> int:
-        """The rank of a new agent."""
+        """Count a new agent, and give its rank."""
         self.agents += 1
         return self.agents - 1
 
     def take(self, position: int) -> bool:
         """Whether an element that an agent selects is there for it."""
-        is_there = position not in self._taken
+        taken = self.held_elements.taken
+        is_there = position not in taken
         if self.is_exclusive:
-            self._taken.add(position)
+            taken.add(position)
         return is_there
 
-    def position_at(self, time: float, position: int) -> int:
-        """The first element from `position` on that arrives at `time` or later."""
-        time -= self._origin
-        while (chunk := self.chunk_from(position)) is not None:
-            position = max(position, chunk.start)
-            if chunk.times.item(position - chunk.start) >= time:
-                return position
-            position = chunk.start + int(chunk.times.searchsorted(time))
-            if position < chunk.stop:
-                return position
-        return self._drawn
-
-    def time_of(self, chunk: Span, position: int) -> float:
-        return float(self._origin + chunk.times.item(position - chunk.start))
-
-    def held(self, start: int, stop: int) -> range | Present:
-        """The positions from `start` to before `stop` that can still be selected."""
-        assert self.hold is not None
-        now = self._env.now * (1 - SLACK)
-        if self.hold.fixed is not None and not self._taken:
-            first = max(self.position_at(now - self.hold.fixed, 0), start)
-            return range(min(first, stop), stop)
-        here = [c.elements.index[self._leaves(c) >= now - self._origin] for c in self._held]
-        positions = np.concatenate([[stop], *here])
-        if self._taken:
-            positions = positions[~np.isin(positions, list(self._taken))]
-        return Present(positions[(positions >= start) & (positions < stop)], stop)
-
-    def newest_first(self, held: range | Present) -> Iterator[Elements]:
-        """Blocks of the elements at some held positions."""
-        for chunk in self._held[::-1]:
-            stop = min(held.stop, chunk.stop)
-            if isinstance(held, Present):
-                positions = held.positions[
-                    (held.positions >= chunk.start) & (held.positions < stop)
-                ]
-                yield chunk.elements[positions - chunk.start]
-            elif (first := max(chunk.start, held.start)) < stop:
-                yield chunk.elements[first - chunk.start : stop - chunk.start]
-
-    def find(self, position: int) -> tuple[Span, Elements] | None:
-        """An element that has arrived and its chunk, unless its hold is over."""
-        chunk = self.chunk_from(position)
-        if chunk is None or (offset := position - chunk.start) < 0:
-            return None
-        is_held = self._leaves(chunk).item(offset) >= self._env.now * (1 - SLACK) - self._origin
-        return (chunk, chunk.elements[offset : offset + 1]) if is_held else None
-
-    def departed(self, stop: int, selected: Iterable[int]) -> int | None:
-        """How many elements before `stop` left unselected at the end of their hold."""
-        if self.hold is None:
-            return None
-        held = self.held(0, stop)
-        return stop - len(held) - sum(p < stop and p not in held for p in {*selected, *self._taken})
-
-    def _leaves(self, chunk: Span) -> Array:
-        return chunk.times[-1:] if chunk.leaves is None else chunk.leaves
-
-    def _serve(self) -> Behaviour:
-        while True:
-            self._scan((yield self.inbox.get()))
-
-    def _scan(self, scan: Scan) -> None:
-        watch = scan.watch
-        while not (watch.done or scan.is_cancelled):
-            if scan.position >= scan.limit:
-                return self._reply(scan, Ending.CAP)
-            chunk = self.chunk_from(scan.position)
-            if chunk is None:
-                return self._reply(scan, Ending.STREAM)
-            stop = int(min(chunk.stop, scan.limit))
-            if scan.deadline < self.time_of(chunk, stop - 1):
-                stop = self.position_at(math.nextafter(scan.deadline, math.inf), scan.position)
-                if stop == scan.position:
-                    return None
-            if not scan.keeps_chunks:
-                scan.visited.clear()
-            scan.visited.append(chunk)
-            if self.is_exclusive:
-                return self._queue_for(scan, chunk)
-            scan.position = self.advance(watch, chunk, scan.position, stop, scan.passing)
-            if not watch.done:
-                self._arrival(scan).callbacks.append(lambda _: self._scan(scan))
-                return None
-        return None if scan.is_cancelled else self._reply(scan, None)
-
-    def _queue_for(self, scan: Scan, chunk: Span) -> None:
-        """Show a scan its next element once that has come, unless it is taken by then."""
-        position = scan.position
-
-        def show(_: object) -> None:
-            self._arrivals.pop(position, None)
-            if position in self._taken:
-                scan.position += scan.watch.skip(1)
-            elif not scan.is_cancelled:
-                scan.position = self.advance(
-                    scan.watch, chunk, position, position + 1, scan.passing
-                )
-            if scan.watch.done:
-                scan.reply(scan, None)
-            else:
-                self._scan(scan)
-
-        # Scans share one event, since rounding could put their own in any order.
-        if position not in self._arrivals or self._arrivals[position].processed:
-            delay = max(self.time_of(chunk, position) - self._env.now, 0.0)
-            self._arrivals[position] = self._env.timeout(delay)
-        self._arrivals[position].callbacks.append(
-            lambda _: _Turn(self._env, scan.rank).callbacks.append(show)
-        )
-
     def advance(
-        self, watch: Watch, chunk: Span, position: int, stop: int, passing: Passing | None = None
+        self,
+        watch: Watch,
+        chunk: Chunk,
+        position: int,
+        stop: int,
+        sample: ScoreSample | None = None,
     ) -> int:
         """Show a watch a chunk's elements from `position` to at most `stop`. Returns the next."""
         request = watch.request
         while position < stop and not watch.done:
             # Growing with the wait bounds the work spent past the match by the work before it.
             size = self._scan_block or max(
-                request.n + request.n // 16, request.expect, watch.seen, SMALLEST_SCAN
+                request.n + request.n // 16, request.expect, watch.seen, _SMALLEST_BLOCK
             )
             offset = position - chunk.start
             block = chunk.elements[offset : min(offset + size, stop - chunk.start)]
             used = watch.advance(block)
             position += used
-            if passing is not None:
-                passing.add(block[:used], self._origin + chunk.times[offset : offset + used])
+            if sample is not None:
+                sample.add(block[:used], chunk.times[offset : offset + used])
         return position
 
-    def _reply(self, scan: Scan, reason: Ending | None) -> None:
-        if reason:
-            scan.reply(scan, reason)
+    def _draw(self, key: AnswerKey, seed: int, hold: Times, origin: float) -> Iterator[Chunk]:
+        """The stream without its responses, and with its times counted from `origin`."""
+        prefix = "" if self.name == "source" else f"{self.name} "
+        longest = math.inf if hold.fixed is None else hold.fixed
+
+        def past() -> float:
+            return max(self._env.now * (1 - 4 * SLACK) - origin - longest, 0.0)
+
+        drawn = chunks(self.feeds, seed, prefix, past)
+        if self.hold:
+            drawn = with_holds(drawn, hold, generator(seed, f"{prefix}holds"))
+        for chunk in drawn:
+            key.withhold(chunk)
+            if origin:
+                chunk.times = origin + chunk.times
+                chunk.leaves = origin + chunk.leaves
+            yield chunk
+
+    def _serve(self) -> Behaviour:
+        while True:
+            scan = yield self.inbox.get()
+            self._scan(scan)
+
+    def _scan(self, scan: Scan) -> None:
+        """Take a scan as far as it can go at once, and go on when the clock has got there."""
+        if scan.is_cancelled:
+            return
+        if scan.position >= scan.limit:
+            scan.reply(scan, Ending.CAP)
+            return
+        chunk = self.buffer.chunk_from(scan.position)
+        if chunk is None:
+            scan.reply(scan, Ending.STREAM)
+            return
+        stop = int(min(chunk.stop, scan.limit))
+        if scan.deadline < chunk.time_of(stop - 1):
+            stop = self.buffer.position_at(math.nextafter(scan.deadline, math.inf), scan.position)
+            if stop == scan.position:
+                return
+        if not scan.keeps_chunks:
+            scan.visited.clear()
+        scan.visited.append(chunk)
+        if self.is_exclusive:
+            self._queue_for_next(scan, chunk)
         else:
-            self._arrival(scan).callbacks.append(lambda _: scan.reply(scan, None))
+            scan.position = self.advance(scan.watch, chunk, scan.position, stop, scan.sample)
+            when(self._arrival(chunk, scan.position - 1), self._go_on, scan)
 
-    def _arrival(self, scan: Scan) -> simpy.Timeout:
-        """The moment at which the last element scanned arrives."""
-        time = self.time_of(scan.visited[-1], scan.position - 1)
-        return simpy.Timeout(self._env, max(time - self._env.now, 0.0))
-
-    def chunk_from(self, position: int) -> Span | None:
-        """The first chunk still held that ends after a position; None past the stream's end."""
-        held = self._held
-        while position >= self._drawn:
-            chunk = next(self._chunks, None)
-            if chunk is None:
-                return None
-            past = self._env.now * (1 - 4 * SLACK) - self._origin
-            while held and self._leaves(held[0]).max() < past:
-                del held[0]
-            held.append(chunk)
-            self._drawn = chunk.stop
-        return held[bisect_right(held, position, key=_stop)]
-
-
-def with_holds(chunks: Iterator[Span], hold: Times, rng: np.random.Generator) -> Iterator[Span]:
-    """The chunks, with the time at which each element leaves."""
-    for chunk in chunks:
-        n, xs = len(chunk.times), chunk.elements.xs
-        if hold.is_by_element:
-            chunk.leaves = chunk.times + [hold.draw(rng, item(xs, offset)) for offset in range(n)]
+    def _go_on(self, scan: Scan) -> None:
+        if scan.watch.done:
+            scan.reply(scan, None)
         else:
-            chunk.leaves = chunk.times + hold.draw_many(rng, n)
-        yield chunk
+            self._scan(scan)
+
+    def _queue_for_next(self, scan: Scan, chunk: Chunk) -> None:
+        """Show a scan its next element once that has come, unless it is taken by then."""
+        position = scan.position
+
+        def show() -> None:
+            self._arrivals.pop(position, None)
+            if position in self.held_elements.taken:
+                scan.position += scan.watch.skip(1)
+            elif not scan.is_cancelled:
+                scan.position = self.advance(scan.watch, chunk, position, position + 1, scan.sample)
+            self._go_on(scan)
+
+        # Scans share one event, since rounding could put their own in any order.
+        arrival = self._arrivals.get(position)
+        if arrival is None or arrival.processed:
+            arrival = self._arrivals[position] = self._arrival(chunk, position)
+        when(arrival, lambda: when(_Turn(self._env, scan.rank), show))
+
+    def _arrival(self, chunk: Chunk, position: int) -> simpy.Timeout:
+        return simpy.Timeout(self._env, max(chunk.time_of(position) - self._env.now, 0.0))
+
+    # OLD NAMES
+    def position_at(self, time: float, position: int) -> int:
+        return self.buffer.position_at(time, position)
+
+    def chunk_from(self, position: int) -> Chunk | None:
+        return self.buffer.chunk_from(position)
+
+    def time_of(self, chunk: Chunk, position: int) -> float:
+        return chunk.time_of(position)
+
+    def held(self, start: int, stop: int) -> "range | Present":
+        return self.held_elements.positions(start, stop)
+
+    def newest_first(self, held: "range | Present") -> Iterator[Elements]:
+        return self.held_elements.newest_first(held)
+
+    def find(self, position: int) -> tuple[Chunk, Elements] | None:
+        return self.held_elements.find(position)
+
+    def departed(self, stop: int, selected: Sequence[int]) -> int | None:
+        return self.held_elements.departed(stop, selected)
+
+
+Present = Positions

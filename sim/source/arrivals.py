@@ -10,9 +10,12 @@ from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError, require_amount
 
 LazyGenerator = Callable[[], np.random.Generator]
+"""Gives the generator of a feed's arrivals, which is made only if they are random."""
 
 
 class Arrivals(Protocol):
+    """What a feed needs of its arrivals."""
+
     def times(self, rng: LazyGenerator, start: int, n: int, last: float) -> Array:
         """The times of the `n` elements from position `start`; `last` is the one before."""
 
@@ -32,13 +35,13 @@ class Schedule:
 
     def count_by(self, time: float) -> float:
         """The mean number of arrivals up to a time."""
-        seconds, counts = self._knots()
+        seconds, counts = self.knots()
         cycles, rest = divmod(time, seconds[-1])
         return float(cycles * counts[-1] + np.interp(rest, seconds, counts))
 
     def time_of(self, arrivals: Array) -> Array:
         """The first times at which `count_by` reaches these values."""
-        seconds, counts = self._knots()
+        seconds, counts = self.knots()
         cycles = np.ceil(arrivals / counts[-1]) - 1
         rest = np.clip(arrivals - cycles * counts[-1], 1e-300, counts[-1])
         period = counts.searchsorted(rest) - 1
@@ -46,36 +49,53 @@ class Schedule:
         into = (rest - counts[period]) / rates[period]
         return np.asarray(cycles * seconds[-1] + seconds[period] + into)
 
-    def _knots(self) -> tuple[Array, Array]:
+    def knots(self) -> tuple[Array, Array]:
+        """The times in a cycle at which the rate changes, from 0, and the mean arrivals by each."""
         rates, lengths = np.array([(0.0, 0.0), *self.periods]).T
         return np.cumsum(lengths), np.cumsum(rates * lengths)
 
 
 @dataclass(frozen=True)
-class _AtRate:
+class AtRate:
+    """Endless arrivals at a steady rate, or on a `Schedule`."""
+
     rate: float | Schedule = 1.0
 
     def __post_init__(self) -> None:
         if not isinstance(self.rate, Schedule):
             require_amount("rate", self.rate, positive=True)
 
+    def count_by(self, time: float) -> float:
+        """The mean number of arrivals up to a time."""
+        if isinstance(self.rate, Schedule):
+            return self.rate.count_by(time)
+        return time * self.rate
 
-class Regular(_AtRate):
+    def time_of(self, counts: Array) -> Array:
+        """The first times at which `count_by` reaches these values."""
+        if isinstance(self.rate, Schedule):
+            return self.rate.time_of(counts)
+        return counts / self.rate
+
+
+class Regular(AtRate):
     """Evenly spaced arrivals. The first comes after one gap."""
 
     def times(self, rng: LazyGenerator, start: int, n: int, last: float) -> Array:
-        counts = np.arange(start + 1.0, start + n + 1.0)
-        return self.rate.time_of(counts) if isinstance(self.rate, Schedule) else counts / self.rate
+        return self.time_of(np.arange(start + 1.0, start + n + 1.0))
 
 
-class Poisson(_AtRate):
+class Poisson(AtRate):
     """Arrivals with independent exponential gaps."""
 
     def times(self, rng: LazyGenerator, start: int, n: int, last: float) -> Array:
         counts = rng().standard_exponential(n).cumsum()
         if isinstance(self.rate, Schedule):
-            return self.rate.time_of(self.rate.count_by(last) + counts)
-        return np.asarray(last + counts / self.rate)
+            return self.time_of(self.count_by(last) + counts)
+        return last + self.time_of(counts)
+
+
+ONE_A_SECOND = Regular()
 
 
 class Timestamps:

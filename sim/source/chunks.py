@@ -4,22 +4,25 @@ The chunk sizes are part of what a seed means: changing them changes every resul
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from poolstream.agents.elements import Array, Elements, join
+from poolstream.agents.elements import Array, Elements, item, join
 from poolstream.agents.errors import InputError
 from poolstream.agents.seeds import Tape, generator
-from poolstream.sim.source.arrivals import Arrivals, Poisson, Regular
-from poolstream.sim.source.random_access import far_times
+from poolstream.sim.source.arrivals import ONE_A_SECOND, Arrivals, AtRate
+from poolstream.sim.source.random_access import times_after
 from poolstream.sim.source.streams import Sampler, Stream, Table
 
-FIRST_CHUNK = 256
-LARGEST_CHUNK = 8192
-FAR = 65_000
-"""Chunks from this position on need none before them; see `far`."""
+_FIRST_CHUNK = 256
+_LARGEST_CHUNK = 8192
+
+RANDOM_ACCESS_FROM = 65_000
+"""From this position on, a chunk of an endless stream can be drawn without those before it."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Feed:
     """A stream and the times at which it arrives."""
 
     stream: Stream
-    arrivals: Arrivals = field(default_factory=Regular)
+    arrivals: Arrivals = ONE_A_SECOND
 
     def __post_init__(self) -> None:
         if isinstance(self.stream, np.ndarray) or not hasattr(self.stream, "take"):
@@ -36,70 +39,94 @@ class Feed:
             raise InputError("arrivals must be Regular(rate), Poisson(rate) or Timestamps(seconds)")
 
 
-@dataclass(eq=False)
-class Span:
-    """A chunk as sources and ports have it, without its responses.
+class Chunk:
+    """The elements from position `start` to before `stop`.
 
-    `leaves` are the last times at which its elements can be selected, if there is a hold.
+    Attributes:
+        ys: Their responses, until an `AnswerKey` takes them.
+        times: When they arrive.
+        leaves: The last times at which they can be selected.
     """
 
-    start: int
-    stop: int
-    elements: Elements
-    times: Array
-    leaves: Array | None = None
+    def __init__(self, start: int, elements: Elements, ys: Array, times: Array):
+        self.start = start
+        self.stop = start + len(times)
+        self.elements = elements
+        self.ys = ys
+        self.times = self.leaves = times
+
+    def __getitem__(self, part: slice) -> "Chunk":
+        """Some of the elements, for merging, which numbers them anew."""
+        return Chunk(0, self.elements[part], self.ys[part], self.times[part])
+
+    def time_of(self, position: int) -> float:
+        """When one of its elements arrives."""
+        return float(self.times.item(position - self.start))
 
 
-class Chunk(NamedTuple):
-    """The elements from position `start` to before `stop`, their responses and arrival times."""
+class AnswerKey:
+    """The responses to a world's elements. Only oracles read it, so no agent sees one for free.
 
-    start: int
-    stop: int
-    elements: Elements
-    ys: Array
-    times: Array
+    A chunk's responses are kept for as long as anything refers to the chunk.
+    """
 
+    def __init__(self) -> None:
+        self._responses: WeakKeyDictionary[Chunk, Array] = WeakKeyDictionary()
 
-def _start_of_time() -> float:
-    return 0.0
+    def withhold(self, chunk: Chunk) -> None:
+        """Take the responses out of a chunk."""
+        self._responses[chunk] = chunk.ys
+        del chunk.ys
+
+    def response(self, chunk: Chunk, position: int) -> Any:
+        """The response to the element at a position."""
+        return item(self._responses[chunk], position - chunk.start)
 
 
 def chunks(
-    feeds: Sequence[Feed], seed: int, prefix: str = "", past: Callable[[], float] = _start_of_time
+    feeds: Sequence[Feed], seed: int, prefix: str = "", past: Callable[[], float] = lambda: 0.0
 ) -> Iterator[Chunk]:
-    """Chunks of one feed that end before the time `past()` may be left out."""
+    """The stream of some feeds, whose generators are named with `prefix`.
+
+    Nobody can see or select an element that came before the time `past()`, so a single feed may
+    leave out the chunks that end before it.
+    """
     if len(feeds) == 1:
         return _drawn(feeds[0], seed, prefix, past)
-    each = enumerate(feeds)
-    return _merged([_drawn(feed, seed, f"{prefix}feed {i} ", _start_of_time) for i, feed in each])
+    return _merged([chunks([feed], seed, f"{prefix}feed {i} ") for i, feed in enumerate(feeds)])
 
 
 def _drawn(feed: Feed, seed: int, prefix: str, past: Callable[[], float]) -> Iterator[Chunk]:
-    elements, tags = generator(seed, prefix + "elements"), generator(seed, prefix + "tags")
-    made: list[np.random.Generator] = []
-
-    def clock() -> np.random.Generator:
-        if not made:
-            made.append(generator(seed, prefix + "arrivals"))
-        return made[0]
-
-    start, size, last = 0, FIRST_CHUNK, 0.0
-    while len(times := feed.arrivals.times(clock, start, size, last)):
-        values, ys, rows = feed.stream.take(elements, start, len(times))
-        n = len(ys)
-        if not n:
+    element_rng = generator(seed, prefix + "elements")
+    tag_rng = generator(seed, prefix + "tags")
+    arrival_rng = cache(lambda: generator(seed, prefix + "arrivals"))
+    start = 0
+    size = _FIRST_CHUNK
+    last = 0.0
+    while len(times := feed.arrivals.times(arrival_rng, start, size, last)):
+        chunk = _chunk(feed.stream, start, times, element_rng, tag_rng)
+        if chunk.stop == start:
             return
-        block = Elements(values, tags.random(n), np.arange(start, start + n), rows)
-        yield Chunk(start, start + n, block, ys, times[:n])
-        start, size, last = start + n, min(2 * size, LARGEST_CHUNK), times.item(n - 1)
-        if start >= FAR and isinstance(feed.arrivals, Poisson | Regular) and _is_endless(feed):
+        start = chunk.stop
+        size = min(2 * size, _LARGEST_CHUNK)
+        last = chunk.times.item(-1)
+        yield chunk
+        if start >= RANDOM_ACCESS_FROM and isinstance(feed.arrivals, AtRate) and _is_endless(feed):
             # A tag is the same as if all had been drawn, which is how a live run finds it too.
-            draws, ties = Tape(elements), Tape(tags)
-            for first, times in far_times(feed.arrivals, clock, start, size, last, past):
-                values, ys, rows = feed.stream.take(draws.track(first), first, size)
-                index = np.arange(first, first + size)
-                block = Elements(values, ties.at(first - start).random(size), index, rows)
-                yield Chunk(first, first + size, block, ys, times)
+            draws = Tape(element_rng)
+            tags = Tape(tag_rng)
+            for first, times in times_after(feed.arrivals, arrival_rng, start, size, last, past):
+                yield _chunk(feed.stream, first, times, draws.track(first), tags.at(first - start))
+
+
+def _chunk(
+    stream: Stream, start: int, times: Array, rng: np.random.Generator, tags: np.random.Generator
+) -> Chunk:
+    """An element for each of the times, or fewer where the stream ends."""
+    values, ys, rows = stream.take(rng, start, len(times))
+    n = len(ys)
+    elements = Elements(values, tags.random(n), np.arange(start, start + n), rows)
+    return Chunk(start, elements, ys, times[:n])
 
 
 def _is_endless(feed: Feed) -> bool:
@@ -112,24 +139,24 @@ def _merged(feeds: list[Iterator[Chunk]]) -> Iterator[Chunk]:
     pending = {feed: chunk for feed in feeds if (chunk := next(feed, None))}
     start = 0
     while pending:
-        horizon = min(chunk.times[-1] for chunk in pending.values())
+        drawn_until = min(chunk.times[-1] for chunk in pending.values())
         due = []
         for feed, chunk in list(pending.items()):
-            n = int(chunk.times.searchsorted(horizon, "right"))
-            due.append(_part(chunk, slice(n)))
-            rest = _part(chunk, slice(n, None)) if n < len(chunk.times) else next(feed, None)
-            if rest is None:
-                del pending[feed]
+            n = int(chunk.times.searchsorted(drawn_until, "right"))
+            due.append(chunk[:n])
+            if n < len(chunk.times):
+                pending[feed] = chunk[n:]
+            elif following := next(feed, None):
+                pending[feed] = following
             else:
-                pending[feed] = rest
+                del pending[feed]
         times = np.concatenate([part.times for part in due])
+        ys = np.concatenate([part.ys for part in due])
         order = times.argsort(kind="stable")
         elements = join([part.elements for part in due])[order]
         elements.index = np.arange(start, start + len(order))
-        ys = np.concatenate([part.ys for part in due])
-        yield Chunk(start, start + len(order), elements, ys[order], times[order])
+        yield Chunk(start, elements, ys[order], times[order])
         start += len(order)
 
 
-def _part(chunk: Chunk, which: slice) -> Chunk:
-    return Chunk(0, 0, chunk.elements[which], chunk.ys[which], chunk.times[which])
+Span = Chunk  # OLD

@@ -20,6 +20,8 @@ class Draw(NamedTuple):
 
 
 class Stream(Protocol):
+    """What a feed needs of its stream."""
+
     def take(self, rng: np.random.Generator, start: int, n: int) -> Draw:
         """The `n` elements from position `start`; fewer only where the stream ends."""
 
@@ -52,16 +54,19 @@ class Table:
     """
 
     def __init__(self, xs: Any, ys: Any, *, in_order: bool = False):
+        if hasattr(ys, "columns"):
+            ys = np.asarray(ys)
         values = as_array(xs).copy()
-        self._ys = as_array(np.asarray(ys) if hasattr(ys, "columns") else ys).copy()
+        self._ys = as_array(ys).copy()
         if self._ys.shape[1:] == (1,):
             self._ys = self._ys[:, 0]
         if len(values) != len(self._ys) or not len(values):
             raise InputError(f"a table of {len(values)} rows and {len(self._ys)} responses")
+        # Equal rows all point to the first of them.
         first: dict[Hashable, int] = {}
-        twins = np.fromiter(map(first.setdefault, identities(values), range(len(values))), np.intp)
+        rows = map(first.setdefault, identities(values), range(len(values)))
+        self._rows = np.fromiter(rows, np.intp)
         self._catalogue = values
-        self._rows = twins
         self.in_order = in_order
 
     def __repr__(self) -> str:
@@ -78,7 +83,9 @@ class Table:
     def subset(self, rows: Array, *, in_order: bool = False) -> Self:
         """Some of the rows, without copying their values."""
         part = copy.copy(self)
-        part._rows, part._ys, part.in_order = self._rows[rows], self._ys[rows], in_order
+        part._rows = self._rows[rows]
+        part._ys = self._ys[rows]
+        part.in_order = in_order
         return part
 
     def take(self, rng: np.random.Generator, start: int, n: int) -> Draw:

@@ -21,6 +21,8 @@ _LEFT_OUT = (None, math.inf, -math.inf)
 
 
 class Event(NamedTuple):
+    """Something that an actor did from `time` to `end`. Its `kind` says what the rest mean."""
+
     time: float
     end: float
     actor: str
@@ -39,6 +41,10 @@ class Event(NamedTuple):
     age: float | None = None
     response: str | None = None
 
+    def given(self) -> dict[str, Any]:
+        """The fields that have a value, by name."""
+        return {name: value for name, value in self._asdict().items() if value not in _LEFT_OUT}
+
 
 class Trace:
     """Events in the order in which they were recorded. There is one per decision, not element.
@@ -50,7 +56,6 @@ class Trace:
 
     def __init__(self, events: Iterable[Event] = ()):
         self.events = list(events)
-        self.add = self.events.append
 
     def __iter__(self) -> Iterator[Event]:
         return iter(self.events)
@@ -67,15 +72,21 @@ class Trace:
     def __reduce__(self) -> tuple[Any, ...]:
         return Trace, (self.events,)
 
+    def log(self, time: float, actor: str, kind: str, **fields: Any) -> None:
+        """Add an event that takes no time."""
+        self.events.append(Event(time, time, actor, kind, **fields))
+
     def steps(self) -> list[Event]:
         """What equal traces share: the events without their scores, whose last bits may vary."""
-        return [e if e.score is e.bar is None else e._replace(score=None, bar=None) for e in self]
+        return [event._replace(score=None, bar=None) for event in self]
 
     def of(self, kind: str, actor: str | None = None) -> list[Event]:
+        """The events of one kind, by one actor or by all."""
         return [e for e in self.events if e.kind == kind and actor in (None, e.actor)]
 
     @property
     def agents(self) -> list[str]:
+        """The names of its agents, in the order in which they started."""
         return [event.actor for event in self.of("start")]
 
     @property
@@ -85,6 +96,7 @@ class Trace:
         return Words(**{thing: given[thing] for thing in vars(Words()) if thing in given})
 
     def to_frame(self) -> "pd.DataFrame":
+        """A row for each event."""
         import pandas as pd
 
         return pd.DataFrame(self.events, columns=Event._fields)
@@ -95,15 +107,17 @@ class Trace:
             header = {"kind": "header", "format": FORMAT, "version": VERSION, "count": len(self)}
             print(json.dumps(header), file=file)
             for event in self.events:
-                fields = {k: v for k, v in event._asdict().items() if v not in _LEFT_OUT}
-                print(json.dumps(fields, default=lambda number: number.item()), file=file)
+                print(json.dumps(event.given(), default=lambda number: number.item()), file=file)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Trace":
+        """Read what `save` wrote, in this release or an earlier one."""
         lines = [line for line in Path(path).read_bytes().splitlines() if line.strip()]
         try:
             header = json.loads(lines[0])
-            known, version, count = header["format"] == FORMAT, header["version"], header["count"]
+            known = header["format"] == FORMAT
+            version = header["version"]
+            count = header["count"]
         except (ValueError, LookupError, TypeError):
             known = False
         if not known:
@@ -127,7 +141,8 @@ def _event(path: object, number: int, line: bytes) -> Event:
             as_float = isinstance(value, int) and isinstance(0.0, _TYPES[key])
             if not as_float and not isinstance(value, _TYPES[key]):
                 raise ValueError(f"{key} is {value!r}")
-        endless = {"lower": -math.inf, "upper": math.inf} if fields["kind"] == "estimate" else {}
-        return Event(**endless | fields)
+        if fields["kind"] == "estimate":
+            fields = {"lower": -math.inf, "upper": math.inf} | fields
+        return Event(**fields)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(f"{path}, line {number}: not a trace event ({error})") from None

@@ -1,16 +1,17 @@
 """One agent's part of the trace."""
 
 import math
+from typing import Any
 
 from poolstream.agents.ledger import Ledger, Ticket
 from poolstream.agents.protocol import Select
 from poolstream.sim.trace.events import Event, Trace
-from poolstream.sim.trace.score_sample import Passing
+from poolstream.sim.trace.score_sample import ScoreSample
 
-MOST_ATTEMPTS = 300
+_MOST_ATTEMPTS = 300
 """Later attempts leave no event, as there can be millions."""
 
-MOST_SCORED_ROUNDS = 40
+_MOST_SCORED_ROUNDS = 40
 
 
 class Recorder:
@@ -24,85 +25,105 @@ class Recorder:
     """
 
     def __init__(self, trace: Trace, ledger: Ledger, name: str, setting: str, now: float):
-        self.trace, self.ledger = trace, ledger
+        self.trace = trace
+        self.ledger = ledger
         self.name = name
         self._round = 1
-        self._watching: int | None = None
+        self._last_watch: int | None = None
+        """Where the last event is in the trace, if it is a watch that may grow."""
         self._attempts = 0
-        trace.add(Event(now, now, name, "start", detail=setting))
-
-    def watch(self, began: float, now: float, count: int, purpose: str | None) -> None:
-        first, self._round = self.ledger.position, len(self.ledger.kept) + 1
-        self.ledger.observed += count
-        events = self.trace.events
-        last = None if self._watching is None else events[self._watching]
-        if self._watching is not None and last and (last.end, last.detail) == (began, purpose):
-            events[self._watching] = last._replace(end=now, count=(last.count or 0) + count)
-        else:
-            self._add(
-                Event(
-                    began, now, self.name, "watch", None, self._round, first, count, detail=purpose
-                )
-            )
-            self._watching = len(events) - 1
-
-    def peek(self, now: float, edge: float, count: int) -> None:
-        first, self._round = self.ledger.position, len(self.ledger.kept) + 1
-        self._add(Event(now, edge, self.name, "peek", None, self._round, first, count))
+        trace.log(now, name, "start", detail=setting)
 
     @property
     def wants_scores(self) -> bool:
-        return self.trace.wants_scores and len(self.ledger.kept) < MOST_SCORED_ROUNDS
+        """Whether the next request should keep a sample of its scores."""
+        return self.trace.wants_scores and len(self.ledger.kept) < _MOST_SCORED_ROUNDS
 
-    def scores(self, passing: Passing) -> None:
-        for time, position, score in passing:
-            self.trace.add(
-                Event(time, time, self.name, "score", None, self._round, position, score=score)
+    def watch(self, began: float, now: float, count: int, purpose: str | None) -> None:
+        """The agent observed `count` elements."""
+        first = self.ledger.position
+        self._round = len(self.ledger.kept) + 1
+        self.ledger.observed += count
+        events = self.trace.events
+        if self._last_watch is not None:
+            last = events[self._last_watch]
+            if last.end == began and last.detail == purpose:
+                events[self._last_watch] = last._replace(end=now, count=(last.count or 0) + count)
+                return
+        self._add(began, now, "watch", self._round, element=first, count=count, detail=purpose)
+        self._last_watch = len(events) - 1
+
+    def miss(self, began: float, now: float, count: int) -> None:
+        """`count` elements went by while the agent did not watch."""
+        self._add(began, now, "miss", self._round, element=self.ledger.position, count=count)
+        self.ledger.missed += count
+
+    def peek(self, now: float, edge: float, count: int) -> None:
+        """The agent read `count` coming elements, of which the last arrives at `edge`."""
+        self._round = len(self.ledger.kept) + 1
+        self._add(now, edge, "peek", self._round, element=self.ledger.position, count=count)
+
+    def scores(self, sample: ScoreSample) -> None:
+        """Some of the scores that the agent has just observed."""
+        for time, position, score in sample:
+            self.trace.log(
+                time, self.name, "score", round=self._round, element=position, score=score
             )
 
     def period(self, now: float) -> None:
-        self._add(Event(now, now, self.name, "period", round=len(self.ledger.kept) + 1))
+        """A period began."""
+        self._add(now, now, "period", len(self.ledger.kept) + 1)
 
     def attempt(self, now: float) -> None:
+        """The agent began another attempt at a pick."""
         self._attempts += 1
-        if self._attempts <= MOST_ATTEMPTS:
-            self.trace.add(Event(now, now, self.name, "attempt", round=len(self.ledger.kept) + 1))
+        if self._attempts <= _MOST_ATTEMPTS:
+            self.trace.log(now, self.name, "attempt", round=len(self.ledger.kept) + 1)
 
     def select(
         self, now: float, oracle: str, selection: Ticket, request: Select, age: float
     ) -> None:
-        self._round = number = len(self.ledger.kept) + request.tentative
-        where, ticket = (now, now, self.name, "select", oracle, number), selection.ticket
-        score, bar = _finite(request.score), _finite(request.bar)
-        self._add(Event(*where, selection.position, None, ticket, score=score, bar=bar, age=age))
+        """The agent selected an element that had been held for `age` seconds."""
+        self._round = len(self.ledger.kept) + request.tentative
+        self._add(
+            now,
+            now,
+            "select",
+            self._round,
+            peer=oracle,
+            element=selection.position,
+            ticket=selection.ticket,
+            score=_finite(request.score),
+            bar=_finite(request.bar),
+            age=age,
+        )
         if not request.tentative:
-            self.keep(now, ticket)
+            self.keep(now, selection.ticket)
 
     def keep(self, now: float, ticket: int) -> None:
-        self._add(Event(now, now, self.name, "keep", round=len(self.ledger.kept), ticket=ticket))
+        """A selection joined the output."""
+        self._add(now, now, "keep", len(self.ledger.kept), ticket=ticket)
 
     def wait(self, began: float, now: float, ticket: int) -> None:
-        """A wait for responses, of which `ticket` came last."""
+        """The agent waited for responses, of which `ticket` came last."""
         if now > began:
-            self._add(Event(began, now, self.name, "wait", round=self._round, ticket=ticket))
-
-    def miss(self, began: float, now: float, count: int) -> None:
-        first = self.ledger.position
-        self.ledger.missed += count
-        self._add(Event(began, now, self.name, "miss", None, self._round, first, count))
+            self._add(began, now, "wait", self._round, ticket=ticket)
 
     def note(self, now: float, text: str) -> None:
-        self._add(Event(now, now, self.name, "note", round=self._round, detail=text))
+        """The agent made a remark about its run."""
+        self._add(now, now, "note", self._round, detail=text)
 
     def think(self, now: float, seconds: float) -> None:
-        self._add(Event(now, now + seconds, self.name, "think", round=self._round))
+        """The agent begins a pause."""
+        self._add(now, now + seconds, "think", self._round)
 
     def end(self, now: float, reason: str | None, departed: int | None) -> None:
-        self._add(Event(now, now, self.name, "end", count=departed, detail=reason or "finished"))
+        """The run ended, with `departed` elements gone unselected from the hold."""
+        self.trace.log(now, self.name, "end", count=departed, detail=reason or "finished")
 
-    def _add(self, event: Event) -> None:
-        self._watching = None
-        self.trace.add(event)
+    def _add(self, time: float, end: float, kind: str, round: int, **fields: Any) -> None:
+        self._last_watch = None
+        self.trace.events.append(Event(time, end, self.name, kind, round=round, **fields))
 
 
 def _finite(number: float | None) -> float | None:

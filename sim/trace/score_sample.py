@@ -9,14 +9,17 @@ from poolstream.agents.elements import Array, Elements
 _MOST = 200
 
 
-class Passing:
-    """Keeps evenly spaced elements, and spaces them wider as the wait goes on."""
+class ScoreSample:
+    """Scores evenly spaced elements from position `first` on, and spaces them wider in time."""
 
     def __init__(self, scores: Callable[[Elements], Array], first: int):
-        self._scores, self._first, self._stride = scores, first, 1
+        self._scores = scores
+        self._first = first
+        self._stride = 1
         self._kept = np.empty((0, 3))
 
     def add(self, block: Elements, times: Array) -> None:
+        """Take in the next elements, which arrive at `times`."""
         while block.index.item(-1) - self._first > _MOST * self._stride:
             self._stride *= 2
         due = self._is_due(block.index)
@@ -26,8 +29,12 @@ class Passing:
 
     def __iter__(self) -> Iterator[tuple[float, int, float]]:
         """The time, position and score of each."""
-        kept = self._kept[np.isfinite(self._kept[:, 2])].tolist()
-        return ((time, int(position), score) for time, position, score in kept)
+        for time, position, score in self._kept.tolist():
+            if np.isfinite(score):
+                yield time, int(position), score
 
     def _is_due(self, positions: Array) -> Array:
         return np.asarray((positions - self._first) % self._stride == 0)
+
+
+Passing = ScoreSample  # OLD

@@ -13,7 +13,7 @@ from poolstream.scenarios import Scenario, Study, Trial
 from poolstream.scenarios.cli.screen import Forecast
 from poolstream.sim import Feed, Oracle, Poisson, Regular, Sampler, Schedule, simulate
 from poolstream.sim.demo import highest, uniform
-from poolstream.sim.source.chunks import FAR, chunks
+from poolstream.sim.source.chunks import RANDOM_ACCESS_FROM, chunks
 from tests.problems import LEVEL
 from tests.sim.test_world import scripted
 
@@ -46,7 +46,11 @@ def test_passing_over_unseen_elements_changes_nothing(arrivals, hold):
 
 
 def test_the_far_stream_is_poisson_and_independent_with_the_tags_of_a_live_run():
-    far = [c for c in islice(chunks([Feed(uniform, Poisson(5))], 0), 400) if c.stop >= FAR]
+    far = [
+        c
+        for c in islice(chunks([Feed(uniform, Poisson(5))], 0), 400)
+        if c.stop >= RANDOM_ACCESS_FROM
+    ]
     gaps = np.diff(np.concatenate([chunk.times for chunk in far[:20]]))
     assert stats.kstest(gaps, "expon", (0, 0.2)).pvalue > LEVEL
     lengths = np.diff([chunk.times[-1] for chunk in far])

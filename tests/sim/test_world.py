@@ -223,7 +223,7 @@ def test_memory_and_events_do_not_grow_with_the_stream():
     source = world.source(Feed(uniform))
     world.agent(Wait(highest, 10, 2), source, world.oracle(), max_elements=3_000_000)
     world.run()
-    assert len(source._held) <= 3
+    assert len(source.buffer.chunks) <= 3
     assert len(world.trace) < 10
 
 

@@ -1,0 +1,102 @@
+"""The hold: elements stay selectable for a time after they arrive."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import simpy
+
+from poolstream.agents.elements import Array, Elements, item
+from poolstream.sim.actor import SLACK
+from poolstream.sim.source.buffer import ChunkBuffer
+from poolstream.sim.source.chunks import Chunk
+from poolstream.sim.times import Times
+
+
+def with_holds(chunks: Iterator[Chunk], hold: Times, rng: np.random.Generator) -> Iterator[Chunk]:
+    """The chunks, with the time at which each element leaves."""
+    for chunk in chunks:
+        n = len(chunk.times)
+        if hold.is_by_element:
+            xs = chunk.elements.xs
+            chunk.leaves = chunk.times + [hold.draw(rng, item(xs, offset)) for offset in range(n)]
+        else:
+            chunk.leaves = chunk.times + hold.draw_many(rng, n)
+        yield chunk
+
+
+@dataclass(eq=False)
+class Positions:
+    """Some `positions` before `stop`. It stands for a `range` where they have gaps."""
+
+    positions: Array
+    stop: int
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __contains__(self, position: object) -> bool:
+        return position in self.positions
+
+
+class HeldElements:
+    """Which of a source's elements have not left yet.
+
+    Args:
+        env: The simulation.
+        buffer: The source's elements.
+        seconds: How long every element stays, or None if that varies.
+
+    Attributes:
+        taken: The positions that agents have selected, if the source is exclusive.
+    """
+
+    def __init__(self, env: simpy.Environment, buffer: ChunkBuffer, seconds: float | None):
+        self.taken: set[int] = set()
+        self._env = env
+        self._buffer = buffer
+        self._seconds = seconds
+
+    def positions(self, start: int, stop: int) -> range | Positions:
+        """The positions from `start` to before `stop` that can still be selected."""
+        now = self._env.now * (1 - SLACK)
+        if self._seconds is not None and not self.taken:
+            first = max(self._buffer.position_at(now - self._seconds, 0), start)
+            return range(min(first, stop), stop)
+        staying = [chunk.elements.index[chunk.leaves >= now] for chunk in self._buffer.chunks]
+        positions = np.concatenate([[stop], *staying])
+        if self.taken:
+            positions = positions[~np.isin(positions, list(self.taken))]
+        return Positions(_between(positions, start, stop), stop)
+
+    def newest_first(self, held: range | Positions) -> Iterator[Elements]:
+        """Blocks of the elements at some held positions."""
+        for chunk in self._buffer.chunks[::-1]:
+            stop = min(held.stop, chunk.stop)
+            if isinstance(held, Positions):
+                yield chunk.elements[_between(held.positions, chunk.start, stop) - chunk.start]
+            elif (first := max(chunk.start, held.start)) < stop:
+                yield chunk.elements[first - chunk.start : stop - chunk.start]
+
+    def find(self, position: int) -> tuple[Chunk, Elements] | None:
+        """An element that has arrived and its chunk, unless it has left."""
+        chunk = self._buffer.chunk_from(position)
+        if chunk is None or position < chunk.start:
+            return None
+        offset = position - chunk.start
+        if chunk.leaves.item(offset) < self._env.now * (1 - SLACK):
+            return None
+        return chunk, chunk.elements[offset : offset + 1]
+
+    def departed(self, stop: int, selected: Iterable[int]) -> int | None:
+        """How many elements before `stop` left unselected. None if there is no hold."""
+        if self._seconds == 0:
+            return None
+        held = self.positions(0, stop)
+        chosen = self.taken.union(selected)
+        chosen_and_gone = sum(position < stop and position not in held for position in chosen)
+        return stop - len(held) - chosen_and_gone
+
+
+def _between(positions: Array, start: int, stop: int) -> Array:
+    return np.asarray(positions[(positions >= start) & (positions < stop)])

@@ -1,0 +1,31 @@
+"""The actor graph: who talks to whom, over which channel."""
+
+from typing import TYPE_CHECKING
+
+from poolstream.sim.trace.events import Trace
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+_ROLES: dict[str | None, tuple[str, str]] = {
+    "feed": ("feed", "source"),
+    "elements": ("source", "agent"),
+    "lookahead": ("source", "agent"),
+    "selections": ("agent", "oracle"),
+    "responses": ("oracle", "agent"),
+    "reports": ("oracle", "monitor"),
+}
+"""The roles of the sender and the receiver on each kind of channel."""
+
+
+def graph_of(trace: Trace) -> "nx.MultiDiGraph":
+    """The actors in a trace. Nodes have a `role`, and each edge's key is its channel."""
+    import networkx as nx
+
+    graph = nx.MultiDiGraph()
+    for link in trace.of("link"):
+        sender, receiver = _ROLES[link.detail]
+        graph.add_node(link.actor, role=sender)
+        graph.add_node(link.peer, role=receiver)
+        graph.add_edge(link.actor, link.peer, key=link.detail)
+    return graph
