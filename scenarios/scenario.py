@@ -1,7 +1,7 @@
 """What a scenario provides. Agents, studies, verdicts and reports are the same for all of them."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import Field, dataclass, make_dataclass
 from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, Self
@@ -22,6 +22,11 @@ from poolstream.sim.study.summary import Metric
 __all__ = ["Actors", "Metric", "Scenario", "Trial", "digest"]
 
 Outcome = Callable[[list[Pair]], float]
+
+_ARGUMENTS = {"label_cost": "price", "label_spread": "spread", "label_loss": "loss"}
+"""The settings that `Oracle` and `Staff` have other names for."""
+
+_OF_ORACLE = ("annotators", "staff", "label_time", "decline", "max_wait", "expiry", *_ARGUMENTS)
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,7 @@ class Actors(NamedTuple):
 
     @property
     def desks(self) -> Sequence[Desk]:
+        """The oracles, in the order in which a selection passes them."""
         return self.oracle if isinstance(self.oracle, Sequence) else [self.oracle]
 
 
@@ -90,6 +96,9 @@ class Scenario:
         agents: Agents of its own, by name.
         other_rules: Values of its `rule` option that a plan tries beside the default.
         runs: The replications to make by default.
+        world_settings: The settings of the world, such as `hold`, that its own `build_world` reads
+            from `settings`. Others are refused, but for those that `usual_source` and
+            `usual_oracle` take.
         outcome: A `Metric`, or several, for outcomes that have a range or are better when lower.
             The first is the headline. Without any, that is the trial's first outcome.
         about: What users are told about the data.
@@ -108,6 +117,7 @@ class Scenario:
     other_rules: ClassVar[Sequence[str]] = ()
     runs: ClassVar[int] = 100
 
+    world_settings: Collection[str] = ()
     outcome: Metric | Sequence[Metric] = ()
     about: Sequence[str] = ()
     facts: Mapping[str, Any] = {}
@@ -117,7 +127,8 @@ class Scenario:
     rate: float | None = None
 
     def __init__(self, settings: Any, data: Any):
-        self.settings, self.data = settings, data
+        self.settings = settings
+        self.data = data
 
     @classmethod
     def make(cls, settings: Any, data: Any) -> Self:
@@ -127,6 +138,7 @@ class Scenario:
         return scenario
 
     def __init_subclass__(cls) -> None:
+        """Put the subclass's own options and defaults into its `options`."""
         own = {name: value for name, value in vars(cls).items() if isinstance(value, Field)}
         if taken := own.keys() & vars(Scenario).keys():
             raise InputError(f"a scenario's option cannot be named {min(taken)!r}")
@@ -138,7 +150,9 @@ class Scenario:
             fields = [(name, Any, declared) for name, declared in own.items()]
             base = cls.options
             made = make_dataclass("options", fields, bases=(base,), frozen=True, eq=False)
-            made.__module__, made.__qualname__ = cls.__module__, f"{cls.__qualname__}.options"
+            # Pickle finds the class by these names, so settings can go to workers.
+            made.__module__ = cls.__module__
+            made.__qualname__ = f"{cls.__qualname__}.options"
             cls.options = made
             cls.options.defaults = {**base.defaults, **cls.defaults}
         for name in own:
@@ -162,37 +176,34 @@ class Scenario:
 
     def usual_source(self, world: World, trial: Trial) -> Source:
         """Add the source that the settings describe."""
-        s = self.settings
-        feeds = trial.feeds or [Feed(trial.stream, arrivals_at(s.rate, s))]
-        return world.source(*feeds, hold=s.hold, exclusive=s.exclusive)
+        self.world_settings = {*self.world_settings, "rate", "arrivals", "hold", "exclusive"}
+        settings = self.settings
+        feeds = trial.feeds or [Feed(trial.stream, arrivals_at(settings.rate, settings))]
+        return world.source(*feeds, hold=settings.hold, exclusive=settings.exclusive)
 
     def usual_oracle(self, trial: Trial, **changes: Any) -> Oracle:
         """The oracle that the settings describe, but for `changes` to its arguments."""
-        named = {"annotators": "annotators", "staff": "staff", "price": "label_cost"}
-        named |= {"label_time": "label_time", "spread": "label_spread", "loss": "label_loss"}
-        named |= {"decline": "decline", "max_wait": "max_wait", "expiry": "expiry"}
-        given = {
-            key: getattr(self.settings, name) for key, name in named.items() if key not in changes
-        }
+        used = [name for name in _OF_ORACLE if _argument(name) not in changes]
+        self.world_settings = {*self.world_settings, *used}
+        given = {_argument(name): getattr(self.settings, name) for name in used}
         if given.get("staff"):
             given["staff"] = [_staff(entry, trial) for entry in given["staff"]]
-        return Oracle(**{"respond": trial.respond, **given, **changes})
+        given["respond"] = trial.respond
+        return Oracle(**given | changes)
+
+
+def _argument(setting: str) -> str:
+    return _ARGUMENTS.get(setting, setting)
 
 
 def _staff(entry: Mapping[str, Any], trial: Trial) -> Staff:
-    noise = entry.get("label_noise")
-    if noise is not None and not (trial.classes and isinstance(trial.respond, LabelNoise | None)):
-        raise InputError("staff: label_noise needs a scenario whose responses are classes")
-    return Staff(
-        entry.get("name"),
-        entry.get("shift"),
-        entry.get("label_time"),
-        spread=entry.get("label_spread"),
-        price=entry.get("label_cost"),
-        respond=None if noise is None else LabelNoise(noise, trial.classes),
-        loss=entry.get("label_loss"),
-        count=entry["count"],
-    )
+    """The people whom a `[[staff]]` table describes."""
+    given = {_argument(name): entry[name] for name in entry}
+    if "label_noise" in given:
+        if not (trial.classes and isinstance(trial.respond, LabelNoise | None)):
+            raise InputError("staff: label_noise needs a scenario whose responses are classes")
+        given["respond"] = LabelNoise(given.pop("label_noise"), trial.classes)
+    return Staff(**given)
 
 
 def digest(*frames: Any) -> str:

@@ -33,4 +33,5 @@ def find_scenario(scenario: Any) -> type[Scenario]:
 
 
 def all_options() -> list[type[Settings]]:
+    """The settings of each built-in scenario."""
     return [find_scenario(name).options for name in SCENARIOS]

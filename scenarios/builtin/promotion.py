@@ -26,8 +26,8 @@ from poolstream.scenarios.scenario import Metric, Scenario, Trial, digest
 from poolstream.scenarios.settings import Settings
 from poolstream.sim import Run, Table, Words
 
-WORLDS = 100
-MAX_NODES = 200_000
+_WORLDS = 100
+_MAX_NODES = 200_000
 _MAX_PAIRS = 50_000_000
 
 
@@ -51,16 +51,21 @@ class NetworkSource(Format):
 
 @dataclass(frozen=True, eq=False)
 class PromotionSettings(NetworkSource, Settings):
+    """The usual settings, and the network's."""
+
     defaults: ClassVar = {"pool_size": 200, "budget": 10}
 
 
 class Cascades:
-    """Independent cascades on a graph whose nodes are numbered in the order of their names."""
+    """Independent cascades on a graph whose nodes are numbered in the order of their names.
+
+    Arc i leads from `tails[i]` to `heads[i]`, and passes the item on with `chances[i]`.
+    """
 
     def __init__(self, graph: nx.Graph, probability: float):
-        if not 2 <= len(graph) <= MAX_NODES:
+        if not 2 <= len(graph) <= _MAX_NODES:
             raise InputError(
-                f"the graph has {len(graph):,} nodes; from 2 to {MAX_NODES:,} can be used"
+                f"the graph has {len(graph):,} nodes; from 2 to {_MAX_NODES:,} can be used"
             )
         self.names = sorted(graph, key=lambda name: (len(str(name)), str(name)))
         number = {name: i for i, name in enumerate(self.names)}
@@ -76,7 +81,8 @@ class Cascades:
 
     def __call__(self, visitor: int, _: Any, rng: np.random.Generator) -> frozenset[int]:
         """The adopters of one cascade."""
-        adopters, waiting = {visitor}, [visitor]
+        adopters = {visitor}
+        waiting = [visitor]
         while waiting:
             node = waiting.pop()
             out = slice(self._starts[node], self._starts[node + 1])
@@ -97,13 +103,15 @@ class NewReach(Utility):
     skips_copies = True
 
     def __init__(self, cascades: Cascades):
-        n, rng = len(cascades.names), np.random.default_rng(0)
-        once = cascades.directed | (cascades.tails < cascades.heads)
-        tails, heads, chances = cascades.tails[once], cascades.heads[once], cascades.chances[once]
-        groups, reaches, start = [], [], 0
-        for _ in range(WORLDS):
-            live = rng.random(len(chances)) < chances
-            group, reach = _reach(n, tails[live], heads[live], cascades.directed)
+        rng = np.random.default_rng(0)
+        # An undirected edge has two arcs, and is drawn once.
+        edges = np.flatnonzero(cascades.directed | (cascades.tails < cascades.heads))
+        groups = []
+        reaches = []
+        start = 0
+        for _ in range(_WORLDS):
+            live = edges[rng.random(len(edges)) < cascades.chances[edges]]
+            group, reach = _reach(cascades, live)
             groups.append(group + start)
             reaches.append(reach)
             start += reach.shape[0]
@@ -118,15 +126,16 @@ class NewReach(Utility):
         return lambda visitors: new[self._groups[visitors]].mean(axis=1)
 
 
-def _reach(n: int, tails: Array, heads: Array, directed: bool) -> tuple[Array, Any]:
-    """Each node's group, and a matrix of the nodes that each group reaches."""
-    edges = _matrix(tails, heads, (n, n))
-    count, group = connected_components(edges, directed=directed, connection="strong")
+def _reach(cascades: Cascades, live: Array) -> tuple[Array, Any]:
+    """Each node's group, and a matrix of the nodes that each group reaches by the `live` arcs."""
+    n = len(cascades.names)
+    edges = _matrix(cascades.tails[live], cascades.heads[live], (n, n))
+    count, group = connected_components(edges, cascades.directed, connection="strong")
     reach = frontier = _matrix(group, np.arange(n), (count, n))
-    while directed and frontier.nnz:
+    while cascades.directed and frontier.nnz:
         frontier = (frontier @ edges) > reach
         reach = reach + frontier
-        if reach.nnz * WORLDS > _MAX_PAIRS + n * WORLDS:
+        if reach.nnz * _WORLDS > _MAX_PAIRS + n * _WORLDS:
             raise InputError("cascades on this directed graph are too large; lower the probability")
     return group, reach
 
@@ -136,6 +145,8 @@ def _matrix(rows: Array, columns: Array, shape: tuple[int, int]) -> Any:
 
 
 class Network(NamedTuple):
+    """A loaded graph, its rule, and what to tell users of it."""
+
     cascades: Cascades
     rule: NewReach
     facts: dict[str, Any]
@@ -143,6 +154,8 @@ class Network(NamedTuple):
 
 
 class Promotion(Scenario):
+    """Visitors are the nodes of a graph, drawn uniformly. The outcome is how many people adopt."""
+
     options = PromotionSettings
     reads = NetworkSource
     runs = 400
@@ -151,10 +164,8 @@ class Promotion(Scenario):
     @classmethod
     def load(cls, source: NetworkSource) -> Network:
         graph = _graph(source)
-        cascades, remarks = (
-            Cascades(graph, source.probability),
-            list(graph.graph.get("remarks", [])),
-        )
+        cascades = Cascades(graph, source.probability)
+        remarks = list(graph.graph.get("remarks", []))
         if columns := graph.graph.get("columns"):
             chance = f"in {columns[2]!r}" if len(columns) == 3 else f"{source.probability:g}"
             remarks.append(
@@ -184,7 +195,8 @@ class Promotion(Scenario):
         ]
 
     def trial(self, seed: int) -> Trial:
-        return Trial(self._rule, self._table, _adopters, self._cascades, rows=len(self._table))
+        table = self._table
+        return Trial(self._rule, table, outcome=_adopters, respond=self._cascades, rows=len(table))
 
     def picture(self, run: Run, ax: Any) -> None:
         from poolstream.scenarios.builtin.pictures import cascades

@@ -39,6 +39,8 @@ class ReadingsSource(Format):
 
 @dataclass(frozen=True, eq=False)
 class SensorSettings(ReadingsSource, Settings):
+    """The usual settings, and those of the readings."""
+
     defaults: ClassVar = {"pool_size": 30, "budget": 5}
 
 
@@ -78,12 +80,14 @@ class Field:
         return float(np.sqrt(np.nanmean(self.squared_errors(output))))
 
     def squared_errors(self, output: list[Pair]) -> Array:
+        """The error of each held-out reading, as predicted from the sensors that worked then."""
         sensors = np.array(sorted({site for site, _ in output}), np.intp)
         working = ~np.isnan(self._held_out[:, sensors])
         predicted = np.zeros_like(self._held_out)
         patterns, which = np.unique(working, axis=0, return_inverse=True)
         for number, pattern in enumerate(patterns):
-            hours, sites = which.ravel() == number, sensors[pattern]
+            hours = which.ravel() == number
+            sites = sensors[pattern]
             weights = _weights(self.covariance, sites)
             predicted[hours] = self._held_out[hours][:, sites] @ weights
         return np.asarray((predicted - self._held_out) ** 2)
@@ -107,6 +111,8 @@ def _covariance(centred: Array) -> Array:
 
 
 class Readings(NamedTuple):
+    """A column for each site. The last `held` rows are held out."""
+
     frame: pd.DataFrame
     held: int
     left_out: dict[str, LeftOut]
@@ -114,6 +120,8 @@ class Readings(NamedTuple):
 
 
 class Sensors(Scenario):
+    """Sites pass in random order. The outcome is the error at all sites, so lower is better."""
+
     options = SensorSettings
     reads = ReadingsSource
     runs = 1000
@@ -123,9 +131,10 @@ class Sensors(Scenario):
     def load(cls, source: ReadingsSource) -> Readings:
         if source.data is None:
             source.require_only("holdout", why="the field is generated")
-        frame, left_out = (
-            (_generated(), {}) if source.data is None else read_readings(source.data, source)
-        )
+            frame = _generated()
+            left_out: dict[str, LeftOut] = {}
+        else:
+            frame, left_out = read_readings(source.data, source)
         held = max(round(source.holdout * len(frame)), 1)
         if len(frame) - held < 2:
             raise InputError(f"{len(frame)} readings, {held} held out, leave too few to learn from")
@@ -153,7 +162,8 @@ class Sensors(Scenario):
             f" out. With no sensor the error is {blind:.3g}."
         ]
         if left_out:
-            about.append(f"Left out: {', '.join(f'{k!r} ({why})' for k, why in left_out.items())}.")
+            listed = ", ".join(f"{site!r} ({why})" for site, why in left_out.items())
+            about.append(f"Left out: {listed}.")
         rank = np.linalg.matrix_rank(self._field.covariance, rtol=_SPENT, hermitian=True)
         if rank < settings.budget:
             about.append(
@@ -167,8 +177,9 @@ class Sensors(Scenario):
     def picture(self, run: Run, ax: Any) -> None:
         from poolstream.scenarios.builtin.pictures import sites
 
-        errors = np.sqrt(np.ma.masked_invalid(self._field.squared_errors(run.output)).mean(axis=0))
-        sites(ax, self._field.covariance, errors.filled(0), [site for site, _ in run.output])
+        squared = np.ma.masked_invalid(self._field.squared_errors(run.output))
+        errors = np.sqrt(squared.mean(axis=0)).filled(0)
+        sites(ax, self._field.covariance, errors, [site for site, _ in run.output])
 
 
 def _generated() -> pd.DataFrame:

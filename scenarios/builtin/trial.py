@@ -16,15 +16,15 @@ from poolstream.scenarios.options import option
 from poolstream.scenarios.scenario import Actors, Scenario, Trial
 from poolstream.sim import DECLINED, Oracle, Sampler, Words, World
 
-HIGH_RISK = 0.4
+_HIGH_RISK = 0.4
 
 
 def _patients(rng: np.random.Generator, n: int) -> tuple[Array, Array]:
     risks = rng.beta(2, 5, n)
-    return risks, risks > HIGH_RISK
+    return risks, risks > _HIGH_RISK
 
 
-def riskiest(history: list[Pair]) -> Any:
+def _riskiest(history: list[Pair]) -> Any:
     return lambda risks: risks
 
 
@@ -32,11 +32,14 @@ def _outcomes(enrolled: list[Pair]) -> dict[str, float]:
     return {
         "events": sum(risk for risk, _ in enrolled),
         "enrolled": len(enrolled),
-        "misgraded": sum(is_high != (risk > HIGH_RISK) for risk, is_high in enrolled),
+        "misgraded": sum(is_high != (risk > _HIGH_RISK) for risk, is_high in enrolled),
     }
 
 
 class Recruitment(Scenario):
+    """Recruitment through two oracles in turn: the telephone screen, and then the clinic."""
+
+    world_settings = ("decline",)
     words = Words("patients", "nurses", "assessments", "enrolments")
     about = (
         "Generated patients. An event is expected of each enrolled one with the patient's risk.",
@@ -52,16 +55,26 @@ class Recruitment(Scenario):
         "decline": 0.25,
         "max_wait": "expon(scale=3d)",
         "staff": [
-            {"name": "senior", "shift": "Mon-Fri 08:00-12:00", "label_time": "1h"}
-            | {"label_cost": 90, "label_noise": 0.02},
-            {"name": "junior", "shift": "Mon-Thu 12:00-17:00", "label_time": "2h"}
-            | {"label_cost": 60, "label_noise": 0.1},
+            {
+                "name": "senior",
+                "shift": "Mon-Fri 08:00-12:00",
+                "label_time": "1h",
+                "label_cost": 90,
+                "label_noise": 0.02,
+            },
+            {
+                "name": "junior",
+                "shift": "Mon-Thu 12:00-17:00",
+                "label_time": "2h",
+                "label_cost": 60,
+                "label_noise": 0.1,
+            },
         ],
     }
     ineligible: float = option(0.15, v.share, "The share of patients whom the screen turns away.")
 
     def trial(self, seed: int) -> Trial:
-        return Trial(UtilityRule(riskiest), Sampler(_patients), _outcomes, classes=(False, True))
+        return Trial(UtilityRule(_riskiest), Sampler(_patients), _outcomes, classes=(False, True))
 
     def build_world(self, world: World, trial: Trial) -> Actors:
         def screen(risk: float, grade: bool, rng: np.random.Generator) -> Any:

@@ -9,6 +9,7 @@ from poolstream.sim import Oracle, Poisson, Sampler, simulate
 
 
 def draw(rng: np.random.Generator, n: int) -> tuple[Array, Array]:
+    """The stream: numbers from 0 to 1, whose response turns at 0.37."""
     xs = rng.random(n)
     return xs, xs > 0.37
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from poolstream.agents import Agent
 from poolstream.agents.elements import Array
 from poolstream.agents.seeds import replication_seed
 from poolstream.scenarios.paper import small_problem
 from poolstream.scenarios.paper.chart import Chart
 from poolstream.scenarios.paper.evidence import ClaimRow, Evidence, law_is
-from poolstream.scenarios.studies.results import values_of
 from poolstream.scenarios.studies.study import Study
 from poolstream.sim import Run, simulate
 from poolstream.sim.demo import uniform
@@ -56,7 +57,7 @@ class Experiment:
         """Return a metric's value in each run of an agent on a built-in scenario."""
         (cell,) = Study(scenario, agents=agent, seed=self.seed).cells
         runs = [cell.replicate(i, curves=False)[0] for i in range(len(self.seeds(count)))]
-        return values_of(runs, metric)
+        return np.array([run.value(metric) for run in runs], float)
 
 
 def positions(run: Run) -> list[int]:

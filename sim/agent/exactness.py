@@ -1,8 +1,8 @@
 """Every reason why a run's output may not have the pool's law.
 
 The proofs need an i.i.d. stream, responses that depend only on their element, and a run that goes
-on to its end. `caveats` follow from an agent's own source and oracles. Doubts follow from its
-options and from the other agents, so the world adds them to the agent's port.
+on to its end. Some reasons follow from an agent's own source and oracles. Its `doubts` follow from
+its options and from the other agents, so the world adds them to the agent's port.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -10,17 +10,14 @@ from itertools import permutations
 from typing import Protocol
 
 from poolstream.agents.agent import Agent, Guarantee, Role, Setting
-from poolstream.agents.algorithms.general import General
-from poolstream.agents.algorithms.swap import Swap
-from poolstream.agents.episodes.chain import UNSPENT
 from poolstream.agents.errors import InputError
-from poolstream.agents.protocol import RELAXED
-from poolstream.agents.rule import Utility
+from poolstream.agents.protocol import Notes
 from poolstream.sim.oracle.actor import Desk
 from poolstream.sim.oracle.staff import LabelNoise, Oracle, Team
 from poolstream.sim.source.actor import Source
 from poolstream.sim.source.arrivals import Poisson, Schedule, Timestamps
 from poolstream.sim.source.chunks import Feed
+from poolstream.sim.trace.words import Words  # OLD
 
 _WITHIN = "within P(unfinished) of the pool's law"
 """A run with a limit equals the run without it unless it is cut short, which bounds the total
@@ -45,38 +42,48 @@ def claim(guarantee: Guarantee, *, is_limited: bool) -> str:
     return guarantee.replace("exact", _WITHIN)
 
 
-def why_not_exact(
-    agent: Agent, caveats: list[str], notes: Sequence[str], *, is_finished: bool
-) -> list[str]:
-    """All reasons against a run that has ended, given its world's caveats and its notes."""
+def why_not_exact(port: _Connected, notes: Sequence[str], *, is_finished: bool) -> list[str]:
+    """All reasons against a run that has ended with these notes."""
     reasons = []
-    if RELAXED in notes:
+    if Notes.RELAXED in notes:
         reasons.append("patience ran out")
-    elif not agent.exact:
-        reasons.append(f"the agent is {agent.guarantee}")
-    reasons += caveats
-    if UNSPENT in notes:
-        reasons.append(UNSPENT)
+    elif not port.agent.exact:
+        reasons.append(f"the agent is {port.agent.guarantee}")
+    reasons += caveats_of(port)
+    if Notes.UNSPENT in notes:
+        reasons.append(Notes.UNSPENT.value)
     if not is_finished:
         reasons.append("the run is unfinished")
     return reasons
 
 
-def caveats(agent: Agent, source: Source, oracles: Sequence[Oracle]) -> Iterator[str]:
-    """The reasons that lie in an agent's own source and oracles."""
+def caveats_of(port: _Connected) -> list[str]:
+    """What in its world keeps even an exact agent from the pool's law, in that world's words."""
+    oracles = [desk.oracle for desk in port.desks]
+    own = [_in_words(port, why) for why in _own_caveats(port.agent, port.source, oracles)]
+    return own + port.doubts
+
+
+def caveats(agent: Agent, source: Source, oracles: Sequence[Oracle]) -> list[str]:  # OLD
+    return [Words().format(why) for why in _own_caveats(agent, source, oracles)]  # OLD
+
+
+def _own_caveats(agent: Agent, source: Source, oracles: Sequence[Oracle]) -> Iterator[str]:
     if any(getattr(feed.stream, "in_order", False) for feed in source.feeds):
         yield "the stream comes in a fixed order"
     if len(source.feeds) > 1 and not all(map(is_steady, source.feeds)):
         yield "the mix of feeds changes over time"
     if source.is_exclusive and source.agents > 1:
-        yield "other agents take elements from the same source"
-    if isinstance(agent, Swap) and source.hold:
+        yield "other agents take {elements} from the same source"
+    if source.hold and _emulates_with_hold(agent):
         if source.hold.is_by_element:
-            yield "how long an element stays depends on the element"
+            yield "how long {an_element} stays depends on the {element}"
         if any(team.times.is_by_element for oracle in oracles for team in oracle.teams):
-            yield "how long a label takes depends on the element, and decides what is still held"
+            yield (
+                "how long {a_label} takes depends on the {element}, and decides what is still held"
+            )
     if any(map(_is_uneven, oracles)):
-        yield "annotators differ in skill, so a response depends on who is free"
+        yield "{annotators} differ in skill, so a response depends on who is free"
     if any(oracle.patience or oracle.expiry for oracle in oracles):
         yield "a selection can wait too long, so whether it is answered depends on the queue"
 
@@ -88,6 +95,7 @@ def is_steady(feed: Feed) -> bool:
 
 def doubt(port: _Connected, why: str) -> None:
     """Note a reason once, if the agent has a guarantee to lose."""
+    why = _in_words(port, why)
     if why not in port.doubts and port.agent.guarantee is not Guarantee.NONE:
         port.doubts.append(why)
 
@@ -95,9 +103,9 @@ def doubt(port: _Connected, why: str) -> None:
 def doubt_early_ends(port: _Connected, count_acceptances: bool, has_limit: bool) -> None:
     """Note what can stop an agent before its end."""
     agent = port.agent
-    keeps_order = isinstance(agent.rule, Utility) and not isinstance(agent, General)
-    if count_acceptances and agent.role is Role.EMULATOR and not keeps_order:
-        port.doubts.append("a budget of acceptances stops it before it orders its picks")
+    if count_acceptances and agent.role is Role.EMULATOR and not agent.keeps_order:
+        why = "a budget of acceptances stops it before it orders its {picks}"
+        port.doubts.append(_in_words(port, why))
     if has_limit or any(isinstance(feed.arrivals, Timestamps) for feed in port.source.feeds):
         doubt(port, LIMITED)
 
@@ -116,7 +124,7 @@ def doubt_shared_queues(ports: Collection[_Connected]) -> None:
         for desk in port.desks:
             if desk.needs or any(team.times.fixed != 0 for team in desk.oracle.teams):
                 groups.union(port, desk.needs or desk)
-    shares = "it shares a source and a queue, so what is still {} depends on the elements"
+    shares = "it shares a source and a queue, so what is still {} depends on the {{elements}}"
     for port, other in permutations(ports, 2):
         if port.source is not other.source or groups[port] != groups[other]:
             continue
@@ -124,7 +132,7 @@ def doubt_shared_queues(ports: Collection[_Connected]) -> None:
             doubt(port, "it shares a queue with an agent that sees ahead")
         elif _sees_ahead(port.agent):
             doubt(port, shares.format("ahead"))
-        elif isinstance(port.agent, Swap) and port.source.hold:
+        elif port.source.hold and _emulates_with_hold(port.agent):
             doubt(port, shares.format("held"))
 
 
@@ -141,6 +149,14 @@ def require_no_leak(
                 " the queue would leak the future to it and bias its picks. Give it an oracle of"
                 " its own, or set allow_leak"
             )
+
+
+def _in_words(port: _Connected, template: str) -> str:
+    return port.desks[0].trace.words.format(template)
+
+
+def _emulates_with_hold(agent: Agent) -> bool:
+    return agent.uses_hold and agent.role is Role.EMULATOR
 
 
 def _sees_ahead(agent: Agent) -> bool:

@@ -69,7 +69,7 @@ class Desk:
         self.needs = needs
         self._env = env
         self._key = key
-        self._trace = trace
+        self.trace = trace
         self._rng = cache(lambda purpose: generator(seed, f"{name} {purpose}"))
         self._listeners: list[Channel[Pair]] = []
         self._queue: deque[Submission] = deque()
@@ -209,7 +209,7 @@ class Desk:
             value=team.price,
             response=_in_brief(y),
         )
-        self._trace.events.append(label)
+        self.trace.events.append(label)
         job.paid += team.price
         job.owed = 0.0
         if delay:
@@ -243,7 +243,7 @@ class Desk:
             when(self._env.timeout(delay), action, *arguments)
 
     def _log(self, kind: str, **fields: Any) -> None:
-        self._trace.log(self._env.now, self.name, kind, **fields)
+        self.trace.log(self._env.now, self.name, kind, **fields)
 
 
 def _in_brief(y: Any) -> str:

@@ -128,8 +128,8 @@ class _Comparison:
             agent.rule,
             agent.pool_size,
             agent.budget,
-            batch=getattr(agent, "batch", 1),
-            lag=getattr(agent, "lag", 1),
+            batch=agent.batch,
+            lag=agent.lag,
             reference=agent.reference,
         )
         seed = replication_seed(self.seed, index)

@@ -120,8 +120,8 @@ def analyse(trace: Trace, agent: str | None = None) -> Analysis:
         selected=sum(counts.selected for counts in rounds),
         discarded=sum(counts.discarded for counts in rounds),
         duration=duration,
-        watching=_length(trace.of("watch", agent), end.time),
-        queueing=max(_length(waits, end.time) - labelling, 0.0),
+        watching=_length(trace.of("watch", agent)),
+        queueing=max(_length(waits) - labelling, 0.0),
         labelling=labelling,
         thinking=_length(trace.of("think", agent), end.time),
         annotator_use=min(_share(sum(busy.values()), capacity), 1.0),
@@ -269,9 +269,9 @@ def _rounds(trace: Trace, agent: str, kept: set[int | None]) -> list[RoundCounts
     return rounds
 
 
-def _length(events: list[Event], ended: float) -> float:
-    """The time that some events take, up to the end of the run."""
-    return sum(min(event.end, ended) - event.time for event in events)
+def _length(events: list[Event], until: float = math.inf) -> float:
+    """The time that some events take, up to a moment."""
+    return sum(min(event.end, until) - event.time for event in events)
 
 
 def _share(part: float, whole: float) -> float:

@@ -68,7 +68,7 @@ def _expected(knots: list[Event], times: Array) -> Array:
     """One feed's mean arrivals by each of the times."""
     points = [(knot.lower, knot.value) for knot in knots]
     seconds, counts = np.array([(0, 0), *points], float).T
-    cycles = 0
+    cycles = np.zeros_like(times)
     if knots[0].detail == "cycle":
         cycles, times = np.divmod(times, seconds[-1])
     return np.asarray(cycles * counts[-1] + np.interp(times, seconds, counts))

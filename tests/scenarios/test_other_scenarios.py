@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from poolstream.agents import STOP
-from poolstream.agents.protocol import STOPPED
+from poolstream.agents.protocol import Notes
 from poolstream.scenarios import Study
 from poolstream.scenarios.builtin import SCENARIOS
 from poolstream.scenarios.builtin.promotion import Cascades, NewReach
@@ -81,5 +81,5 @@ def test_more_sensors_than_the_readings_support():
     )
     runs = study.run(runs=3).query("agent != 'first'")
     assert np.isfinite(runs["error"]).all()
-    assert (runs["notes"] == STOPPED).all()
+    assert (runs["notes"] == Notes.STOPPED).all()
     assert "gains run out" in study.cells[0].scenario.about[-1]
