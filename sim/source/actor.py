@@ -163,8 +163,8 @@ class Source:
 
     def _serve(self) -> Behaviour:
         while True:
-            scan = yield self.inbox.get()
-            self._scan(scan)
+            # A variable for the scan would keep a finished run in memory.
+            self._scan((yield self.inbox.get()))
 
     def _scan(self, scan: Scan) -> None:
         """Take a scan as far as it can go at once, and go on when the clock has got there."""
