@@ -66,7 +66,7 @@ def step(live):
     """Offer the next element. Tickets are answered, corrected, skipped and left to expire."""
     now = live.progress.offered
     live.offer((now * now * 7 + now * 3 + now // 5) % 13 % 6, id=f"e{now}", time=now)
-    for ticket in live.selections:
+    for ticket in live.selections_after(0):
         age = now - ticket.time
         if ticket.state == "open" and ticket.ticket % 7 == 3:
             live.skip(ticket.ticket)

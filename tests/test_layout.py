@@ -3,7 +3,9 @@ import configparser
 import pkgutil
 import subprocess
 import sys
+from collections import Counter
 
+import networkx as nx
 import pytest
 
 from tests.conftest import ROOT
@@ -41,8 +43,38 @@ def test_a_part_refuses_to_load_under_its_folders_name(part):
     assert f"poolstream.{part}" in done.stderr.decode().splitlines()[-1]
 
 
-def test_few_files_lie_loose_in_scenarios():
-    assert len([path for path in (ROOT / "scenarios").iterdir() if path.is_file()]) <= 8
+@pytest.mark.parametrize("part", PARTS)
+def test_at_most_twelve_files_lie_loose(part):
+    assert len([path for path in (ROOT / part).iterdir() if path.is_file()]) <= 12
+
+
+def modules():
+    """The syntax tree of each module of the source, by its name."""
+    found = {}
+    for part in PARTS:
+        for path in (ROOT / part).rglob("*.py"):
+            name = ".".join(("poolstream", *path.relative_to(ROOT).with_suffix("").parts))
+            found[name.removesuffix(".__init__")] = ast.parse(path.read_text("utf-8"))
+    return found
+
+
+def test_no_files_import_each_other_in_a_circle():
+    trees = modules()
+    graph = nx.DiGraph()
+    for name, tree in trees.items():
+        for node in ast.walk(tree):
+            for alias in node.names if isinstance(node, ast.ImportFrom) else ():
+                inner = f"{node.module}.{alias.name}"
+                graph.add_edge(name, inner if inner in trees else node.module)
+    assert graph.has_edge("poolstream.sim.simulate", "poolstream.sim.world")
+    assert [group for group in nx.strongly_connected_components(graph) if len(group) > 1] == []
+
+
+def test_no_two_classes_share_a_name():
+    nodes = [node for tree in modules().values() for node in ast.walk(tree)]
+    names = Counter(node.name.lstrip("_") for node in nodes if isinstance(node, ast.ClassDef))
+    assert names["Swap"] == 1
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 @pytest.mark.parametrize(

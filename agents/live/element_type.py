@@ -63,7 +63,7 @@ class ElementType:
         if self.kind is None:
             return replace(self, kind=kind, since=position)
         if kind != self.kind:
-            raise Unlike(f"this element is {kind}, but the first one was {self.kind}")
+            raise Unlike(f"this element is {kind}, but the run's first was {self.kind}")
         return self
 
     def _with_record(self, record: dict[Any, Any], position: int, vectors: bool) -> "ElementType":
