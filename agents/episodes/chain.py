@@ -14,9 +14,8 @@ from poolstream.agents.agent import Agent
 from poolstream.agents.episodes.episode import Driver, Episode, EpisodeStart
 from poolstream.agents.errors import InputError, require_amount
 from poolstream.agents.ledger import Ledger, State, Ticket
+from poolstream.agents.protocol import Notes
 from poolstream.agents.seeds import episode_seed, generator
-
-UNSPENT = "a period ended before its budget was spent"
 
 
 @dataclass
@@ -96,7 +95,7 @@ class Episodes:
             # A period in which nothing happened has its seed too, as on a driver that has a timer.
             state.episodes += max(period - state.period - 1, 0)
             if state.running is not None:
-                self.ledger.note(UNSPENT)
+                self.ledger.note(Notes.UNSPENT)
         if state.period is not None or self.ledger.tickets:
             state.extra = 0
         state.period = period

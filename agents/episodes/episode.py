@@ -17,6 +17,7 @@ from poolstream.agents.protocol import (
     Held,
     Keep,
     Note,
+    Notes,
     Observe,
     Peek,
     Recall,
@@ -25,8 +26,6 @@ from poolstream.agents.protocol import (
     Select,
     Steps,
 )
-
-OVERSPENT = "the agent asked for more labels than a period's budget, and was stopped"
 
 
 class Driver(Protocol):
@@ -189,7 +188,7 @@ class Episode:
 
     def _select(self, request: Select) -> int | None:
         if self._is_capped and self.selected >= self.agent.budget:
-            self.serve(Note(OVERSPENT))
+            self.serve(Note(Notes.OVERSPENT))
             self.has_ended = True
             return None
         if request.element is not None:

@@ -52,27 +52,32 @@ class Watch:
         """Let up to `count` elements go by that are known not to pass, and say how many did."""
         within = self.request.within
         if within is not None and self.seen + count >= within:
-            count, self.done = within - self.seen, True
+            count = within - self.seen
+            self.done = True
         self.seen += count
         return count
 
     def reply(self) -> Elements:
+        """The elements that it has kept."""
         return self.kept[0] if len(self.kept) == 1 else join(self.kept)
 
     def _match(self, block: Elements) -> tuple[Elements | None, int, bool]:
-        where, until, need = self.request.where, self.request.until, self._need
-        if where is None:
-            kept = block if len(block.tags) <= need else block[:need]
+        """What to keep of a block, how many of its elements go by, and whether that is all."""
+        request = self.request
+        if request.where is None:
+            kept = block if len(block) <= self._need else block[: self._need]
         else:
-            hits = _passing(where, block)[:need]
+            hits = _passing(request.where, block)[: self._need]
             if not len(hits):
-                return None, len(block.tags), False
-            kept = block[hits.item(0) : hits.item(0) + 1] if len(hits) == 1 else block[hits]
-        done = len(kept.tags) == need
-        if until is not None and len(ends := _passing(until, kept)):
-            kept, done = kept[: ends[0] + 1], True
-        used = kept.index.item(-1) - block.index.item(0) + 1 if done else len(block)
-        return kept, used, done
+                return None, len(block), False
+            kept = block[hits]
+        is_done = len(kept) == self._need
+        if request.until is not None and len(ends := _passing(request.until, kept)):
+            kept = kept[: ends[0] + 1]
+            is_done = True
+        if is_done:
+            return kept, kept.index.item(-1) - block.index.item(0) + 1, True
+        return kept, len(block), False
 
 
 def recalled(request: Recall, newest_first: Iterable[Elements]) -> Elements:
@@ -82,7 +87,8 @@ def recalled(request: Recall, newest_first: Iterable[Elements]) -> Elements:
     for block in newest_first:
         while need > 0 and len(block):
             size = max(need + need // 16, _SMALLEST_RECALL)
-            block, part = block[:-size], block[-size:]
+            part = block[-size:]
+            block = block[:-size]
             if request.where is not None:
                 part = part[_passing(request.where, part)]
             found.append(part[-need:])

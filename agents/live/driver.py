@@ -39,7 +39,8 @@ class Live:
         hold: The seconds for which an element stays selectable. A pick may then be of an earlier
             element, in any call; `new_picks` and `on_select` give them all.
         period: The seconds after which the budget renews, for ever.
-        expire: The seconds after which the run stops waiting for a ticket's label.
+        expiry: The seconds after which the run stops waiting for a ticket's label.
+        expire: Another spelling of `expiry`.
         known: The (x, y) to start from. The journal keeps them.
         wait_forever: Never give up exactness, though under drift a wait may then not end.
         background: Make every fit on a thread of its own. Picks then depend on how long fits take.
@@ -65,6 +66,7 @@ class Live:
         *,
         hold: float = 0,
         period: float | None = None,
+        expiry: float | None = None,
         expire: float | None = None,
         known: Iterable[Pair] = (),
         wait_forever: bool = False,
@@ -75,7 +77,10 @@ class Live:
         salvage: bool = False,
     ):
         self.agent = agent
-        self._settings = LiveSettings(agent, seed, hold, period, expire, wait_forever)
+        if expiry is not None and expire is not None:
+            raise InputError("give expiry or expire, not both")
+        expiry = expire if expiry is None else expiry
+        self._settings = LiveSettings(agent, seed, hold, period, expiry, wait_forever)
         self._inline = not background
         self._model: tuple[int, Any] = (-1, None)
         self._inbox_read = -math.inf

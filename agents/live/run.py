@@ -19,13 +19,10 @@ from poolstream.agents.live.settings import LiveSettings
 from poolstream.agents.live.state import Awaited, CurrentWait, EpisodeMemory, Record, RunState
 from poolstream.agents.live.stepper import StepLog, Stepper
 from poolstream.agents.live.validation import Validator
-from poolstream.agents.protocol import RELAXED
+from poolstream.agents.protocol import Notes
 
-NEW_POOL = "its picks stand, and the run went on from their labels with a new pool"
-DISAGREED = f"the rule did not repeat the journal's steps; {NEW_POOL}"
-OVERDUE = f"a wait outlasted any that an i.i.d. stream gives; {NEW_POOL}"
-INTERRUPTED = f"a run without a journal was interrupted; {NEW_POOL}"
-SET_BACK = "a time lay far from the others, and the run's clock was set back"
+INTERRUPTED = Notes.INTERRUPTED
+"""The note of a run without a journal that was interrupted in the middle of a change."""
 
 
 class News(NamedTuple):
@@ -118,7 +115,7 @@ class LiveRun:
         self.advance(inline=inline)
         waited = self.ledger.observed - self.state.wait.observed
         if self.stepper and waited > self.settings.longest_wait:
-            self.abandon(OVERDUE, is_drift=True)
+            self.abandon(Notes.OVERDUE, is_drift=True)
             self.advance(inline=inline)
 
     def deliver(self, ticket: Ticket, y: Any, source: str | None = None) -> None:
@@ -147,8 +144,8 @@ class LiveRun:
         """Set the clock back, if the readings show that it is far ahead. Then `tick`."""
         clock = self.state.clock
         if clock.is_overruled(reading, self.settings.clock_tolerance):
-            self.news.append(News(f"{SET_BACK} from {clock.now:.0f} to {reading:.0f}"))
-            self.ledger.note(SET_BACK)
+            self.news.append(News(f"{Notes.SET_BACK} from {clock.now:.0f} to {reading:.0f}"))
+            self.ledger.note(Notes.SET_BACK)
             clock.now = reading
             self._first_reading = reading
             self.state.wait.since = reading
@@ -200,8 +197,10 @@ class LiveRun:
                     break
                 self._begin_episode()
             elif stepper.notes:
-                if stepper.notes.pop() == RELAXED:
-                    self.news.append(News(f"{RELAXED}. The stream has probably drifted", True))
+                if stepper.notes.pop() is Notes.RELAXED:
+                    self.news.append(
+                        News(f"{Notes.RELAXED}. The stream has probably drifted", is_drift=True)
+                    )
             elif stepper.episode.has_ended:
                 self.episodes.end(stepper.episode)
                 self._drop_episode()
@@ -237,7 +236,7 @@ class LiveRun:
             if changed:
                 versions = ", ".join(f"{name} was {version}" for name, version in sorted(changed))
                 advice = f"When it was written, {versions}"
-            self.abandon(DISAGREED, detail=f". In the replay {cause}. {advice}")
+            self.abandon(Notes.DISAGREED, detail=f". In the replay {cause}. {advice}")
 
     def _arrival_time(self, at: float | None) -> float:
         """One element without a time must not throw the clock far beyond all later ones."""
@@ -245,7 +244,7 @@ class LiveRun:
             return at
         now = time.time()
         clock = self.state.clock
-        span = self.settings.period or self.settings.expire
+        span = self.settings.period or self.settings.expiry
         if span and clock.is_callers and clock.now is not None and now - clock.now > span:
             raise InputError(
                 f"this element has no time, and the last one's was {now - clock.now:,.0f} s before"
@@ -292,13 +291,13 @@ class LiveRun:
         One with no time counts from this opening, and one from the future from when the clock
         was set back.
         """
-        if self.settings.expire is None or not self.ledger.open:
+        if self.settings.expiry is None or not self.ledger.open:
             return None
         oldest = next(iter(self.ledger.open.values()))
         issued = oldest.time
         if issued is None or issued > now:
             issued = self._first_reading
-        return oldest if now >= issued + self.settings.expire else None
+        return oldest if now >= issued + self.settings.expiry else None
 
     def _update_wait(self) -> None:
         tickets = []

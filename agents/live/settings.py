@@ -23,7 +23,7 @@ class LiveSettings:
     seed: int
     hold: float
     period: float | None
-    expire: float | None
+    expiry: float | None
     wait_forever: bool
 
     def __post_init__(self) -> None:
@@ -37,8 +37,8 @@ class LiveSettings:
             agent.default_cap()
         except Hopeless as error:
             raise InputError(str(error).removesuffix(error.remedy)) from None
-        if self.expire is not None:
-            require_amount("expire", self.expire, positive=True)
+        if self.expiry is not None:
+            require_amount("expiry", self.expiry, positive=True)
         if self.period is not None:
             require_period(agent, self.period)
         if self.wait_forever and agent.relaxes:
@@ -62,7 +62,7 @@ class LiveSettings:
     @cached_property
     def clock_tolerance(self) -> float:
         """How far a reading may lie behind the clock without casting doubt on it."""
-        spans = [span for span in (self.hold, self.period, self.expire) if span]
+        spans = [span for span in (self.hold, self.period, self.expiry) if span]
         return max(60.0, min(3600.0, *spans)) if spans else math.inf
 
     def checked_time(self, time: float | None) -> float | None:
@@ -71,7 +71,7 @@ class LiveSettings:
             return None
         if isinstance(time, bool) or not (isinstance(time, Real) and -1e300 < time < 1e300):
             raise InputError(f"time must be a number of seconds, not {time!r:.60}")
-        if time > _LATEST and (self.hold or self.period or self.expire):
+        if time > _LATEST and (self.hold or self.period or self.expiry):
             raise InputError(f"time must be in seconds, and {time:.0f} looks like milliseconds")
         return float(time)
 
@@ -89,7 +89,7 @@ class LiveSettings:
             "reference": agent.reference_size,
             "hold": self.hold,
             "period": self.period,
-            "expire": self.expire,
+            "expire": self.expiry,
         }
         record |= {name: value for name, value in optional.items() if value}
         return record | {"seed": int(self.seed)}

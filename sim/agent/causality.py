@@ -23,6 +23,7 @@ def check_causality(agent: Agent, stream: Stream, *, runs: int = 3, **options: A
 
 
 def require_same(name: str, usual: Trace, single: Trace) -> None:
+    """Raise unless a run has the same trace when its blocks hold a `single` element."""
     for first, second in zip_longest(usual.steps(), single.steps()):
         if first != second:
             raise ProtocolError(

@@ -50,7 +50,7 @@ class SimulatedDriver:
         self.oracle_link = OracleLink(env, recorder)
         self._lookahead = None
         if agent.setting is Setting.PRECOGNITIVE:
-            self._lookahead = LookaheadChannel(source, reach=getattr(agent, "reach", None))
+            self._lookahead = LookaheadChannel(source, reach=agent.reach)
 
     @property
     def now(self) -> float:

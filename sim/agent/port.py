@@ -7,9 +7,9 @@ import numpy as np
 import simpy
 
 from poolstream.agents.elements import Elements
-from poolstream.agents.episodes.chain import UNSPENT, Episodes
+from poolstream.agents.episodes.chain import Episodes
 from poolstream.agents.episodes.episode import Episode, Finish
-from poolstream.agents.protocol import RELAXED, Held, Observe, Peek, Predicate, Recall, Select
+from poolstream.agents.protocol import Held, Notes, Observe, Peek, Predicate, Recall, Select
 from poolstream.sim.actor import SLACK
 from poolstream.sim.agent.driver import SimulatedDriver
 from poolstream.sim.agent.exactness import caveats
@@ -211,13 +211,13 @@ class Port:
     def _why_not_exact(self, ending: Ending | None) -> list[str]:
         notes = self._episodes.ledger.notes
         reasons = []
-        if RELAXED in notes:
+        if Notes.RELAXED in notes:
             reasons.append("patience ran out")
         elif not self.agent.exact:
             reasons.append(f"the agent is {self.agent.guarantee}")
         reasons += self.caveats
-        if UNSPENT in notes:
-            reasons.append(UNSPENT)
+        if Notes.UNSPENT in notes:
+            reasons.append(Notes.UNSPENT)
         if ending is not None:
             reasons.append("the run is unfinished")
         return reasons

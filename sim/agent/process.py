@@ -10,13 +10,11 @@ import simpy
 from poolstream.agents.agent import Agent, Role
 from poolstream.agents.episodes.chain import period_of
 from poolstream.agents.episodes.episode import Episode, Finish
-from poolstream.agents.protocol import Await, Keep, Note, Select
+from poolstream.agents.protocol import Await, Keep, Note, Notes, Select
 from poolstream.sim.actor import Behaviour
 from poolstream.sim.agent.port import Port, RunEnded
 from poolstream.sim.agent.request import Request
 from poolstream.sim.run import Ending
-
-RAN_OUT = "offers ran out before enough were accepted"
 
 _OFFERS = 100
 """The most offers that a baseline makes for each acceptance that it needs."""
@@ -123,7 +121,7 @@ class AgentProcess:
         """After an offer, wait until another could not exceed the budget, or none is needed."""
         port = self.port
         if isinstance(request, Finish):
-            port.send(Note(RAN_OUT))
+            port.send(Note(Notes.RAN_OUT))
         while isinstance(request, Select | Keep) and not _is_over(period_end):
             kept = episode.kept
             if sum(ticket not in port.fates for ticket in kept) < port.agent.budget:

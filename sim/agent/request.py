@@ -13,8 +13,9 @@ class Request(simpy.Event):
     """
 
     def __init__(self, env: simpy.Environment, withdraw: Callable[["Request"], None]):
-        self.env, self.callbacks = env, []  # As SimPy's own events do, to save a call.
-        self.asked, self._withdraw = env.now, withdraw
+        super().__init__(env)
+        self.asked = env.now
+        self._withdraw = withdraw
 
     @property
     def is_abandoned(self) -> bool:
@@ -22,6 +23,7 @@ class Request(simpy.Event):
         return not self.callbacks and self.asked < self.env.now
 
     def cancel(self) -> None:
+        """Withdraw it, unless it has fired."""
         if not self.triggered:
             self._withdraw(self)
 

@@ -30,7 +30,7 @@ from poolstream.agents import (
     read_journal,
 )
 from poolstream.agents.live.journal.codec import decode, encode
-from poolstream.agents.live.run import DISAGREED
+from poolstream.agents.protocol import Notes
 from poolstream.sim.demo import highest, uniform
 from tests.conftest import python
 from tests.drivers import elements, feed
@@ -233,7 +233,7 @@ def test_where_replay_disagrees_the_run_goes_on_from_its_labels(fit, path):
         again.respond(2, "b")
     with Live(again.agent, journal=path) as again:
         assert [y for _, y in feed(again, pairs).output][:2] == ["a", "b"]
-        assert (len(again.selections), again.notes) == (4, [DISAGREED])
+        assert (len(again.selections), again.notes) == (4, [Notes.DISAGREED])
 
 
 def test_a_disagreement_does_not_buy_a_pool_of_labels_again(path):

@@ -34,8 +34,7 @@ from poolstream.agents import (
     read_journal,
     theory,
 )
-from poolstream.agents.live.run import OVERDUE
-from poolstream.agents.protocol import RELAXED
+from poolstream.agents.protocol import Notes
 from poolstream.agents.rules import Learner, Spread, Standardise, Uncertainty
 from poolstream.sim import Table, simulate
 from poolstream.sim.demo import highest, uniform
@@ -292,7 +291,7 @@ def test_by_default_a_wait_relaxes_where_one_iid_run_in_a_thousand_would():
         live.offer(-1000.0)
     with pytest.warns(DriftWarning):
         feed(live, ((-x, None) for x in range(1001, 9000)))
-    assert (live.done, live.notes) == (True, [RELAXED])
+    assert (live.done, live.notes) == (True, [Notes.RELAXED])
 
 
 def test_an_agent_that_cannot_relax_takes_a_new_pool():
@@ -304,7 +303,7 @@ def test_an_agent_that_cannot_relax_takes_a_new_pool():
         live.offer_many(block)
         for ticket in live.open_tickets:
             live.respond(ticket, 0)
-    assert (live.done, live.notes) == (True, [OVERDUE])
+    assert (live.done, live.notes) == (True, [Notes.OVERDUE])
 
 
 def test_the_model_is_a_plain_fit_to_the_labels_so_far_and_pickles():

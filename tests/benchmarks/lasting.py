@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from poolstream.agents import Live, QuantileFilter, Swap, UtilityRule
 from poolstream.agents.live.journal import read as contents
-from poolstream.agents.live.run import DISAGREED
+from poolstream.agents.protocol import Notes
 from poolstream.agents.rules import Learner, Standardise, Uncertainty
 from poolstream.agents.scoring.scorer import Scorer
 from poolstream.scenarios.models import logistic
@@ -136,7 +136,7 @@ def _reopen(kind, path):
             start = meter()
             with opened(kind, copy) as live:
                 whole = meter() - start
-                assert DISAGREED not in live.notes
+                assert Notes.DISAGREED not in live.notes
         return whole, spent
 
     times = min((measured(time.process_time) for _ in range(4)), key=lambda pair: pair[0] - pair[1])
