@@ -47,7 +47,7 @@ class LookaheadChannel:
         edge = None
         failure = None
         while not watch.done:
-            chunk = self._source.chunk_from(position)
+            chunk = self._source.buffer.chunk_from(position)
             if position >= limit:
                 failure = Ending.CAP
                 break
@@ -55,5 +55,5 @@ class LookaheadChannel:
                 failure = Ending.STREAM if request.within is None else None
                 break
             position = self._source.advance(watch, chunk, position, min(chunk.stop, limit))
-            edge = self._source.time_of(chunk, position - 1)
+            edge = chunk.time_of(position - 1)
         return Glimpse(watch.reply(), watch.seen, edge, failure)

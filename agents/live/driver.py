@@ -16,7 +16,7 @@ from poolstream.agents.live.announcer import Announcer, Listener, warn, warn_of_
 from poolstream.agents.live.journal.files import StrPath
 from poolstream.agents.live.journal.opening import open_journal
 from poolstream.agents.live.journal.write import Journal
-from poolstream.agents.live.model import fit_model, learner_of
+from poolstream.agents.live.model import fit_model, learner_of, require_fit
 from poolstream.agents.live.progress import Pace, Progress
 from poolstream.agents.live.run import LiveRun, News
 from poolstream.agents.live.settings import LiveSettings
@@ -389,6 +389,8 @@ class Live:
             run.advance(inline=False)
 
         self._transactions.change(act)
+        if self.done:
+            require_fit(self.agent.rule, self.labels, self._settings.seed)
 
     def _read_inbox(self, run: LiveRun, at: float | None = None, *, inline: bool = False) -> None:
         self._inbox_read = monotonic()

@@ -21,6 +21,14 @@ def learner_of(rule: Rule) -> Any:
     return learner if isinstance(learner, Learner | RiverRule) else None
 
 
+def require_fit(rule: Rule, labels: Sequence[Pair], seed: int) -> None:
+    """Raise the model's own error, if the rule has one that has never taken its labels."""
+    learner = learner_of(rule)
+    if learner is not None:
+        with FITTING:
+            learner.require_fit(labels, model_seed(seed))
+
+
 def fit_model(learner: Any, labels: Sequence[Pair], seed: int) -> Any:
     """None while the labels are too few. A copy fits it, so it shares nothing with a round's."""
     with FITTING:

@@ -328,3 +328,6 @@ class LiveRun:
             observed=self.ledger.observed,
             issued=len(self.ledger.tickets),
         )
+
+
+DISAGREED = Notes.DISAGREED

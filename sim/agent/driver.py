@@ -16,7 +16,8 @@ from poolstream.sim.agent.responses import OracleLink
 from poolstream.sim.lookahead import LookaheadChannel
 from poolstream.sim.oracle.actor import Desk
 from poolstream.sim.run import Ending
-from poolstream.sim.source.actor import Present, Source
+from poolstream.sim.source.actor import Source
+from poolstream.sim.source.hold import Positions
 from poolstream.sim.trace.recording import Recorder
 
 
@@ -79,7 +80,7 @@ class SimulatedDriver:
     def wait(self, tickets: Sequence[int]) -> Request:
         return self.oracle_link.wait(tickets)
 
-    def held(self, oldest: int) -> range | Present | None:
+    def held(self, oldest: int) -> range | Positions | None:
         return self.source_link.held(oldest)
 
     def recall(self, request: Recall) -> Elements:
@@ -91,7 +92,7 @@ class SimulatedDriver:
 
     def selected(self, ticket: Ticket, request: Select) -> None:
         chunk = self.source_link.chunk_of(ticket.position)
-        age = self.now - self.source.time_of(chunk, ticket.position)
+        age = self.now - chunk.time_of(ticket.position)
         if age <= self.now * SLACK:
             age = 0.0
         self.recorder.select(self.now, self.route[0].name, ticket, request, age)

@@ -12,10 +12,11 @@ from poolstream.agents.protocol import Observe, Recall
 from poolstream.sim.actor import SLACK
 from poolstream.sim.agent.request import Request
 from poolstream.sim.run import Ending
-from poolstream.sim.source.actor import Present, Scan, Source
-from poolstream.sim.source.chunks import Span
+from poolstream.sim.source.actor import Scan, Source
+from poolstream.sim.source.chunks import Chunk
+from poolstream.sim.source.hold import Positions
 from poolstream.sim.trace.recording import Recorder
-from poolstream.sim.trace.score_sample import Passing
+from poolstream.sim.trace.score_sample import ScoreSample
 
 Outcome = Callable[[Elements, Ending | None], None]
 """Gets the elements that a request found, or the reason why it can never be met."""
@@ -44,7 +45,7 @@ class SourceLink:
         self._stores = stores
         self._rank = source.join()
         self._counted_until = env.now
-        self._chunks: list[Span] = []
+        self._chunks: list[Chunk] = []
         self._open: dict[Scan, tuple[Request, Outcome]] = {}
 
     @property
@@ -68,32 +69,32 @@ class SourceLink:
             keeps_chunks=self._stores,
         )
         if request.scores is not None and self._recorder.wants_scores:
-            scan.passing = Passing(request.scores, position)
+            scan.sample = ScoreSample(request.scores, position)
         event = Request(self._env, self._withdraw)
         self._open[scan] = (event, outcome)
         self._source.inbox.put(scan)
         return event
 
-    def held(self, oldest: int) -> range | Present | None:
+    def held(self, oldest: int) -> range | Positions | None:
         """The positions from `oldest` on that can be selected; None if the source holds nothing."""
         if self._source.hold is None:
             return None
         self.catch_up()
-        return self._source.held(oldest, self._ledger.position)
+        return self._source.held_elements.positions(oldest, self._ledger.position)
 
     def recall(self, request: Recall) -> Elements:
         """The newest held elements that pass a request's test."""
         held = self.held(request.start)
-        return recalled(request, self._source.newest_first(held)) if held else NOTHING
+        return recalled(request, self._source.held_elements.newest_first(held)) if held else NOTHING
 
-    def find_held(self, position: int) -> tuple[Span, Elements] | None:
+    def find_held(self, position: int) -> tuple[Chunk, Elements] | None:
         """An element and its chunk, if the source still holds it."""
         self.catch_up()
         if self._source.hold is None or not 0 <= position < self._ledger.position:
             return None
-        return self._source.find(position)
+        return self._source.held_elements.find(position)
 
-    def chunk_of(self, position: int) -> Span:
+    def chunk_of(self, position: int) -> Chunk:
         """The chunk of an element that is held, or that the agent has in hand."""
         if found := self.find_held(position):
             return found[0]
@@ -108,7 +109,7 @@ class SourceLink:
         if before <= self._counted_until:
             return
         position = self._ledger.position
-        count = self._source.position_at(before, position) - position
+        count = self._source.buffer.position_at(before, position) - position
         if self._open:
             purpose = next(iter(self._open)).watch.request.purpose
             self._recorder.watch(self._counted_until, now, count, purpose)
@@ -140,8 +141,8 @@ class SourceLink:
         now = self._env.now
         count = max(scan.position - self._ledger.position, 0)
         self._recorder.watch(self._counted_until, now, count, scan.watch.request.purpose)
-        if scan.passing is not None:
-            self._recorder.scores(scan.passing)
+        if scan.sample is not None:
+            self._recorder.scores(scan.sample)
         self._counted_until = now
         elements = scan.watch.reply()
         outcome(elements, failure)

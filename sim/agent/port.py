@@ -9,10 +9,10 @@ import simpy
 from poolstream.agents.elements import Elements
 from poolstream.agents.episodes.chain import Episodes
 from poolstream.agents.episodes.episode import Episode, Finish
-from poolstream.agents.protocol import Held, Notes, Observe, Peek, Predicate, Recall, Select
+from poolstream.agents.protocol import Held, Observe, Peek, Predicate, Recall, Select
 from poolstream.sim.actor import SLACK
 from poolstream.sim.agent.driver import SimulatedDriver
-from poolstream.sim.agent.exactness import caveats
+from poolstream.sim.agent.exactness import caveats_of, why_not_exact
 from poolstream.sim.agent.request import Request
 from poolstream.sim.oracle.staff import Fate
 from poolstream.sim.run import Ending, Run
@@ -80,8 +80,7 @@ class Port:
     @property
     def caveats(self) -> list[str]:
         """What in this world keeps even an exact agent from the pool's law."""
-        oracles = [desk.oracle for desk in self.desks]
-        return [*caveats(self.agent, self.source, oracles), *self.doubts]
+        return caveats_of(self)
 
     def observe(
         self, n: int = 1, where: Predicate | None = None, until: Predicate | None = None
@@ -188,7 +187,9 @@ class Port:
         driver.source_link.stop()
         del driver.give_up, driver.episode  # Without these cycles a dropped run is freed at once.
         selected = [ticket.position for ticket in ledger.tickets]
-        driver.recorder.end(now, reason, self.source.departed(ledger.position, selected))
+        driver.recorder.end(
+            now, reason, self.source.held_elements.departed(ledger.position, selected)
+        )
         output = ledger.output()
         run = Run(
             agent=driver.recorder.name,
@@ -204,20 +205,6 @@ class Port:
             open_tickets=list(ledger.open),
             trace=driver.recorder.trace,
             fates=self.fates,
-            why_not_exact=self._why_not_exact(reason),
+            why_not_exact=why_not_exact(self, ledger.notes, is_finished=reason is None),
         )
         self.closed.succeed(run)
-
-    def _why_not_exact(self, ending: Ending | None) -> list[str]:
-        notes = self._episodes.ledger.notes
-        reasons = []
-        if Notes.RELAXED in notes:
-            reasons.append("patience ran out")
-        elif not self.agent.exact:
-            reasons.append(f"the agent is {self.agent.guarantee}")
-        reasons += self.caveats
-        if Notes.UNSPENT in notes:
-            reasons.append(Notes.UNSPENT)
-        if ending is not None:
-            reasons.append("the run is unfinished")
-        return reasons

@@ -9,9 +9,9 @@ import simpy
 from poolstream.agents.elements import NO_LABEL
 from poolstream.agents.ledger import Ticket
 from poolstream.sim.agent.request import Request
-from poolstream.sim.oracle.actor import Desk, Job
+from poolstream.sim.oracle.actor import Desk, Submission
 from poolstream.sim.oracle.staff import Fate
-from poolstream.sim.source.chunks import Span
+from poolstream.sim.source.chunks import Chunk
 from poolstream.sim.trace.recording import Recorder
 
 
@@ -29,14 +29,14 @@ class OracleLink:
         self._env = env
         self._recorder = recorder
         self._ledger = recorder.ledger
-        self._jobs: list[Job] = []
+        self._jobs: list[Submission] = []
         self._waits: dict[Request, _OpenWait] = {}
         self._is_closed = False
 
-    def send(self, ticket: Ticket, chunk: Span, desks: Sequence[Desk], *, is_taken: bool) -> None:
+    def send(self, ticket: Ticket, chunk: Chunk, desks: Sequence[Desk], *, is_taken: bool) -> None:
         """Send a selection to the first of some oracles, unless another agent has taken it."""
         first, *later = desks
-        job = Job(self._recorder.name, ticket, chunk, reply=self._answered, later=later)
+        job = Submission(self._recorder.name, ticket, chunk, reply=self._answered, later=later)
         self._jobs.append(job)
         if is_taken:
             first.drop(job, Fate.TAKEN)
