@@ -53,6 +53,14 @@ class ColdStart:
     complaint: str | None = None
 
 
+class TableScore:
+    """A score function that can score a whole table faster than its rows a few at a time."""
+
+    def of_table(self, catalogue: Array) -> Array | None:
+        """A score for each row, or None to be called on rows as usual."""
+        raise NotImplementedError
+
+
 class _Rule:
     """What both kinds of rule tell agents and drivers about themselves."""
 

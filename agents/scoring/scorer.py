@@ -14,7 +14,7 @@ import numpy as np
 
 from poolstream.agents.elements import Array, Elements, identities
 from poolstream.agents.errors import RuleError
-from poolstream.agents.rule import STOP, Knowledge, Score, Utility
+from poolstream.agents.rule import STOP, Knowledge, Score, TableScore, Utility
 from poolstream.agents.scoring.copies import Copies, value_keys
 
 _MEMO_LIMIT = 4096
@@ -76,7 +76,7 @@ class Scorer:
             return self._call(block.xs)
         if self._catalogue is not block.catalogue:
             self._catalogue = block.catalogue
-            self._row_scores = np.full(len(block.catalogue), np.nan)
+            self._row_scores = self._scores_of_table(block.catalogue)
         unscored = block.rows[np.isnan(self._row_scores[block.rows])]
         if len(unscored):
             rows = np.unique(unscored)
@@ -144,6 +144,17 @@ class Scorer:
                 " Fit a new model each round rather than refitting one in place, and use a"
                 " BlackBoxRule if a score is random or depends on the other candidates"
             )
+
+    def _scores_of_table(self, catalogue: Array) -> Array:
+        """A score for every row, if the function offers that. Otherwise NaN for every row."""
+        scores = None
+        if isinstance(self._function, TableScore):
+            scores = self._function.of_table(catalogue)
+        if scores is None:
+            return np.full(len(catalogue), np.nan)
+        if self._bought:
+            return np.where(self._bought.new(catalogue), scores, -math.inf)
+        return np.array(scores, float)
 
     def _margin(self, score: float) -> float:
         """How far from this score another call may put the same element."""

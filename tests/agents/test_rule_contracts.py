@@ -14,6 +14,7 @@ from poolstream.agents import (
     Swap,
     UtilityRule,
 )
+from poolstream.agents.rule import TableScore
 from poolstream.sim import Sampler, Table, simulate
 from poolstream.sim.demo import highest, uniform
 from tests.problems import free
@@ -146,3 +147,22 @@ def test_a_round_scores_each_row_that_it_sees_once_and_no_other():
     simulate(Swap(UtilityRule(fit), 50, 1), Table(np.arange(200_000), np.zeros(200_000)))
     (rows,) = scored
     assert len(rows) - 1 == len(set(rows)) < 2000  # One row is scored again, to check the rule.
+
+
+@pytest.mark.parametrize("skips_copies", [False, True])
+def test_a_score_of_a_whole_table_gives_the_same_run_without_calls_on_its_rows(skips_copies):
+    sizes = []
+
+    class Highest(TableScore):
+        def __call__(self, xs):
+            sizes.append(len(xs))
+            return xs
+
+        def of_table(self, catalogue):
+            return catalogue
+
+    table = Table(np.arange(30), np.zeros(30))
+    whole = simulate(Swap(UtilityRule(lambda history: Highest(), skips_copies), 40, 8), table)
+    by_rows = simulate(Swap(UtilityRule(highest.fit, skips_copies), 40, 8), table)
+    assert (whole.output, whole.observed) == (by_rows.output, by_rows.observed)
+    assert set(sizes) == {1}  # One row is scored again, to check the rule.
