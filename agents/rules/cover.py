@@ -1,6 +1,7 @@
 """The cover rule: greedy facility location, weighted by uncertainty."""
 
 from collections.abc import Sequence
+from functools import partial
 from operator import is_
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from poolstream.agents.elements import Array, Pair, SparseRow, as_array
 from poolstream.agents.errors import InputError
-from poolstream.agents.rule import REFERENCE, ColdStart, Knowledge, Score
+from poolstream.agents.rule import REFERENCE, ColdStart, Knowledge, Score, TableScore
 from poolstream.agents.rules.models.features import Prepare, as_given
 from poolstream.agents.rules.models.fitted import Fitted
 from poolstream.agents.rules.models.margins import decision_margins, margin
@@ -17,6 +18,7 @@ from poolstream.agents.rules.spread import deviations, require_spread
 from poolstream.agents.rules.uncertainty import OverModel, tied
 
 _ROWS_AT_ONCE = 2048
+_KEPT_DISTANCES = 1_600_000
 
 
 class Cover(OverModel):
@@ -52,8 +54,7 @@ class Cover(OverModel):
         self._last: _Coverage | None = None
         model = self.learner.model
         has_margin = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
-        self._is_regression = self.learner.is_regression
-        if self._is_regression:
+        if self.learner.is_regression:
             require_spread(model)
         elif hasattr(model, "predict") and not has_margin:
             raise InputError(f"the {name} rule needs a margin, and {type(model).__name__} has none")
@@ -73,43 +74,17 @@ class Cover(OverModel):
             return tied
         run = self._last
         # Only the next round of the same run builds on what the last one worked out.
-        if run is None or run.reference is not reference or not run.leads_to(picks):
+        if run is None or run.reference.xs is not reference or not run.leads_to(picks):
             studied = as_array(picks) if reference is None else reference
             run = self._last = _Coverage(studied, self._space or self._usual_space(studied))
-        run.extend(picks)
+        if picks:
+            run.extend(picks)
         # The rounds of a batch have the same labels, and share one fit.
         labels = (seed, [y for _, y in history])
         if run.labels != labels:
             run.fitted = self.learner.fit(history, seed, reference)
-            run.doubts = self._doubts(run.fitted, run.reference)
             run.labels = labels
-        fitted = run.fitted
-        centres = run.centres
-        gaps = run.gaps
-        most = (run.doubts.max() or 1) if self._is_regression else 1
-        weights = run.doubts / most
-
-        def score(xs: Array) -> Any:
-            if len(xs) > _ROWS_AT_ONCE:
-                return np.concatenate([score(half) for half in np.array_split(xs, 2)])
-            points = run.place(xs)
-            doubt = np.minimum(self._doubts(fitted, xs) / most, 1)
-            gap = _distances(points, centres).min(axis=1, initial=run.diameter)
-            # max(g - d, 0) is g - min(g, d), which needs one pass over the distances.
-            gain = gaps @ weights - np.minimum(_distances(points, run.points), gaps) @ weights
-            return doubt * (doubt * gap + np.maximum(gain, 0))
-
-        return score
-
-    def _doubts(self, fitted: Fitted | None, xs: Array) -> Array:
-        if fitted is None:
-            return np.ones(len(xs))
-        if self._is_regression:
-            return deviations(fitted, xs)
-        if hasattr(fitted.model, "predict_proba"):
-            return 1 + margin(fitted.stream_probabilities(xs))
-        # What a logistic model's would be, at this margin of its decision function.
-        return 1 - np.tanh(decision_margins(fitted.model, fitted.transform(xs)) / 2)
+        return _CoverScore(run, is_regression=self.learner.is_regression)
 
     def _usual_space(self, reference: Array) -> Prepare:
         if isinstance(self.learner.prepare, Standardise):
@@ -119,33 +94,52 @@ class Cover(OverModel):
         return as_given if is_numbers and not prepares_itself else Standardise()
 
 
+class _Points:
+    """Some elements as the rows of a matrix, and what was last worked out for them."""
+
+    def __init__(self, xs: Array, matrix: Any, reference: Any):
+        self.xs = xs
+        self._matrix = matrix
+        self.to_reference = _distances(matrix, reference)
+        self._gaps = np.full(len(xs), np.inf)
+        self._centres_seen = 0
+        self._fitted: Fitted | None = None
+        self._doubts = np.ones(len(xs))
+
+    def gaps(self, centres: Any) -> Any:
+        """The distance from each to its nearest centre. Within a run, centres are only added."""
+        if centres.shape[0] < self._centres_seen:
+            return _distances(self._matrix, centres).min(axis=1, initial=np.inf)
+        to_new = _distances(self._matrix, centres[self._centres_seen :])
+        self._gaps = np.minimum(self._gaps, to_new.min(axis=1, initial=np.inf))
+        self._centres_seen = centres.shape[0]
+        return self._gaps
+
+    def doubts(self, fitted: Fitted | None, *, is_regression: bool) -> Array:
+        """How unsure the model is of each."""
+        if fitted is not self._fitted:
+            self._doubts = _doubts(fitted, self.xs, is_regression=is_regression)
+            self._fitted = fitted
+        return self._doubts
+
+
 class _Coverage:
-    """One run's reference and picks as points, and its last fit.
-
-    `points` are the reference's, `centres` the picks', and `gaps` the distance from each point to
-    the nearest centre. `doubts` are those of `fitted`, the model of `labels`, on the reference.
-    """
-
-    fitted: Fitted | None
-    doubts: Array
-    labels: object = None
+    """One run's reference, its picks as `centres`, and `fitted`, its model of `labels`."""
 
     def __init__(self, reference: Array, prepare: Prepare):
-        self.reference = reference
         self._transform = prepare(reference)
-        self.points = self.place(reference)
-        self.diameter = _distances(self.points, self.points).max() or 1.0
-        self.gaps = np.full(len(reference), self.diameter)
+        self._matrix = self._place(reference)
+        self.reference = self.points(reference)
+        self.diameter = self.reference.to_reference.max() or 1.0
+        self.table: _Points | None = None
+        self.fitted: Fitted | None = None
+        self.labels: object = None
         self._picks: list[Any] = []
-        self.centres = self._room = self.points[:0]
+        self.centres = self._room = self._matrix[:0]
 
-    def place(self, xs: Array) -> Any:
-        """Elements as the rows of a matrix, dense or sparse."""
-        points = self._transform(xs)
-        if hasattr(points, "toarray"):
-            return points
-        points = np.asarray(points, float).reshape(len(xs), -1)
-        return np.where(np.isfinite(points), points, 0)
+    def points(self, xs: Array) -> _Points:
+        """Place some elements."""
+        return _Points(xs, self._place(xs), self._matrix)
 
     def leads_to(self, picks: list[Any]) -> bool:
         """Whether `picks` are those so far and some more."""
@@ -154,19 +148,68 @@ class _Coverage:
     def extend(self, picks: list[Any]) -> None:
         """Place those of the picks that are new."""
         done = len(self._picks)
-        if len(picks) == done:
-            return
-        new = self.place(as_array(picks[done:]))
-        self.gaps = np.minimum(self.gaps, _distances(self.points, new).min(axis=1))
         self._picks = picks
-        if hasattr(new, "toarray"):
-            self.centres = self.place(as_array(picks))
+        if hasattr(self._matrix, "toarray"):
+            self.centres = self._place(as_array(picks))
             return
         # Every round keeps its own centres, so dense ones are views of one array.
         if len(picks) > len(self._room):
-            self._room = np.resize(self._room, (2 * len(picks), new.shape[1]))
-        self._room[done : len(picks)] = new
+            self._room = np.resize(self._room, (2 * len(picks), self._matrix.shape[1]))
+        self._room[done : len(picks)] = self._place(as_array(picks[done:]))
         self.centres = self._room[: len(picks)]
+
+    def _place(self, xs: Array) -> Any:
+        matrix = self._transform(xs)
+        if hasattr(matrix, "toarray"):
+            return matrix
+        matrix = np.asarray(matrix, float).reshape(len(xs), -1)
+        return np.where(np.isfinite(matrix), matrix, 0)
+
+
+class _CoverScore(TableScore):
+    """One round's scores."""
+
+    def __init__(self, run: _Coverage, *, is_regression: bool):
+        self._run = run
+        self._centres = run.centres
+        self._doubts = partial(_Points.doubts, fitted=run.fitted, is_regression=is_regression)
+        doubts = self._doubts(run.reference)
+        self._most = (doubts.max() or 1) if is_regression else 1
+        self._weights = doubts / self._most
+        self._gaps = np.minimum(run.reference.gaps(run.centres), run.diameter)
+
+    def __call__(self, xs: Array) -> Any:
+        if len(xs) > _ROWS_AT_ONCE:
+            return np.concatenate([self(half) for half in np.array_split(xs, 2)])
+        return self._of(self._run.points(xs))
+
+    def of_table(self, catalogue: Array) -> Any:
+        """A small table's distances are kept from round to round, which saves most of a run."""
+        run = self._run
+        if len(catalogue) * len(self._gaps) > _KEPT_DISTANCES:
+            return None
+        if run.table is None or run.table.xs is not catalogue:
+            run.table = run.points(catalogue)
+        return self._of(run.table)
+
+    def _of(self, points: _Points) -> Any:
+        doubt = np.minimum(self._doubts(points) / self._most, 1)
+        gap = np.minimum(points.gaps(self._centres), self._run.diameter)
+        # max(g - d, 0) is g - min(g, d), which needs one pass over the distances.
+        left = np.minimum(points.to_reference, self._gaps) @ self._weights
+        gain = np.maximum(self._gaps @ self._weights - left, 0)
+        return doubt * (doubt * gap + gain)
+
+
+def _doubts(fitted: Fitted | None, xs: Array, *, is_regression: bool) -> Array:
+    if fitted is None:
+        return np.ones(len(xs))
+    if is_regression:
+        return deviations(fitted, xs)
+    if hasattr(fitted.model, "predict_proba"):
+        return 1 + margin(fitted.stream_probabilities(xs))
+    # What a logistic model's would be, at this margin of its decision function.
+    return 1 - np.tanh(decision_margins(fitted.model, fitted.transform(xs)) / 2)
 
 
 def _distances(points: Any, others: Any) -> Any:

@@ -42,14 +42,15 @@ def test_a_classifiers_scores_follow_the_formula():
     assert np.allclose(score(XS[80:90]), plain_cover(doubt, XS[:11], REFERENCE, XS[80:90]))
 
 
-def test_scores_do_not_depend_on_the_rounds_before():
+def test_a_whole_table_scores_as_its_rows_do_whatever_came_before():
+    picks = [x for x, _ in HISTORY]
+    rounds = [(2, 3), (2, 4), (4, 6), (8, 8), (3, 3), (3, 5)]
+    states = [Knowledge(HISTORY[:known], 0, picks[known:all_], REFERENCE) for known, all_ in rounds]
+    expected = [Cover(LogisticRegression()).train_on(state)(XS) for state in states]
     rule = Cover(LogisticRegression())
-    for known, pending in ((4, XS[4:6]), (8, PENDING), (8, PENDING[1:]), (3, ())):
-        score = rule.train_on(Knowledge(HISTORY[:known], 0, pending, REFERENCE))
-        fresh = Cover(LogisticRegression()).train_on(
-            Knowledge(HISTORY[:known], 0, pending, REFERENCE)
-        )
-        assert np.allclose(score(XS), fresh(XS), atol=1e-5)
+    scores = [rule.train_on(state) for state in states]
+    for i in [0, 1, 2, 3, 1, 0, 5, 4]:
+        assert np.allclose(scores[i].of_table(XS), expected[i], atol=1e-5)
 
 
 @pytest.mark.parametrize("pending", [PENDING, PENDING[:0]], ids=["pending", "first"])
