@@ -286,6 +286,13 @@ def test_a_model_that_never_fits_is_warned_of_and_then_an_error(driver):
         run()
 
 
+def test_a_short_live_run_ends_in_the_error_and_keeps_its_labels():
+    live = Live(Swap(Uncertainty(Broken()), 20, 6))
+    with pytest.raises(ValueError, match="out of order"):
+        feed(live, elements(Table(XS, YS), 0))
+    assert len(live.labels) == 6
+
+
 def test_a_rare_class_may_hold_a_model_up_however_many_labels_there_are():
     learner = Learner(CalibratedClassifierCV(GaussianNB(), cv=5))
     history = list(zip(XS[:102], YS[:102], strict=True))

@@ -29,7 +29,9 @@ class Layout:
 
     def read(self, xs: Any) -> Array:
         """The elements in `xs`, in this layout. One string or one dict is one element."""
-        values = as_array([xs] if isinstance(xs, str | Mapping) else xs)
+        if isinstance(xs, str | Mapping):
+            xs = [xs]
+        values = as_array(xs)
         if not len(values):
             raise InputError("there are no elements to predict for")
         if self.parse is not None and values.dtype.kind in "OU":
@@ -62,7 +64,9 @@ class NumberLayout(Layout):
 
     def read(self, xs: Any) -> Array:
         """A data frame's columns are taken in their order."""
-        return super().read(xs.to_numpy() if hasattr(xs, "columns") else xs)
+        if hasattr(xs, "columns"):
+            xs = xs.to_numpy()
+        return super().read(xs)
 
     def _converted(self, xs: Array) -> Array:
         from scipy import sparse
@@ -74,7 +78,9 @@ class NumberLayout(Layout):
         if isinstance(first, SparseRow):
             if first.width != self.width:
                 raise wrong
-            return xs if self.is_sparse else as_matrix(xs).toarray()
+            if self.is_sparse:
+                return xs
+            return np.asarray(as_matrix(xs).toarray())
         if xs.dtype.kind not in "biuf":
             try:
                 xs = np.array(xs.tolist(), float)
@@ -108,12 +114,14 @@ class RecordLayout(Layout):
         if are_places and isinstance(xs[0], SEQUENCES):
             self._require_columns(list(map(as_record, xs)))
             return xs
-        records = [x if isinstance(x, dict) else self._named(x) for x in xs.tolist()]
+        records = list(map(self._named, xs.tolist()))
         self._require_columns(records)
         return as_array([{key: self._cell(key, x[key]) for key in x} for x in records])
 
     def _named(self, x: Any) -> dict[Any, Any]:
         """A bare value as a record, if there is only one column that it can belong to."""
+        if isinstance(x, dict):
+            return x
         if len(self.kinds) == 1:
             ((column, kind),) = self.kinds.items()
             is_wrapped = kind != "vector" and isinstance(x, SEQUENCES) and len(x) == 1
