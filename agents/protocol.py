@@ -156,10 +156,6 @@ class Notes(enum.StrEnum):
     __repr__ = str.__repr__
 
 
-RELAXED = Notes.RELAXED
-STOPPED = Notes.STOPPED
-COPIED = Notes.COPIED
-
 Remark = Keep | Attempt | Refit | Checkpoint | Note
 """The requests that take no time and have no reply."""
 
