@@ -6,9 +6,8 @@ from dataclasses import Field, dataclass, make_dataclass
 from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, Self
 
-from poolstream.agents.agent import Agent
+from poolstream.agents import Agent, InputError
 from poolstream.agents.elements import Pair
-from poolstream.agents.errors import InputError
 from poolstream.agents.rule import Rule
 from poolstream.scenarios.options import Options
 from poolstream.scenarios.settings import Settings, arrivals_at

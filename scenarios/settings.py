@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from poolstream.agents.errors import InputError
+from poolstream.agents import InputError
 from poolstream.scenarios import values as v
 from poolstream.scenarios.options import Options, Use, key_of, option
+from poolstream.sim import Poisson, Regular, Schedule
 from poolstream.sim.oracle.shifts import Shifts
-from poolstream.sim.source.arrivals import Arrivals, Poisson, Regular, Schedule
+from poolstream.sim.source.arrivals import Arrivals
 
 _MAX_POOL = 10**7
 _MAX_REFERENCE = 20_000

@@ -3,7 +3,7 @@
 import pkgutil
 from typing import Any
 
-from poolstream.agents.errors import InputError
+from poolstream.agents import InputError
 from poolstream.scenarios.scenario import Scenario
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.values import suggestion

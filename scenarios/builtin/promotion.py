@@ -15,9 +15,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from poolstream.agents import InputError, Utility
 from poolstream.agents.elements import Array, Pair
-from poolstream.agents.errors import InputError
-from poolstream.agents.rule import Score, Utility
+from poolstream.agents.rule import Score
 from poolstream.scenarios import values as v
 from poolstream.scenarios.options import option
 from poolstream.scenarios.readers.edges import read_graph

@@ -11,9 +11,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
+from poolstream.agents import STOP, InputError, Utility
 from poolstream.agents.elements import Array, Pair
-from poolstream.agents.errors import InputError
-from poolstream.agents.rule import STOP, Score, Stop, Utility
+from poolstream.agents.rule import Score, Stop
 from poolstream.scenarios import values as v
 from poolstream.scenarios.options import option
 from poolstream.scenarios.readers.format import Format

@@ -13,7 +13,7 @@ from poolstream.sim.trace.words import Words
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = "poolstream-trace"
+_FORMAT = "poolstream-trace"
 VERSION = 2
 
 _LEFT_OUT = (None, math.inf, -math.inf)
@@ -104,7 +104,7 @@ class Trace:
     def save(self, path: str | PathLike[str]) -> None:
         """Write JSON Lines, which `pandas.read_json(path, lines=True)` reads."""
         with open(path, "w", encoding="utf-8") as file:
-            header = {"kind": "header", "format": FORMAT, "version": VERSION, "count": len(self)}
+            header = {"kind": "header", "format": _FORMAT, "version": VERSION, "count": len(self)}
             print(json.dumps(header), file=file)
             for event in self.events:
                 print(json.dumps(event.given(), default=lambda number: number.item()), file=file)
@@ -115,7 +115,7 @@ class Trace:
         lines = [line for line in Path(path).read_bytes().splitlines() if line.strip()]
         try:
             header = json.loads(lines[0])
-            known = header["format"] == FORMAT
+            known = header["format"] == _FORMAT
             version = header["version"]
             count = header["count"]
         except (ValueError, LookupError, TypeError):
