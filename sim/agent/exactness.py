@@ -17,7 +17,6 @@ from poolstream.sim.oracle.staff import LabelNoise, Oracle, Team
 from poolstream.sim.source.actor import Source
 from poolstream.sim.source.arrivals import Poisson, Schedule, Timestamps
 from poolstream.sim.source.chunks import Feed
-from poolstream.sim.trace.words import Words  # OLD
 
 _WITHIN = "within P(unfinished) of the pool's law"
 """A run with a limit equals the run without it unless it is cut short, which bounds the total
@@ -62,10 +61,6 @@ def caveats_of(port: _Connected) -> list[str]:
     oracles = [desk.oracle for desk in port.desks]
     own = [_in_words(port, why) for why in _own_caveats(port.agent, port.source, oracles)]
     return own + port.doubts
-
-
-def caveats(agent: Agent, source: Source, oracles: Sequence[Oracle]) -> list[str]:  # OLD
-    return [Words().format(why) for why in _own_caveats(agent, source, oracles)]  # OLD
 
 
 def _own_caveats(agent: Agent, source: Source, oracles: Sequence[Oracle]) -> Iterator[str]:

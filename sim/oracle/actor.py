@@ -253,6 +253,3 @@ def _in_brief(y: Any) -> str:
     if isinstance(y, Sized) and getattr(y, "shape", None) != ():
         return f"{len(y)} items"
     return type(y).__name__
-
-
-Job = Submission  # OLD

@@ -10,14 +10,13 @@ from dataclasses import dataclass, field
 
 import simpy
 
-from poolstream.agents.elements import Elements
 from poolstream.agents.episodes.watch import Watch
 from poolstream.agents.seeds import generator
 from poolstream.sim.actor import SLACK, Behaviour, Channel, spawn, when
 from poolstream.sim.run import Ending
 from poolstream.sim.source.buffer import ChunkBuffer
 from poolstream.sim.source.chunks import AnswerKey, Chunk, Feed, chunks
-from poolstream.sim.source.hold import HeldElements, Positions, with_holds
+from poolstream.sim.source.hold import Hold, with_holds
 from poolstream.sim.times import Times
 from poolstream.sim.trace.score_sample import ScoreSample
 
@@ -49,14 +48,6 @@ class Scan:
     keeps_chunks: bool = False
     is_cancelled: bool = False
     sample: ScoreSample | None = None
-
-    @property  # OLD
-    def passing(self) -> ScoreSample | None:  # OLD
-        return self.sample  # OLD
-
-    @passing.setter  # OLD
-    def passing(self, sample: ScoreSample) -> None:  # OLD
-        self.sample = sample  # OLD
 
 
 class _Turn(simpy.Event):
@@ -101,7 +92,7 @@ class Source:
         self._scan_block = scan_block
         self._arrivals: dict[int, simpy.Timeout] = {}
         self.buffer = ChunkBuffer(env, self._draw(key, seed, hold, origin=env.now))
-        self.held_elements = HeldElements(env, self.buffer, hold.fixed)
+        self.held_elements = Hold(env, self.buffer, hold.fixed)
         spawn(env, self._serve())
 
     def __repr__(self) -> str:
@@ -217,28 +208,3 @@ class Source:
 
     def _arrival(self, chunk: Chunk, position: int) -> simpy.Timeout:
         return simpy.Timeout(self._env, max(chunk.time_of(position) - self._env.now, 0.0))
-
-    # OLD NAMES
-    def position_at(self, time: float, position: int) -> int:
-        return self.buffer.position_at(time, position)
-
-    def chunk_from(self, position: int) -> Chunk | None:
-        return self.buffer.chunk_from(position)
-
-    def time_of(self, chunk: Chunk, position: int) -> float:
-        return chunk.time_of(position)
-
-    def held(self, start: int, stop: int) -> "range | Present":
-        return self.held_elements.positions(start, stop)
-
-    def newest_first(self, held: "range | Present") -> Iterator[Elements]:
-        return self.held_elements.newest_first(held)
-
-    def find(self, position: int) -> tuple[Chunk, Elements] | None:
-        return self.held_elements.find(position)
-
-    def departed(self, stop: int, selected: Sequence[int]) -> int | None:
-        return self.held_elements.departed(stop, selected)
-
-
-Present = Positions

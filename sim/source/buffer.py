@@ -44,7 +44,9 @@ class ChunkBuffer:
     def position_at(self, time: float, position: int) -> int:
         """The first element from `position` on that arrives at `time` or later."""
         while chunk := self.chunk_from(position):
-            position = max(position, chunk.start + int(chunk.times.searchsorted(time)))
+            position = max(position, chunk.start)
+            if chunk.times.item(position - chunk.start) < time:
+                position = chunk.start + int(chunk.times.searchsorted(time))
             if position < chunk.stop:
                 return position
         return self.drawn

@@ -157,6 +157,3 @@ def _merged(feeds: list[Iterator[Chunk]]) -> Iterator[Chunk]:
         elements.index = np.arange(start, start + len(order))
         yield Chunk(start, elements, ys[order], times[order])
         start += len(order)
-
-
-Span = Chunk  # OLD

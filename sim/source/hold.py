@@ -39,7 +39,7 @@ class Positions:
         return position in self.positions
 
 
-class HeldElements:
+class Hold:
     """Which of a source's elements have not left yet.
 
     Args:

@@ -1,7 +1,6 @@
 """One agent's part of the trace."""
 
 import math
-from typing import Any
 
 from poolstream.agents.ledger import Ledger, Ticket
 from poolstream.agents.protocol import Select
@@ -50,18 +49,18 @@ class Recorder:
             if last.end == began and last.detail == purpose:
                 events[self._last_watch] = last._replace(end=now, count=(last.count or 0) + count)
                 return
-        self._add(began, now, "watch", self._round, element=first, count=count, detail=purpose)
+        self._add(self._passage(began, now, "watch", first, count, purpose))
         self._last_watch = len(events) - 1
 
     def miss(self, began: float, now: float, count: int) -> None:
         """`count` elements went by while the agent did not watch."""
-        self._add(began, now, "miss", self._round, element=self.ledger.position, count=count)
+        self._add(self._passage(began, now, "miss", self.ledger.position, count))
         self.ledger.missed += count
 
     def peek(self, now: float, edge: float, count: int) -> None:
         """The agent read `count` coming elements, of which the last arrives at `edge`."""
         self._round = len(self.ledger.kept) + 1
-        self._add(now, edge, "peek", self._round, element=self.ledger.position, count=count)
+        self._add(self._passage(now, edge, "peek", self.ledger.position, count))
 
     def scores(self, sample: ScoreSample) -> None:
         """Some of the scores that the agent has just observed."""
@@ -72,7 +71,7 @@ class Recorder:
 
     def period(self, now: float) -> None:
         """A period began."""
-        self._add(now, now, "period", len(self.ledger.kept) + 1)
+        self._add(Event(now, now, self.name, "period", round=len(self.ledger.kept) + 1))
 
     def attempt(self, now: float) -> None:
         """The agent began another attempt at a pick."""
@@ -85,45 +84,53 @@ class Recorder:
     ) -> None:
         """The agent selected an element that had been held for `age` seconds."""
         self._round = len(self.ledger.kept) + request.tentative
-        self._add(
-            now,
-            now,
-            "select",
-            self._round,
+        event = Event(
+            time=now,
+            end=now,
+            actor=self.name,
+            kind="select",
             peer=oracle,
+            round=self._round,
             element=selection.position,
             ticket=selection.ticket,
             score=_finite(request.score),
             bar=_finite(request.bar),
             age=age,
         )
+        self._add(event)
         if not request.tentative:
             self.keep(now, selection.ticket)
 
     def keep(self, now: float, ticket: int) -> None:
         """A selection joined the output."""
-        self._add(now, now, "keep", len(self.ledger.kept), ticket=ticket)
+        self._add(Event(now, now, self.name, "keep", round=len(self.ledger.kept), ticket=ticket))
 
     def wait(self, began: float, now: float, ticket: int) -> None:
         """The agent waited for responses, of which `ticket` came last."""
         if now > began:
-            self._add(began, now, "wait", self._round, ticket=ticket)
+            self._add(Event(began, now, self.name, "wait", round=self._round, ticket=ticket))
 
     def note(self, now: float, text: str) -> None:
         """The agent made a remark about its run."""
-        self._add(now, now, "note", self._round, detail=text)
+        self._add(Event(now, now, self.name, "note", round=self._round, detail=text))
 
     def think(self, now: float, seconds: float) -> None:
         """The agent begins a pause."""
-        self._add(now, now + seconds, "think", self._round)
+        self._add(Event(now, now + seconds, self.name, "think", round=self._round))
 
     def end(self, now: float, reason: str | None, departed: int | None) -> None:
         """The run ended, with `departed` elements gone unselected from the hold."""
         self.trace.log(now, self.name, "end", count=departed, detail=reason or "finished")
 
-    def _add(self, time: float, end: float, kind: str, round: int, **fields: Any) -> None:
+    def _passage(
+        self, time: float, end: float, kind: str, first: int, count: int, detail: str | None = None
+    ) -> Event:
+        """An event about `count` elements from position `first`."""
+        return Event(time, end, self.name, kind, None, self._round, first, count, detail=detail)
+
+    def _add(self, event: Event) -> None:
         self._last_watch = None
-        self.trace.events.append(Event(time, end, self.name, kind, round=round, **fields))
+        self.trace.events.append(event)
 
 
 def _finite(number: float | None) -> float | None:

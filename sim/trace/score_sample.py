@@ -35,6 +35,3 @@ class ScoreSample:
 
     def _is_due(self, positions: Array) -> Array:
         return np.asarray((positions - self._first) % self._stride == 0)
-
-
-Passing = ScoreSample  # OLD
