@@ -1,14 +1,18 @@
 """Tables that need no file: those that scikit-learn and River ship, and generated messages."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
+from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
 from poolstream.agents.rules.adapters.river import river_table
 from poolstream.agents.rules.extras import require
-from poolstream.scenarios.readers.dataset import Dataset, Task, make_dataset
+from poolstream.scenarios.readers.dataset import Dataset, make_dataset
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.sheet import read_sheet
+from poolstream.scenarios.schema import Column, Content, Schema, Task
 
 BUILT_IN = ("digits", "wine", "iris", "breast-cancer", "diabetes", "messages")
 
@@ -33,17 +37,28 @@ def built_in(name: str) -> Dataset:
     if name == "messages":
         texts, topics = messages()
         frame = pd.DataFrame({"message": texts}, dtype=object)
-        return Dataset(name, "topic", frame, np.array(topics, object), texts=["message"])
+        return _dataset(name, "topic", frame, np.array(topics, object), Content.TEXT)
     from sklearn import datasets
 
     bunch = getattr(datasets, f"load_{name.replace('-', '_')}")(as_frame=True)
+    labels = bunch.target.to_numpy()
     if name == "digits":
-        return Dataset(name, "digit", bunch.data / 16, bunch.target.to_numpy(), scaled=True)
+        return replace(_dataset(name, "digit", bunch.data / 16, labels), scaled=True)
     if name == "diabetes":
-        return Dataset(
-            name, "progression", bunch.data, bunch.target.to_numpy(), task=Task.REGRESSION
-        )
-    return Dataset(name, "class", bunch.data, bunch.target_names[bunch.target].astype(object))
+        return _dataset(name, "progression", bunch.data, labels)
+    return _dataset(name, "class", bunch.data, bunch.target_names[labels].astype(object))
+
+
+def _dataset(
+    name: str, target: str, values: pd.DataFrame, labels: Array, content: Content = Content.NUMBERS
+) -> Dataset:
+    """A table whose columns all hold the same. Labels that are floats are quantities."""
+    columns = dict.fromkeys(values, Column(content))
+    if labels.dtype.kind == "f":
+        schema = Schema(columns, task=Task.REGRESSION)
+    else:
+        schema = Schema(columns, task=Task.CLASSIFICATION, classes=pd.unique(labels).tolist())
+    return Dataset(name, target, values, labels, schema)
 
 
 def messages(count: int = 2000, seed: int = 0) -> tuple[list[str], list[str]]:
@@ -62,9 +77,8 @@ def is_download(name: object) -> bool:
     """Whether a name is that of a table which River fetches from the internet."""
     if not is_built_in(name) or name in BUILT_IN:
         return False
-    return issubclass(
-        _river_class(str(name)), require("river.datasets", "river").base.RemoteDataset
-    )
+    remote = require("river.datasets", "river").base.RemoteDataset
+    return issubclass(_river_class(str(name)), remote)
 
 
 def _river_class(name: str) -> type:

@@ -1,3 +1,5 @@
+"""`poolstream label`: the labels in a spreadsheet, given to a live run."""
+
 from collections import Counter
 from typing import Any
 
@@ -20,17 +22,17 @@ from poolstream.scenarios.readers.format import Format
 def command(journal: str, file: str, correct: bool, **options: Any) -> None:
     """FILE is a table with the columns `ticket` or `id`, and `label`, and perhaps `skip`. A run
     that is going on takes them within a second, and any other when it is resumed."""
-    contents = read_journal(journal)
-    if contents.version == 1:
+    state = read_journal(journal)
+    if state.version == 1:
         raise InputError(f"{journal} is of format 1; resume its run once, which converts it")
     try:
-        returned = read_labels(contents, file, Format.parse(options), correct=correct)
+        returned = read_labels(state, file, Format.parse(options), correct=correct)
     except InputError as error:
         error.add_note("Nothing was taken")
         raise
     post(journal, returned.answers.items())
-    book = contents.ledger
-    states = Counter(book.find(ticket).state_after(y) for ticket, y in returned.answers.items())
+    ledger = state.ledger
+    states = Counter(ledger.find(ticket).state_after(y) for ticket, y in returned.answers.items())
     counts = (
         f"{states[State.ANSWERED]:,} answered, {states[State.SKIPPED]:,} skipped,"
         f" {states[State.CORRECTED]:,} corrected, {returned.known:,} known already,"

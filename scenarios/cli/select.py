@@ -1,151 +1,179 @@
+"""`poolstream select`: a labelling job on a live stream of JSON Lines."""
+
 import json
 import sys
 from contextlib import ExitStack, redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import click
 
-from poolstream.agents import InputError, Live, read_journal
+from poolstream.agents import Agent, InputError, Live, read_journal
 from poolstream.agents.elements import Pair
-from poolstream.agents.rules import Standardise
+from poolstream.agents.errors import JournalError
+from poolstream.agents.live import RunState
 from poolstream.agents.text import visible
-from poolstream.scenarios import values as v
 from poolstream.scenarios.cli.flags import flags, given
-from poolstream.scenarios.cli.pipe import Pipe, Reading
-from poolstream.scenarios.live.label_studio import Desk, Project
+from poolstream.scenarios.job import Job, standardise
+from poolstream.scenarios.live.catching_up import CatchUp
+from poolstream.scenarios.live.dispatch import Dispatcher
+from poolstream.scenarios.live.label_studio import Courier, Project
 from poolstream.scenarios.live.lines import Lines
-from poolstream.scenarios.models import Modelling, Recipe, Representing
-from poolstream.scenarios.options import Use, option
-from poolstream.scenarios.readers.format import Format
-from poolstream.scenarios.readers.labels import Task
+from poolstream.scenarios.live.on_features import on_features
+from poolstream.scenarios.live.options import (
+    SIZES,
+    SelectOptions,
+    description,
+    stored_schema,
+    with_stored_options,
+)
+from poolstream.scenarios.live.pipe import Pipe
+from poolstream.scenarios.live.settling import settle_schema, shape_of
+from poolstream.scenarios.live.starting import read_starting
+from poolstream.scenarios.schema import LeftOut, Schema
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.lineup import lineup, require_taken
 from poolstream.scenarios.studies.loading import Loader, explained
 
-_SIZES = ("pool_size", "budget", "batch", "lag", "reference", "hold", "patience", "seed")
-_OF_THE_MODEL = ("model", "raw", "trained", "warmup", "task", "categorical", "embed")
-
-
-@dataclass(frozen=True, eq=False)
-class Selecting(Representing, Modelling):
-    agent: Any = option(
-        "swap", v.thing, "A stream agent, by name or as module:object.", use=Use.CODE
-    )
-    classes: list[str] = option([], v.several(v.text), "All labels, for scikit-activeml's rules.")
-    period: float | None = option(
-        None, v.positive(v.duration), "The budget renews after this long, for ever: 1d."
-    )
-    expire: float | None = option(
-        None, v.positive(v.duration), "Stop waiting for a label after this long: 2h."
-    )
-    wait_forever: bool = option(False, v.flag, "Stay exact, though a wait may then never end.")
-    initial_file: str | None = option(None, v.thing, "A table of labelled rows to start from.")
-    target: str | None = option(None, v.text, "Its column of labels, if that is not 'label'.")
-    journal: str | None = option(None, v.thing, "A file that lets the run survive a crash.")
-    input: str | None = option(
-        None,
-        v.choice("continues", "restarts"),
-        "On resuming: the input continues where it stopped, or restarts from its first element.",
-    )
-    pause: bool | None = option(
-        None, v.flag, "Read no input while picks wait for labels; by default, if it is a file."
-    )
-    salvage: bool = option(False, v.flag, "Go on from a journal that was cut short.")
-    label_studio: str | None = option(
-        None, v.text, "A project to label picks in: http://localhost:8080/projects/1."
-    )
-    poll: float = option("5s", v.positive(v.duration), "How often to ask Label Studio for labels.")
-
-    def __post_init__(self) -> None:
-        if self.journal is None and (self.label_studio or self.pause):
-            raise InputError("labels that come from outside the pipe need a --journal")
-        if self.target and not self.initial_file:
-            raise InputError("target has no effect without --initial-file")
+_SAMPLE = 1000
+"""The schema is settled from at most so many elements."""
 
 
 @click.command()
-@flags(Settings, only=_SIZES)
-@flags(Selecting)
-@flags(Format)
-def command(**options: Any) -> None:
+@flags(Settings, only=SIZES)
+@flags(SelectOptions)
+@click.option("--expire", metavar="X", help="The same as --expiry.")
+@click.option("--trust", is_flag=True, help="Let the journal load the code that it names.")
+def command(expire: str | None, trust: bool, **flagged: Any) -> None:
     """\b
     Lines in:   {"x": ELEMENT}  or  {"ticket": 1, "y": LABEL}  or  {"ticket": 1, "skip": true}
     Lines out:  {"ticket": 1, "position": 512, "x": ELEMENT}  and at last  {"done": true, ...}"""
-    of_the_model = given({name: options[name] for name in _OF_THE_MODEL})
-    own, format = Selecting.take(options), Format.take(options)
-    sizes, output, lines = Settings.parse(options), sys.stdout, Lines(sys.stdin.buffer)
-    if not own.initial_file:
-        format.require_only(why="there is no --initial-file")
+    options = given({"expiry": expire}) | given(flagged)
+    state = _stored_run(options)
+    if state is not None:
+        options = with_stored_options(state, options, names=flagged, trust=trust)
+    output = sys.stdout
     with redirect_stdout(sys.stderr), explained("select stopped"), ExitStack() as stack:
-        stack.callback(lines.close)
-        own = Loader().settings(own)
-        task = Task(own.task) if own.task else None
-        recipe = Recipe(own, task, is_embedded=bool(own.embed), may_refer=sizes.reference != 0)
-        prepare = Standardise(own.categorical, embed=own.embedder())
-        if prepare.embed is not None:
-            prepare.embed([""])  # A model that is not there must fail now, not at the first fit.
-        classes, is_regression = list(map(_label, own.classes)), recipe.task is Task.REGRESSION
-        rule, _ = recipe.build(prepare, classes)
-        (entrant,) = lineup(replace(sizes, agents=[own.agent]), {})
-        require_taken(sizes, [entrant])
-        agent, desk = entrant.agent(rule, sizes), None
-        if own.label_studio:
-            project = Project(own.label_studio)
-            desk = Desk(project, _warn, classes, is_regression=is_regression, every=own.poll)
-            desk.check()
-        live = Live(
-            agent,
-            sizes.seed,
-            own.journal,
-            hold=sizes.hold,
-            period=own.period,
-            expire=own.expire,
-            known=_starting(own, format, recipe.task, lines),
-            wait_forever=own.wait_forever,
-            on_drift=_warn,
-            on_warning=_warn,
-            salvage=own.salvage,
-        )
-        stack.enter_context(live)
-        live.describe({"options": of_the_model, "task": str(recipe.task), "classes": classes})
-        reading = Reading(
-            resumed=own.input,
-            pause=own.pause,
-            categorical=own.categorical,
-            is_regression=is_regression,
-            journal=own.journal,
-            hold=sizes.hold,
-            period=own.period,
-            expire=own.expire,
-        )
-        pipe = Pipe(live, lines, output, _warn, reading, desk)
-        if desk is not None:
-            stack.callback(desk.stop)
-            desk.start(live)
-        status = pipe.run()
+        status = _Selection(options, state, stack).run(output)
     if status:
         raise SystemExit(status)
 
 
-def _starting(own: Selecting, format: Format, task: Task, lines: Lines) -> list[Pair]:
-    """A run that is resumed has its starting labels in its journal."""
-    if not own.initial_file:
-        return []
-    if own.journal and Path(own.journal).is_file() and Path(own.journal).stat().st_size:
-        if not own.salvage and not read_journal(own.journal).ledger.known:
-            raise InputError(f"{own.journal} began without starting labels, and takes none now")
-        return []
-    from poolstream.scenarios.live.starting import read_starting
+class _Selection:
+    """One run of the command. `state` is that of a journal to resume, and `stack` cleans up."""
 
-    like = lines.first_element()
-    if like is None:
+    def __init__(self, options: dict[str, Any], state: RunState | None, stack: ExitStack):
+        self._given = options
+        self._state = state
+        self._stack = stack
+        sizes = dict(options)
+        self._options = Loader().settings(SelectOptions.take(sizes))
+        self._sizes = Settings.parse(sizes)
+        stored = Schema() if state is None else stored_schema(state)
+        schema = self._options.applied_to(stored)
+        self._job = Job(self._options, schema.task, may_refer=self._sizes.reference != 0)
+        classes = list(map(_as_in_json, self._options.classes)) or schema.classes
+        self._schema = replace(schema, task=self._job.task, classes=classes)
+        self._embedder = self._options.embedder()
+        if self._embedder is not None:
+            self._embedder([""])  # A model that is not there must fail now, not at the first fit.
+        self._lines = Lines(sys.stdin.buffer)
+        stack.callback(self._lines.close)
+
+    def run(self, output: IO[str]) -> int:
+        """Returns the exit status."""
+        options = self._options
+        courier = None
+        if options.label_studio:
+            project = Project(options.label_studio)
+            courier = Courier(project, _warn, self._schema, every=options.poll)
+            courier.check()
+        if self._state is None or not self._state.ledger.position:
+            self._open().close()  # Wrong settings are refused before any wait for input.
+            self._settle()
+        live = self._stack.enter_context(self._open(options.journal, self._starting_labels()))
+        live.describe(description(self._given, self._schema))
+        dispatcher = Dispatcher(
+            live,
+            self._schema,
+            CatchUp(live, options.input),
+            output,
+            reads_times=bool(self._sizes.hold or options.period or options.expiry),
+        )
+        if courier is not None:
+            self._stack.callback(courier.stop)
+            courier.start(live)
+        return Pipe(live, self._lines, dispatcher, options, _warn, courier).run()
+
+    def _settle(self) -> None:
+        """Settle the schema from the first elements, and say which fields are no features."""
+        sample = self._lines.first_elements(_SAMPLE)
+        if not sample:
+            return
+        settled = settle_schema(sample, self._options)
+        schema = self._options.applied_to(settled)
+        self._schema = replace(schema, task=self._schema.task, classes=self._schema.classes)
+        reasons = []
+        for name, reason in schema.left_out.items():
+            if reason is not LeftOut.IGNORED:
+                reasons.append(f"{name!r} ({reason})")
+            elif name not in settled.left_out:
+                _warn(f"The first elements have no field {name!r} to ignore.")
+        if reasons:
+            _warn(f"Left out: {', '.join(reasons)}. --features overrides this.")
+
+    def _agent(self) -> Agent:
+        prepare = standardise(self._schema, self._embedder)
+        rule, _ = self._job.build(prepare, self._schema.classes)
+        (entrant,) = lineup(replace(self._sizes, agents=[self._options.agent]), {})
+        require_taken(self._sizes, [entrant])
+        return entrant.agent(on_features(rule, self._schema), self._sizes)
+
+    def _open(self, journal: str | None = None, known: list[Pair] | None = None) -> Live:
+        options = self._options
+        return Live(
+            self._agent(),
+            self._sizes.seed,
+            journal,
+            hold=self._sizes.hold,
+            period=options.period,
+            expire=options.expiry,
+            known=known or (),
+            wait_forever=options.wait_forever,
+            on_drift=_warn,
+            on_warning=_warn,
+            salvage=options.salvage,
+        )
+
+    def _starting_labels(self) -> list[Pair]:
+        """A run that is resumed has its starting labels in its journal."""
+        options = self._options
+        if not options.initial_file:
+            return []
+        if self._state is not None and not self._state.ledger.known:
+            raise InputError(f"{options.journal} began without starting labels, and takes none now")
+        if options.journal and Path(options.journal).is_file():
+            return []
+        for x in self._lines.first_elements(_SAMPLE):
+            if shape_of(x) == self._schema.shape:
+                return read_starting(options, self._schema, self._schema.parse_features(x))
         raise InputError("the input has no element, to which the starting rows could be matched")
-    return read_starting(own.initial_file, format, own.target, task, like, own.categorical)
 
 
-def _label(word: str) -> Any:
+def _stored_run(options: dict[str, Any]) -> RunState | None:
+    """What the journal holds. None if there is none yet, or if it must be salvaged."""
+    if not Path(options.get("journal", "")).is_file():
+        return None
+    try:
+        return read_journal(options["journal"])
+    except JournalError:
+        if not options.get("salvage"):
+            raise
+        return None
+
+
+def _as_in_json(word: str) -> Any:
     """A class as it would stand in the input: 3 is a number, and spam is text."""
     try:
         return json.loads(word)

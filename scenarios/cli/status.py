@@ -1,3 +1,5 @@
+"""`poolstream status`: where a live run stands."""
+
 import time
 from collections import Counter
 from datetime import UTC, datetime
@@ -6,7 +8,7 @@ from typing import Any
 import click
 
 from poolstream.agents import read_journal
-from poolstream.agents.episodes.chain import period_of
+from poolstream.agents.episodes.chain import tickets_in_period
 from poolstream.agents.ledger import abridged
 from poolstream.agents.live import RunState, State
 from poolstream.agents.live.state import Awaited
@@ -29,33 +31,38 @@ def command(journal: str, as_json: bool) -> None:
         say(_lines(status))
 
 
-def _status(contents: RunState) -> dict[str, Any]:
-    cursor, wait, book = contents.cursor, contents.wait, contents.ledger
+def _status(state: RunState) -> dict[str, Any]:
+    cursor = state.cursor
+    wait = state.wait
+    ledger = state.ledger
     now = cursor.now if cursor.is_callers_clock else time.time()
 
     def age(since: float | None) -> float | None:
         return None if now is None or since is None else max(now - since, 0)
 
-    period, picks, renews = contents.settings.get("period"), len(book.kept), None
-    if period and contents.chain.period is not None:
-        times = (ticket.time for ticket in book.tickets if ticket.time is not None)
-        picks = sum(period_of(at, period) == contents.chain.period for at in times)
-        renews = (contents.chain.period + 1) * period
-    states = Counter(ticket.state for ticket in book.tickets)
-    owed = [ticket for ticket in wait.tickets if ticket in book.open]
-    what = "restart" if contents.version == 1 else str(wait.what)
+    period = state.settings.get("period")
+    picks = len(ledger.kept)
+    renews = None
+    if period and state.chain.period is not None:
+        picks = len(tickets_in_period(ledger, period, state.chain.period))
+        renews = (state.chain.period + 1) * period
+    states = Counter(ticket.state for ticket in ledger.tickets)
+    owed = [ticket for ticket in wait.tickets if ticket in ledger.open]
+    what = str(wait.what)
+    if state.version == 1 or (wait.what is Awaited.LABELS and not owed):
+        what = "restart"
     return {
-        "format": contents.version,
-        "settings": contents.settings,
+        "format": state.version,
+        "settings": state.settings,
         "offered": cursor.offered,
         "last_seen": cursor.now,
-        "budget": contents.settings["budget"] + contents.chain.extra,
+        "budget": state.settings["budget"] + state.chain.extra,
         "picks": picks,
         "renews": renews,
-        "tickets": {str(state): states[state] for state in State},
-        "labels": len(contents.labels),
+        "tickets": {str(each): states[each] for each in State},
+        "labels": len(state.labels),
         "wait": {
-            "for": "restart" if wait.what is Awaited.LABELS and not owed else what,
+            "for": what,
             "tickets": owed,
             "seconds": age(wait.since),
             "elements": cursor.offered - wait.offered,
@@ -63,9 +70,9 @@ def _status(contents: RunState) -> dict[str, Any]:
         },
         "open": [
             {"ticket": t.ticket, "id": t.id, "seconds": age(t.time), "x": t.x}
-            for t in book.open.values()
+            for t in ledger.open.values()
         ],
-        "notes": contents.notes,
+        "notes": state.notes,
     }
 
 
@@ -74,11 +81,13 @@ def _lines(status: dict[str, Any]) -> list[str]:
     budget = f"{status['picks']:,} of {status['budget']:,} picks made"
     if status["renews"] is not None:
         budget += f" in the period that ends at {_moment(status['renews'])}"
-    seen = "" if status["last_seen"] is None else f", up to {_moment(status['last_seen'])}"
+    elements = f"{status['offered']:,}"
+    if status["last_seen"] is not None:
+        elements += f", up to {_moment(status['last_seen'])}"
     counts = ", ".join(f"{count:,} {state}" for state, count in status["tickets"].items())
     lines = [
         f"Run:      {settings}",
-        f"Elements: {status['offered']:,}{seen}",
+        f"Elements: {elements}",
         f"Budget:   {budget}",
         f"Tickets:  {counts}",
         f"Labels:   {status['labels']:,}",
@@ -86,10 +95,13 @@ def _lines(status: dict[str, Any]) -> list[str]:
         *(f"Note:     {note}" for note in status["notes"]),
     ]
     for ticket in status["open"][:_LISTED]:
-        id = "" if ticket["id"] is None else f", id {ticket['id']}"
-        age = "" if ticket["seconds"] is None else f", {_span(ticket['seconds'])} old"
+        line = f"Open:     ticket {ticket['ticket']}"
+        if ticket["id"] is not None:
+            line += f", id {ticket['id']}"
+        if ticket["seconds"] is not None:
+            line += f", {_span(ticket['seconds'])} old"
         shown = " ".join(as_text(ticket["x"])[:60].split())
-        lines.append(f"Open:     ticket {ticket['ticket']}{id}{age}: {shown}")
+        lines.append(f"{line}: {shown}")
     if len(status["open"]) > _LISTED:
         lines.append(f"Open:     {len(status['open']) - _LISTED:,} more; --json lists them all")
     return lines

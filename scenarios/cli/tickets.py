@@ -1,3 +1,5 @@
+"""`poolstream tickets`: a live run's open tickets, as a spreadsheet."""
+
 from pathlib import Path
 
 import click
@@ -15,15 +17,16 @@ from poolstream.scenarios.values import counted
 @click.option("--expired", is_flag=True, help="List expired tickets too.")
 def command(journal: str, out: str, expired: bool) -> None:
     """Fill in its column `label`, or `skip`, and give the file to `poolstream label`."""
-    contents, path = read_journal(journal), Path(out)
+    state = read_journal(journal)
+    path = Path(out)
     if path.suffix.lower() != ".csv" or not path.parent.is_dir():
         raise InputError(f"{out} must be a .csv file in an existing folder")
-    if path.exists() and not is_spent_sheet(contents, path):
+    if path.exists() and not is_spent_sheet(state, path):
         raise InputError(
             f"{path} holds something that the journal does not. Give its labels to"
             " `poolstream label` first, or write to another file"
         )
     states = (State.OPEN, State.EXPIRED) if expired else (State.OPEN,)
-    tickets = [ticket for ticket in contents.tickets if ticket.state in states]
-    write_tickets(contents, tickets, path)
+    tickets = [ticket for ticket in state.tickets if ticket.state in states]
+    write_tickets(state, tickets, path)
     say([f"Wrote {counted(len(tickets), 'ticket')} to {out}."])

@@ -10,17 +10,18 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 from xml.etree import ElementTree
 
 from poolstream.agents import NO_LABEL, InputError, Live
 from poolstream.agents.live import State, Ticket
-from poolstream.scenarios.live.values import as_label, as_text, distinct, plain
+from poolstream.scenarios.live.values import as_text, plain
+from poolstream.scenarios.schema import Schema
 
 TOKEN = "LABEL_STUDIO_API_KEY"
-MARK = "poolstream"
+_MARK = "poolstream"
 
 _ADDRESS = re.compile(r"(https?://[^/@?#\s]+(?:/[^?#\s]*?)?)/projects/(\d+)(?:[/?#].*)?")
 _VARIABLE = re.compile(r"\$(\w+)")
@@ -48,7 +49,8 @@ class Project:
                 "label_studio: give the project's address, like http://localhost:8080/projects/1,"
                 " with no name or password in it"
             )
-        self._base, self._number = found[1], int(found[2])
+        self._base = found[1]
+        self._number = int(found[2])
         self.address = f"{self._base}/projects/{self._number}"
         self._token = os.environ.get(TOKEN, "").strip()
         if not re.fullmatch(r"[!-~]+", self._token):
@@ -70,11 +72,14 @@ class Project:
                 f"{self.address} must ask one question of the kinds {', '.join(_CONTROLS)}, and it"
                 f" asks {len(names)}"
             )
-        tags = ElementTree.fromstring(project.label_config.strip()).iter()
-        shown = {name: tag.tag for tag in tags for name in _VARIABLE.findall(tag.get("value", ""))}
+        shown = {}
+        for tag in ElementTree.fromstring(project.label_config.strip()).iter():
+            for name in _VARIABLE.findall(tag.get("value", "")):
+                shown[name] = tag.tag
         return names[0], shown
 
     def tasks(self, changed_since: datetime | None) -> list[Any]:
+        """The tasks that have changed since a time, or else all."""
         query: dict[str, Any] = {"ordering": ["tasks:id"]}
         if changed_since is not None:
             value = changed_since.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
@@ -85,6 +90,7 @@ class Project:
         return tasks
 
     def add(self, data: dict[str, Any]) -> None:
+        """Make a new task."""
         self._ask(lambda client: client.tasks.create(project=self._number, data=data))
 
     def _ask(self, request: Callable[[Any], Any]) -> Any:
@@ -95,34 +101,32 @@ class Project:
                 )
             return request(self._client)
         except Exception as error:
-            status, body = getattr(error, "status_code", None), getattr(error, "body", None)
+            status = getattr(error, "status_code", None)
+            body = getattr(error, "body", None)
             if isinstance(body, dict):
                 body = body.get("validation_errors") or body.get("detail")
             cause = f"status {status}, {body}" if status else f"{type(error).__name__}: {error}"
             raise Unreachable(cause.replace(self._token, "...")[:200], status) from None
 
 
-class Desk:
+class Courier:
     """Sends a run's open tickets to a project, and delivers what comes back, on its own thread."""
 
     def __init__(
-        self,
-        project: Project,
-        warn: Callable[[str], None],
-        classes: Sequence[Any],
-        *,
-        is_regression: bool,
-        every: float,
+        self, project: Project, warn: Callable[[str], None], schema: Schema, *, every: float
     ):
-        self._project, self._warn, self._every = project, warn, every
-        self._classes, self._is_regression = classes, is_regression
+        self._project = project
+        self._warn = warn
+        self._schema = schema
         self._question: tuple[str, dict[str, str]] | None = None
         self._sent: set[str] = set()
-        self._refused: set[str] = set()
+        """The marks of the tasks that the project has, or that it has refused."""
         self._refused_answers: dict[int, str] = {}
         """The tickets whose newest annotation was refused, each with that annotation."""
         self._since: datetime | None = None
-        self._is_down = self._is_stopping = False
+        self._is_down = False
+        self._every: float | None = every
+        """The seconds between exchanges. None once it is to stop."""
         self._wake = threading.Event()
         self._thread: threading.Thread | None = None
         self.failure: Exception | None = None
@@ -152,11 +156,13 @@ class Desk:
         return len(self._refused_answers)
 
     def wake(self) -> None:
+        """Send new tickets at once, unless the server is down."""
         if not self._is_down:
             self._wake.set()
 
     def stop(self) -> None:
-        self._is_stopping = True
+        """End the thread, after any exchange that is under way."""
+        self._every = None
         self._wake.set()
 
     def exchange(self, live: Live) -> None:
@@ -175,10 +181,10 @@ class Desk:
             self._is_down = False
 
     def _serve(self, live: Live) -> None:
-        while True:
-            self._wake.wait(self._every)
+        while every := self._every:
+            self._wake.wait(every)
             self._wake.clear()
-            if self._is_stopping:
+            if self._every is None:
                 return
             try:
                 self.exchange(live)
@@ -187,16 +193,18 @@ class Desk:
                 return
 
     def _read(self, live: Live, question: str) -> None:
-        began, tasks = time.monotonic(), self._project.tasks(self._since)
+        began = time.monotonic()
+        tasks = self._project.tasks(self._since)
+        if not tasks:
+            return
         overlap = timedelta(seconds=_OVERLAP_SECONDS + time.monotonic() - began)
-        marks = {_mark(live, ticket): ticket for ticket in live.selections} if tasks else {}
+        marks = {_mark(live, ticket): ticket for ticket in live.selections}
         for task in tasks:
-            mark = str((task.data or {}).get(MARK))
+            mark = str((task.data or {}).get(_MARK))
             if mark in marks:
                 self._sent.add(mark)
                 self._take(live, marks[mark], task.annotations or [], question)
-        if tasks:
-            self._since = max(_moment(task.updated_at) for task in tasks) - overlap
+        self._since = max(_moment(task.updated_at) for task in tasks) - overlap
 
     def _take(self, live: Live, ticket: Ticket, annotations: list[Any], question: str) -> None:
         """The newest label stands. A skip counts only while there is none."""
@@ -220,33 +228,35 @@ class Desk:
             self._warn(f"Label Studio's answer for ticket {ticket.ticket} was refused: {error}")
 
     def _label(self, live: Live, annotation: dict[str, Any], question: str) -> Any:
-        results = [r for r in annotation["result"] or [] if r.get("from_name") == question]
-        values = [result.get("value", {}).get(result.get("type")) for result in results]
-        labels = [y for value in values for y in (value if isinstance(value, list) else [value])]
-        if len(labels) != 1 or labels[0] is None:
-            raise InputError(f"it has {len(labels)} labels, and needs one. Update it there")
-        word = " > ".join(labels[0]) if isinstance(labels[0], list) else str(labels[0])
-        classes = distinct([*self._classes, *(y for _, y in live.labels)])
-        if not (classes or self._is_regression):
-            return labels[0] if isinstance(labels[0], int | float) else word
-        return as_label(word, classes, is_regression=self._is_regression)
+        answers = []
+        for result in annotation["result"] or []:
+            if result.get("from_name") == question:
+                value = result.get("value", {}).get(result.get("type"))
+                answers += value if isinstance(value, list) else [value]
+        if len(answers) != 1 or answers[0] is None:
+            raise InputError(f"it has {len(answers)} labels, and needs one. Update it there")
+        (y,) = answers
+        if isinstance(y, list):  # A path in a taxonomy.
+            y = " > ".join(y)
+        schema = self._schema.with_labels(label for _, label in live.labels)
+        if schema.classes and not schema.has_numeric_labels:
+            y = str(y)
+        return schema.parse_label(y)
 
     def _send(self, live: Live, variables: dict[str, str]) -> None:
         for ticket in live.selections:
             if ticket.state not in (State.OPEN, State.EXPIRED):
                 continue
             mark = _mark(live, ticket)
-            if mark in self._sent or mark in self._refused:
+            if mark in self._sent:
                 continue
             try:
-                self._project.add({**task_data(ticket, variables), MARK: mark})
+                self._project.add({**task_data(ticket, variables), _MARK: mark})
             except Unreachable as error:
                 if error.status != 400:
                     raise
-                self._refused.add(mark)
                 self._warn(f"Label Studio refused ticket {ticket.ticket}: {error}. {_MEND}")
-            else:
-                self._sent.add(mark)
+            self._sent.add(mark)
 
 
 def task_data(ticket: Ticket, variables: dict[str, str]) -> dict[str, Any]:

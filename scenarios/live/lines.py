@@ -1,23 +1,25 @@
 """Lines of JSON from a file, or from a pipe that may fall silent."""
 
 import io
-import json
+import math
 import os
 import queue
 import stat
 import threading
+import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
 
-from poolstream.agents.errors import InputError
-from poolstream.agents.live.element_type import require_plain
-
-MAX_LINE_BYTES = 10**7
+from poolstream.agents import InputError
+from poolstream.scenarios.live.messages import MAX_LINE_BYTES, Message
 
 _CHUNK_BYTES = 1 << 16
+_GATHERING_SECONDS = 0.5
+"""How long a look at a pipe's first elements waits for more, once it has one."""
+_MOST_BAD_LINES = 1000
 
 
 @dataclass
@@ -64,20 +66,39 @@ class Lines:
 
     @property
     def is_exhausted(self) -> bool:
+        """Whether the input has ended, and every line has been given out."""
         return self.ended and not self._lines
 
-    def first_element(self) -> Any:
-        """The first "x" of the input, or None. Every line is still to be read."""
+    def first_elements(self, most: int) -> list[Any]:
+        """The first "x"s of the input. Every line is still to be read.
+
+        It waits for one. Of a pipe it then takes only what comes soon, since the sender may be
+        waiting for a reply.
+        """
+        elements: list[Any] = []
+        bad_lines = 0
+        deadline = math.inf
         looked = 0
-        while looked < len(self._lines) or not self.ended:
+        while len(elements) < most and (looked < len(self._lines) or not self.ended):
             if looked == len(self._lines):
-                self._fill(None)
+                if time.monotonic() > deadline:
+                    break
+                self._fill(timeout=0.05)
                 continue
-            with suppress(InputError):
-                if (x := message_of(self._lines[looked]).get("x")) is not None:
-                    return x
+            try:
+                message = Message.parse(self._lines[looked])
+                if message.is_element:
+                    elements.append(message.element())
+            except InputError as error:
+                bad_lines += 1
+                if bad_lines == _MOST_BAD_LINES and not elements:
+                    raise InputError(
+                        f"the input begins with {bad_lines:,} bad lines. Line {looked + 1}: {error}"
+                    ) from None
             looked += 1
-        return None
+            if elements and not self.is_file:
+                deadline = min(deadline, time.monotonic() + _GATHERING_SECONDS)
+        return elements
 
     @cached_property
     def survey(self) -> Survey:
@@ -90,16 +111,17 @@ class Lines:
             file.seek(self._start)
             for number, line in enumerate(file, 1):
                 with suppress(InputError):
-                    message = message_of(line)
-                    if is_element(message):
+                    message = Message.parse(line)
+                    if message.is_element:
                         survey.last_element = number
                         survey.has_own_labels |= message.get("y") is not None
-                    elif is_answer(message):
+                    elif message.is_answer:
                         survey.last_answer = number
         self._source.seek(place)
         return survey
 
     def close(self) -> None:
+        """Let the reading thread end."""
         self._asks.put(False)
 
     def _fill(self, timeout: float | None) -> None:
@@ -116,9 +138,11 @@ class Lines:
         if isinstance(chunk, OSError):
             raise chunk
         self.ended = not chunk
-        *whole, rest = chunk.split(b"\n") if chunk or not self._partial else (b"", b"")
+        if self.ended and self._partial:
+            chunk = b"\n"  # The last line lacks its end.
+        *whole, rest = chunk.split(b"\n")
         for part in whole:
-            self._lines.append(bytes(self._partial + part) if self._partial else part)
+            self._lines.append(bytes(self._partial) + part)
             self._partial.clear()
         self._partial += rest[: max(MAX_LINE_BYTES + 1 - len(self._partial), 0)]
 
@@ -128,29 +152,3 @@ class Lines:
                 self._chunks.put(self._read(_CHUNK_BYTES) or b"")
             except OSError as error:
                 self._chunks.put(error)
-
-
-def is_element(message: dict[str, Any]) -> bool:
-    """Whether a line offers an element. A label line may repeat the "x" of its ticket."""
-    return "x" in message and "ticket" not in message and message.get("correct") is not True
-
-
-def is_answer(message: dict[str, Any]) -> bool:
-    """Whether a line is meant as a label, a skip or a correction."""
-    return not is_element(message) and ("ticket" in message or "id" in message)
-
-
-def message_of(line: bytes) -> dict[str, Any]:
-    """A blank line or a comment is an empty message."""
-    if len(line) > MAX_LINE_BYTES:
-        raise InputError(f"it is longer than the limit of {MAX_LINE_BYTES:,} bytes")
-    try:
-        message = {} if line.strip()[:1] in (b"", b"#") else json.loads(line)
-    except RecursionError:
-        raise InputError("it is nested too deeply") from None
-    except ValueError as error:
-        raise InputError(f"it is not JSON ({error})") from None
-    if not isinstance(message, dict):
-        raise InputError('it must be an object, such as {"x": [0.1, 2.5]}')
-    require_plain(message)
-    return message

@@ -1,6 +1,5 @@
 """The cells of a sheet as numbers, words or times. What could be read two ways is an error."""
 
-import enum
 import re
 import warnings
 from collections import Counter
@@ -24,6 +23,7 @@ from poolstream.scenarios.readers.spelling import (
     looks_like_number,
     read_number,
 )
+from poolstream.scenarios.schema import Content
 from poolstream.scenarios.values import first_few
 
 CATEGORICAL_REMEDY = ". Correct it, or give --categorical {!r}"
@@ -35,17 +35,7 @@ _THOUSANDS = r"-?[1-9]\d{0,2}[.,]\d{3}"
 _DAY_AND_MONTH = r"^(\d\d?)[-/.](\d\d?)[-/.]\d\d"
 
 
-class Content(enum.Enum):
-    """What most of a column's cells are."""
-
-    EMPTY = enum.auto()
-    NUMBERS = enum.auto()
-    TIMES = enum.auto()
-    WORDS = enum.auto()
-    LISTS = enum.auto()
-
-
-class Columns:
+class ColumnReader:
     """Readings of a sheet's columns. What the user should know of them gathers in `remarks`."""
 
     def __init__(self, sheet: Sheet):
@@ -54,18 +44,20 @@ class Columns:
         given = sheet.format.missing
         words = MISSING if given is None else {"", *given}
         # Folding only ASCII letters is many times faster, so the other cases are spelled out.
-        cases = [case(word) for word in words for case in (str, str.lower, str.upper, str.title)]
+        cases = []
+        for word in words:
+            cases += [word, word.lower(), word.upper(), word.title()]
         self._missing = pc.ascii_lower(pa.array(cases, pa.large_string()))
         self._absent: dict[str, Array] = {}
         self._present: dict[str, pd.Series] = {}
-        self._kinds: dict[str, Content] = {}
+        self._contents: dict[str, Content] = {}
         self._numbers: dict[str, pd.Series] = {}
 
     def absent(self, column: str) -> Array:
         """For each row, whether its cell is missing."""
         if column not in self._absent:
             cells = self.sheet.frame[column]
-            if is_text(cells):
+            if is_untyped(cells):
                 absent = self._spelled_missing(cells)
             elif self.sheet.format.missing and isinstance(cells.dtype, pd.CategoricalDtype):
                 absent = cells.isna() | self._spelled_missing(cells.astype(str).astype(TEXT))
@@ -81,28 +73,33 @@ class Columns:
             self._present[column] = cells[~absent] if absent.any() else cells
         return self._present[column]
 
-    def kind(self, column: str) -> Content:
+    def content(self, column: str) -> Content:
         """What most of the column's cells are."""
-        if column not in self._kinds:
-            self._kinds[column] = _content(self.present(column))
-        return self._kinds[column]
+        if column not in self._contents:
+            self._contents[column] = _content(self.present(column))
+        return self._contents[column]
+
+    def unit(self, column: str) -> str:
+        """What follows a column's numbers, such as "kg". It is empty if nothing does."""
+        cells = self.present(column)
+        return _unit(cells) if is_untyped(cells) else ""
+
+    def floats(self, column: str) -> pd.Series:
+        """The cells that are not missing, as floats. One that is no number is NaN."""
+        if column not in self._numbers:
+            self._numbers[column] = self._floats(column)
+        return self._numbers[column]
 
     def numbers(self, column: str, remedy: str = "") -> pd.Series:
         """Floats, with NaN where a cell is missing. `remedy` ends the error for any other cell."""
-        if column not in self._numbers:
-            values = self._floats(column)
-            bad = values.index[~np.isfinite(values.to_numpy())]
-            if len(bad):
-                cell = str(self.sheet.frame[column][bad[0]])
-                if not any(map(str.isdigit, cell)):
-                    remedy += f". If it marks a missing value, give --missing {cell!r:.60}"
-                raise InputError(
-                    f"{self.sheet.quote(column, bad[0])} is not a finite number{remedy}"
-                )
-            numbers = np.full(len(self.sheet.frame), np.nan)
-            numbers[~self.absent(column)] = values.to_numpy()
-            self._numbers[column] = pd.Series(numbers, self.sheet.frame.index, copy=False)
-        return self._numbers[column]
+        values = self.floats(column)
+        bad = values.index[~np.isfinite(values.to_numpy())]
+        if len(bad):
+            cell = str(self.sheet.frame[column][bad[0]])
+            if not any(map(str.isdigit, cell)):
+                remedy += f". If it marks a missing value, give --missing {cell!r:.60}"
+            raise InputError(f"{self.sheet.quote(column, bad[0])} is not a finite number{remedy}")
+        return values.reindex(self.sheet.frame.index)
 
     def words(self, column: str, *, as_written: bool, all_present: bool = False) -> pd.Series:
         """Text, with None where a cell is missing. Spellings of one word become the commonest.
@@ -111,26 +108,28 @@ class Columns:
         """
         cells = self.sheet.frame[column] if all_present else self.present(column)
         as_written = as_written or isinstance(cells.dtype, pd.CategoricalDtype)
-        codes, found = pd.factorize(cells if is_text(cells) else cells.astype(str))
+        codes, found = pd.factorize(cells if is_untyped(cells) else cells.astype(str))
         written = found.to_numpy(object)
         usual: dict[str, str] = {}
-        spellings = {
-            word: usual.setdefault(word if as_written else gist(word), word)
-            for word in written[np.argsort(-np.bincount(codes), kind="stable")]
-        }
-        if merged := [
-            f"{odd!r:.30} as {word!r:.30}" for odd, word in spellings.items() if odd != word
-        ]:
+        spellings = {}
+        for word in written[np.argsort(-np.bincount(codes), kind="stable")]:
+            spellings[word] = word if as_written else usual.setdefault(gist(word), word)
+        merged = [f"{odd!r:.30} as {word!r:.30}" for odd, word in spellings.items() if odd != word]
+        if merged:
             shown = first_few(merged, 5)
             self.remarks.append(f"In {column!r}, read {shown}. --categorical keeps them apart.")
-        choices = np.array([*(spellings[word] for word in written), None], object)
+        # The last choice stands for a missing cell.
+        choices = np.array([spellings[word] for word in written] + [None], object)
         chosen = np.full(len(self.sheet.frame), len(written))
-        chosen[slice(None) if all_present else ~self.absent(column)] = codes
+        if all_present:
+            chosen[:] = codes
+        else:
+            chosen[~self.absent(column)] = codes
         return pd.Series(choices[chosen], self.sheet.frame.index, object, copy=False)
 
     def seconds(self, column: str) -> pd.Series:
         """Times as seconds, with NaN where a cell is missing."""
-        if self.kind(column) is Content.NUMBERS:
+        if self.content(column) is Content.NUMBERS:
             return self._numeric_times(column)
         cells = self.present(column)
         if cells.dtype.kind != "M":
@@ -161,7 +160,8 @@ class Columns:
         if self.sheet.format.day_first is not None:
             return self.sheet.format.day_first
         parts = cells.str.extract(_DAY_AND_MONTH).dropna().astype(int)
-        first, second = (parts[0] > 12).any(), (parts[1] > 12).any()
+        first = (parts[0] > 12).any()
+        second = (parts[1] > 12).any()
         if first == second and (parts[0] != parts[1]).any():
             example = self.sheet.quote(column, parts.index[parts[0] != parts[1]][0])
             raise InputError(f"{example} could be two dates; give --day-first or --no-day-first")
@@ -174,7 +174,7 @@ class Columns:
         cells = self.present(column)
         if cells.dtype.kind in "biuf":
             return cells.astype(float)
-        if not is_text(cells):
+        if not is_untyped(cells):
             return self._parse(column, cells.astype(str).astype(TEXT))
         typed_in = self._typed_in(column)
         values = self._parse(column, _without_unit(typed_in))
@@ -184,11 +184,12 @@ class Columns:
 
     def _typed_in(self, column: str) -> pd.Series:
         """Text cells, less those that a workbook holds as numbers and that need no guess."""
-        cells, stored = self.present(column), self.sheet.stored
+        cells = self.present(column)
+        stored = self.sheet.stored
         return cells if stored is None else cells[~stored[column][cells.index]]
 
     def _parse(self, column: str, cells: pd.Series) -> pd.Series:
-        mark = self.sheet.format.decimal or self._decimal
+        mark = self.decimal
         if mark is None:
             self._require_one_reading(column, cells)
         with suppress(pa.ArrowInvalid):  # Unless all are plain, each spelling is looked at below.
@@ -212,25 +213,28 @@ class Columns:
             raise InputError(f"{example} could be two numbers; give --decimal , or --decimal .")
 
     @cached_property
-    def _decimal(self) -> str | None:
-        """The mark that more of the file's numbers can only be read with."""
+    def decimal(self) -> str | None:
+        """The given decimal mark, or the one that more of the numbers can only be read with."""
+        if self.sheet.format.decimal:
+            return self.sheet.format.decimal
         votes = 0
         for column, cells in self.sheet.frame.items():
-            if not is_text(cells):
+            if not is_untyped(cells):
                 continue
             sample = _sample(self._typed_in(column)).drop_duplicates()
             if sample.str.fullmatch(_PLAIN).all():
                 marks = "".join(sample[~sample.str.fullmatch(_THOUSANDS)].tolist())
                 votes += marks.count(".") - marks.count(",")
             elif 2 * sum(map(looks_like_number, sample.tolist())) >= len(sample):
-                votes += sum(
-                    (read_number(cell, ",") is None) - (read_number(cell, ".") is None)
-                    for cell in sample.tolist()
-                )
-        return None if not votes else "." if votes > 0 else ","
+                for cell in sample.tolist():
+                    votes += read_number(cell, ",") is None
+                    votes -= read_number(cell, ".") is None
+        if not votes:
+            return None
+        return "." if votes > 0 else ","
 
 
-def is_text(cells: pd.Series) -> bool:
+def is_untyped(cells: pd.Series) -> bool:
     """Whether a sheet's column is as it was written, with no type of its own."""
     return isinstance(cells.dtype, pd.StringDtype)
 
@@ -242,7 +246,7 @@ def _content(cells: pd.Series) -> Content:
         return Content.WORDS
     if cells.dtype == object:
         return Content.LISTS
-    if not is_text(cells):
+    if not is_untyped(cells):
         return Content.TIMES if cells.dtype.kind == "M" else Content.NUMBERS
     sample = _sample(cells)
     if sample.str.fullmatch(_PLAIN).all():
@@ -275,15 +279,25 @@ def _cast(cells: pd.Series) -> pd.Series:
     return pd.Series(pa.array(cells).cast(pa.float64()).to_numpy(), cells.index)
 
 
+def spread_sample(cells: pd.Series, size: int) -> pd.Series:
+    """At least `size` cells from all along a column, if it has so many."""
+    return cells.iloc[:: max(len(cells) // size, 1)]
+
+
 def _sample(cells: pd.Series) -> pd.Series:
-    """Cells from all along a column, without their unit."""
-    return _without_unit(cells.iloc[:: max(len(cells) // _SAMPLE, 1)])
+    return _without_unit(spread_sample(cells, _SAMPLE))
 
 
-def _without_unit(cells: pd.Series) -> pd.Series:
-    """Drop a unit that most cells end with, as in "12 kg". Cells in another unit stay words."""
+def _unit(cells: pd.Series) -> str:
+    """A unit that most cells end with, as in "12 kg"."""
     for cell in cells.iloc[:3]:
         match = _WITH_UNIT.fullmatch(cell)
         if match and looks_like_number(match[1]) and cells.str.endswith(match[2]).mean() > 0.8:
-            return cells.str.removesuffix(match[2]).str.strip()
-    return cells
+            return match[2]
+    return ""
+
+
+def _without_unit(cells: pd.Series) -> pd.Series:
+    """Cells in another unit than most stay words."""
+    unit = _unit(cells)
+    return cells.str.removesuffix(unit).str.strip() if unit else cells

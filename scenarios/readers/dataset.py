@@ -1,7 +1,7 @@
 """Data to learn from: its labels, its features, and what was left out and why."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -19,18 +19,17 @@ from poolstream.scenarios.readers.arrays import (
     as_matrix,
     read_arrays,
 )
-from poolstream.scenarios.readers.columns import CATEGORICAL_REMEDY, Columns, Content
+from poolstream.scenarios.readers.columns import CATEGORICAL_REMEDY, ColumnReader
 from poolstream.scenarios.readers.files import Kind, read_file
 from poolstream.scenarios.readers.format import Format
-from poolstream.scenarios.readers.labels import Task, read_labels, unlabelled, with_single_labels
-from poolstream.scenarios.readers.roles import LeftOut, is_free_text, unfit
+from poolstream.scenarios.readers.labels import read_labels, unlabelled, with_single_labels
+from poolstream.scenarios.readers.roles import settle_column, unfit
 from poolstream.scenarios.readers.sheet import Sheet, from_typed, read_sheet
 from poolstream.scenarios.readers.typed import TypedTable, is_list
+from poolstream.scenarios.schema import AS_WRITTEN, Column, Content, LeftOut, Schema, Task
 from poolstream.scenarios.values import first_few
 
-__all__ = ["Dataset", "Task", "make_dataset", "read_dataset"]
-
-MIN_ROWS = 10
+_MIN_ROWS = 10
 _MATRIX = "X"
 _TEXT = "text"
 
@@ -39,29 +38,41 @@ _TEXT = "text"
 class Dataset:
     """The labelled rows of a table.
 
-    `values` has a column for each scalar feature: floats, or strings with None where one is
-    missing. `texts` names those that are free text, which come last. Each of `vectors` is one
-    feature, as a matrix with a row for each row. `remarks` are sentences for the user.
+    Attributes:
+        values: A column for each scalar feature: floats, or strings with None where one is
+            missing. Texts come last.
+        vectors: The other features, each as a matrix with a row for each row.
+        sheet: The same rows as they were written, unless the table is built in.
+        unlabelled: How many rows had no label.
+        scaled: Whether the values need no preparation for a model.
+        remarks: Sentences for the user.
     """
 
     name: str
     target: str
     values: pd.DataFrame
     labels: Array
+    schema: Schema = field(default_factory=Schema)
+    vectors: dict[str, Matrix] = field(default_factory=dict)
     sheet: Sheet | None = None
-    left_out: dict[str, LeftOut] = field(default_factory=dict)
     unlabelled: int = 0
     scaled: bool = False
     remarks: Sequence[str] = ()
-    texts: list[str] = field(default_factory=list)
-    vectors: dict[str, Matrix] = field(default_factory=dict)
-    task: Task = Task.CLASSIFICATION
 
     @property
-    def categorical(self) -> list[int]:
-        """The positions in `values` of categories: the columns of strings that are not `texts`."""
-        columns = enumerate(self.values.dtypes.items())
-        return [i for i, (name, dtype) in columns if dtype.kind == "O" and name not in self.texts]
+    def task(self) -> Task:
+        """Whether the labels are classes or quantities."""
+        return self.schema.task or Task.CLASSIFICATION
+
+    @property
+    def left_out(self) -> Mapping[str, LeftOut]:
+        """The columns that are no features, and why."""
+        return self.schema.left_out
+
+    @property
+    def texts(self) -> list[str]:
+        """The features that are free text."""
+        return self.schema.names(Content.TEXT)
 
 
 def read_dataset(
@@ -128,34 +139,44 @@ def make_dataset(
     forced = [sheet.find(name) for name in categorical]
     sheet = with_single_labels(sheet, target)
     labelled = sheet.rows(~unlabelled(sheet, target))
-    rows, columns = len(labelled.frame), Columns(labelled)
-    if rows < MIN_ROWS:
-        raise InputError(f"{sheet.name} has {rows} labelled rows; {MIN_ROWS} are needed")
-    labels, task = read_labels(
-        columns, target, as_written=target in forced, task=None if task is None else Task(task)
+    rows = len(labelled.frame)
+    if rows < _MIN_ROWS:
+        raise InputError(f"{sheet.name} has {rows} labelled rows; {_MIN_ROWS} are needed")
+    reader = ColumnReader(labelled)
+    given_task = Task(task) if task else None
+    labels, task = read_labels(reader, target, as_written=target in forced, task=given_task)
+    names, left_out = _choose_features(reader, target, features or (), ignore, forced)
+    columns = {}
+    for name in names:
+        if name in sheet.vectors:
+            columns[name] = Column(Content.LISTS)
+        else:
+            columns[name] = AS_WRITTEN if name in forced else settle_column(reader, name)
+    schema = Schema(
+        columns,
+        left_out,
+        features=names if features else None,
+        task=task,
+        classes=pd.unique(labels).tolist() if task is Task.CLASSIFICATION else (),
+        classes_as_written=target in forced,
+        decimal=reader.decimal,
+        missing=sheet.format.missing,
+        day_first=sheet.format.day_first,
     )
-    names, left_out = _choose_features(columns, target, features or (), ignore, forced)
-    vectors = {
-        name: read_vector(labelled, name)
-        for name in names
-        if name in sheet.vectors or (name not in forced and columns.kind(name) is Content.LISTS)
-    }
+    vectors = {name: read_vector(labelled, name) for name in schema.names(Content.LISTS)}
     scalars = [name for name in names if name not in vectors]
-    texts = [name for name in scalars if name not in forced and is_free_text(columns, name)]
-    scalars.sort(key=texts.__contains__)
-    values = {name: read_feature(columns, name, name in forced) for name in scalars}
+    scalars.sort(key=lambda name: columns[name].content is Content.TEXT)
+    values = {name: read_feature(reader, name, as_written=name in forced) for name in scalars}
     return Dataset(
         name=Path(sheet.name).name,
         target=target,
         values=pd.DataFrame(values, labelled.frame.index, copy=False),
         labels=labels,
-        sheet=labelled,
-        left_out=left_out,
-        unlabelled=len(sheet.frame) - rows,
-        remarks=[*remarks, *columns.remarks],
-        texts=texts,
+        schema=schema,
         vectors=vectors,
-        task=task,
+        sheet=labelled,
+        unlabelled=len(sheet.frame) - rows,
+        remarks=[*remarks, *reader.remarks],
     )
 
 
@@ -170,16 +191,21 @@ def _target(sheet: Sheet, given: str | None) -> str:
 
 
 def _choose_features(
-    columns: Columns, target: str, features: Sequence[str], ignore: Sequence[str], forced: list[str]
+    reader: ColumnReader,
+    target: str,
+    features: Sequence[str],
+    ignore: Sequence[str],
+    forced: list[str],
 ) -> tuple[list[str], dict[str, LeftOut]]:
-    sheet = columns.sheet
+    sheet = reader.sheet
     chosen = [name if name in sheet.vectors else sheet.find(name) for name in features]
     if target in chosen:
         raise InputError(f"the target {target!r} cannot also be a feature")
     left_out = {sheet.find(name): LeftOut.IGNORED for name in ignore}
-    for name in sheet.frame.columns.drop([target, *forced, *left_out]):
-        if not chosen and (reason := unfit(columns, name, CATEGORICAL_REMEDY.format(name))):
-            left_out[name] = reason
+    if not chosen:
+        for name in sheet.frame.columns.drop([target, *forced, *left_out]):
+            if reason := unfit(reader, name):
+                left_out[name] = reason
     candidates = dict.fromkeys(chosen or sheet.frame.columns)
     names = [name for name in candidates if name != target and name not in left_out]
     if not names:
@@ -188,16 +214,17 @@ def _choose_features(
     return names, left_out
 
 
-def read_feature(columns: Columns, name: str, categorical: bool) -> pd.Series:
-    kind = Content.WORDS if categorical else columns.kind(name)
-    if kind is Content.TIMES:
-        return columns.seconds(name)
-    if kind is Content.WORDS:
-        return columns.words(name, as_written=categorical)
-    return columns.numbers(name, CATEGORICAL_REMEDY.format(name))
+def read_feature(reader: ColumnReader, name: str, *, as_written: bool) -> pd.Series:
+    """A column as floats or as strings. With `as_written` it is strings, whatever they spell."""
+    if as_written or reader.content(name) is Content.WORDS:
+        return reader.words(name, as_written=as_written)
+    if reader.content(name) is Content.TIMES:
+        return reader.seconds(name)
+    return reader.numbers(name, CATEGORICAL_REMEDY.format(name))
 
 
 def read_vector(sheet: Sheet, name: str) -> Matrix:
+    """A column of equally long lists, as a matrix."""
     if name in sheet.vectors:
         return sheet.vectors[name]
     cells = sheet.frame[name]
@@ -208,10 +235,11 @@ def read_vector(sheet: Sheet, name: str) -> Matrix:
             f"{sheet.quote(name, (sizes != usual).idxmax())} is not a list of {usual} numbers, as"
             f" the others are. Correct it, or give --ignore {name!r}"
         )
-    # Arrow gives a list of lists as an array of arrays.
-    rows = [
-        list(cell) if getattr(cell, "dtype", None) == np.dtype(object) else cell for cell in cells
-    ]
+    rows = []
+    for cell in cells:
+        # Arrow gives a list of lists as an array of arrays.
+        is_nested = isinstance(cell, np.ndarray) and cell.dtype == object
+        rows.append(list(cell) if is_nested else cell)
     return as_matrix(f"{sheet.name}, column {name!r}", rows)
 
 

@@ -1,7 +1,7 @@
 """Text tables, such as CSV and TSV: finding the separator, and catching stray quotes.
 
-Arrow splits text without quotes, and Python's `csv` parses the rest. Unlike `pandas.read_csv`, both
-tell a short row from one with empty cells, and which line each row is on.
+Arrow splits text whose quotes hide nothing, and Python's `csv` parses the rest. Unlike
+`pandas.read_csv`, both tell a short row from one with empty cells, and which line each row is on.
 """
 
 import csv
@@ -43,15 +43,12 @@ def read_delimited(name: str, data: bytes, format: Format) -> Grid:
     line_ends = text.count("\n")
     require_cells(name, line_ends)
     require_cells(name, rows=1, columns=size)
-    if '"' in text or separator == " ":
+    lines = _split_all(name, text, separator)
+    if lines is None:
         stray: list[int] = []
         lines = _collect(name, _parse(name, text, separator, size, stray))
         if stray:
             remarks.append(f"Unmatched quotes were read as text, from line {first_few(stray, 10)}.")
-    else:
-        require_cells(name, text.count(separator) + line_ends)
-        whole = pa.array([text], ROW.value_type)
-        lines = pc.split_pattern(pc.split_pattern(whole, "\n").values, separator)
     lines = pa.ListArray.from_arrays(lines.offsets, pc.utf8_trim_whitespace(lines.values))
     letters = pc.binary_length(pc.binary_join(lines, pa.scalar("", ROW.value_type)))
     grid = Grid(lines, np.flatnonzero(letters) + 1, remarks)
@@ -59,6 +56,25 @@ def read_delimited(name: str, data: bytes, format: Format) -> Grid:
         raise InputError(f"{name} is empty")
     require_cells(name, len(grid.numbers), int(grid.sizes.max()))
     return grid
+
+
+def _split_all(name: str, text: str, separator: str) -> pa.ListArray | None:
+    """The cells on each line. None unless each pair of quotes just surrounds one of those cells."""
+    first_quoted = "".join(_QUOTED.findall(text[:MEGABYTE]))
+    if separator == " " or separator in first_quoted:
+        return None
+    require_cells(name, text.count(separator) + text.count("\n"))
+    whole = pa.array([text], ROW.value_type)
+    lines = pc.split_pattern(pc.split_pattern(whole, "\n").values, separator)
+    quotes = text.count('"')
+    if not quotes:
+        return lines
+    cells = lines.values
+    has_both = pc.and_(pc.starts_with(cells, '"'), pc.ends_with(cells, '"'))
+    is_quoted = pc.and_(has_both, pc.greater(pc.binary_length(cells), 1))
+    if 2 * is_quoted.true_count != quotes:
+        return None
+    return pa.ListArray.from_arrays(lines.offsets, pc.ascii_trim(cells, '"'))
 
 
 def _sample(text: str) -> list[str]:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from poolstream.agents.errors import InputError
-from poolstream.scenarios.readers.columns import Columns
+from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.files import File, Kind, parsing, read_file
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.grid import count_filled
@@ -117,7 +117,7 @@ def _nodes(sheet: Sheet, column: str) -> list[str]:
 
 def _probabilities(sheet: Sheet, column: str) -> pd.Series:
     remedy = ". To leave this column out, name the two ends with --columns"
-    values = Columns(sheet).numbers(column, remedy)
+    values = ColumnReader(sheet).numbers(column, remedy)
     valid = values.between(0, 1)
     if not valid.all():
         line = valid.idxmin()

@@ -1,31 +1,25 @@
 """A target column as classes, or as numbers to predict."""
 
-import enum
+import math
 import re
 from dataclasses import replace
 from decimal import Decimal
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
-from poolstream.scenarios.readers.columns import CATEGORICAL_REMEDY, Columns, is_text
+from poolstream.scenarios.readers.columns import CATEGORICAL_REMEDY, ColumnReader, is_untyped
 from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.readers.spelling import BLANK, MISSING, looks_like_number
 from poolstream.scenarios.readers.typed import is_list, typed_column
+from poolstream.scenarios.schema import Schema, Task, whole
 
 _FEW_CLASSES = 20
 _MANY_CLASSES = 100
 _LIST_MARKS = re.compile(r"""^\{"choices":|[\[\]{}"']""")
-
-
-class Task(enum.StrEnum):
-    """What a model predicts."""
-
-    CLASSIFICATION = "classification"
-    REGRESSION = "regression"
 
 
 def with_single_labels(sheet: Sheet, target: str) -> Sheet:
@@ -48,8 +42,8 @@ def with_single_labels(sheet: Sheet, target: str) -> Sheet:
 def unlabelled(sheet: Sheet, target: str) -> pd.Series:
     """Among words, "None" or "-" may well be a class, so fewer spellings count as missing."""
     cells = sheet.frame[target]
-    absent = pd.Series(Columns(sheet).absent(target), cells.index)
-    if not absent.any() or not is_text(cells) or sheet.format.missing is not None:
+    absent = pd.Series(ColumnReader(sheet).absent(target), cells.index)
+    if not absent.any() or not is_untyped(cells) or sheet.format.missing is not None:
         return absent
     if _are_numbers(cells[~absent]) and cells[~absent].nunique() > 1:
         return absent
@@ -63,23 +57,60 @@ def unlabelled(sheet: Sheet, target: str) -> pd.Series:
     return blank.reindex(cells.index, fill_value=False)
 
 
+def labelled_rows(sheet: Sheet, target: str, schema: Schema) -> tuple[Sheet, dict[int, Any]]:
+    """The rows that have a label, and their `labels_in`. There must be one at least."""
+    sheet = with_single_labels(sheet, target)
+    labels = labels_in(sheet, target, schema)
+    if not labels:
+        raise InputError(f"{sheet.name} has no labelled row")
+    return sheet.rows(sheet.frame.index.isin(labels)), labels
+
+
+def labels_in(sheet: Sheet, target: str, schema: Schema) -> dict[int, Any]:
+    """The label in each row that has one, by line, spelled and typed as the schema's classes."""
+    cells = sheet.frame[target]
+    is_class = cells.astype(str).isin([y for y in schema.classes if isinstance(y, str)])
+    is_blank = unlabelled(sheet.rows(~is_class), target).reindex(cells.index, fill_value=False)
+    filled = ~is_blank.to_numpy(bool)
+    if not filled.any():
+        return {}
+    reader = ColumnReader(sheet.rows(filled))
+    words = reader.words(target, as_written=schema.classes_as_written, all_present=True)
+    if not schema.classes and {word.casefold() for word in words} <= {"true", "false"}:
+        schema = schema.with_labels([False, True])
+    are_first_numbers = not schema.classes and all(map(_is_number, words))
+    if not (schema.has_numeric_labels or are_first_numbers):
+        return {line: schema.parse_label(word) for line, word in words.items()}
+    reader.decimal = ColumnReader(sheet).decimal  # The other rows' numbers help to tell it.
+    labels = {}
+    for line, number in reader.numbers(target, ", as this run's labels are").items():
+        if not math.isfinite(number):
+            raise InputError(f"{sheet.quote(target, line)} is not a number")
+        if schema.task is Task.CLASSIFICATION and not number.is_integer():
+            raise InputError(f"{sheet.quote(target, line)} is not a class")
+        labels[line] = number if schema.task is Task.REGRESSION else whole(number)
+    return labels
+
+
 def read_labels(
-    columns: Columns, target: str, *, as_written: bool, task: Task | None = None
+    reader: ColumnReader, target: str, *, as_written: bool, task: Task | None = None
 ) -> tuple[Array, Task]:
     """The column `target`, and its task, which the values decide unless `task` is given.
 
     `as_written` makes each spelling a class.
     """
-    cells = columns.sheet.frame[target]
+    cells = reader.sheet.frame[target]
     if as_written and task is Task.REGRESSION:
         raise InputError(f"the target {target!r} cannot be both categorical and a regression's")
-    numeric = cells.dtype.kind in "iuf" or (is_text(cells) and _are_numbers(cells))
+    numeric = cells.dtype.kind in "iuf" or (is_untyped(cells) and _are_numbers(cells))
     if task is None:
-        task = _choose_task(columns, target) if numeric and not as_written else Task.CLASSIFICATION
+        task = Task.CLASSIFICATION
+        if numeric and not as_written:
+            task = _choose_task(reader, target)
     if task is Task.REGRESSION:
-        values = columns.numbers(target, ", which a regression needs")
+        values = reader.numbers(target, ", which a regression needs")
         if values.isna().any():
-            raise InputError(f"{columns.sheet.quote(target, values.isna().idxmax())} is no number")
+            raise InputError(f"{reader.sheet.quote(target, values.isna().idxmax())} is no number")
         if values.nunique() < 2:
             raise InputError(f"the target {target!r} has a single value, {values.iloc[0]:g}")
         return values.to_numpy(float, copy=True), task
@@ -88,11 +119,11 @@ def read_labels(
     elif isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.categories.dtype.kind in "iu":
         labels = cells.to_numpy(np.int64)
     elif numeric and not as_written:
-        labels = _numbered(columns, target)
+        labels = _numbered(reader, target)
     else:
-        labels = columns.words(target, as_written=as_written, all_present=True).to_numpy(object)
+        labels = reader.words(target, as_written=as_written, all_present=True).to_numpy(object)
         if not as_written:
-            _require_single_tags(columns.sheet, target, labels)
+            _require_single_tags(reader.sheet, target, labels)
     classes = pd.unique(labels).tolist()
     if len(classes) < 2:
         raise InputError(f"the target {target!r} has a single class, {classes[0]!r}")
@@ -108,20 +139,25 @@ def _too_many(classes: int, rows: int) -> bool:
     return classes > max(rows / 2, 5)
 
 
+def _is_number(cell: str) -> bool:
+    """Codes like 007 are words."""
+    return looks_like_number(cell) and not re.match(r"0\d", cell)
+
+
 def _are_numbers(cells: pd.Series) -> bool:
-    """Nearly all, so that a stray word is an error and not a class. Codes like 007 are words."""
+    """Nearly all, so that a stray word is an error and not a class."""
     counts = cells.value_counts()
     plain = np.asarray(counts.index.str.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?"), bool)
     others = counts[~plain]
-    numeric = [looks_like_number(cell) and not re.match(r"0\d", cell) for cell in others.index]
+    numeric = [_is_number(cell) for cell in others.index]
     return bool(counts[plain].sum() + others[numeric].sum() >= 0.95 * len(cells))
 
 
-def _choose_task(columns: Columns, target: str) -> Task:
-    numbers = columns.numbers(target, CATEGORICAL_REMEDY.format(target)).to_numpy()
+def _choose_task(reader: ColumnReader, target: str) -> Task:
+    numbers = reader.numbers(target, CATEGORICAL_REMEDY.format(target)).to_numpy()
     values, counts = np.unique(numbers, return_counts=True)
-    whole = bool((values % 1 == 0).all())
-    if whole and len(values) == len(numbers) == values[-1] - values[0] + 1:
+    are_whole = bool((values % 1 == 0).all())
+    if are_whole and len(values) == len(numbers) == values[-1] - values[0] + 1:
         raise InputError(
             f"the target {target!r} numbers the rows, like an id. If it is a quantity, give"
             " --task regression"
@@ -131,15 +167,15 @@ def _choose_task(columns: Columns, target: str) -> Task:
     elif len(values) <= _FEW_CLASSES:
         measured = False
     else:
-        measured = not whole or _counts_something(values, counts)
+        measured = not are_whole or _counts_something(values, counts)
     if len(values) > 2:
         has = f"The target {target!r} has {len(values):,} different numbers"
         if not measured:
-            columns.remarks.append(f"{has}, taken as classes; --task regression changes that.")
+            reader.remarks.append(f"{has}, taken as classes; --task regression changes that.")
         elif _too_many(len(values), len(numbers)):
-            columns.remarks.append(f"{has}, so this is regression.")
+            reader.remarks.append(f"{has}, so this is regression.")
         else:
-            columns.remarks.append(
+            reader.remarks.append(
                 f"{has}, spread like a measurement, so this is regression; --task classification"
                 " changes that."
             )
@@ -155,9 +191,9 @@ def _counts_something(values: Array, counts: Array) -> bool:
     return bool(counts.max() >= 3 * counts.min() and np.mean(np.diff(sizes) ** 2) < sizes.var())
 
 
-def _numbered(columns: Columns, target: str) -> Array:
-    cells = columns.sheet.frame[target]
-    numbers = columns.numbers(target, CATEGORICAL_REMEDY.format(target))
+def _numbered(reader: ColumnReader, target: str) -> Array:
+    cells = reader.sheet.frame[target]
+    numbers = reader.numbers(target, CATEGORICAL_REMEDY.format(target))
     if not (numbers % 1 == 0).all():
         written = cells.astype(str)
         sections = written.nunique() > numbers.nunique()  # 1.1 and 1.10 are two classes.
@@ -173,10 +209,10 @@ def _numbered(columns: Columns, target: str) -> Array:
 
 def _require_single_tags(sheet: Sheet, target: str, labels: Array) -> None:
     """A class is a set of tags if its parts are classes too, or come in another order."""
-    tags = {
-        label: tuple(part.strip() for part in re.split(r"[|;,]", _LIST_MARKS.sub("", label)))
-        for label in pd.unique(labels)
-    }
+    tags = {}
+    for label in pd.unique(labels):
+        bare = _LIST_MARKS.sub("", label)
+        tags[label] = tuple(part.strip() for part in re.split(r"[|;,]", bare))
     alone = {parts[0] for parts in tags.values() if len(parts) == 1}
     orders: dict[frozenset[str], tuple[str, ...]] = {}
     for label, parts in tags.items():

@@ -80,7 +80,7 @@ def _read_column(
     path: str | None, column: str | None, format: Format
 ) -> Iterator[tuple[int, float]]:
     # These load pandas, which a pipe of plain numbers starts faster without.
-    from poolstream.scenarios.readers.columns import Columns
+    from poolstream.scenarios.readers.columns import ColumnReader
     from poolstream.scenarios.readers.files import File, Kind
     from poolstream.scenarios.readers.sheet import read_sheet
 
@@ -91,11 +91,11 @@ def _read_column(
     else:
         sheet = read_sheet(path, format, column)
     names = list(sheet.frame.columns)
-    columns = Columns(sheet)
+    reader = ColumnReader(sheet)
     for remark in sheet.remarks:
         print(remark, file=sys.stderr)
     if column is None and len(sheet.frame) == 1 and len(names) > 2:  # All on one line.
-        return ((1, columns.numbers(name).iloc[0]) for name in names)
+        return ((1, reader.numbers(name).iloc[0]) for name in names)
     if column is None and len(names) > 1:
         raise InputError(
             f"{sheet.name} has the columns {', '.join(names[:30])}; choose one with --column,"
@@ -104,7 +104,7 @@ def _read_column(
     name = sheet.find(column or names[0])
     values = sheet.frame[name].astype(str).str.casefold().map(_TRUTHS)
     if values.isna().any():
-        values = columns.numbers(name)
+        values = reader.numbers(name)
     if values.isna().any():
         line = values.isna().idxmax()
         raise InputError(f"{sheet.quote(name, line)} is missing; skipping it could bias the mean")

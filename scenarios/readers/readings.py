@@ -6,10 +6,11 @@ from typing import Any
 import pandas as pd
 
 from poolstream.agents.errors import InputError
-from poolstream.scenarios.readers.columns import Columns, Content
+from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.format import Format
-from poolstream.scenarios.readers.roles import LeftOut, unfit
+from poolstream.scenarios.readers.roles import unfit
 from poolstream.scenarios.readers.sheet import read_sheet
+from poolstream.scenarios.schema import Content, LeftOut
 
 _MAX_SITES = 2000
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second", "weekday")
@@ -22,18 +23,18 @@ def read_readings(data: Any, format: Format) -> tuple[pd.DataFrame, dict[str, Le
     """
     # Sites are often numbered, so a header cannot be told from a row by its looks.
     sheet = read_sheet(data, replace(format, header=format.header is not False))
-    columns = Columns(sheet)
+    reader = ColumnReader(sheet)
     sites = {}
     left_out = {}
     for name in sheet.frame.columns:
         if name.casefold() in _CALENDAR:
             left_out[name] = LeftOut.DATE_PART
-        elif columns.kind(name) in (Content.WORDS, Content.LISTS):
+        elif reader.content(name) in (Content.WORDS, Content.LISTS):
             left_out[name] = LeftOut.TEXT
-        elif reason := unfit(columns, name):
+        elif reason := unfit(reader, name):
             left_out[name] = reason
         else:
-            sites[name] = columns.numbers(name)
+            sites[name] = reader.numbers(name)
         if len(sites) > _MAX_SITES:
             raise InputError(f"{sheet.name} has more than the limit of {_MAX_SITES:,} sites")
     if len(sites) < 2:
@@ -41,7 +42,7 @@ def read_readings(data: Any, format: Format) -> tuple[pd.DataFrame, dict[str, Le
     frame = pd.DataFrame(sites)
     clocks = [name for name in left_out if left_out[name] is LeftOut.TIMESTAMP]
     if clocks:
-        times = columns.seconds(clocks[0])
+        times = reader.seconds(clocks[0])
         # A date may repeat if another column gives the time of day.
         is_only_clock = len(clocks) == 1 and LeftOut.DATE_PART not in left_out.values()
         if is_only_clock and times.nunique() <= len(times) / 2:

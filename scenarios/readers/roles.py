@@ -1,6 +1,5 @@
-"""Columns that say which row this is, or when, rather than what it is like."""
+"""What each column is to a model: a feature of some kind, or an id or a time to leave out."""
 
-import enum
 import re
 from numbers import Real
 from typing import Any
@@ -8,10 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from poolstream.scenarios.readers.columns import Columns, Content
+from poolstream.agents.rules.models.preparation import is_text
+from poolstream.scenarios.readers.columns import ColumnReader, spread_sample
+from poolstream.scenarios.readers.spelling import gist
 from poolstream.scenarios.readers.typed import is_list
+from poolstream.scenarios.schema import Column, Content, LeftOut
 
 _FEW = 20
+_FIRST = 1000
+"""So many of a column's first cells show what its words are like."""
+_UNIX_TIME = 1e9
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|row|rownum|no\.?|#|unnamed: \d+)$)|[a-z]I[dD]$"
 )
@@ -19,70 +24,89 @@ _PHRASE = re.compile(r"[^\W\d_]{2}.*\s.*[^\W\d_]{2}|[\u0e00-\u0e7f\u3040-\u9fff]
 _TIME_NAME = re.compile(r"(?i)(^|[\W_])(time|date|datetime|timestamp|epoch|ts|at)$")
 
 
-class LeftOut(enum.StrEnum):
-    """Why a column is not used, in the words that the output gives."""
-
-    EMPTY = "empty"
-    TIMESTAMP = "a timestamp"
-    DATE_PART = "part of a date"
-    ID = "an id"
-    TEXT = "text"
-    SPARSE = "mostly missing"
-    IGNORED = "ignored"
-    BOOKKEEPING = "the annotation tool's bookkeeping"
-    LIST = "lists that are not of numbers"
-
-
-def is_free_text(columns: Columns, name: str) -> bool:
-    """Whether a column holds phrases that seldom repeat, rather than categories or codes."""
-    if columns.kind(name) is not Content.WORDS:
-        return False
-    if name in columns.sheet.texts:
-        return True
-    cells = columns.present(name)
-    sample = _sample(cells)
-    phrases = sum(_PHRASE.search(cell[:200]) is not None for cell in sample)
-    return phrases >= 0.2 * len(sample) and _seldom_repeat(cells)
+def settle_column(reader: ColumnReader, name: str) -> Column:
+    """How a feature is read."""
+    content = reader.content(name)
+    if content is Content.NUMBERS:
+        return Column(content, unit=reader.unit(name))
+    if content is not Content.WORDS:
+        return Column(content)
+    cells = reader.present(name)
+    sample = [str(cell) for cell in spread_sample(cells, size=50)]
+    if name in reader.sheet.texts or (_seldom_repeat(cells) and is_text(sample)):
+        return Column(Content.TEXT)
+    usual: dict[str, str] = {}
+    for word in cells.iloc[:_FIRST].astype(str).value_counts().index:
+        usual.setdefault(gist(word), word)
+    return Column(Content.CATEGORIES, spellings=list(usual.values()))
 
 
-def unfit(columns: Columns, name: str, remedy: str = "") -> LeftOut | None:
-    """Why a column is no feature. In a table sorted by class, an id gives the label away.
-
-    `remedy` ends the error for a word in a column of numbers.
-    """
-    kind, cells = columns.kind(name), columns.present(name)
-    if name in columns.sheet.bookkeeping:
+def unfit(reader: ColumnReader, name: str) -> LeftOut | None:
+    """Why a column is no feature. In a table sorted by class, an id gives the label away."""
+    content = reader.content(name)
+    cells = reader.present(name)
+    if name in reader.sheet.bookkeeping:
         return LeftOut.BOOKKEEPING
-    if kind in (Content.EMPTY, Content.TIMES):
-        return LeftOut.EMPTY if kind is Content.EMPTY else LeftOut.TIMESTAMP
-    if kind is Content.LISTS:
+    if content is Content.EMPTY:
+        return LeftOut.EMPTY
+    if content is Content.TIMES:
+        return LeftOut.TIMESTAMP
+    if content is Content.LISTS:
         return None if _holds_numbers(cells) else LeftOut.LIST
     few = max(min(_FEW, len(cells) / 2), 4)
-    varied = cells.iloc[:1000].nunique() > few or cells.nunique() > few
-    if _ID_NAME.search(name) and varied:
+    is_varied = cells.iloc[:_FIRST].nunique() > few or cells.nunique() > few
+    if is_varied and _ID_NAME.search(name):
         return LeftOut.ID
-    if kind is Content.WORDS:
-        return LeftOut.ID if _seldom_repeat(cells) and not is_free_text(columns, name) else None
-    if not varied:
-        return None
-    numbers = columns.numbers(name, remedy).to_numpy()[~columns.absent(name)]
-    ordered = (numbers[1:] >= numbers[:-1]).all() or (numbers[1:] <= numbers[:-1]).all()
-    if _TIME_NAME.search(name) and (ordered or numbers.min() > 1e9):
+    if content is Content.WORDS:
+        is_code = name not in reader.sheet.texts and not _are_phrases(cells)
+        return LeftOut.ID if is_code and _seldom_repeat(cells) else None
+    return _unfit_numbers(reader, name) if is_varied else None
+
+
+def unfit_at_first_sight(reader: ColumnReader, name: str) -> LeftOut | None:
+    """The same from a stream's first few values, which may all differ whatever they are."""
+    content = reader.content(name)
+    if content in (Content.TIMES, Content.LISTS):
+        return unfit(reader, name)
+    cells = reader.present(name)
+    if _ID_NAME.search(name) and (cells.is_unique or cells.nunique() > _FEW):
+        return LeftOut.ID
+    is_named_time = content is Content.NUMBERS and _TIME_NAME.search(name)
+    if is_named_time and reader.floats(name).min() > _UNIX_TIME:
         return LeftOut.TIMESTAMP
-    if not (ordered or np.ptp(numbers) < len(numbers)) or (numbers != numbers.round()).any():
+    return None
+
+
+def _unfit_numbers(reader: ColumnReader, name: str) -> LeftOut | None:
+    numbers = reader.floats(name).to_numpy()
+    numbers = numbers[np.isfinite(numbers)]
+    if not len(numbers):
         return None
-    distinct = len(pd.unique(numbers if np.abs(numbers).max() < 2**53 else cells))
-    return LeftOut.ID if distinct >= 0.95 * len(numbers) else None
+    is_sorted = (numbers[1:] >= numbers[:-1]).all() or (numbers[1:] <= numbers[:-1]).all()
+    if _TIME_NAME.search(name) and (is_sorted or numbers.min() > _UNIX_TIME):
+        return LeftOut.TIMESTAMP
+    is_consecutive = np.ptp(numbers) < len(numbers)
+    if not (is_sorted or is_consecutive) or (numbers != numbers.round()).any():
+        return None
+    exact = numbers if np.abs(numbers).max() < 2**53 else reader.present(name)
+    return LeftOut.ID if len(pd.unique(exact)) >= 0.95 * len(numbers) else None
 
 
-def _sample(cells: pd.Series) -> list[str]:
-    return [str(cell) for cell in cells.iloc[:1000].tolist()]
+def _first_words(cells: pd.Series) -> list[str]:
+    return [str(cell) for cell in cells.iloc[:_FIRST].tolist()]
+
+
+def _are_phrases(cells: pd.Series) -> bool:
+    words = _first_words(cells)
+    return sum(_PHRASE.search(word[:200]) is not None for word in words) >= 0.2 * len(words)
 
 
 def _seldom_repeat(cells: pd.Series) -> bool:
-    distinct, sample = len(cells.unique()), _sample(cells)
-    wordy = sum(cell.count(" ") for cell in sample) >= 3 * len(sample)
-    return bool(distinct > min(_FEW, 0.9 * len(cells)) and (wordy or distinct > len(cells) / 2))
+    distinct = len(cells.unique())
+    words = _first_words(cells)
+    are_sentences = sum(word.count(" ") for word in words) >= 3 * len(words)
+    is_varied = distinct > min(_FEW, 0.9 * len(cells))
+    return bool(is_varied and (are_sentences or distinct > len(cells) / 2))
 
 
 def _holds_numbers(lists: pd.Series) -> bool:

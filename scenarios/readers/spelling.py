@@ -10,6 +10,7 @@ MISSING = BLANK | {
     *("na", "none", "nil", "nat", "missing", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "."),
     *("#div/0!", "#value!", "#ref!", "#num!", "#null!"),
 }
+"""Spellings of a feature's missing value."""
 
 _CURRENCY = r"[$\xa2-\xa5\u0e3f\u20a0-\u20c0]"
 _DECORATION = re.compile(rf"^['+]|{_CURRENCY}\s*|\s*{_CURRENCY}")
@@ -35,6 +36,8 @@ def read_number(cell: str, decimal: str) -> float | None:
     cell = _DECORATION.sub("", cell)
     if cell[:1] + cell[-1:] == "()":  # An accountant's negative.
         cell = f"-{cell[1:-1]}"
+    elif cell.endswith("-"):
+        cell = f"-{cell[:-1]}"
     scale = 100 if cell.endswith("%") else 1
     cell = cell.removesuffix("%").strip()
     if not _FORMS[decimal].fullmatch(cell):
@@ -51,8 +54,10 @@ def gist(word: str) -> str:
 
 
 def looks_like_number(cell: str) -> bool:
+    """Whether a cell is a number under either decimal mark."""
     return read_number(cell, ".") is not None or read_number(cell, ",") is not None
 
 
 def looks_like_date(cell: str) -> bool:
+    """Whether a cell begins with a date or a time of day."""
     return _DATE.match(cell) is not None

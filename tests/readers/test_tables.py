@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from poolstream.agents import InputError
 from poolstream.scenarios.readers import text
-from poolstream.scenarios.readers.columns import Columns
+from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.dataset import make_dataset
 from poolstream.scenarios.readers.files import File, Kind
 from poolstream.scenarios.readers.format import Format
@@ -39,7 +39,7 @@ def assert_is_clean(data):
     assert data.labels.tolist() == CLEAN["kind"].tolist()
     assert data.values.reset_index(drop=True).equals(load(CLEAN).values.reset_index(drop=True))
     assert np.array_equal(data.values.iloc[:, :2], CLEAN[["price", "change"]], equal_nan=True)
-    seconds = Columns(data.sheet).seconds(data.sheet.find("seen"))
+    seconds = ColumnReader(data.sheet).seconds(data.sheet.find("seen"))
     assert (np.diff(seconds) == 7 * 3600).all()
 
 
@@ -148,10 +148,10 @@ def test_options_settle_what_is_ambiguous(saved):
     data = load(path, decimal=".", missing="NA")
     assert (data.values["x"].iloc[0], data.unlabelled) == (2500, 6)
     with pytest.raises(InputError, match="--day-first"):
-        Columns(data.sheet).seconds("on")
+        ColumnReader(data.sheet).seconds("on")
     days = [
         np.diff(
-            Columns(load(path, decimal=".", missing="NA", day_first=first).sheet).seconds("on")
+            ColumnReader(load(path, decimal=".", missing="NA", day_first=first).sheet).seconds("on")
         )[0]
         / 86400
         for first in (True, False)
@@ -234,7 +234,7 @@ def test_any_table_of_numbers_reads_back(rows, marks, ending, title):
     written = title + table.to_csv(
         index=False, sep=marks[0], decimal=marks[1], lineterminator=ending
     )
-    columns = Columns(read_sheet(File("t", Kind.DELIMITED, written.encode()), format, "c"))
+    columns = ColumnReader(read_sheet(File("t", Kind.DELIMITED, written.encode()), format, "c"))
     assert all(columns.numbers(name).tolist() == table[name].tolist() for name in table)
 
 

@@ -7,7 +7,7 @@ import pytest
 from poolstream.agents import InputError
 from poolstream.scenarios import Study
 from poolstream.scenarios.builtin.labelling.holdout import Holdout
-from poolstream.scenarios.builtin.labelling.rows import Rows
+from poolstream.scenarios.builtin.labelling.rows import TableRows
 from poolstream.scenarios.readers.dataset import Dataset
 from tests.problems import is_near
 
@@ -16,7 +16,7 @@ JOB = {"target": "y", "model": "tree", "agents": "first", "jobs": 1}
 
 
 def holdout(frame, *, in_time=False):
-    rows = Rows(Dataset("t", "y", frame.astype(float), np.zeros(len(frame))), None, None)
+    rows = TableRows(Dataset("t", "y", frame.astype(float), np.zeros(len(frame))), None, None)
     return Holdout(len(frame), 1 / 3, rows.items, None, in_time=in_time)
 
 

@@ -17,7 +17,8 @@ import pytest
 
 from poolstream.agents import First, Live, read_journal
 from poolstream.agents.live import Ticket
-from poolstream.scenarios.live.label_studio import TOKEN, Desk, Unreachable, task_data
+from poolstream.scenarios.live.label_studio import TOKEN, Courier, Unreachable, task_data
+from poolstream.scenarios.schema import Schema
 from poolstream.sim.demo import highest
 from tests.conftest import COMMAND
 
@@ -59,9 +60,9 @@ def test_a_lost_reply_and_a_restart_repeat_nothing():
     live.offer_many([0.1, 0.2, 0.3])
 
     def exchange(times):
-        desk = Desk(project, said.append, [], is_regression=False, every=1)
+        courier = Courier(project, said.append, Schema(), every=1)
         for _ in range(times):
-            desk.exchange(live)
+            courier.exchange(live)
 
     exchange(3)
     assert [task.data["text"] for task in project.made] == ["0.1", "0.2", "0.3"]

@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from poolstream.agents import First, Live, read_journal
 from poolstream.agents.rules import RiverRule, Uncertainty, skactiveml_rule
 from poolstream.scenarios.cli import main
-from poolstream.scenarios.live.label_studio import Desk
+from poolstream.scenarios.live.label_studio import Courier
 from poolstream.scenarios.report.export import write_csv
 from poolstream.sim.demo import highest
 from tests.conftest import COMMAND
@@ -159,15 +159,15 @@ def annotate_when_sent(project, *choices):
 
 
 def test_label_studio_is_read_once_more_before_the_end(cli, project, monkeypatch):
-    exchange = Desk.exchange
+    exchange = Courier.exchange
 
-    def exchange_and_then_correct(desk, live):
-        exchange(desk, live)
+    def exchange_and_then_correct(courier, live):
+        exchange(courier, live)
         if live.done and len(project.made[0].annotations) == 1:
             project.annotate(0, 5, "b")
-            desk.stop()
+            courier.stop()
 
-    monkeypatch.setattr(Desk, "exchange", exchange_and_then_correct)
+    monkeypatch.setattr(Courier, "exchange", exchange_and_then_correct)
     annotate_when_sent(project, "a", "b")
     cli(f"{FIRST} --label-studio here --poll 0.05s", input=text_of(*TWO))
     assert labels() == ["b", "b"]

@@ -1,7 +1,6 @@
 """`compare` and `select`, given the same rows, show a model the same features and classes."""
 
 import json
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -31,11 +30,6 @@ NOISE = np.random.default_rng(1).normal(size=len(ROWS)).round(3).tolist()
 TIMES = [f"2025-01-01T{n // 60:02}:{n % 60:02}:00" for n in ROWS]
 
 
-def differs(*values, id):
-    mark = pytest.mark.xfail(strict=True, raises=AssertionError, reason="select has its own reader")
-    return pytest.param(*values, id=id, marks=mark)
-
-
 def last_fit():
     seen = json.loads(Path("seen.json").read_text())
     Path("seen.json").unlink()
@@ -48,15 +42,17 @@ def last_fit():
         pytest.param({"noise": NOISE}, "", 2, id="numbers"),
         pytest.param({"code": [n % 3 for n in ROWS]}, "--categorical code", 4, id="categorical"),
         pytest.param({"cost": [f"1,{500 + n % 40}.5" for n in ROWS]}, "", 2, id="thousands"),
-        differs({"row_id": list(ROWS)}, "", 1, id="numbered id"),
-        differs({"message_id": [f"m{n:04}" for n in ROWS]}, "", 1, id="text id"),
-        differs({"when": TIMES}, "", 1, id="timestamp"),
-        differs({"noise": NOISE}, "--ignore noise", 1, id="ignore"),
-        differs({"noise": NOISE}, "--features size", 1, id="features"),
-        differs({"cost": ["1,500", "2,25", "0,7", "3,125"] * 30}, "", 2, id="decimal comma"),
-        differs({"cost": ["1,500", "2,250", "700"] * 40}, "--decimal ,", 2, id="given decimal"),
-        differs({"weight": [f"{n % 17} kg" for n in ROWS]}, "", 2, id="unit"),
-        differs({"y": ["Spam", "ham", "spam", "ham"] * 30}, "", 1, id="case of a class"),
+        pytest.param({"row_id": list(ROWS)}, "", 1, id="numbered id"),
+        pytest.param({"message_id": [f"m{n:04}" for n in ROWS]}, "", 1, id="text id"),
+        pytest.param({"when": TIMES}, "", 1, id="timestamp"),
+        pytest.param({"noise": NOISE}, "--ignore noise", 1, id="ignore"),
+        pytest.param({"noise": NOISE}, "--features size", 1, id="features"),
+        pytest.param({"cost": ["1,500", "2,25", "0,7", "3,125"] * 30}, "", 2, id="decimal comma"),
+        pytest.param(
+            {"cost": ["1,500", "2,250", "700"] * 40}, "--decimal ,", 2, id="given decimal"
+        ),
+        pytest.param({"weight": [f"{n % 17} kg" for n in ROWS]}, "", 2, id="unit"),
+        pytest.param({"y": ["Spam", "ham", "spam", "ham"] * 30}, "", 1, id="case of a class"),
     ],
 )
 def test_compare_and_select_use_the_same_features_and_classes(cli, columns, options, features):
@@ -64,11 +60,9 @@ def test_compare_and_select_use_the_same_features_and_classes(cli, columns, opti
     table = pd.DataFrame({"size": SIZE, "y": ["spam", "ham"] * 60, **columns})
     table.to_csv("rows.csv", index=False, sep=";")
     job = f"--model fit_spy:Spy -m 30 -q 25 {options}"
-    with suppress(AssertionError):  # Only `select` is expected to fail; `last_fit` raises instead.
-        cli(f"compare rows.csv --target y --agents first --runs 1 --jobs 1 {job}")
+    cli(f"compare rows.csv --target y --agents first --runs 1 --jobs 1 {job}")
     simulated = last_fit()
-    if (simulated["features"], simulated["classes"]) != (features, 2):
-        pytest.fail(f"the table itself was read as {simulated}")
+    assert (simulated["features"], simulated["classes"]) == (features, 2)
 
     lines = [{"y": row.pop("y"), "x": row} for row in table.to_dict("records")]
     cli(f"select --agent first --journal job {job}", input=text_of(*lines))

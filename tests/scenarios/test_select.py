@@ -157,7 +157,7 @@ def test_an_input_that_restarts_is_counted_as_it_was_with_repeats_and_bad_lines(
 
 
 def test_lines_that_once_stopped_it_are_skipped(cli, monkeypatch):
-    monkeypatch.setattr("poolstream.scenarios.live.lines.MAX_LINE_BYTES", 100_000)
+    monkeypatch.setattr("poolstream.scenarios.live.messages.MAX_LINE_BYTES", 100_000)
     bad = [
         '{"x": {"a": 1%s}}' % ("0" * 400),
         '{"x": %s}' % ("[" * 900 + "]" * 900),

@@ -14,7 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from poolstream.agents import First, Lookahead, Secretary, Swap, read_journal
 from poolstream.scenarios import Results, Study
-from poolstream.scenarios.builtin.labelling.settings import LabellingSettings
+from poolstream.scenarios.live.options import stored_schema
 from poolstream.scenarios.report import json_form
 from poolstream.sim import Feed, Oracle, Poisson, Timestamps, World, simulate
 from poolstream.sim.demo import highest, uniform
@@ -93,8 +93,6 @@ def test_the_deployed_job_starts_from_the_plans_file_of_labels(cli):
 @pytest.mark.parametrize(
     "option",
     [
-        "--ignore noise",
-        "--features a",
         "--initial-labels 5",
         "--initial-per-class 2",
         "--deadline 1h",
@@ -107,35 +105,29 @@ def test_a_plan_names_what_select_would_not_do(option, cli):
     assert any(option.split()[0] in line for line in found["deployment_differs"])
 
 
-def test_a_plan_names_ids_and_numbers_that_only_a_table_handles(cli):
+def test_the_deployed_job_has_the_plans_columns(cli):
     table = write_table("t.csv")
-    table["weight"] = [f"{row % 17} kg" for row in table.index]
-    table["id"] = table.index
-    table.loc[0, "a"] = None  # A gap is no text.
-    table.to_csv("t.csv", index=False)
-    shown = said(cli(f"plan t.csv --target y {FEW} --agents first --out p"))
-    for text in (shown, Path("p/report.html").read_text("utf-8")):
-        assert "did not learn from id" in text
-        assert "read numbers from the text in weight" in text
+    table["weight"] = [f"{row % 17},5 kg" for row in table.index]
+    table["code"] = [f"c{row}" for row in table.index]
+    table.to_csv("t.csv", index=False, sep=";")
+    found = json.loads(cli(f"plan t.csv --target y {FEW} --agents first --json").stdout)
+    assert found["deployment_differs"] == []
+    line = json.dumps({"x": table.drop(columns="y").to_dict("records")[3]})
+    cli("", *shlex.split(found["commands"]["deploy"])[1:], input=line)
+    state = read_journal("job.journal")
+    features = stored_schema(state).features_of(state.tickets[0].x)
+    assert (list(features), features["weight"]) == (["a", "b", "noise", "weight"], 3.5)
 
 
-@pytest.mark.xfail(strict=True, reason="select has no --ignore or --features")
 @pytest.mark.parametrize("option", ["--ignore noise", "--features a"])
 def test_the_command_to_deploy_carries_the_choice_of_columns(option, cli):
     assert option in planned(cli, f"--agents first {option}")["commands"]["deploy"]
 
 
-def test_no_setting_that_select_shares_with_a_plan_is_dropped():
-    from poolstream.scenarios.cli.select import command
-    from poolstream.scenarios.readers.format import Format
-    from poolstream.scenarios.report import deployment
-
-    planned = LabellingSettings.declared().keys()
-    taken = {parameter.name for parameter in command.params}
-    carried = {*deployment.PASSED_ON, *deployment.TRANSLATED, *Format.declared()}
-    assert (planned & taken) - carried == {"period"}  # A plan refuses periods.
-    assert {*deployment.PASSED_ON} <= taken
-    assert {*carried, *deployment.SIMULATED_ONLY} <= planned
+def test_the_command_to_deploy_carries_the_settings_that_select_shares(cli):
+    options = ["--lag 2", "--hold 3s", "--seed 4", "--warmup 3", "--expiry 1h", "--missing gap"]
+    deploy = planned(cli, " ".join(["--agents swap", *options]))["commands"]["deploy"]
+    assert [option for option in options if option not in deploy] == []
 
 
 def test_a_plans_commands_leave_out_what_the_winner_does_not_take(cli):

@@ -11,6 +11,7 @@ from poolstream.scenarios.builtin.labelling.holdout import Holdout
 from poolstream.scenarios.builtin.labelling.outcomes import Outcomes
 from poolstream.scenarios.readers.dataset import Dataset
 from poolstream.scenarios.report.wording import value_of
+from poolstream.scenarios.schema import Content
 from poolstream.scenarios.values import counted, first_few
 
 _SHOWN = 12
@@ -20,12 +21,12 @@ _ALL_BUT = 0.02
 
 
 def facts(data: Dataset, outcomes: Outcomes, holdout: Holdout, guess: float) -> dict[str, Any]:
-    names = list(data.values.columns)
+    """What a study stores of its table. `guess` is the score of a constant guess."""
     return {
         "name": data.name,
         "rows": len(data.labels),
-        "features": [*names, *data.vectors],
-        "categorical": [names[place] for place in data.categorical],
+        "features": [*data.values.columns, *data.vectors],
+        "categorical": data.schema.names(Content.CATEGORIES),
         "texts": data.texts,
         "vectors": list(data.vectors),
         "target": data.target,
@@ -39,15 +40,15 @@ def facts(data: Dataset, outcomes: Outcomes, holdout: Holdout, guess: float) -> 
         "missing_values": int(data.values.isna().to_numpy().sum()),
         "unlabelled_rows": data.unlabelled,
         "left_out": data.left_out,
-        "numbers_as_text": _numbers_as_text(data),
-        "give_the_label_away": telltales(data, holdout.originals),
+        "schema": data.schema.record(),
+        "give_the_label_away": _telltales(data, holdout.originals),
     }
 
 
 def about(
     data: Dataset, outcomes: Outcomes, holdout: Holdout, found: dict[str, Any]
 ) -> Iterator[str]:
-    """`found` is what `facts` gave."""
+    """The same in sentences. `found` is what `facts` gave."""
     target = f"{len(outcomes.classes)} classes of" if outcomes.classes else "regression on"
     yield (
         f"{data.name}: {found['rows']:,} rows, {counted(len(found['features']), 'feature')},"
@@ -81,54 +82,45 @@ def about(
     yield f"Judged by {headline.name}{why}. A constant guess scores {guess}."
 
 
-def _numbers_as_text(data: Dataset) -> list[str]:
-    """The numeric features with cells that are no plain numbers, such as "1,500" or "12 kg"."""
-    if data.sheet is None:
-        return []
-    numeric = data.values.select_dtypes("number").columns
-    written = data.sheet.frame.filter(items=numeric).select_dtypes(exclude=["number", "bool"])
-    found = []
-    for name, cells in written.items():
-        filled = cells[cells != ""].dropna().drop_duplicates()
-        if pd.to_numeric(filled, errors="coerce").hasnans:
-            found.append(name)
-    return found
-
-
 def _features(data: Dataset) -> str:
-    names = list(data.values.columns)
-    categories = [names[place] for place in data.categorical]
+    categories = data.schema.names(Content.CATEGORIES)
     kinds = {
         "text": data.texts,
-        "vector": [f"{name} of {v.shape[1]:,}" for name, v in data.vectors.items()],
-        "number": [name for name in names if name not in {*categories, *data.texts}],
+        "vector": [f"{name} of {vector.shape[1]:,}" for name, vector in data.vectors.items()],
+        "number": list(data.values.select_dtypes("number")),
         "category": categories,
     }
-    return "; ".join(
-        f"{first_few(own, _SHOWN)} ({kind if len(own) == 1 else f'{len(own):,}, each a {kind}'})"
-        for kind, own in kinds.items()
-        if own
-    )
+    parts = []
+    for kind, names in kinds.items():
+        if len(names) == 1:
+            parts.append(f"{names[0]} ({kind})")
+        elif names:
+            parts.append(f"{first_few(names, _SHOWN)} ({len(names):,}, each a {kind})")
+    return "; ".join(parts)
 
 
-def telltales(data: Dataset, originals: Array) -> list[str]:
+def _telltales(data: Dataset, originals: Array) -> list[str]:
     """The features from which, each alone, the label can be read off."""
     rows = np.random.default_rng(0).permutation(originals)[:_SAMPLE]
     labels = data.labels[rows]
     is_number = labels.dtype.kind == "f"
-    codes, _ = pd.factorize(labels)
-    blind = 2 * labels.var() if is_number else 1 - ((np.bincount(codes) / len(rows)) ** 2).sum()
+    if is_number:
+        ys = labels
+        blind = 2 * labels.var()
+    else:
+        ys, _ = pd.factorize(labels)
+        blind = 1 - ((np.bincount(ys) / len(rows)) ** 2).sum()
+    are_words = labels.dtype.kind == "O" and min(map(len, labels)) > 2
     found = []
     for name, cells in data.values.iloc[rows].items():
-        if name in data.texts:
-            pairs = zip(cells.fillna(""), labels, strict=True)
-            named = np.mean([str(y).casefold() in text.casefold() for text, y in pairs])
-            is_word = labels.dtype.kind == "O" and min(map(len, labels)) > 2
-            error = blind * (1 - named) if is_word else blind
-        else:  # Guess each row's label from the next row in the feature's order.
+        if name not in data.texts:  # Guess each row's label from the next in the feature's order.
             keys = pd.factorize(cells)[0] if cells.dtype == object else cells.to_numpy()
-            order = keys.argsort(kind="stable")
-            error = _error_of_neighbours(labels[order] if is_number else codes[order], is_number)
+            error = _error_of_neighbours(ys[keys.argsort(kind="stable")], is_number)
+        elif are_words:
+            pairs = zip(cells.fillna(""), labels, strict=True)
+            error = blind * np.mean([y.casefold() not in text.casefold() for text, y in pairs])
+        else:
+            continue
         if error <= _ALL_BUT * blind:
             found.append(name)
     return found

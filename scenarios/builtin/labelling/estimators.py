@@ -22,16 +22,20 @@ class Fixed:
 
     @classmethod
     def constant(cls, guess: Any, shares: Mapping[Any, float]) -> "Fixed":
+        """It predicts `guess`, and gives each class its share as its probability."""
         return cls(np.array([guess]), np.array([list(shares.values())]), np.array(list(shares)))
 
     @classmethod
     def perfect(cls, ys: Array, classes: list[Any]) -> "Fixed":
+        """It is sure of the true label of each held-out row."""
         return cls(ys, (ys[:, None] == np.array(classes, object)) * 1.0, np.array(classes))
 
     def predict(self, xs: Any) -> Array:
+        """A label for each element."""
         return np.resize(self.predictions, len(xs))
 
     def probabilities(self, xs: Any) -> Array:
+        """A row for each element, and a column for each class."""
         return np.resize(self.chances, (len(xs), len(self.classes)))
 
 
@@ -42,8 +46,9 @@ def as_estimator(model: Model, labels: list[Any], names: list[Any]) -> Any:
     """An estimator that calls all `labels`, seen or not, by `names`; without any, a regressor."""
     if not labels:
         return _Regressor(model)
-    decides = isinstance(model, Fitted) and not hasattr(model.model, "predict_proba")
-    return (_Deciding if decides else _Probable)(model, labels, names)
+    if isinstance(model, Fitted) and not hasattr(model.model, "predict_proba"):
+        return _Deciding(model, labels, names)
+    return _Probable(model, labels, names)
 
 
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -56,7 +61,9 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(self, model: Any, labels: list[Any], names: list[Any]):
-        self.model, self.labels, self.names = model, labels, names
+        self.model = model
+        self.labels = labels
+        self.names = names
         self.classes_ = np.array(names)
 
     def predict(self, X: Any) -> Array:
@@ -83,6 +90,7 @@ class _Probable(_Classifier):
 class _Deciding(_Classifier):
     def decision_function(self, X: Any) -> Array:
         scores = np.asarray(self.model.model.decision_function(self.model.transform(X)))
-        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        if scores.ndim == 1:
+            scores = np.column_stack([-scores, scores])
         full = self._spread_out(scores, scores.min() - 1)
         return full[:, 1] if len(self.labels) == 2 else full

@@ -8,9 +8,9 @@ from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.values import counted
 
-MAX_HELD_OUT = 10_000
-STRETCHES = 4
-GUARD = 0.1
+_MAX_HELD_OUT = 10_000
+_STRETCHES = 4
+_GUARD = 0.1
 """The share of a held-out stretch, at each end, that is neither streamed nor judged."""
 
 _TRIES = 100
@@ -38,8 +38,9 @@ class Holdout:
     def __init__(
         self, rows: int, share: float, items: Array | None, rare: Array | None, *, in_time: bool
     ):
-        self.size = min(max(round(share * rows), 1), MAX_HELD_OUT)
-        self._rare, self._in_time = rare, in_time
+        self.size = min(max(round(share * rows), 1), _MAX_HELD_OUT)
+        self._rare = rare
+        self._in_time = in_time
         self._items = np.arange(rows) if items is None else items[:rows]
         # A value that so many rows share is a common case, not one item that was entered again.
         copies = np.bincount(self._items)[self._items]
@@ -64,6 +65,7 @@ class Holdout:
             )
 
     def split(self, rng: np.random.Generator) -> Split:
+        """One replication's split."""
         order = rng.permutation(len(self._items))
         for _ in range(_TRIES if self._in_time else 1):
             held, kept_back = self._stretches(rng) if self._in_time else self._groups(order)
@@ -81,8 +83,9 @@ class Holdout:
         else:
             rare = self._rare[originals]
             wanted = max(round(self.size * self._rare.mean()), 1)
-            parts = (originals[rare][:-1], wanted), (originals[~rare], self.size - wanted)
-            chosen = np.concatenate([self._enough(*part) for part in parts])
+            of_rare = self._enough(originals[rare][:-1], wanted)
+            of_others = self._enough(originals[~rare], self.size - wanted)
+            chosen = np.concatenate([of_rare, of_others])
         held = np.isin(self._items, chosen)
         return held, held
 
@@ -92,13 +95,14 @@ class Holdout:
     def _stretches(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Stretches at even gaps round the table, from a random start that favours no row."""
         rows = np.arange(len(self._items))
-        periods = np.array_split(rows, np.clip(self.size // 10, 1, STRETCHES))
+        periods = np.array_split(rows, np.clip(self.size // 10, 1, _STRETCHES))
         lengths = map(len, np.array_split(rows[: self.size], len(periods)))
-        held, kept_back = np.zeros(len(rows), bool), np.zeros(len(rows), bool)
+        held = np.zeros(len(rows), bool)
+        kept_back = np.zeros(len(rows), bool)
         start = rng.integers(len(rows))
         for period, length in zip(periods, lengths, strict=True):
             stretch = (period[:length] + start) % len(rows)
-            guard = min(int(np.ceil(GUARD * length)), (length - 1) // 2)
+            guard = min(int(np.ceil(_GUARD * length)), (length - 1) // 2)
             kept_back[stretch] = True
             held[stretch[guard : length - guard]] = True
         seen = np.isin(self._items, self._items[~kept_back]) | self._known[self._items]

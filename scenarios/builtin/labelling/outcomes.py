@@ -18,9 +18,9 @@ from poolstream.scenarios.builtin.labelling.estimators import Fixed, Model, as_e
 from poolstream.scenarios.values import suggestion
 from poolstream.sim.study.summary import Metric, Unit
 
-RARE = 0.1
-DOMINANT = 0.6
-USELESS = 0.05
+_RARE = 0.1
+_DOMINANT = 0.6
+_USELESS = 0.05
 """A model is useless if it gets under this share of the way from a constant guess to perfect."""
 
 _SHARES = ("accuracy", "balanced_accuracy", "top_k_accuracy", "average_precision", "roc_auc")
@@ -51,7 +51,7 @@ class Outcomes:
         counts = Counter() if numeric else Counter(labels.tolist())
         self.shares = {label: count / len(labels) for label, count in counts.most_common()}
         self.classes = sorted(self.shares)
-        self.has_rare = len(self.classes) == 2 and min(self.shares.values()) < RARE
+        self.has_rare = len(self.classes) == 2 and min(self.shares.values()) < _RARE
         self.positive = self._positive(positive)
         self.why = None
         if scorers is None:
@@ -73,14 +73,18 @@ class Outcomes:
 
     def score(self, name: str, model: Model, xs: Array, ys: Array) -> float:
         """scikit-learn's own scorers get classes as numbers, with the positive one as 1."""
-        scorer, order, names = self._scorers[name], self.classes, self.classes
+        scorer = self._scorers[name]
+        order = self.classes
+        names = self.classes
         if isinstance(scorer, str):
             if scorer == "accuracy" and order:  # The usual outcome, without 1 ms of checks.
                 return float(np.mean(model.predict(xs) == ys))
             order = sorted(order, key=lambda label: label == self.positive)
-            scorer, names = get_scorer(scorer), list(range(len(order)))
+            scorer = get_scorer(scorer)
+            names = list(range(len(order)))
             if order:
-                ys = np.array(list(map(dict(zip(order, names, strict=True)).get, ys.tolist())))
+                numbers = {label: number for number, label in enumerate(order)}
+                ys = np.array([numbers[y] for y in ys.tolist()])
         elif len(required_parameters(scorer)) == 2:  # A metric, of (y_true, y_pred).
             scorer = make_scorer(scorer)
         with few_labels():
@@ -107,7 +111,7 @@ class Outcomes:
             return "r2", "this is regression"
         if self.has_rare:
             return "average_precision", "one class is rare"
-        if len(self.classes) > 2 and self.shares[self.guess] >= DOMINANT:
+        if len(self.classes) > 2 and self.shares[self.guess] >= _DOMINANT:
             return "balanced_accuracy", "one class dominates"
         return "accuracy", None
 
@@ -134,7 +138,8 @@ class Judge:
     ys: Array
 
     def __call__(self, output: list[Pair]) -> dict[str, float]:
-        outcomes, model = self.outcomes, self.learner.fit(output, self.seed) or self._guess(output)
+        outcomes = self.outcomes
+        model = self.learner.fit(output, self.seed) or self._guess(output)
         names = [m.name for m in outcomes.metrics if m.name not in ("positives_found", "useless")]
         found = {name: outcomes.score(name, model, self.xs, self.ys) for name in names}
         if outcomes.has_rare:
@@ -151,7 +156,8 @@ class Judge:
 
     @cached_property
     def _least_useful(self) -> float:
-        outcomes, name = self.outcomes, self.outcomes.metrics[0].name
+        outcomes = self.outcomes
+        name = outcomes.metrics[0].name
         guess = outcomes.of_guess(self.xs, self.ys)
         perfect = outcomes.score(name, Fixed.perfect(self.ys, outcomes.classes), self.xs, self.ys)
-        return guess + USELESS * (perfect - guess)
+        return guess + _USELESS * (perfect - guess)

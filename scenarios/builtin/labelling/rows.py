@@ -1,7 +1,6 @@
 """A table's rows as the elements of a stream, in each form that a rule or a model may want."""
 
 import math
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,15 +11,17 @@ from scipy import sparse
 from poolstream.agents.elements import Array, as_array, identities
 from poolstream.agents.errors import InputError
 from poolstream.agents.rules import Embedder, Standardise
-from poolstream.agents.rules.models.preparation import category_code, may_be_text
+from poolstream.agents.rules.models.preparation import category_code
+from poolstream.scenarios.job import standardise
 from poolstream.scenarios.readers.dataset import Dataset
 from poolstream.scenarios.scenario import digest
 from poolstream.sim import Table
 
-_MANY_FRACTIONS, _MANY_WHOLE_NUMBERS = 10, 100
+_MANY_FRACTIONS = 10
+_MANY_WHOLE_NUMBERS = 100
 
 
-class Form(NamedTuple):
+class Representation(NamedTuple):
     """The elements, the table of those that are streamed, and how to prepare them for a model."""
 
     xs: Array
@@ -28,44 +29,78 @@ class Form(NamedTuple):
     prepare: Standardise
 
 
-class Rows:
+class TableRows:
     """The rows of `data`, then those of `known`, whose labels every run starts with."""
 
     def __init__(self, data: Dataset, known: Dataset | None, embedder: Embedder | None):
-        self.data, self._embedder = data, embedder
-        self._values, self._vectors, self.labels = data.values, data.vectors, data.labels
+        self.data = data
+        self.labels = data.labels
+        self._embedder = embedder
+        self._values = data.values
+        self._vectors = dict(data.vectors)
         if known is not None:
-            self._values = pd.concat([data.values, known.values], ignore_index=True)
-            self._vectors = {k: np.vstack([v, known.vectors[k]]) for k, v in data.vectors.items()}
             self.labels = np.concatenate([data.labels, known.labels])
-        self._has_rich_features = bool(data.texts or data.vectors)
+            self._values = pd.concat([data.values, known.values], ignore_index=True)
+            for name, vector in data.vectors.items():
+                self._vectors[name] = np.vstack([vector, known.vectors[name]])
         self.is_lone_text = len(data.texts) == data.values.shape[1] == 1 and not data.vectors
         self._is_sparse = any(map(sparse.issparse, data.vectors.values()))
         if self._is_sparse and data.values.shape[1]:
             raise InputError("sparse features cannot be used beside other columns")
-        parts = [part for v in self._vectors.values() for part in _dense_parts(v)]
-        scalars = [self._values] if self._values.shape[1] else []
-        self.fingerprint = digest(*scalars, self.labels, *parts)
+        parts = [self._values, self.labels] if self._values.shape[1] else [self.labels]
+        for vector in self._vectors.values():
+            parts += _dense_parts(vector)
+        self.fingerprint = digest(*parts)
         if embedder is not None:
             if not data.texts:
                 raise InputError(f"embed has no effect, as {data.name} has no column of text")
-            embedder.learn(text for name in data.texts for text in self._values[name].fillna(""))
+            embedder.learn(self._values[data.texts].fillna("").to_numpy().ravel("F"))
 
-    def arrays(self, forced: list[str]) -> Form:
-        """Numbers, with a code for each string; or the texts or sparse rows, if that is all.
+    @cached_property
+    def arrays(self) -> Representation:
+        """Numbers, with a code for each string; or the texts or sparse rows, if that is all."""
+        plain = Standardise(embed=self._embedder)
+        if self.is_lone_text:
+            return self._represented(self._values.iloc[:, 0].fillna("").tolist(), plain)
+        if self._is_sparse:
+            return self._represented(next(iter(self._vectors.values())), plain)
+        columns = []
+        words = {}
+        coded = []
+        for place, (name, cells) in enumerate(self._values.items()):
+            if cells.dtype != object:
+                columns.append(cells.to_numpy(float))
+                continue
+            places, strings = pd.factorize(cells)
+            if name in self.data.texts:
+                codes = np.arange(len(strings), dtype=float).tolist()
+                words[place] = dict(zip(codes, strings, strict=True))
+            else:
+                codes = list(map(category_code, strings))
+            columns.append(np.append(codes, np.nan)[places])
+            coded.append(place)
+        runs = []
+        start = len(columns)
+        for vector in self._vectors.values():
+            runs.append(range(start, start + vector.shape[1]))
+            start += vector.shape[1]
+        matrix = np.column_stack([*columns, *self._vectors.values()])
+        prepare = Standardise(
+            categorical=coded, vectors=runs, words=words, text=list(words), embed=self._embedder
+        )
+        return self._represented(matrix, prepare)
 
-        Columns in `forced` are categories, whatever they look like.
-        """
-        xs, table, prepare = self._arrays
-        names = list(self._values.columns)
-        words = {
-            place: words for place, words in prepare.words.items() if names[place] not in forced
-        }
-        return Form(xs, table, replace(prepare, words=words))
-
-    def records(self, forced: list[str]) -> Form:
-        """A dict for each row."""
-        return Form(*self._records, Standardise(forced, embed=self._embedder))
+    @cached_property
+    def records(self) -> Representation:
+        """A dict for each row, unless the rows are sparse."""
+        if self._is_sparse:
+            return self.arrays
+        frame = self._values.copy()
+        for name in self.data.texts:
+            frame[name] = frame[name].fillna("")
+        for name, vector in self._vectors.items():
+            frame[name] = list(vector)
+        return self._represented(frame, standardise(self.data.schema, self._embedder))
 
     @cached_property
     def items(self) -> Array | None:
@@ -74,59 +109,23 @@ class Rows:
         A text or a vector tells items apart by itself, and so do enough continuous columns.
         """
         values = self._values
+        texts = self.data.texts
         continuous = [name for name, cells in values.items() if _is_continuous(cells)]
-        if not (self._has_rich_features or continuous or _is_fine(values)):
+        if not (texts or self._vectors or continuous or _is_fine(values)):
             return None
-        keys: list[Any] = identities(self._arrays.xs)
-        telling = math.prod(values[continuous].nunique().tolist()) >= 100 * len(values)
-        if self.data.texts or (telling and not self._vectors):
-            own = values[self.data.texts or continuous]
-            hashes = pd.util.hash_pandas_object(own, index=False).tolist()
-            blank = own.isna().all(axis=1)
-            keys = [key if b else h for key, h, b in zip(keys, hashes, blank, strict=True)]
+        keys: list[Any] = identities(self.arrays.xs)
+        combinations = math.prod(values[continuous].nunique().tolist())
+        if texts or (combinations >= 100 * len(values) and not self._vectors):
+            telling = values[texts or continuous]
+            hashes = pd.util.hash_pandas_object(telling, index=False).tolist()
+            for row in np.flatnonzero(telling.notna().any(axis=1)):
+                keys[row] = hashes[row]
         first: dict[Any, int] = {}
-        return np.fromiter(map(first.setdefault, keys, range(len(keys))), np.intp)
+        return np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
 
-    @cached_property
-    def _arrays(self) -> Form:
-        data, plain = self.data, Standardise(embed=self._embedder)
-        if self.is_lone_text:
-            return Form(*self._tabled(self._values.iloc[:, 0].fillna("").tolist()), plain)
-        if self._is_sparse:
-            return Form(*self._tabled(next(iter(self._vectors.values()))), plain)
-        columns, words, coded = [], {}, []
-        for place, (name, cells) in enumerate(self._values.items()):
-            if cells.dtype != object:
-                columns.append(cells.to_numpy(float))
-                continue
-            places, strings = pd.factorize(cells)
-            codes = [
-                float(i) if name in data.texts else category_code(s) for i, s in enumerate(strings)
-            ]
-            columns.append(np.append(codes, np.nan)[places])
-            coded.append(place)
-            if any(map(may_be_text, strings)):
-                words[place] = dict(zip(codes, strings, strict=True))
-        runs, start = [], len(columns)
-        for vector in self._vectors.values():
-            runs.append(range(start, start := start + vector.shape[1]))
-        matrix = np.column_stack([*columns, *self._vectors.values()])
-        return Form(*self._tabled(matrix), Standardise(coded, runs, words, self._embedder))
-
-    @cached_property
-    def _records(self) -> tuple[Array, Table]:
-        if self._is_sparse:
-            return self._arrays[:2]
-        frame = self._values.copy()
-        for name in self.data.texts:
-            frame[name] = frame[name].fillna("")
-        for name, vector in self._vectors.items():
-            frame[name] = list(vector)
-        return self._tabled(frame)
-
-    def _tabled(self, values: Any) -> tuple[Array, Table]:
+    def _represented(self, values: Any, prepare: Standardise) -> Representation:
         xs = as_array(values)
-        return xs, Table(xs, self.labels)
+        return Representation(xs, Table(xs, self.labels), prepare)
 
 
 def _dense_parts(vector: Any) -> list[Array]:
@@ -135,10 +134,10 @@ def _dense_parts(vector: Any) -> list[Array]:
 
 def _is_fine(values: pd.DataFrame) -> bool:
     """Whether a row with a chance twin would be one in 10,000, were the columns independent."""
-    matches = (
-        (cells.value_counts(normalize=True, dropna=False) ** 2).sum() for _, cells in values.items()
-    )
-    return bool(math.prod(matches) * len(values) < 1e-4)
+    chance_of_twin = float(len(values))
+    for _, cells in values.items():
+        chance_of_twin *= (cells.value_counts(normalize=True, dropna=False) ** 2).sum()
+    return bool(chance_of_twin < 1e-4)
 
 
 def _is_continuous(cells: pd.Series) -> bool:

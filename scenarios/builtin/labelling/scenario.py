@@ -15,16 +15,16 @@ from poolstream.scenarios import values as v
 from poolstream.scenarios.builtin.labelling.about import about, facts
 from poolstream.scenarios.builtin.labelling.holdout import Holdout
 from poolstream.scenarios.builtin.labelling.outcomes import Judge, Outcomes
-from poolstream.scenarios.builtin.labelling.rows import Rows
+from poolstream.scenarios.builtin.labelling.rows import TableRows
 from poolstream.scenarios.builtin.labelling.settings import LabellingSettings, TableSource
 from poolstream.scenarios.datasets import BUILT_IN, built_in, is_built_in
-from poolstream.scenarios.models import Recipe
-from poolstream.scenarios.readers.columns import Columns
-from poolstream.scenarios.readers.dataset import Dataset, Task, read_dataset
+from poolstream.scenarios.job import Job
+from poolstream.scenarios.readers.columns import ColumnReader
+from poolstream.scenarios.readers.dataset import Dataset, read_dataset
 from poolstream.scenarios.readers.known import read_known
-from poolstream.scenarios.readers.roles import LeftOut
 from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.scenario import Scenario, Trial, digest
+from poolstream.scenarios.schema import LeftOut, Task
 from poolstream.scenarios.settings import arrivals_at
 from poolstream.scenarios.studies.loading import explained
 from poolstream.sim import Feed, LabelNoise, Timestamps
@@ -41,127 +41,149 @@ _MOST_SCORED = 10_000
 
 
 class Labelling(Scenario):
+    """Which rows of a table to pay for, judged by a model on held-out rows."""
+
     options = LabellingSettings
     reads = TableSource
     other_rules = ("cover",)
     settings: LabellingSettings
+    about: list[str]
 
     @classmethod
-    def load(cls, source: TableSource) -> Rows:
+    def load(cls, source: TableSource) -> TableRows:
         data = _read(source)
-        known = (
-            None if source.initial_file is None else read_known(source.initial_file, source, data)
-        )
-        return Rows(data, known, source.embedder())
+        known = None
+        if source.initial_file is not None:
+            known = read_known(source.initial_file, source, data)
+        return TableRows(data, known, source.embedder())
 
-    def __init__(self, settings: LabellingSettings, rows: Rows):
-        self.settings = s = settings
-        data, self.fingerprint, self._ys = rows.data, rows.fingerprint, rows.labels
-        self._size, numeric = len(data.labels), data.task is Task.REGRESSION
-        if numeric and (unfit := {"label_noise", "initial_per_class"} & {*s.changed()}):
-            raise InputError(f"{min(unfit)} needs classes, and this is regression")
-        self._recipe = Recipe(s, data.task, is_embedded=bool(s.embed), may_refer=s.reference != 0)
-        forced = [_sheet_of(data).find(name) for name in s.categorical]
-        as_records = self._recipe.wants_records(
+    def __init__(self, settings: LabellingSettings, rows: TableRows):
+        self.settings = settings
+        self.fingerprint = rows.fingerprint
+        data = rows.data
+        self._ys = rows.labels
+        self._size = len(data.labels)
+        is_regression = data.task is Task.REGRESSION
+        for name in ("initial_per_class", "label_noise"):
+            if is_regression and getattr(settings, name):
+                raise InputError(f"{name} needs classes, and this is regression")
+        self._job = Job(settings, data.task, may_refer=settings.reference != 0)
+        as_records = settings.records or self._job.wants_records(
             lone_text=rows.is_lone_text, vectors=bool(data.vectors)
         )
-        form = rows.records(forced) if as_records or s.records else rows.arrays(forced)
-        self._xs, self._table = form.xs, form.table
-        self._prepare = as_given if data.scaled and not s.records else form.prepare
-        self._outcomes = outcomes = Outcomes(
-            data.labels, s.outcome, s.positive, budget=s.budget, numeric=numeric
+        self._xs, self._table, prepare = rows.records if as_records else rows.arrays
+        self._prepare = as_given if data.scaled and not settings.records else prepare
+        self._outcomes = Outcomes(
+            data.labels,
+            settings.outcome,
+            settings.positive,
+            budget=settings.budget,
+            numeric=is_regression,
         )
-        self.outcome = outcomes.metrics
-        self.resolved = {"outcome": outcomes.chosen, "task": data.task.value, **self._recipe.names}
-        rare = data.labels == list(outcomes.shares)[-1] if outcomes.has_rare else None
-        self._holdout = Holdout(self._size, s.holdout, rows.items, rare, in_time=s.replay)
-        streamed = self._size - self._holdout.size
-        if streamed < max(2, s.initial_labels):
-            raise InputError(
-                f"holdout leaves {streamed} rows, for {s.initial_labels} initial labels"
-            )
-        with explained(f"the outcome {outcomes.metrics[0].name} does not suit this table"):
-            guess = outcomes.of_guess(self._xs[: self._size], data.labels)
-        self.facts = found = facts(data, outcomes, self._holdout, guess)
-        found["taken_as_written"] = forced
-        if s.trained:
-            found |= self._trained_model()
-        self.about = list(about(data, outcomes, self._holdout, found))
-        if known := len(self._ys) - self._size:
-            self.about = [
-                *self.about,
-                f"Each run starts from {v.counted(known, 'label')} in a file.",
-            ]
+        self.outcome = self._outcomes.metrics
+        self.resolved = {"outcome": self._outcomes.chosen, "task": data.task.value}
+        self.resolved |= self._job.defaults
+        self._holdout = self._make_holdout(rows)
+        self._describe(data)
         self._start: float | None = None
-        self._times = self._timestamps(data) if s.replay or s.time_column else None
-        self._sources = self._split_sources(data) if s.source_column or s.source_rates else {}
+        self._times = self._timestamps(data)
+        self._sources = self._split_sources(data)
 
     def trial(self, seed: int) -> Trial:
-        s, classes = self.settings, self._outcomes.classes
+        noise = self.settings.label_noise
+        classes = self._outcomes.classes
         held, rows = self._holdout.split(generator(seed, "split"))
-        rule, learner = self._recipe.build(self._prepare, classes, self._known(rows))
+        rule, learner = self._job.build(self._prepare, classes, self._known(rows))
+        judge = Judge(self._outcomes, learner, model_seed(seed), self._xs[held], self._ys[held])
         trial = Trial(
             rule=rule,
             stream=self._table.subset(rows),
-            outcome=Judge(
-                self._outcomes, learner, model_seed(seed), self._xs[held], self._ys[held]
-            ),
-            respond=LabelNoise(s.label_noise, classes) if s.label_noise else None,
+            outcome=judge,
+            respond=LabelNoise(noise, classes) if noise else None,
             feeds=[self._feed(name, rows) for name in self._sources],
             rows=len(rows),
             classes=classes,
         )
-        if not s.replay:
-            return trial
-        rows = np.sort(rows)
-        arrivals = arrivals_at(s.rate, s)
-        if self._times is not None and self._start is not None:
-            arrivals, trial = Timestamps(self._times[rows]), replace(trial, start=self._start)
-        elif (
-            self._times is not None
-        ):  # Held-out stretches take no time, or a run would sit them out.
+        return self._replayed(trial, np.sort(rows), seed) if self.settings.replay else trial
+
+    def _replayed(self, trial: Trial, rows: Array, seed: int) -> Trial:
+        """The trial with its rows in file order, and with a twin that draws them i.i.d."""
+        if self._times is None:
+            arrivals = arrivals_at(self.settings.rate, self.settings)
+        elif self._start is None:  # Held-out stretches take no time, or a run would sit them out.
             arrivals = Timestamps(np.diff(self._times, prepend=0)[rows].cumsum())
+        else:
+            arrivals = Timestamps(self._times[rows])
+            trial = replace(trial, start=self._start)
+        drawn = generator(seed, "control").choice(rows, len(rows))
+        control = replace(trial, feeds=[Feed(self._table.subset(drawn, in_order=True), arrivals)])
         ordered = self._table.subset(rows, in_order=True)
-        redrawn = self._table.subset(
-            generator(seed, "control").choice(rows, len(rows)), in_order=True
-        )
-        control = replace(trial, feeds=[Feed(redrawn, arrivals)])
         return replace(trial, stream=ordered, feeds=[Feed(ordered, arrivals)], control=control)
+
+    def _make_holdout(self, rows: TableRows) -> Holdout:
+        settings = self.settings
+        rare = None
+        if self._outcomes.has_rare:
+            rare = rows.data.labels == list(self._outcomes.shares)[-1]
+        holdout = Holdout(self._size, settings.holdout, rows.items, rare, in_time=settings.replay)
+        streamed = self._size - holdout.size
+        if streamed < max(2, settings.initial_labels):
+            raise InputError(
+                f"holdout leaves {streamed} rows, for {settings.initial_labels} initial labels"
+            )
+        return holdout
+
+    def _describe(self, data: Dataset) -> None:
+        """Set `facts` and `about`."""
+        outcomes = self._outcomes
+        with explained(f"the outcome {outcomes.metrics[0].name} does not suit this table"):
+            guess = outcomes.of_guess(self._xs[: self._size], data.labels)
+        found = facts(data, outcomes, self._holdout, guess)
+        if self.settings.trained:
+            found |= self._trained_model()
+        self.facts = found
+        self.about = list(about(data, outcomes, self._holdout, found))
+        if known := len(self._ys) - self._size:
+            self.about.append(f"Each run starts from {v.counted(known, 'label')} in a file.")
 
     def _trained_model(self) -> dict[str, Any]:
         """Its score with no new label, and whether runs score a new copy in its place."""
-        _, judge = self._recipe.build(self._prepare, self._outcomes.classes)
-        is_copy = isinstance(judge, Learner) and not judge.trained
+        judge = self._job.learner(self._prepare, self._outcomes.classes)
         if isinstance(judge, Learner):
             judge = replace(judge, trained=True)
         rows = generator(self.settings.seed, "trained").permutation(self._size)[:_MOST_SCORED]
         as_it_is = Judge(self._outcomes, judge, seed=0, xs=self._xs[rows], ys=self._ys[rows])
         with explained("the trained model cannot be scored on this table"):
             score = as_it_is([])[self._outcomes.metrics[0].name]
-        return {"trained_score": score, "scores_new_copy": is_copy}
+        return {"trained_score": score, "scores_new_copy": self._job.is_frozen}
 
     def _known(self, streamed: Array) -> list[Pair]:
         """The labels that a run starts with: the file's, some of each class, and some at random."""
-        s, rows = self.settings, list(range(self._size, len(self._ys)))
-        for label in self._outcomes.classes if s.initial_per_class else ():
-            rows += streamed[self._ys[streamed] == label][: s.initial_per_class].tolist()
+        s = self.settings
+        rows = list(range(self._size, len(self._ys)))
+        if s.initial_per_class:
+            for label in self._outcomes.classes:
+                rows += streamed[self._ys[streamed] == label][: s.initial_per_class].tolist()
         if s.initial_labels:
             rows += streamed[~np.isin(streamed, rows)][: s.initial_labels].tolist()
         return [(item(self._xs, row), item(self._ys, row)) for row in rows]
 
     def _timestamps(self, data: Dataset) -> Array | None:
+        """Each row's arrival in a replay, in seconds from the first."""
         s = self.settings
-        if not s.replay:
+        if s.time_column and not s.replay:
             raise InputError("time_column is for a replay; add replay")
+        if not s.replay:
+            return None
         self.drift = "the table is replayed in file order"
         stamps = (name for name, why in data.left_out.items() if why is LeftOut.TIMESTAMP)
         name = s.time_column or next(stamps, None)
         if name is None:
-            self.about = [*self.about, "Rows arrive in file order, at the given rate."]
+            self.about.append("Rows arrive in file order, at the given rate.")
             return None
         sheet = _sheet_of(data)
         name = sheet.find(name)
-        seconds = Columns(sheet).seconds(name)
+        seconds = ColumnReader(sheet).seconds(name)
         bad = seconds.isna() | (seconds.diff() < 0)
         if bad.any():
             line = bad.idxmax()
@@ -171,7 +193,7 @@ class Labelling(Scenario):
         self.rate = len(times) / max(times[-1], 1e-9)
         self.fingerprint += digest(times)
         span = f"over {times[-1] / 3600:,.4g} hours"
-        self.about = [*self.about, f"Rows arrive in file order at the times in {name!r}, {span}."]
+        self.about.append(f"Rows arrive in file order at the times in {name!r}, {span}.")
         if s.period or any("shift" in entry for entry in s.staff or ()):
             first = float(seconds.iloc[0])
             self._start = (first + _THURSDAY if first > _EARLIEST_DATE else first) % WEEK
@@ -179,7 +201,10 @@ class Labelling(Scenario):
         return times
 
     def _split_sources(self, data: Dataset) -> dict[str, Array]:
+        """For each source, which rows come from it."""
         s = self.settings
+        if not (s.source_column or s.source_rates):
+            return {}
         if not s.source_column or not s.source_rates or s.replay:
             raise InputError("several sources need source_column and source_rates, and no replay")
         sheet = _sheet_of(data)
@@ -191,7 +216,7 @@ class Labelling(Scenario):
             self.drift = "the mix of sources changes over time"
         self.rate = sum(map(v.mean_rate, s.source_rates.values()))
         self.fingerprint += digest(cells)
-        self.about = [*self.about, f"Sources, merged by arrival time: {', '.join(names)}."]
+        self.about.append(f"Sources, merged by arrival time: {', '.join(names)}.")
         return {name: (cells == name).to_numpy() for name in names}
 
     def _feed(self, name: str, rows: Array) -> Feed:

@@ -5,28 +5,26 @@ from typing import Any
 
 from poolstream.agents.errors import InputError
 from poolstream.scenarios import values as v
-from poolstream.scenarios.models import Modelling, Representing
+from poolstream.scenarios.job import DataOptions, JobOptions
 from poolstream.scenarios.options import Use, option
-from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.settings import Settings
-
-_NAMES = v.several(v.text)
 
 
 def _source_rates(value: Any) -> dict[str, v.Rate]:
     if not isinstance(value, dict):
-        value = {name: speed for name, _, speed in (e.rpartition("=") for e in _NAMES(value))}
-    return {str(name).strip(): v.rate(speed) for name, speed in value.items()}
+        entries = [entry.rpartition("=") for entry in v.several(v.text)(value)]
+        value = {name: rate for name, _, rate in entries}
+    return {str(name).strip(): v.rate(rate) for name, rate in value.items()}
 
 
 def _scorers(value: Any) -> dict[str, Any]:
     """By name. That of module:object is the object's."""
     if not isinstance(value, dict):
         specs = v.several(v.thing)(value)
-        names = (
-            getattr(spec, "__name__", spec if isinstance(spec, str) else "score") for spec in specs
-        )
-        value = {name.rpartition(":")[2]: spec for name, spec in zip(names, specs, strict=True)}
+        value = {}
+        for spec in specs:
+            name = spec if isinstance(spec, str) else getattr(spec, "__name__", "score")
+            value[name.rpartition(":")[2]] = spec
         if len(value) < len(specs):
             raise InputError("two have one name; in Python, give them as a dict")
     if not value:
@@ -35,21 +33,17 @@ def _scorers(value: Any) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class TableSource(Format, Representing):
+class TableSource(DataOptions):
     """Which table, and which of its columns."""
 
     data: Any = option("digits", v.thing, "A file, or a built-in table such as digits.")
     labels: str | None = option(None, v.thing, "The file of labels for a .npy of features.")
-    target: str | None = option(None, v.text, "The column of labels, by name or number from 1.")
-    features: list[str] | None = option(None, _NAMES, "Use exactly these columns.")
-    ignore: list[str] = option([], _NAMES, "Columns to leave out.")
-    initial_file: Any = option(
-        None, v.thing, "A table of rows whose labels are known at the start."
-    )
 
 
 @dataclass(frozen=True, eq=False)
-class LabellingSettings(TableSource, Modelling, Settings):
+class LabellingSettings(TableSource, JobOptions, Settings):
+    """The table, the job, and how its picks are judged."""
+
     outcome: dict[str, Any] | None = option(
         None,
         _scorers,

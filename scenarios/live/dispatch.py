@@ -1,0 +1,177 @@
+"""From messages to calls of a live run, and from its picks to lines of output."""
+
+import json
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import IO, Any
+
+from poolstream.agents import InputError, Live
+from poolstream.agents.live import State, Ticket
+from poolstream.scenarios.live.catching_up import CatchUp, ticket_with_id
+from poolstream.scenarios.live.messages import Message
+from poolstream.scenarios.live.settling import shape_of
+from poolstream.scenarios.live.values import plain
+from poolstream.scenarios.schema import Schema
+
+
+class Dispatcher:
+    """Gives a run each message, and writes its picks and its result.
+
+    Args:
+        reads_times: Whether a line's "time" is the run's clock, or else the user's own affair.
+
+    Attributes:
+        repeats: How many elements were ignored, since their ids had come before.
+    """
+
+    def __init__(
+        self, live: Live, schema: Schema, catch_up: CatchUp, output: IO[str], *, reads_times: bool
+    ):
+        self.repeats = 0
+        self.catch_up = catch_up
+        self._live = live
+        self._schema = schema
+        self._output = output
+        self._reads_times = reads_times
+        self._fields: Mapping[Any, str | None] = {}
+        self._held: OrderedDict[int, Message] = OrderedDict()
+        """The lines of the elements that may still be selected, by position."""
+        self._by_position: dict[int, Ticket] = {}
+        """An index of the run's own tickets, for an input that restarts."""
+        self._result: Any = None
+
+    def handle(self, message: Message) -> None:
+        """Act on one line. It raises if the line is refused."""
+        if message.is_element:
+            self._handle_element(message)
+        elif message.is_answer:
+            self._handle_answer(message)
+        elif message:
+            raise InputError('it needs "x" for an element, or "ticket" and "y" for a label')
+
+    def parse(self, x: Any) -> Any:
+        """An element as the schema reads it. A field that it lacks stays as it first came."""
+        shape = self._schema.shape
+        if shape is not None and shape_of(x) != shape:
+            raise InputError(f"this element is {shape_of(x)}, and the stream's are each {shape}")
+        if self._live.fields is not self._fields:
+            self._fields = self._live.fields
+            self._schema = self._schema.with_fields(self._fields)
+        return self._schema.parse(x)
+
+    def write_open_tickets(self) -> None:
+        """On resuming, write again each pick that still needs its label."""
+        for ticket in self._live.new_picks():
+            if ticket.state is State.OPEN:
+                self._write_pick(ticket, {"reissued": True})
+
+    def write_new_picks(self) -> bool:
+        """Write each pick, and give it its own line's label. Returns whether there was one."""
+        has_picked = False
+        for ticket in self._live.new_picks():
+            has_picked = True
+            line = self._held.get(ticket.position, Message())
+            self._write_pick(ticket, {key: line[key] for key in ("x", "id") if key in line})
+            if line.has_label:
+                self._label(ticket, line["y"])
+        oldest = self._live.held.start
+        while self._held and next(iter(self._held)) < oldest:
+            self._held.popitem(last=False)
+        return has_picked
+
+    def write_result(self) -> None:
+        """Write the last line, unless it stands already."""
+        output = [{"x": x, "y": y} for x, y in self._live.output]
+        result = plain({"done": True, "output": output, "notes": self._live.notes})
+        if result != self._result:
+            self._write(result)
+        self._result = result
+
+    def _handle_element(self, message: Message) -> None:
+        """An element that was selected without a label may come again with one."""
+        if self.catch_up.is_behind:
+            ticket = self._pass_over(message)
+        elif self._live.done or not self._offer(message):
+            ticket = ticket_with_id(self._live, message.id)
+        else:
+            return
+        if ticket is not None and message.has_label:
+            self._label(ticket, message["y"])
+
+    def _offer(self, message: Message) -> bool:
+        """Returns whether the element was new to the run."""
+        live = self._live
+        time = self._time(message)
+        x = self.parse(message.element())
+        if self.catch_up.is_in_doubt:
+            self.catch_up.require_new(x)
+        position = live.held.stop
+        live.offer(x, id=message.id, time=time)
+        if live.held.stop > position:
+            self._held[position] = message
+            return True
+        if not live.done:  # A label from elsewhere may have ended the run meanwhile.
+            self.repeats += 1
+        return False
+
+    def _pass_over(self, message: Message) -> Ticket | None:
+        """Returns the element's ticket, if that has no label."""
+        self._time(message)  # A line that was refused for its time took no position.
+        position = self.catch_up.pass_over(self.parse(message.element()), message.id)
+        if position is None:
+            return None
+        if position >= self._live.held.start:
+            self._held[position] = message
+        for new in self._live.selections_after(len(self._by_position)):
+            self._by_position[new.position] = new
+        if position not in self._by_position:
+            return None
+        ticket = self._live.ticket(self._by_position[position].ticket)
+        return None if ticket.answered else ticket
+
+    def _handle_answer(self, message: Message) -> None:
+        live = self._live
+        time = self._time(message)
+        if "ticket" in message:
+            ticket = live.ticket(message.ticket)
+        elif message.id is not None and message.keys() & {"y", "skip"}:
+            ticket = live.ticket(live.ticket_of(message.id))
+        else:
+            raise InputError('it needs "x" for an element, or "y" for a label')
+        if message.is_set("skip"):
+            if message.has_label:
+                raise InputError('it has both "skip" and a "y"')
+            was_skipped = any(answer.state is State.SKIPPED for answer in ticket.answers)
+            if not (was_skipped or (ticket.answered and self.catch_up.is_behind)):
+                live.skip(ticket.ticket, time=time)
+        elif message.has_label:
+            self._label(ticket, message["y"], time, corrects=message.is_set("correct"))
+        else:
+            raise InputError('a label needs a "y" that is not blank; "skip": true goes on without')
+
+    def _label(
+        self, ticket: Ticket, y: Any, time: float | None = None, *, corrects: bool = False
+    ) -> None:
+        """A label that the ticket has had is a harmless second delivery."""
+        live = self._live
+        y = self._schema.with_labels(label for _, label in live.labels).parse_label(y)
+        has_had = any(answer.y == y for answer in ticket.answers)
+        if has_had and (self.catch_up.is_behind or not corrects):
+            return
+        if corrects and ticket.answered:
+            live.correct(ticket.ticket, y, time=time)
+        else:
+            live.respond(ticket.ticket, y, time=time)
+
+    def _time(self, message: Message) -> float | None:
+        return self._live.checked_time(message.seconds()) if self._reads_times else None
+
+    def _write_pick(self, ticket: Ticket, more: Mapping[str, Any]) -> None:
+        line = {"ticket": ticket.ticket, "position": ticket.position, "x": ticket.x}
+        if ticket.id is not None:
+            line["id"] = ticket.id
+        self._write({**line, **more})
+
+    def _write(self, line: Mapping[str, Any]) -> None:
+        self._output.write(json.dumps(plain(line), allow_nan=False) + "\n")
+        self._output.flush()

@@ -1,0 +1,99 @@
+"""What one line of `select`'s input says."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from poolstream.agents import InputError
+from poolstream.agents.ledger import Id
+from poolstream.agents.live.element_type import require_plain
+from poolstream.scenarios.readers.spelling import BLANK, read_number
+from poolstream.scenarios.schema import whole
+
+MAX_LINE_BYTES = 10**7
+
+
+class Message(dict[str, Any]):
+    """A line's JSON object. A blank line or a comment is an empty one."""
+
+    @classmethod
+    def parse(cls, line: bytes) -> "Message":
+        """It raises unless the line is an object that could be stored."""
+        if len(line) > MAX_LINE_BYTES:
+            raise InputError(f"it is longer than the limit of {MAX_LINE_BYTES:,} bytes")
+        if line.strip()[:1] in (b"", b"#"):
+            return cls()
+        try:
+            content = json.loads(line)
+        except RecursionError:
+            raise InputError("it is nested too deeply") from None
+        except ValueError as error:
+            raise InputError(f"it is not JSON ({error})") from None
+        if not isinstance(content, dict):
+            raise InputError('it must be an object, such as {"x": [0.1, 2.5]}')
+        require_plain(content)
+        return cls(content)
+
+    @property
+    def is_element(self) -> bool:
+        """Whether it offers an element. A label line may repeat the "x" of its ticket."""
+        return "x" in self and "ticket" not in self and self.get("correct") is not True
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether it is meant as a label, a skip or a correction."""
+        return not self.is_element and ("ticket" in self or "id" in self)
+
+    @property
+    def has_label(self) -> bool:
+        """Whether it has a "y" that is not blank."""
+        y = self.get("y")
+        if isinstance(y, str):
+            return y.strip().casefold() not in BLANK
+        return y is not None and y == y
+
+    @property
+    def id(self) -> Id | None:
+        """An id that is neither text nor a whole number goes by its JSON."""
+        id = self.get("id")
+        if id is None or id == "":
+            return None
+        return id if type(id) in (str, int) else json.dumps(id, sort_keys=True)
+
+    @property
+    def ticket(self) -> Any:
+        """The ticket's number, which may be quoted or be written as 1.0."""
+        ticket = self["ticket"]
+        if isinstance(ticket, str):
+            ticket = read_number(ticket.strip(), ".") or ticket
+        return whole(ticket)
+
+    def element(self) -> Any:
+        """Its "x", unless that is null or a table's header."""
+        x = self["x"]
+        if x is None:
+            raise InputError("the element is null")
+        if x and isinstance(x, dict) and all(name == value for name, value in x.items()):
+            raise InputError("it is a header, and no element")
+        return x
+
+    def seconds(self) -> float | None:
+        """Its time, which is given in seconds or in ISO 8601."""
+        given = self.get("time")
+        if given is None or type(given) in (int, float):
+            return given
+        seconds = read_number(str(given), ".")
+        if seconds is not None:
+            return seconds
+        try:
+            moment = datetime.fromisoformat(str(given))
+        except ValueError:
+            raise InputError(f"time {given!r:.60} is neither seconds nor ISO 8601") from None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+    def is_set(self, key: str) -> bool:
+        """Whether a key such as "skip" is true."""
+        value = self.get(key)
+        if value not in (None, False, True):
+            raise InputError(f'"{key}" must be true or false, not {value!r:.60}')
+        return bool(value)

@@ -1,0 +1,76 @@
+"""A rule that sees only the features of each record.
+
+The run keeps whole records, since whoever labels one may need its id, its time or its link.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from poolstream.agents.elements import Array, Pair, as_array
+from poolstream.agents.rule import BlackBox, Knowledge, Picked, Rule, Score, Stop, Utility
+from poolstream.scenarios.schema import Schema
+
+
+def on_features(rule: Rule, schema: Schema) -> Rule:
+    """The rule, blind to the fields that the schema leaves out."""
+    if schema.features is None and not schema.left_out:
+        return rule
+    if isinstance(rule, Utility):
+        return _UtilityOnFeatures(rule, schema)
+    return _BlackBoxOnFeatures(rule, schema)
+
+
+class _OnFeatures:
+    def __init__(self, rule: Any, schema: Schema):
+        self._rule = rule
+        self._schema = schema
+        self.learner = getattr(rule, "learner", rule)
+        self.skips_copies = rule.skips_copies
+        self.reads_pending = rule.reads_pending
+        self.reference = rule.reference
+
+    @property
+    def name(self) -> str:
+        return str(self._rule.name)
+
+    def vet_elements(self, xs: Array) -> None:
+        self._rule.vet_elements(self._features(xs))
+
+    def vet_response(self, y: Any, earlier: list[Any]) -> None:
+        self._rule.vet_response(y, earlier)
+
+    def label_limits(self) -> Any:
+        return self._rule.label_limits()
+
+    def cold_start(self, history: Sequence[Pair]) -> Any:
+        return self._rule.cold_start(self._pairs(history))
+
+    def _features(self, xs: Iterable[Any]) -> Array:
+        return as_array([self._schema.features_of(x) for x in xs])
+
+    def _pairs(self, history: Sequence[Pair]) -> list[Pair]:
+        return [(self._schema.features_of(x), y) for x, y in history]
+
+
+class _UtilityOnFeatures(_OnFeatures, Utility):
+    def __init__(self, rule: Utility, schema: Schema):
+        super().__init__(rule, schema)
+        self.jitter = rule.jitter
+
+    def train_on(self, knowledge: Knowledge) -> Score | Stop:
+        shown = knowledge._replace(
+            history=self._pairs(knowledge.history), pending=list(self._features(knowledge.pending))
+        )
+        if knowledge.reference is not None:
+            shown = shown._replace(reference=self._features(knowledge.reference))
+        score = self._rule.train_on(shown)
+        if isinstance(score, Stop):
+            return score
+        return lambda xs: score(self._features(xs))
+
+
+class _BlackBoxOnFeatures(_OnFeatures, BlackBox):
+    def pick(self, pool: Array, picked: Picked, rng: np.random.Generator) -> Any:
+        return self._rule.pick(self._features(pool), picked, rng)

@@ -1,0 +1,143 @@
+"""The options of a live job, and what a journal remembers of them and of the job's schema."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from poolstream.agents import InputError
+from poolstream.agents.live import RunState
+from poolstream.scenarios import values as v
+from poolstream.scenarios.job import JobOptions
+from poolstream.scenarios.options import Use, option
+from poolstream.scenarios.readers.format import Format
+from poolstream.scenarios.readers.grid import same_name
+from poolstream.scenarios.schema import LeftOut, Schema, Task
+
+SIZES = ("pool_size", "budget", "batch", "lag", "reference", "hold", "patience", "seed")
+"""The settings of a simulation that a live run takes too."""
+
+FILE_OPTIONS = ("target", "separator", "header", "sheet", "encoding")
+"""The options that apply only to a table, and so in a live job only to `initial_file`."""
+
+_NOT_REMEMBERED = (
+    *FILE_OPTIONS,
+    *("initial_file", "journal", "input", "pause", "salvage", "label_studio", "poll"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class LiveJobOptions(JobOptions):
+    """The options of a job whose elements come from a stream."""
+
+    def __post_init__(self) -> None:
+        for name in self.changed():
+            if name in FILE_OPTIONS and not self.initial_file:
+                raise InputError(f"{name} has no effect, as there is no --initial-file")
+
+    def applied_to(self, schema: Schema) -> Schema:
+        """A schema with all that these options say of it."""
+        fields = [*schema.columns, *schema.left_out]
+        features = field_names(self.features or (), fields)
+        categorical = field_names(self.categorical, fields)
+        left_out = {}
+        for name, reason in schema.left_out.items():
+            if reason != LeftOut.IGNORED and name not in (*features, *categorical):
+                left_out[name] = reason
+        left_out |= dict.fromkeys(field_names(self.ignore, fields), LeftOut.IGNORED)
+        of_cells = {}
+        for name in self.only(Format).changed():
+            if name not in FILE_OPTIONS:
+                of_cells[name] = getattr(self, name)
+        return replace(
+            schema.with_categories(categorical),
+            left_out=left_out,
+            features=features or None,
+            task=Task(self.task) if self.task else schema.task,
+            classes_as_written=schema.classes_as_written or (self.target or "y") in categorical,
+            **of_cells,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SelectOptions(LiveJobOptions):
+    """The options of `poolstream select`, beside the `SIZES`."""
+
+    agent: Any = option(
+        "swap", v.thing, "A stream agent, by name or as module:object.", use=Use.CODE
+    )
+    classes: list[str] = option([], v.several(v.text), "All labels, for scikit-activeml's rules.")
+    period: float | None = option(
+        None, v.positive(v.duration), "The budget renews after this long, for ever: 1d."
+    )
+    expiry: float | None = option(
+        None, v.positive(v.duration), "Stop waiting for a label after this long: 2h."
+    )
+    wait_forever: bool = option(False, v.flag, "Stay exact, though a wait may then never end.")
+    journal: str | None = option(None, v.thing, "A file that lets the run survive a crash.")
+    input: str | None = option(
+        None,
+        v.choice("continues", "restarts"),
+        "On resuming: the input continues where it stopped, or restarts from its first element.",
+    )
+    pause: bool | None = option(
+        None, v.flag, "Read no input while picks wait for labels; by default, if it is a file."
+    )
+    salvage: bool = option(False, v.flag, "Go on from a journal that was cut short.")
+    label_studio: str | None = option(
+        None, v.text, "A project to label picks in: http://localhost:8080/projects/1."
+    )
+    poll: float = option("5s", v.positive(v.duration), "How often to ask Label Studio for labels.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.journal is None and (self.label_studio or self.pause):
+            raise InputError("labels that come from outside the pipe need a --journal")
+
+
+def field_names(names: Collection[str], fields: Collection[Any]) -> list[str]:
+    """The fields that a user's names stand for, in any letter case. Other names stay."""
+    found = []
+    for name in names:
+        matches = [field for field in fields if same_name(field, name)]
+        found.append(matches[0] if len(matches) == 1 else name)
+    return found
+
+
+def description(options: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
+    """What a journal keeps of a job, through `Live.describe`. The `options` are as given."""
+    kept = {name: value for name, value in options.items() if name not in _NOT_REMEMBERED}
+    return {"options": kept, "job_schema": schema.record()}
+
+
+def with_stored_options(
+    state: RunState, given: Mapping[str, Any], names: Collection[str], *, trust: bool
+) -> dict[str, Any]:
+    """The `given` options, and the journal's value of each other one among `names`."""
+    stored = {"expiry": state.settings.get("expire")} | state.settings
+    stored |= state.about.get("options", {})
+    options = dict(given)
+    for name, value in stored.items():
+        if name in given or name not in names or value is None:
+            continue
+        is_code = ":" in str(value) and name in ("agent", "rule", "model")
+        would_run = name == "embed" or (is_code and not str(value).startswith("skactiveml:"))
+        if would_run and not trust:
+            raise InputError(
+                f"the journal names the {name} {value!r}, which loading would run. If you trust"
+                " its author, give --trust"
+            )
+        options[name] = value
+    return options
+
+
+def stored_schema(state: RunState) -> Schema:
+    """A journal's schema. If it has none, what its elements and its rule show of one."""
+    about = state.about
+    if "job_schema" in about:
+        schema = Schema.from_record(about["job_schema"])
+    else:
+        task = about.get("task") or about.get("label_limits", {}).get("task")
+        if not task and any(isinstance(y, float) and y % 1 for _, y in state.labels):
+            task = Task.REGRESSION
+        schema = Schema(task=task and Task(task), classes=about.get("classes", []), decimal=".")
+    return schema.with_fields(state.element_type.fields)

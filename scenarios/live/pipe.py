@@ -1,0 +1,235 @@
+"""A live run in a pipe: when to read the next line, when to wait for labels, and when to end."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from poolstream.agents import InputError, Live
+from poolstream.agents.errors import Unlike
+from poolstream.agents.ledger import abridged
+from poolstream.agents.live import State
+from poolstream.scenarios.live.dispatch import Dispatcher
+from poolstream.scenarios.live.label_studio import Courier
+from poolstream.scenarios.live.lines import Lines
+from poolstream.scenarios.live.messages import Message
+from poolstream.scenarios.live.options import SelectOptions
+from poolstream.scenarios.values import counted
+
+_REFUSED = 2
+"""The exit status if a line or a label was refused."""
+_UNSPENT = 3
+"""The exit status if the input was used up, and picks are left that it should have given."""
+
+_IDLE_SECONDS = 0.2
+_LAST_CALL_SECONDS = 2.0
+"""How long a finished run looks for labels in a pipe that brings elements."""
+
+
+class Pipe:
+    """Feeds the lines of the input to a run's `Dispatcher`. A `courier` serves Label Studio."""
+
+    def __init__(
+        self,
+        live: Live,
+        lines: Lines,
+        dispatcher: Dispatcher,
+        options: SelectOptions,
+        warn: Callable[[str], None],
+        courier: Courier | None,
+    ):
+        self._live = live
+        self._lines = lines
+        self._dispatcher = dispatcher
+        self._options = options
+        self._warn = warn
+        self._courier = courier
+        self._refused = 0
+        self._has_elements = False
+        self._has_labels = False
+        self._waited_since: dict[int, float] = {}
+        """When the pipe first stood still for each ticket, by the monotonic clock."""
+
+    def run(self) -> int:
+        """Go on to the end of the run or of the input, and return the exit status."""
+        live = self._live
+        missed_before = live.progress.missed
+        self._dispatcher.write_open_tickets()
+        self._select()
+        while self._courier is not None and live.open_tickets and not live.done:
+            self._wait_for_labels()
+        if live.done:
+            self._take_late_labels()
+        if self._courier is not None:
+            self._refused += self._courier.finish(live)
+        self._idle()
+        if repeats := self._dispatcher.repeats:
+            self._warn(f"Ignored {counted(repeats, 'element')} whose id had come before.")
+        status = 0
+        if live.done:
+            self._dispatcher.write_result()
+        else:
+            status = self._report_unfinished(missed=live.progress.missed - missed_before)
+        return _REFUSED if self._refused else status
+
+    def _select(self) -> None:
+        """Read lines until the run is done, or has no use for more."""
+        live = self._live
+        catch_up = self._dispatcher.catch_up
+        if self._lines.is_file and catch_up.is_in_doubt and not live.done:
+            with suppress(InputError):  # Refuse an unclear file before any wait.
+                for x in self._lines.first_elements(1):
+                    catch_up.require_new(self._dispatcher.parse(x))
+        while not (live.done or self._lines.is_exhausted):
+            if not self._must_pause():
+                self._take_line()
+            elif self._is_worth_waiting():
+                self._wait_for_labels()
+            else:
+                return
+
+    def _is_worth_waiting(self) -> bool:
+        """Labels from elsewhere need a journal. A file that has given all picks unaided may end."""
+        options = self._options
+        is_attended = options.pause or self._courier or self._waited_since
+        return bool(options.journal and (self._live.progress.left or options.period or is_attended))
+
+    def _must_pause(self) -> bool:
+        """Whether reading on would use up elements while the picks wait for labels."""
+        options = self._options
+        lines = self._lines
+        may_pause = lines.is_file if options.pause is None else options.pause
+        if not may_pause or self._is_catching_up or not self._live.progress.waiting_for:
+            return False
+        if not lines.is_file:
+            return True
+        if lines.number < lines.survey.last_answer:
+            return False
+        if options.pause:
+            return True
+        # If no label is to come from elsewhere, the file's own times move the run on.
+        is_replay = lines.survey.has_own_labels or not options.journal
+        if is_replay and (options.expiry or options.period):
+            return False
+        return lines.number < lines.survey.last_element
+
+    def _wait_for_labels(self) -> None:
+        """Stand still for a moment. The lines' times do too, so tickets expire by the clock."""
+        now = time.monotonic()
+        tickets = list(self._live.open_tickets)
+        if any(ticket not in self._waited_since for ticket in tickets):
+            way = f"`poolstream label {self._options.journal} FILE`"
+            if self._courier is not None:
+                way = "Label Studio"
+            self._warn(
+                f"Waiting for the labels of tickets {abridged(tickets)}. Give them with {way}."
+            )
+        for ticket in tickets:
+            waited = now - self._waited_since.setdefault(ticket, now)
+            if self._options.expiry and waited >= self._options.expiry:
+                self._live.expire(ticket)
+        time.sleep(_IDLE_SECONDS)
+        self._idle()
+
+    def _take_late_labels(self) -> None:
+        """Read on after the run is done, to the end of any input that may still bring a label.
+
+        A pipe may have no end. It is left, aloud, if elements keep coming, or if it has brought
+        nothing else and every ticket has its label.
+        """
+        lines = self._lines
+        done_at = time.monotonic()
+        is_announced = False
+        while not lines.is_exhausted:
+            message = self._take_line()
+            now = time.monotonic()
+            if lines.is_file or lines.is_exhausted or self._is_catching_up:
+                continue
+            if message is None:
+                self._dispatcher.write_result()
+            elif message.is_answer:
+                done_at = now
+            if now < done_at + _LAST_CALL_SECONDS:
+                continue
+            if (message and message.is_element) or not self._expects_labels():
+                self._warn(
+                    "The run is done, and the rest of the input is not read. No label in it is"
+                    " taken: give any to `poolstream label`, or to this command with its --journal."
+                )
+                return
+            if not is_announced:
+                self._warn("The run is done. It takes labels and corrections until the input ends.")
+                is_announced = True
+
+    def _expects_labels(self) -> bool:
+        """Whether a silent input may yet bring a label."""
+        if self._has_labels or not self._has_elements:
+            return True
+        return any(ticket.state in (State.OPEN, State.EXPIRED) for ticket in self._live.selections)
+
+    @property
+    def _is_catching_up(self) -> bool:
+        return self._dispatcher.catch_up.is_behind
+
+    def _idle(self) -> None:
+        self._live.poll()
+        self._write_new_picks()
+
+    def _take_line(self) -> Message | None:
+        """Handle the next line, and return it. None if the input is silent."""
+        line = self._lines.next(_IDLE_SECONDS)
+        if line is None:
+            self._idle()
+            return None
+        message = Message()
+        try:
+            message = Message.parse(line)
+            self._has_elements |= message.is_element
+            self._has_labels |= "y" in message or message.is_answer
+            self._dispatcher.handle(message)
+            self._write_new_picks()
+        except (ValueError, TypeError, OverflowError) as error:
+            if self._live.halted:
+                raise
+            refusal = f"line {self._lines.number} refused: {error}"
+            if isinstance(error, Unlike) and error.field is not None:
+                refusal += ". If it is a category, give --categorical"
+            self._warn(refusal)
+            self._refused += 1
+        return message
+
+    def _write_new_picks(self) -> None:
+        courier = self._courier
+        if courier is not None and courier.failure is not None:
+            raise courier.failure
+        if self._dispatcher.write_new_picks() and courier is not None:
+            courier.wake()
+
+    def _report_unfinished(self, missed: int) -> int:
+        """Say where the run stands. It has not failed if it can go on, and has wasted no input."""
+        progress = self._live.progress
+        made = progress.budget - progress.left
+        picks = f"{made} of {progress.budget} picks made"
+        if made != progress.kept:
+            picks += f" in this period, and {progress.kept} in all"
+        picks += f", after {progress.offered:,} elements"
+        if progress.elements_left:
+            picks += f"; about {progress.elements_left:,.0f} more are needed"
+        ending = "The input ended" if self._lines.is_exhausted else "Reading stopped"
+        self._warn(
+            f"{ending} with {picks}. Open tickets: {abridged(list(self._live.open_tickets))}"
+        )
+        if not progress.left or (self._options.period and not progress.waiting_for):
+            return 0
+        if missed:
+            self._warn(
+                f"Error: {counted(missed, 'element')} went by while labels were out. To make the"
+                " input wait for labels from elsewhere, give --pause and a --journal."
+            )
+        elif self._options.journal:
+            self._warn("The run is not done. To go on, give the same command more input.")
+            return 0
+        elif progress.waiting_for:
+            self._warn("Error: the next pick needs a label. To give it later, use a --journal.")
+        else:
+            self._warn("Error: the input is too short. Lower -m or -q, or use a --journal.")
+        return _UNSPENT

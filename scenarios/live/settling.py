@@ -1,0 +1,119 @@
+"""Settling a stream's schema from its first elements, by the rules that a table is read by."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import pandas as pd
+
+from poolstream.agents import InputError
+from poolstream.scenarios.live.options import LiveJobOptions, field_names
+from poolstream.scenarios.readers.columns import ColumnReader, is_untyped
+from poolstream.scenarios.readers.grid import TEXT
+from poolstream.scenarios.readers.roles import settle_column, unfit, unfit_at_first_sight
+from poolstream.scenarios.readers.sheet import Sheet
+from poolstream.scenarios.readers.spelling import MISSING, looks_like_number
+from poolstream.scenarios.readers.typed import typed_column
+from poolstream.scenarios.schema import AS_WRITTEN, Column, Content, LeftOut, Schema
+from poolstream.scenarios.values import suggestion
+
+_RECORD = "a record"
+_ENOUGH = 100
+"""Fewer values than this do not show whether a field's values repeat."""
+_MOST_FIELDS = 1000
+"""Of more fields, as in a bag of words, only the commonest are looked at."""
+
+
+def shape_of(x: Any) -> str:
+    """What an element is, as far as all of a stream's elements must agree."""
+    if isinstance(x, dict):
+        return _RECORD
+    if not isinstance(x, list):
+        return "text" if isinstance(x, str) else "a number"
+    if all(map(_is_number_or_missing, x)):
+        return f"a list of {len(x)} numbers"
+    return "a list"
+
+
+def settle_schema(sample: Sequence[Any], options: LiveJobOptions) -> Schema:
+    """The schema of most of some elements, of which there is at least one."""
+    ((shape, _),) = Counter(map(shape_of, sample)).most_common(1)
+    if shape != _RECORD:
+        if options.features or options.ignore:
+            raise InputError(f"features and ignore name a record's fields, and x is {shape}")
+        return Schema(shape=shape)
+    records = [x for x in sample if isinstance(x, dict)]
+    fields = Counter(name for record in records for name in record)
+    for name in field_names(options.features or (), fields):
+        if name not in fields:
+            raise InputError(
+                f"the first elements have no field {name!r}; {suggestion(name, fields)}"
+            )
+    names = [name for name, _ in fields.most_common(_MOST_FIELDS)]
+    reader = ColumnReader(Sheet("the input", _frame(records, names), options))
+    decimal = reader.decimal
+    reader.decimal = decimal or "."  # A number that is in doubt is refused with its own line.
+    categorical = field_names(options.categorical, fields)
+    left_out = _left_out(reader, options, categorical)
+    if len(left_out) == len(fields):
+        if options.ignore:
+            raise InputError("the elements have no features. Name some with --features")
+        left_out = {}
+    columns = {}
+    for name, cells in reader.sheet.frame.items():
+        if name in categorical or (name in left_out and is_untyped(cells)):
+            columns[name] = AS_WRITTEN
+        elif name not in left_out and reader.content(name) is not Content.EMPTY:
+            columns[name] = _column(reader, name)
+    return Schema(columns, left_out, shape=shape, decimal=decimal)
+
+
+def _is_number_or_missing(entry: Any) -> bool:
+    if isinstance(entry, str):
+        return entry.strip().casefold() in MISSING or looks_like_number(entry.strip())
+    return entry is None or isinstance(entry, Real)
+
+
+def _frame(records: list[dict[str, Any]], names: list[str]) -> pd.DataFrame:
+    """A field that has any string is text, as in a CSV file. Nested records are not looked at."""
+    columns = {}
+    for name in names:
+        values = [record.get(name) for record in records]
+        types = set(map(type, values))
+        if dict in types:
+            continue
+        cells = pd.Series(values, dtype=object)
+        if list in types:
+            columns[name] = cells
+        elif str in types:
+            columns[name] = typed_column(cells).astype(TEXT).fillna("")
+        else:
+            columns[name] = cells.astype(float)
+    return pd.DataFrame(columns)
+
+
+def _left_out(
+    reader: ColumnReader, options: LiveJobOptions, categorical: list[str]
+) -> dict[str, LeftOut]:
+    names = list(reader.sheet.frame)
+    ignored = field_names(options.ignore, names)
+    features = field_names(options.features or (), names)
+    left_out = {}
+    for name in names:
+        if name in ignored or (features and name not in features):
+            left_out[name] = LeftOut.IGNORED
+        elif not features and name not in categorical:
+            judge = unfit if len(reader.present(name)) >= _ENOUGH else unfit_at_first_sight
+            if reason := judge(reader, name):
+                left_out[name] = reason
+    return left_out
+
+
+def _column(reader: ColumnReader, name: str) -> Column:
+    """From few values, text cannot be told from categories. Each fit then judges for itself."""
+    column = settle_column(reader, name)
+    if reader.content(name) is Content.WORDS and len(reader.present(name)) < _ENOUGH:
+        return replace(column, content=Content.WORDS)
+    return column
