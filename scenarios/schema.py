@@ -47,6 +47,7 @@ class LeftOut(enum.StrEnum):
     DATE_PART = "part of a date"
     ID = "an id"
     TEXT = "text"
+    SPARSE = "mostly missing"
     IGNORED = "ignored"
     BOOKKEEPING = "the annotation tool's bookkeeping"
     LIST = "lists that are not of numbers"

@@ -90,9 +90,8 @@ def _fitted(state: RunState, options: LiveJobOptions) -> tuple[Any, str]:
     learner = job.learner(standardise(schema, options.embedder()), schema.classes)
     model = fit_model(learner, labels, state.settings["seed"])
     if model is None:
-        cold_start = learner.cold_start(labels)
-        complaint = cold_start.complaint if cold_start else None
-        raise InputError(complaint or "the labels are too few, or all alike")
+        learner.require_fit(labels, seed=0)
+        raise InputError("the labels are too few, or all alike")
     if "options" in state.about:  # A run from Python gives its elements as they are.
         model.layout.parse = schema.parse_features
     return model, description

@@ -39,7 +39,7 @@ class LiveJobOptions(JobOptions):
         fields = [*schema.columns, *schema.left_out]
         features = field_names(self.features or (), fields)
         categorical = field_names(self.categorical, fields)
-        left_out = {}
+        left_out: dict[str, LeftOut] = {}
         for name, reason in schema.left_out.items():
             if reason != LeftOut.IGNORED and name not in (*features, *categorical):
                 left_out[name] = reason

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from poolstream.agents import InputError
+from poolstream.scenarios.schema import Content
 from tests.readers.reading import load
 
 RNG = np.random.default_rng(0)
@@ -20,10 +21,10 @@ def test_texts_are_used_beside_anything_and_come_last(saved):
     path = saved(frame.assign(kind=KINDS).to_csv(index=False), "two_texts.csv")
     data = load(path)
     assert list(data.values) == ["year", "area", "title", "abstract"]
-    assert (data.name, data.texts, data.categorical) == (
+    assert (data.name, data.texts, data.schema.names(Content.CATEGORIES)) == (
         "two_texts.csv",
         ["title", "abstract"],
-        [1],
+        ["area"],
     )
     assert data.values.dtypes.tolist() == [float, object, object, object]
     assert load(path, features=["title", "abstract"]).texts == ["title", "abstract"]

@@ -14,6 +14,7 @@ from poolstream.scenarios.readers.files import File, Kind
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.sheet import read_sheet
 from poolstream.scenarios.readers.spelling import read_number
+from poolstream.scenarios.schema import Content
 from tests.readers.reading import edited_workbook, load
 
 RNG = np.random.default_rng(0)
@@ -58,6 +59,9 @@ FORMS = {
         change=CLEAN["change"].map(lambda x: f"({-x})" if x < 0 else x)
     ).to_csv(index=False),
     "units": CLEAN.assign(price=CLEAN["price"].map("{} kg".format)).to_csv(index=False),
+    "trailing minus signs": CLEAN.assign(
+        price=[f"{-price}-" if price < 0 else price for price in CLEAN["price"]]
+    ).to_csv(index=False),
     "real minus signs": CSV.replace(",-", ",\N{MINUS SIGN}"),
     "byte-order mark": CSV.encode("utf-8-sig"),
     "utf-16": csv(sep="\t").encode("utf-16"),
@@ -187,7 +191,10 @@ def test_ids_and_times_are_left_out_unless_asked_for():
     }
     assert load(frame).left_out == reasons
     assert list(load(frame, features=["ID", "price"]).values) == ["id", "price"]
-    assert load(frame, ignore=["city"], categorical=["price"]).categorical == [0]
+    schema = load(frame, ignore=["city"], categorical=["price"]).schema
+    assert schema.names(Content.CATEGORIES) == [
+        "price"
+    ]
     assert load(frame, features=["note"]).texts == ["note"]
 
 

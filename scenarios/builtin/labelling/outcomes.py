@@ -139,12 +139,22 @@ class Judge:
 
     def __call__(self, output: list[Pair]) -> dict[str, float]:
         outcomes = self.outcomes
-        model = self.learner.fit(output, self.seed) or self._guess(output)
+        model: Model | None = self.learner.fit(output, self.seed)
+        if model is None:
+            self._require_fit(output)
+            model = self._guess(output)
         names = [m.name for m in outcomes.metrics if m.name not in ("positives_found", "useless")]
         found = {name: outcomes.score(name, model, self.xs, self.ys) for name in names}
         if outcomes.has_rare:
             found["positives_found"] = sum(y == outcomes.positive for _, y in output)
         return found | {"useless": found[names[0]] < self._least_useful}
+
+    def _require_fit(self, output: list[Pair]) -> None:
+        """A model that fails with the held-out rows too is broken, and not just short of labels."""
+        cold_start = self.learner.cold_start(output)
+        if cold_start is not None and cold_start.complaint:
+            held_out = list(zip(self.xs, self.ys, strict=True))
+            self.learner.require_fit(output + held_out, self.seed)
 
     def _guess(self, output: list[Pair]) -> Fixed:
         """Without a model, the prediction is the commonest label so far, or their mean."""

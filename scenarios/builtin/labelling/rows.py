@@ -11,7 +11,7 @@ from scipy import sparse
 from poolstream.agents.elements import Array, as_array, identities
 from poolstream.agents.errors import InputError
 from poolstream.agents.rules import Embedder, Standardise
-from poolstream.agents.rules.models.preparation import category_code
+from poolstream.agents.rules.models.fields import category_code
 from poolstream.scenarios.job import standardise
 from poolstream.scenarios.readers.dataset import Dataset
 from poolstream.scenarios.scenario import digest
