@@ -109,7 +109,7 @@ def test_the_deployed_job_has_the_plans_columns(cli):
     table = write_table("t.csv")
     table["weight"] = [f"{row % 17},5 kg" for row in table.index]
     table["code"] = [f"c{row}" for row in table.index]
-    table.to_csv("t.csv", index=False, sep=";")
+    table.to_csv("t.csv", index=False, sep=";", decimal=",")
     found = json.loads(cli(f"plan t.csv --target y {FEW} --agents first --json").stdout)
     assert found["deployment_differs"] == []
     line = json.dumps({"x": table.drop(columns="y").to_dict("records")[3]})
