@@ -18,8 +18,8 @@ from poolstream.scenarios import values as v
 from poolstream.scenarios.options import option
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.readings import read_readings
-from poolstream.scenarios.readers.roles import LeftOut
 from poolstream.scenarios.scenario import Metric, Scenario, Trial, digest
+from poolstream.scenarios.schema import LeftOut
 from poolstream.scenarios.settings import Settings
 from poolstream.sim import Run, Table, Words
 

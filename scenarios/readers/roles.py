@@ -13,8 +13,6 @@ from poolstream.scenarios.readers.spelling import gist
 from poolstream.scenarios.readers.typed import is_list
 from poolstream.scenarios.schema import Column, Content, LeftOut
 
-__all__ = ["LeftOut", "settle_column", "unfit", "unfit_at_first_sight"]
-
 _FEW = 20
 _FIRST = 1000
 """So many of a column's first cells show what its words are like."""
