@@ -37,6 +37,8 @@ from poolstream.agents import STOP, InputError, Live, Pool, QuantileFilter, Swap
 from poolstream.agents.elements import as_array
 from poolstream.agents.rules import Learner, Standardise, Uncertainty, VersionSpace
 from poolstream.agents.rules.models.inputs import reads_raw
+from poolstream.scenarios import Study
+from poolstream.scenarios.studies.loading import RunFailed
 from poolstream.sim import Table, simulate
 from tests.drivers import elements, feed
 
@@ -291,6 +293,12 @@ def test_a_short_live_run_ends_in_the_error_and_keeps_its_labels():
     with pytest.raises(ValueError, match="out of order"):
         feed(live, elements(Table(XS, YS), 0))
     assert len(live.labels) == 6
+
+
+def test_a_study_of_a_model_that_never_fits_is_an_error():
+    study = Study(data="iris", model=Broken(), agents="swap", pool_size=20, budget=6)
+    with pytest.raises(RunFailed, match="out of order"):
+        study.run(runs=1, jobs=1)
 
 
 def test_a_rare_class_may_hold_a_model_up_however_many_labels_there_are():

@@ -14,7 +14,6 @@ import numpy as np
 from poolstream.agents.elements import Array, SparseRow
 from poolstream.agents.rules.models.features import Transform, columns_of
 from poolstream.agents.rules.models.fields import Fields, LoneText, MatrixFields, RecordFields
-from poolstream.agents.rules.models.fields import category_code as category_code
 from poolstream.agents.rules.models.scales import LENGTH, Embed, Scale, SparseScale, TextScale
 
 
@@ -53,12 +52,7 @@ class Standardise:
         if isinstance(xs[0], str):
             return LoneText()
         if not isinstance(xs[0], dict | list | tuple):
-            words = {}
-            for column, strings in self.words.items():
-                codes = xs[:, column].tolist()
-                if column in self.text or is_text([strings[c] for c in codes if c in strings]):
-                    words[column] = strings
-            return MatrixFields(np.size(xs[0]), self.categorical, self.vectors, words)
+            return MatrixFields(np.size(xs[0]), self.categorical, self.vectors, self.words)
         categorical = self.categorical if isinstance(xs[0], dict) else ()
         columns = columns_of(xs)
         text = set(self.text)
@@ -72,10 +66,10 @@ def is_text(strings: Sequence[str]) -> bool:
     """Whether strings are sentences, or phrases that seldom repeat, rather than categories."""
     if sum(string.count(" ") for string in strings) >= 3 * len(strings) > 0:
         return True
-    return len(set(strings)) > 0.8 * len(strings) and any(map(may_be_text, strings))
+    return len(set(strings)) > 0.8 * len(strings) and any(map(_may_be_text, strings))
 
 
-def may_be_text(string: str) -> bool:
+def _may_be_text(string: str) -> bool:
     """Whether a string has several words. Some languages put no spaces between them."""
     return " " in string or (len(string) > 8 and not string.isascii())
 
