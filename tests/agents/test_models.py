@@ -35,6 +35,7 @@ from xgboost import XGBClassifier
 
 from poolstream.agents import STOP, InputError, Live, Pool, QuantileFilter, Swap
 from poolstream.agents.elements import as_array
+from poolstream.agents.errors import PoolstreamError
 from poolstream.agents.rules import Learner, Standardise, Uncertainty, VersionSpace
 from poolstream.agents.rules.models.inputs import reads_raw
 from poolstream.scenarios import Study
@@ -290,7 +291,7 @@ def test_a_model_that_never_fits_is_warned_of_and_then_an_error(driver):
 
 def test_a_short_live_run_ends_in_the_error_and_keeps_its_labels():
     live = Live(Swap(Uncertainty(Broken()), 20, 6))
-    with pytest.raises(ValueError, match="out of order"):
+    with pytest.raises(PoolstreamError, match=r"never fitted.*out of order"):
         feed(live, elements(Table(XS, YS), 0))
     assert len(live.labels) == 6
 
@@ -318,7 +319,7 @@ def test_warmup_gives_a_model_time_for_the_labels_that_it_needs():
 
 def test_a_fit_can_be_required_of_a_model_that_has_had_none():
     Learner(Broken()).require_fit(HISTORY[:3], 0)  # One class is too few to try.
-    with pytest.raises(ValueError, match="out of order"):
+    with pytest.raises(PoolstreamError, match="out of order"):
         Learner(Broken()).require_fit(HISTORY, 0)
 
 

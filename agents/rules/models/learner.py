@@ -35,6 +35,8 @@ _LARGEST_TARGET = 1e100
 _FAULTS = (PoolstreamError, TypeError, AttributeError, NameError, ImportError, MemoryError)
 """Errors that more labels cannot end. scikit-learn's error for a bad setting is a TypeError."""
 
+_RAW_REMEDY = "If it must not have its columns scaled and encoded, commands take --raw"
+
 _COMMON = 10
 """A class with fewer labels may be why a fit fails, as with ten folds."""
 
@@ -143,14 +145,22 @@ class Learner:
         return None
 
     def require_fit(self, history: Sequence[Pair], seed: int) -> None:
-        """If no fit has worked so far, fit to these labels and let the model's error through."""
+        """If no fit has worked so far, fit to these labels and raise if that fails too."""
         pairs = [*self.known, *history]
         common = self._of_common_classes(pairs)
         if not self._is_too_early(common):
             pairs = common
-        if not (self.trained or self._attempts.has_fitted or self._is_too_early(pairs)):
+        if self.trained or self._attempts.has_fitted or self._is_too_early(pairs):
+            return
+        try:
             self._fit_to(pairs, seed)
-            self._attempts.has_fitted = True
+        except Exception as error:
+            # Not a ValueError, which from a live run would mean that a label was refused.
+            raise PoolstreamError(
+                f"{self.model_name} has never fitted, and fails on {len(pairs)} labels: {error}."
+                f" {_RAW_REMEDY}"
+            ) from error
+        self._attempts.has_fitted = True
 
     def cold_start(self, history: Sequence[Pair]) -> ColdStart | None:
         """Why `fit` gave no model for this history, if it gave none."""
@@ -258,8 +268,7 @@ class Learner:
         except Exception as error:
             error.add_note(
                 f"This came from fitting {self.model_name} to {len(ys)} labels. If it needs more"
-                " of them to start, raise `warmup`. If it must not have its columns scaled and"
-                " encoded, commands take --raw"
+                f" of them to start, raise `warmup`. {_RAW_REMEDY}"
             )
             raise
 
