@@ -1,3 +1,5 @@
+"""`poolstream compare`: a labelling study of a table."""
+
 from typing import Any
 
 import click

@@ -11,7 +11,7 @@ from poolstream.scenarios import values
 from poolstream.scenarios.builtin import SCENARIOS
 from poolstream.scenarios.options import Option, Options, key_of
 
-F = TypeVar("F", bound=Callable[..., Any])
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON value and nothing else."
@@ -32,15 +32,17 @@ scenario_option = click.option(
 
 def flags(
     *groups: type[Options], only: Collection[str] = (), without: Collection[str] = ()
-) -> Callable[[F], F]:
-    """Flags that are not given reach the command as None. The first group to declare one wins."""
+) -> Callable[[_Command], _Command]:
+    """Give a command the groups' options as flags. The first group to declare one wins.
+
+    Flags that are not given reach the command as None.
+    """
     declared: dict[str, Option] = {}
     for group in groups:
-        declared |= {
-            name: option for name, option in group.declared().items() if name not in declared
-        }
+        for name, option in group.declared().items():
+            declared.setdefault(name, option)
 
-    def decorate(function: F) -> F:
+    def decorate(function: _Command) -> _Command:
         for name, option in reversed(declared.items()):
             if name not in without and (not only or name in only):
                 function = _flag(name, option)(function)
@@ -50,7 +52,7 @@ def flags(
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
-    """The options that were given, with those of `--set`."""
+    """Return the options that were given, with those of `--set`."""
     found = {name: value for name, value in options.items() if value is not None}
     for pair in found.pop("own", ()):
         name, equals, value = pair.partition("=")
@@ -60,18 +62,20 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return found
 
 
-def _flag(name: str, option: Option) -> Callable[[F], F]:
+def _flag(name: str, option: Option) -> Callable[[_Command], _Command]:
     long = name.replace("_", "-")
     if option.parse is values.flag:
         return click.option(f"--{long}/--no-{long}", name, default=None, help=option.help)
-    default = option.shown_default
-    help = f"{option.help}  [default: {default}]" if default else option.help
-    return click.option(*filter(None, [option.short, f"--{long}"]), name, metavar="X", help=help)
+    help = option.help
+    if option.shown_default:
+        help += f"  [default: {option.shown_default}]"
+    spellings = filter(None, [option.short, f"--{long}"])
+    return click.option(*spellings, name, metavar="X", help=help)
 
 
 def subject(data: str | None, scenario: str | None, options: dict[str, Any]) -> dict[str, Any]:
-    """DATA may be a scenario's name or module:Class, which then runs on its own data."""
+    """Return a study's arguments. `data` may be a scenario's name or module:Class instead."""
     is_class = data and ":" in data and not (data.startswith("river:") or os.path.exists(data))
     if (data in SCENARIOS or is_class) and scenario is None:
-        data, scenario = None, data
-    return given({"scenario": scenario or "labelling", "data": data, **options})
+        return given({"scenario": data} | options)
+    return given({"scenario": scenario or "labelling", "data": data} | options)

@@ -11,7 +11,7 @@ from poolstream.scenarios.paper.chart import Chart
 from poolstream.scenarios.paper.claims import CHECKS
 from poolstream.scenarios.paper.evidence import LEVEL, ClaimRow, Verdict
 from poolstream.scenarios.paper.experiment import Experiment
-from poolstream.scenarios.report.tables import TextTable
+from poolstream.scenarios.report.record import TextTable
 from poolstream.scenarios.settings import Effort
 from poolstream.sim.study.workers import Workers
 

@@ -1,12 +1,14 @@
+"""`poolstream plan`: search for the settings that do best within limits."""
+
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from poolstream.agents.errors import InputError
-from poolstream.agents.text import visible
+from poolstream.agents import InputError
 from poolstream.scenarios.builtin import all_options
 from poolstream.scenarios.cli.flags import (
     as_json,
@@ -16,13 +18,16 @@ from poolstream.scenarios.cli.flags import (
     scenario_option,
     subject,
 )
-from poolstream.scenarios.cli.screen import say, show, show_json, tell, working
+from poolstream.scenarios.cli.screen import tell, working
+from poolstream.scenarios.cli.studies import resumable, show_report
 from poolstream.scenarios.planning.options import Goal
 from poolstream.scenarios.planning.search import plan
-from poolstream.scenarios.report import advice
+from poolstream.scenarios.report.export import export
+from poolstream.scenarios.report.plan_report import in_brief, plan_report
 from poolstream.scenarios.settings import Effort
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.studies.scenario_file import read_scenario_file
+from poolstream.scenarios.studies.store import portable
 
 
 @click.command()
@@ -51,44 +56,27 @@ def command(
     """DATA is a table, a scenario or a TOML file. Give any of --deadline, --budget and --money.
     Pools go up to --pool-size. For labelling it tries the usual rule and cover, unless --rule lists
     others."""
-    with working("runs") as progress:
-        try:
-            found = plan(
-                progress=progress,
-                on_leader=lambda leader: tell(f"Best so far: {advice.in_brief(leader)}"),
-                out=out,
-                **_settings(data, scenario, options),
-            )
-        except KeyboardInterrupt as stop:
-            if out is not None:
-                stop.add_note(f"Finished runs are kept in {out}, and the same command resumes")
-            raise
-    if out is not None:
-        advice.export_plan(found, out, shlex.join(["poolstream", *sys.argv[1:]]))
-    if as_json:
-        show_json(advice.as_json(found))
-        return
-    say(advice.introduction(found))
-    show(advice.frontier_table(found))
-    take, *why = advice.advice(found)
-    say(["", take], "bold")
-    say(f"- {line}" for line in why)
-    for purpose, line in advice.next_steps(found).items():
-        say(["", f"To {purpose} it:"], "bold")
-        click.echo(f"  {visible(line)}")
-    if differences := advice.differences(found):
-        say(["", "The deployed job differs from the simulated one:"], "bold")
-        say(f"- {line}" for line in differences)
+    with working("runs") as progress, resumable(out):
+        found = plan(
+            progress=progress,
+            on_leader=lambda leader: tell(f"Best so far: {in_brief(leader)}"),
+            out=out,
+            **_settings(data, scenario, options),
+        )
+    report = plan_report(found)
+    if out:
+        runs = replace(found, manifest=portable(found.manifest, out)).frame()
+        export(out, runs, report, command=shlex.join(["poolstream", *sys.argv[1:]]))
+    show_report(report, as_json=as_json)
 
 
 def _settings(data: str | None, scenario: str | None, options: dict[str, Any]) -> dict[str, Any]:
-    if data is None or not data.lower().endswith(".toml"):
+    if not data or not data.lower().endswith(".toml"):
         return subject(data, scenario, options)
-    stored = read_scenario_file(Path(data))
-    if grid := stored.keys() & {"sweep", "variants"}:
+    settings = read_scenario_file(Path(data))
+    if grid := settings.keys() & {"sweep", "variants"}:
         raise InputError(f"{data} has {min(grid)}, but a plan makes its own options")
-    # The file's runs and folder are those of its study.
-    stored = {key: value for key, value in stored.items() if key not in Effort.declared()}
-    return (
-        stored | given({"scenario": scenario, **options}) | {"loader": Loader([Path(data).parent])}
-    )
+    for name in Effort.declared():  # The file's runs and folder are those of its study.
+        settings.pop(name, None)
+    settings["loader"] = Loader([Path(data).parent])
+    return settings | given(options | {"scenario": scenario})

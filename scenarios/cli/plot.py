@@ -1,13 +1,14 @@
+"""`poolstream plot`: draw a stored study or a saved trace."""
+
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
-from poolstream.agents.errors import InputError
+from poolstream.agents import InputError
 from poolstream.scenarios.cli.screen import say
 from poolstream.scenarios.report import figures
-from poolstream.scenarios.report.page import png
 from poolstream.scenarios.studies.results import Results
 from poolstream.scenarios.studies.store import require_no_link, write_whole
 from poolstream.sim import Trace, save_chrome_trace
@@ -28,18 +29,17 @@ from poolstream.sim import Trace, save_chrome_trace
 def command(source: Path, out: Path | None, chrome: Path | None) -> None:
     """SOURCE is a study's folder or a trace. Pictures go beside it unless --out is given."""
     if source.is_dir():
-        if chrome is not None:
+        if chrome:
             raise InputError("--chrome needs a trace; `poolstream replay --trace` saves one")
-        leading, more = figures.of_study(Results.load(source))
-        save([*leading, *more], out or _own(source / "figures"))
+        save(figures.of_study(Results.load(source)), out or _own(source / "figures"))
         return
     trace = Trace.load(source)
-    if chrome is not None:
+    if chrome:
         if chrome.exists():
             raise InputError(f"{chrome} exists already")
         save_chrome_trace(trace, chrome)
         say([str(chrome)])
-    if chrome is None or out is not None:
+    if out or not chrome:
         save(figures.of_trace(trace), out or _own(source.with_name(f"{source.stem}-figures")))
 
 
@@ -49,6 +49,7 @@ def _own(folder: Path) -> Path:
 
 
 def save(pictures: Iterable[figures.Picture], out: Path) -> None:
+    """Write all the pictures into a folder, or the first into a file."""
     if out.suffix.lower() in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
         if out.exists():
             raise InputError(f"{out} exists already")
@@ -59,5 +60,5 @@ def save(pictures: Iterable[figures.Picture], out: Path) -> None:
     for picture in pictures:
         name = re.sub(r"[^\w-]", "_", picture.name)  # Part of it is read from the study.
         path = out / f"{name}.png"
-        write_whole(path, png(picture))
+        write_whole(path, picture.png())
         say([str(path)])

@@ -1,11 +1,13 @@
+"""`poolstream replay`: repeat one run of a stored study."""
+
 from pathlib import Path
 
 import click
 
-from poolstream.agents.errors import InputError
+from poolstream.agents import InputError
 from poolstream.scenarios.cli.flags import given, trust
 from poolstream.scenarios.cli.screen import say, show, working
-from poolstream.scenarios.report.tables import TextTable
+from poolstream.scenarios.report.record import TextTable
 from poolstream.scenarios.report.wording import time
 from poolstream.scenarios.studies.study import Study
 from poolstream.sim import analyse
@@ -29,21 +31,21 @@ def command(
     trust: bool,
 ) -> None:
     """An error in the run is shown with its traceback."""
-    if trace is not None and trace.exists():
+    if trace and trace.exists():
         raise InputError(f"{trace} exists already")
     with working("replay"):
         study = Study.from_folder(folder, trust=trust, **given({"data": data}))
         run = study.replay(index, agent, cell)
     timing = analyse(run.trace, run.agent)
-    parts = ", ".join(
-        f"{time(getattr(timing, k))} {k}" for k in ("watching", "queueing", "labelling")
+    parts = (
+        f"{time(timing.watching)} watching, {time(timing.queueing)} queueing,"
+        f" {time(timing.labelling)} labelling"
     )
-    rows = [[f"{count:,}" for count in counts] for counts in timing.rounds]
     end = f"{run.reason or 'finished'} after {time(run.duration)}"
     title = f"Run {index} of {agent or run.agent}: {end} ({parts})"
-    show(
-        TextTable(title, ["round", "observed", "missed", "selected", "discarded"], rows, run.notes)
-    )
-    if trace is not None:
+    columns = ["round", "observed", "missed", "selected", "discarded"]
+    rows = [[f"{count:,}" for count in counts] for counts in timing.rounds]
+    show(TextTable(title, columns, rows, run.notes))
+    if trace:
         run.trace.save(trace)
         say([f"The trace is in {trace}"])

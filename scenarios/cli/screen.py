@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -21,36 +21,38 @@ from rich.progress import (
 from rich.table import Table
 
 from poolstream.agents.text import visible
+from poolstream.scenarios.report.record import TextTable
 
-if TYPE_CHECKING:
-    from poolstream.scenarios.report.tables import TextTable
-
-
-WIDTH = 100
+_WIDTH = 100
 
 
 def _console() -> Console:
     console = Console(markup=False, highlight=False, emoji=False)
-    console.width = console.width if sys.stdout.isatty() else 200
+    if not sys.stdout.isatty():
+        console.width = 200
     return console
 
 
 def say(lines: Iterable[str], style: str | None = None) -> None:
+    """Print each line as a wrapped paragraph, or as an item if it starts with a dash."""
     console = _console()
     for line in lines:
-        indent, width = "  " * line.startswith("- "), min(console.width, WIDTH)
-        breaks: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
-        parts = textwrap.wrap(visible(line), width, subsequent_indent=indent, **breaks)
-        console.print("\n".join(parts), style=style, soft_wrap=True)
+        text = textwrap.fill(
+            visible(line),
+            min(console.width, _WIDTH),
+            subsequent_indent="  " if line.startswith("- ") else "",
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        console.print(text, style=style, soft_wrap=True)
 
 
-def show(table: "TextTable") -> None:
+def show(table: TextTable) -> None:
+    """Print a table, with its title and its notes."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for number, column in enumerate(table.columns):
         grid.add_column(
-            visible(column),
-            justify="left" if number < table.words else "right",
-            overflow="fold",
+            visible(column), justify="left" if number < table.words else "right", overflow="fold"
         )
     for row in table.rows:
         grid.add_row(*map(visible, row))
@@ -60,12 +62,13 @@ def show(table: "TextTable") -> None:
 
 
 def show_json(value: Any) -> None:
+    """Print a value as strict JSON."""
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
 @contextmanager
 def working(what: str) -> Iterator[Callable[[int, int | None], None]]:
-    """A progress bar on a terminal, and anywhere a word on how long a long job will take.
+    """Show a progress bar on a terminal, and anywhere a word on how long a long job will take.
 
     Whatever users' code prints goes to standard error.
     """
@@ -73,7 +76,8 @@ def working(what: str) -> Iterator[Callable[[int, int | None], None]]:
     columns = (what, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     with redirect_stdout(sys.stderr), bar:
-        task, forecast = bar.add_task(what, total=None), Forecast(what, tell)
+        task = bar.add_task(what, total=None)
+        forecast = Forecast(what, tell)
 
         def progress(done: int, total: int | None) -> None:
             bar.update(task, completed=done, total=total)
@@ -83,7 +87,7 @@ def working(what: str) -> Iterator[Callable[[int, int | None], None]]:
 
 
 def tell(line: str) -> None:
-    """A word on the work in hand, which is no part of the result."""
+    """Print a word on the work in hand, which is no part of the result."""
     print(visible(line), file=sys.stderr, flush=True)
 
 
@@ -94,15 +98,19 @@ class Forecast:
     """
 
     def __init__(self, what: str, say: Callable[[str], None]):
-        self._what, self._say = what, say
+        self._what = what
+        self._say = say
         self._first: tuple[int, float] | None = None
         self._is_said = False
 
     def hear(self, done: int, total: int | None, now: float) -> None:
-        self._first = before, then = self._first or (done, now)
+        """Take note that so many are done at this time."""
+        self._first = self._first or (done, now)
+        before, then = self._first
         if self._is_said or total is None or done - before < 4 or now - then < 5:
             return
-        if (left := (total - done) * (now - then) / (done - before)) > 60:
+        left = (total - done) * (now - then) / (done - before)
+        if left > 60:
             self._is_said = True
             minutes = math.ceil(left / 60)
             self._say(f"The other {total - done:,} {self._what} will take about {minutes:,} min.")

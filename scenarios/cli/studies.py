@@ -1,47 +1,69 @@
-"""What `compare` and `run` share: running a study and printing it."""
+"""What `compare`, `run` and `plan` share: making runs that can resume, and printing a report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
+import click
+
+from poolstream.agents.text import visible
 from poolstream.scenarios.cli.screen import say, show, show_json, working
-from poolstream.scenarios.report import json_form, tables
-from poolstream.scenarios.report.conclusion import conclude
-from poolstream.scenarios.report.details import ABOUT_FIGURES, DETAILED_CELLS, agent_tables
-from poolstream.scenarios.report.verdict import verdict
+from poolstream.scenarios.report.record import Report
+from poolstream.scenarios.report.study_report import study_report
 from poolstream.scenarios.studies.loading import RunFailed
 from poolstream.scenarios.studies.results import Results
 from poolstream.scenarios.studies.study import Study
 
+_MOST_ROWS = 8
+
+
+@contextmanager
+def resumable(out: object) -> Iterator[None]:
+    """Tell a user whose runs are stopped that those in the folder `out` are kept."""
+    try:
+        yield
+    except (KeyboardInterrupt, RunFailed) as stop:
+        if out:
+            stop.add_note(f"Finished runs are kept in {out}, and the same command resumes")
+            if isinstance(stop, RunFailed):
+                stop.add_note("`poolstream replay` repeats the failed run with its traceback")
+        raise
+
 
 def perform(make: Callable[[], Study], *, as_json: bool, detail: bool) -> None:
+    """Make a study, run it and print it."""
     with working("runs") as progress:
         study = make()
-        out = study.effort.out
-        try:
+        with resumable(study.effort.out):
             results = study.results(progress)
-        except (KeyboardInterrupt, RunFailed) as stop:
-            if out is not None:
-                stop.add_note(f"Finished runs are kept in {out}, and the same command resumes")
-                if isinstance(stop, RunFailed):
-                    stop.add_note("`poolstream replay` repeats the failed run with its traceback")
-            raise
     present(results, as_json=as_json, detail=detail)
-    if out is not None and not as_json:
-        say([f"runs.csv and report.html are in {out}"])
+    if study.effort.out and not as_json:
+        say([f"runs.csv and report.html are in {study.effort.out}"])
 
 
 def present(results: Results, *, as_json: bool, detail: bool) -> None:
+    """Print a study, on one screen unless its `detail` is wanted."""
+    report = study_report(results, in_full=detail, most_rows=None if detail else _MOST_ROWS)
+    show_report(report, as_json=as_json)
+
+
+def show_report(report: Report, *, as_json: bool) -> None:
+    """Print a study's or a plan's report."""
     if as_json:
-        show_json(json_form.as_json(results))
+        show_json(report.as_json())
         return
-    say(tables.introduction(results, in_full=detail))
-    show(tables.overview(results, most_rows=None if detail else 8))
-    if detail:
-        for table in agent_tables(results):
-            show(table)
-        say(["", ABOUT_FIGURES], "dim")
-    for cell in results.cells[:DETAILED_CELLS] if detail and results.swept else ():
-        say(["", f"Verdict for {cell.label}"], "bold")
-        say(f"- {line}" for line in verdict(cell))
-    found = conclude(results)
-    say(["", f"Verdict: {found.recommendation}"], "bold")
-    say(f"- {line}" for line in [*found.saving, *found.findings, *found.outlook])
+    say(report.introduction)
+    for table in (report.table, *report.details):
+        show(table)
+    for label, findings in report.verdicts:
+        _show_list(f"Verdict for {label}", findings)
+    _show_list(report.lead + report.recommendation, report.reasons)
+    for purpose, line in report.steps:
+        say(["", f"To {purpose} it:"], "bold")
+        click.echo(f"  {visible(line)}")  # A command must not be wrapped.
+    if report.differences:
+        _show_list("The deployed job differs from the simulated one:", list(report.differences))
+
+
+def _show_list(heading: str, lines: list[str]) -> None:
+    say(["", heading], "bold")
+    say(f"- {line}" for line in lines)

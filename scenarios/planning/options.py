@@ -8,29 +8,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from poolstream.agents import Swap
+from poolstream.agents import InputError, Utility
 from poolstream.agents.agent import Agent, Guarantee, Role
-from poolstream.agents.errors import InputError
-from poolstream.agents.rule import Utility
-from poolstream.scenarios import values as v
+from poolstream.scenarios import values
 from poolstream.scenarios.options import Options, option
 from poolstream.scenarios.planning.forecast import Queue, durations
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.cell import Cell
-from poolstream.scenarios.studies.world_summary import Stage
+from poolstream.scenarios.studies.world_summary import WorldSummary
 
-MAX_BUDGET = 1000
-_EXACT_FIELD, _BASELINE_FIELD = 9, 4
-"""How many options with the largest budget race, for each agent and rule."""
-
+_MAX_BUDGET = 1000
+_BUDGET_SHARES = (1, 0.8, 0.6, 0.4, 0.2, 0.05)
 _AMPLE = 1.2
 """A hold that spans this many pools leaves swap next to no waits."""
 
 
 @dataclass(frozen=True, eq=False)
 class Goal(Options):
-    money: float | None = option(None, v.positive(v.amount), "The most to spend on labels.")
-    confidence: float = option("90%", v.share, "The share of runs that must meet the limits.")
+    """The limits that a plan has, besides a study's deadline and budget."""
+
+    money: float | None = option(
+        None, values.positive(values.amount), "The most to spend on labels."
+    )
+    confidence: float = option("90%", values.share, "The share of runs that must meet the limits.")
+
+    def affords(self, cost: float) -> bool:
+        """Say whether an amount is within the money."""
+        return cost <= (self.money or math.inf) + 1e-9
 
 
 class Choice(NamedTuple):
@@ -40,53 +44,56 @@ class Choice(NamedTuple):
     agent: Agent
 
 
-def budgets_for(base: Settings, stage: Stage, goal: Goal, *, fixed: bool) -> list[int]:
-    """The numbers of picks to try, largest first."""
-    most = base.budget if fixed else MAX_BUDGET
-    if goal.money is not None:
-        if not stage.price:
+def budgets_for(base: Settings, world: WorldSummary, goal: Goal, *, fixed: bool) -> list[int]:
+    """List the numbers of picks to try, largest first. The base's budget counts if `fixed`."""
+    most = base.budget if fixed else _MAX_BUDGET
+    if goal.money:
+        if not world.price:
             raise InputError("money needs label_cost, the price of one label")
-        most = min(most, math.floor(goal.money / stage.price + 1e-9))
-    if base.deadline is not None and (answered := stage.labels_by(base.deadline)) < math.inf:
-        most = min(most, math.floor(answered))
-    elif not fixed and goal.money is None:
+        most = min(most, math.floor(goal.money / world.price + 1e-9))
+    answered = world.labels_by(base.deadline) if base.deadline else math.inf
+    if answered == math.inf and not (fixed or goal.money):
         raise InputError(
             "with instant labels a deadline does not limit them; give a budget or money"
         )
+    most = math.floor(min(most, answered))
     if most < 1:
         raise InputError("not even one label fits the limits")
-    if base.deadline is None:
+    if not base.deadline:
         return [most]
-    return sorted(
-        {math.ceil(share * most) for share in (1, 0.8, 0.6, 0.4, 0.2, 0.05)}, reverse=True
-    )
+    return sorted({math.ceil(share * most) for share in _BUDGET_SHARES}, reverse=True)
 
 
 def choices(base: Settings, model: Cell, budgets: list[int], fixed: set[str]) -> Iterator[Choice]:
-    """For the rule of `model`: larger budgets and pools first. `fixed` settings are not varied."""
+    """Vary the agents of `model`, larger budgets and pools first, but for `fixed` settings."""
+    if base.count_acceptances or base.lag > 1:
+        fixed = fixed | {"batch"}
     for entrant, budget in product(model.entrants, budgets):
         agent = model.agents[entrant.name]
         if agent.role is Role.REFERENCE:
             continue
-        least = min(base.pool_size, math.ceil(1.5 * budget))
-        sizes = set(np.geomspace(least, base.pool_size, 6).round().astype(int).tolist())
-        varied = entrant.took.keys() - fixed if isinstance(agent.rule, Utility) else set()
-        varied -= {"batch"} if base.count_acceptances or base.lag > 1 else set()
-        for size, timing in product(
-            [base.pool_size] if agent.role is Role.RANDOM else sorted(sizes, reverse=True),
-            _timings(model.stage, agent, budget, varied),
-        ):
-            changes: dict[str, Any] = {"pool_size": size, "budget": budget, **timing}
+        sizes = {base.pool_size}
+        if agent.role is not Role.RANDOM:
+            least = min(base.pool_size, math.ceil(1.5 * budget))
+            sizes = {round(size) for size in np.geomspace(least, base.pool_size, 6)}
+        timings = _timings(model.world, agent, budget, entrant.took.keys() - fixed)
+        for size, timing in product(sorted(sizes, reverse=True), timings):
+            changes: dict[str, Any] = {"pool_size": size, "budget": budget} | timing
             settings = replace(base, agents=[base.agents[entrant.place]], **changes)
             yield Choice(settings, replace(agent, **changes))
 
 
-def _timings(stage: Stage, agent: Agent, budget: int, varied: set[str]) -> list[dict[str, int]]:
+def _timings(
+    world: WorldSummary, agent: Agent, budget: int, varied: set[str]
+) -> list[dict[str, int]]:
     """Ways to have several labels out at once, or to wait less often; the mildest first."""
-    staff, timings = stage.staff, list[dict[str, int]]()
-    if "lag" in varied and stage.seconds_a_label:
-        lags = {(staff + 1) // 2, staff, staff + 1, 2 * staff} if staff > 1 else {2}
-        if stage.has_shifts:  # Picks can queue up for the next shift.
+    if not isinstance(agent.rule, Utility):
+        return [{}]
+    staff = world.staff
+    timings = []
+    if "lag" in varied and world.seconds_a_label:
+        lags = {(staff + 1) // 2, staff, staff + 1, 2 * staff}
+        if world.has_shifts:  # Picks can queue up for the next shift.
             lags |= {4 * staff, budget}
         timings += [{"lag": lag} for lag in lags if 1 < lag <= budget]
     if "batch" in varied and not agent.rule.reads_pending:  # Else a batch saves no wait.
@@ -95,72 +102,72 @@ def _timings(stage: Stage, agent: Agent, budget: int, varied: set[str]) -> list[
     return [{}, *sorted(timings, key=lambda timing: sum(timing.values()))]
 
 
-def field(model: Cell, options: list[Choice], goal: Goal) -> list[Settings]:
-    """Some of those that may meet the limits, mostly at each agent's largest budget."""
+def shortlist(world: WorldSummary, options: list[Choice], goal: Goal) -> list[Settings]:
+    """Choose some of those that may meet the limits, mostly at each agent's largest budget."""
     viable: dict[str, list[Choice]] = {}
     for choice in options:
         found = viable.setdefault(choice.agent.name, [])
-        budgets = {settings.budget for settings, _ in found} | {choice.settings.budget}
-        if len(budgets) <= 3 and _may_fit(model, choice, goal, model.stage.held):
+        budgets = {agent.budget for _, agent in [*found, choice]}
+        if len(budgets) <= 3 and _may_fit(world, choice, goal, world.held):
             found.append(choice)
     chosen = []
     for found in filter(None, viable.values()):
-        top = [settings for settings, _ in found if settings.budget == found[0].settings.budget]
+        first = found[0].agent
+        top = [settings for settings, agent in found if agent.budget == first.budget]
         lower = [settings for settings, _ in found[len(top) :]]
-        is_exact = found[0].agent.guarantee is not Guarantee.NONE
-        room = _EXACT_FIELD if is_exact else _BASELINE_FIELD
+        is_exact = first.guarantee is not Guarantee.NONE
+        room = 9 if is_exact else 4
         largest = _spread(_largest_pools(top), room - 2)
-        chosen += largest + _spread([s for s in top if s not in largest], room - len(largest))
+        others = [settings for settings in top if settings not in largest]
+        chosen += largest + _spread(others, room - len(largest))
         # Lower budgets show what money buys, and stand in if the theory was too hopeful.
         chosen += _spread(_largest_pools(lower), 2 if is_exact else 1)
     return chosen
 
 
-def with_longer_hold(model: Cell, options: list[Choice], goal: Goal) -> Settings | None:
-    """The first exact option that meets the limits once the hold spans its pool, if it does not."""
-    for settings, agent in options:
+def with_longer_hold(world: WorldSummary, options: list[Choice], goal: Goal) -> Settings | None:
+    """Suggest a longer hold, for the first exact option that would then meet the limits.
+
+    Return None if no option would, or if the current hold is long enough.
+    """
+    sure = replace(goal, confidence=1.0)
+    for choice in options:
+        settings, agent = choice
         held = _AMPLE * settings.pool_size
-        is_helped = agent.cost_with_hold(math.inf) != agent.cost()
-        if is_helped and agent.exact:
-            sure = replace(goal, confidence=1.0)
-            if _may_fit(model, Choice(settings, agent), sure, max(held, model.stage.held)):
-                hold = _rounded_up(held / model.stage.rate)
-                return replace(settings, hold=hold) if held > model.stage.held else None
+        is_helped = agent.exact and agent.cost_with_hold(math.inf) != agent.cost()
+        if is_helped and _may_fit(world, choice, sure, max(held, world.held)):
+            if held <= world.held:
+                return None
+            return replace(settings, hold=_rounded_up(held / world.rate))
     return None
 
 
-def _may_fit(model: Cell, choice: Choice, goal: Goal, held: float) -> bool:
+def _may_fit(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> bool:
     settings, agent = choice
-    cost, stage = agent.cost(), model.stage
-    if cost and (
-        cost.selected * stage.price > (goal.money or math.inf) + 1e-9
-        or (cost.observed > agent.hopeless and not _has_loose_bound(agent))
-    ):
+    cost = agent.cost()
+    if cost and not goal.affords(cost.selected * world.price):
         return False
-    if settings.deadline is None:
+    if cost and cost.observed > agent.hopeless and not agent.has_loose_bound:
+        return False
+    if not settings.deadline:
         return True
-    times = durations(
-        agent, stage.rate, Queue(stage.oracles[0], stage.teams[0], stage.patience), held
-    )
-    return bool(np.mean(times <= settings.deadline) >= goal.confidence - 0.05)
-
-
-def _has_loose_bound(agent: Agent) -> bool:
-    """Swap's bound for a black box is far above most rules' cost, so only a run can tell."""
-    return isinstance(agent, Swap) and not isinstance(agent.rule, Utility)
+    queue = Queue(world.oracles[0], world.teams[0], world.patience)
+    on_time = durations(agent, world.rate, queue, held) <= settings.deadline
+    return bool(on_time.mean() >= goal.confidence - 0.05)
 
 
 def _largest_pools(options: list[Settings]) -> list[Settings]:
     """The first with each budget, batch and lag."""
-    firsts: dict[tuple[int, int, int], Settings] = {}
+    firsts: dict[object, Settings] = {}
     for settings in options:
         firsts.setdefault((settings.budget, settings.batch, settings.lag), settings)
     return list(firsts.values())
 
 
 def _spread(options: list[Settings], most: int) -> list[Settings]:
-    places = np.unique(np.linspace(0, len(options) - 1, most).round().astype(int))
-    return [options[place] for place in places] if options else []
+    """At most so many, evenly spaced from the first."""
+    places = {round(place) for place in np.linspace(0, len(options) - 1, most)}
+    return [settings for place, settings in enumerate(options) if place in places]
 
 
 def _rounded_up(seconds: float) -> float:

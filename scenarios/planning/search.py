@@ -5,42 +5,49 @@ a smaller field. The finalists then run on fresh seeds, so that their figures ar
 that made them finalists.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
-from poolstream.agents.agent import Role
-from poolstream.agents.errors import InputError
+from poolstream.agents import InputError, Role
 from poolstream.scenarios.planning.options import (
     Goal,
     budgets_for,
     choices,
-    field,
+    shortlist,
     with_longer_hold,
 )
-from poolstream.scenarios.planning.plan import Candidate, Plan
-from poolstream.scenarios.planning.race import Race
+from poolstream.scenarios.planning.plan import Candidate, PlanRuns
+from poolstream.scenarios.planning.race import OnLeader, Race
+from poolstream.scenarios.report import page
+from poolstream.scenarios.report.plan_report import plan_report
 from poolstream.scenarios.settings import Effort, Settings
-from poolstream.scenarios.studies.cell import Cell, CellMaker, replicate
-from poolstream.scenarios.studies.grid import has_objects, rules_in, storable
+from poolstream.scenarios.studies.cell import Cell, CellMaker
+from poolstream.scenarios.studies.grid import rules_in, storable
 from poolstream.scenarios.studies.lineup import require_taken
 from poolstream.scenarios.studies.loading import Loader
-from poolstream.scenarios.studies.records import CellRecord, Manifest
-from poolstream.scenarios.studies.store import Store
-from poolstream.scenarios.studies.study import OnProgress
-from poolstream.sim.study.workers import Workers
+from poolstream.scenarios.studies.records import Asked, Manifest
+from poolstream.scenarios.studies.runner import OnProgress, Runner
 
 _VARIED = ("agents", "rule", "pool_size", "budget", "lag", "batch", "hold", "deadline")
+
+
+class Plan(PlanRuns):
+    """What `plan` found. A notebook shows its table and its advice."""
+
+    def __repr__(self) -> str:
+        return f"<Plan of {len(self.candidates)} options, which recommends {self.recommended!r}>"
+
+    def _repr_html_(self) -> str:
+        return page.for_notebook(plan_report(self))
 
 
 def plan(
     scenario: Any = "labelling",
     progress: OnProgress | None = None,
     *,
-    on_leader: Callable[[Candidate], None] | None = None,
+    on_leader: OnLeader | None = None,
     loader: Loader | None = None,
     **given: Any,
 ) -> Plan:
@@ -58,62 +65,77 @@ def plan(
             is 200, or fewer if that would take over five minutes.
             With `out`, the runs are kept in that folder, and the same call resumes.
     """
-    goal, effort = Goal.take(given), Effort.take(given)
+    goal = Goal.take(given)
+    effort = Effort.take(given)
     effort.require_only("runs", "jobs", "cluster", "currency", "out", why="this is a plan")
-    given = {key: value for key, value in given.items() if value is not None}
+    given = {name: value for name, value in given.items() if value is not None}
     if not (goal.money or given.get("deadline") or given.get("budget")):
         raise InputError("a plan needs a limit: give a deadline, a budget or money")
     loader = loader or Loader()
-    make = CellMaker(scenario, loader)
-    base = make.kind.options.parse({"agents": "swap,quantile,first"} | given)
-    base = replace(base, lag=base.lag if "lag" in given else 1)
-    if base.period is not None:
-        raise InputError("plan one period, with its length as the deadline")
-    if base.shared:
-        raise InputError("shared has no effect, as a plan runs each agent alone")
-    one_rule = {"rule": rules[0]} if (rules := rules_in(given)) else {}
-    sample = make(replace(base, agents=["first"], budget=1, pool_size=1, **one_rule))
-    budgets = budgets_for(base, sample.stage, goal, fixed="budget" in given)
-    base = replace(base, budget=max(budgets), pool_size=max(base.pool_size, max(budgets)))
-    racing, considered = list[Candidate](), 0
-    references, longer = dict[Any, Candidate](), dict[Any, Candidate]()
-    for own, model in _models(make, base, given):
-        options = list(choices(own, model, budgets, {"lag", "batch"} & given.keys()))
-        if references:  # Random picks are the same under every rule.
-            options = [choice for choice in options if choice.agent.role is not Role.RANDOM]
-        considered += len(options)
-        racing += [Candidate(make(settings)) for settings in field(model, options, goal)]
-        stored = Candidate(make(replace(own, agents=["pool"], batch=1, lag=1, deadline=None)))
-        references[stored.rule] = stored
-        if held := with_longer_hold(model, options, goal):
-            with suppress(InputError):  # The scenario's own source may take no hold.
-                longer[stored.rule] = Candidate(make(held))
-    if not racing:
-        raise InputError("by the theory no agent meets these limits; allow more time or money")
-    cells = [*racing, *references.values(), *longer.values()]
-    work = partial(replicate, [candidate.cell for candidate in cells], curves=False)
-    folder = Path(effort.out) if effort.out else None
-    with (
-        Workers(work, effort.jobs, effort.cluster) as workers,
-        Store(folder, _manifest(scenario, given, loader, cells)) as store,
-    ):
-        if store.manifest.is_earlier:  # Its advice must hold for what this release would deploy.
-            store.check(workers.each)
-        race = Race(cells, goal, workers, store, progress, on_leader)
-        racing, runs = (racing, effort.runs) if effort.runs else race.affordable(racing)
-        finalists = race.search(racing, runs)
-        leader = max(
-            finalists, key=lambda c: (c.follows_pool, c.merit(goal.money, goal.confidence))
-        )
-        reference, held_longer = references[leader.rule], longer.get(leader.rule)
-        race.confirm([*finalists, reference, *filter(None, [held_longer])], runs)
-    return Plan(
-        racing, reference, held_longer, cells, considered, goal, scenario, given, effort.currency
-    )
+    entries = _Entries(CellMaker(scenario, loader), given, goal)
+    options = [*entries.racing, *entries.pools.values(), *entries.longer.values()]
+    manifest = _manifest(scenario, given, loader, options, effort.currency)
+    runner = Runner(manifest, [option.cell for option in options], effort, progress)
+    race = Race(options, runner)
+    with runner.opened():
+        if effort.runs:
+            field = entries.racing
+            runs = effort.runs
+        else:
+            field, runs = race.affordable(entries.racing)
+        finalists = race.search(field, runs, on_leader)
+        leader = max(finalists, key=lambda each: (each.has_guarantee, each.rank()))
+        reference = entries.pools[leader.rule]
+        longer = entries.longer.get(leader.rule)
+        finalists.append(reference)
+        if longer:
+            finalists.append(longer)
+        race.confirm(finalists, runs)
+    return Plan(manifest, runner.done, options, field, reference, longer, entries.considered, given)
+
+
+class _Entries:
+    """All that a plan may simulate.
+
+    Attributes:
+        racing: The options that are worth a race, of all that were `considered`.
+        pools: The stored pool, for each rule by name.
+        longer: An option with a longer hold, for each rule that has one.
+    """
+
+    def __init__(self, make: CellMaker, given: dict[str, Any], goal: Goal):
+        base = make.kind.options.parse({"agents": "swap,quantile,first", "lag": 1} | given)
+        if base.period:
+            raise InputError("plan one period, with its length as the deadline")
+        if base.shared:
+            raise InputError("shared has no effect, as a plan runs each agent alone")
+        rules = [{"rule": rule} for rule in rules_in(given)] or [{}]
+        world = make(replace(base, agents=["first"], budget=1, pool_size=1, **rules[0])).world
+        budgets = budgets_for(base, world, goal, fixed="budget" in given)
+        base = replace(base, budget=budgets[0], pool_size=max(base.pool_size, budgets[0]))
+        self.considered = 0
+        self.racing: list[Candidate] = []
+        self.pools: dict[str, Candidate] = {}
+        self.longer: dict[str, Candidate] = {}
+        for own, model in _models(make, base, given, rules):
+            options = list(choices(own, model, budgets, fixed=set(given)))
+            if self.pools:  # Random picks are the same under every rule.
+                options = [choice for choice in options if choice.agent.role is not Role.RANDOM]
+            self.considered += len(options)
+            for settings in shortlist(model.world, options, goal):
+                self.racing.append(Candidate(make(settings), goal))
+            unlimited = replace(own, agents=["pool"], batch=1, lag=1, deadline=None)
+            pool = Candidate(make(unlimited), replace(goal, money=None))
+            self.pools[pool.rule] = pool
+            if held := with_longer_hold(model.world, options, goal):
+                with suppress(InputError):  # The scenario's own source may take no hold.
+                    self.longer[pool.rule] = Candidate(make(held), goal)
+        if not self.racing:
+            raise InputError("by the theory no agent meets these limits; allow more time or money")
 
 
 def _models(
-    make: CellMaker, base: Settings, given: dict[str, Any]
+    make: CellMaker, base: Settings, given: dict[str, Any], rules: list[dict[str, Any]]
 ) -> Iterator[tuple[Settings, Cell]]:
     """For each rule its settings, and a cell of all agents at the largest sizes."""
 
@@ -124,30 +146,33 @@ def _models(
         require_taken(own, cell.entrants)
         return own, cell
 
-    rules = rules_in(given)
-    yield from (model(rule=rule) for rule in rules) if rules else [model()]
-    for rule in () if rules else make.kind.other_rules:
-        try:
-            yield model(rule=rule)
-        except InputError:  # The user did not ask for it, and it does not suit their model.
-            continue
+    for changes in rules:
+        yield model(**changes)
+    if "rule" not in given:
+        for rule in make.kind.other_rules:
+            with suppress(InputError):  # The user did not ask for it; it may not suit their model.
+                yield model(rule=rule)
 
 
 def _manifest(
-    scenario: Any, given: dict[str, Any], loader: Loader, cells: list[Candidate]
+    scenario: Any, given: dict[str, Any], loader: Loader, options: list[Candidate], currency: str
 ) -> Manifest:
     """The plan as a study with a variant for each option, which `plot` and `replay` can open."""
-    variants, records = {}, list[CellRecord]()
-    for candidate in cells:
-        s = candidate.cell.settings
-        name = f"m={s.pool_size}, q={s.budget}, lag={s.lag}, batch={s.batch}, {candidate.rule}"
-        name += f" ({len(records)})"
-        variants[name] = {key: getattr(s, key) for key in _VARIED if hasattr(s, key)}
-        records.append(candidate.cell.describe({"variant": name}))
-    given = {key: value for key, value in given.items() if key not in _VARIED} | {
-        "variants": variants
-    }
-    objects = has_objects([scenario, given])
+    variants = {}
+    records = []
+    for number, option in enumerate(options):
+        name = "m={pool_size}, q={budget}, lag={lag}, batch={batch}, {rule} ({number})".format(
+            number=number, **option.choices()
+        )
+        settings = vars(option.cell.settings)
+        variants[name] = {key: settings[key] for key in _VARIED if key in settings}
+        records.append(replace(option.record, parameters={"variant": name}))
+    shared = {key: value for key, value in given.items() if key not in _VARIED}
     return Manifest(
-        storable(scenario), storable(given), loader.searched, objects, records, is_plan=True
+        scenario=storable(scenario),
+        given=storable(shared | {"variants": variants}),
+        folders=loader.searched,
+        cells=records,
+        effort=Asked(currency=currency),
+        is_plan=True,
     )

@@ -1,127 +1,147 @@
-"""Every figure of each agent, for `--detail` and the folded part of the page."""
+"""Every figure of one agent, as a table and as JSON. docs/formats.md lists the keys."""
 
-from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
-from poolstream.agents.agent import Setting
-from poolstream.scenarios.report.tables import TextTable, took
-from poolstream.scenarios.report.wording import ABOUT_INTERVALS, number, span, time, value_of
-from poolstream.scenarios.studies.results import AgentSummary, CellResults, Results
+from poolstream.agents.agent import Guarantee, Setting
+from poolstream.scenarios.report.phrases import settings_taken
+from poolstream.scenarios.report.record import TextTable
+from poolstream.scenarios.report.wording import number, span, time, value_of
+from poolstream.scenarios.studies.random_baseline import RandomNeed
+from poolstream.scenarios.studies.runs import AgentRuns, mean_by_key
 from poolstream.scenarios.values import counted
 from poolstream.sim import Fate
-from poolstream.sim.estimate import Interval
-from poolstream.sim.study.summary import MANY_CLIPPED, Metric, Unit
+from poolstream.sim.agent.exactness import LIMITED
+from poolstream.sim.study.summary import MANY_CLIPPED, Metric, Unit, as_json, chance
 
-DETAILED_CELLS = 12
-
-_OUTCOMES = {
+_TITLES = {
     "accuracy": "held-out accuracy",
     "useless": "runs that ended useless",
     "positives_found": "positives found",
     "error": "held-out error",
-}
-_COSTS = {
-    "selected": "labels bought",
-    "observed": "elements observed",
-    "missed": "elements missed",
+    "selected": "{labels} bought",
+    "observed": "{elements} observed",
+    "missed": "{elements} missed",
     "duration": "time",
-    "annotator_use": "annotator use",
+    "annotator_use": "{annotator} use",
 }
-_LOSSES = {fate.name.lower(): fate.value for fate in Fate} | {
-    "departed": "elements left unselected"
-}
+_LOSSES = {fate.name.lower(): fate.value for fate in Fate}
 _NEEDS = {Setting.POOL: "needs storage", Setting.PRECOGNITIVE: "needs lookahead"}
-_NOTES_SHOWN = 3
-ABOUT_FIGURES = (
-    f"Means and 5-95% ranges describe these runs. {ABOUT_INTERVALS} A cost's mean has no upper"
-    " bound, so its median is given."
-)
 
 
-def agent_tables(results: Results) -> list[TextTable]:
-    cells = [cell for cell in results.cells[:DETAILED_CELLS] if cell.runs]
-    return [_table(cell, agent) for cell in cells for agent in cell.record.agents]
-
-
-def _table(cell: CellResults, agent: str) -> TextTable:
-    record, summary, rows = cell.record.agents[agent], cell.summaries[agent], []
-    currency = cell.asked.currency
-    for name, metric in cell.metrics(agent).items():
-        figures, is_outcome = summary.metrics[name], metric in cell.outcomes
-        if figures.min == figures.max and not (is_outcome and metric.limit and metric.bounded):
-            spread, interval = "every run", ""
-        else:
-            spread = span(metric.unit, Interval(figures.p5, figures.p95), currency)
-            of = figures.estimand if is_outcome or metric.bounded else "median"
-            ends = span(metric.unit, figures.intervals[of], currency)
-            interval = f"{of if of in ('mean', 'median') else 'clipped mean'}: {ends}"
-        title = (
-            _OUTCOMES.get(name, name) if is_outcome else cell.record.words(_COSTS.get(name, name))
-        )
-        if is_outcome and name != "positives_found" and cell.record.data.get("scores_new_copy"):
-            title += " (new copy)"
-        mean = value_of(metric.unit, figures.mean, currency)
-        rows.append([title, mean, _theory(summary, name), spread, interval])
-    traits = [cell.claim(agent), _NEEDS.get(record.setting), *took(cell.record, agent)]
-    title = f"{agent} ({', '.join(filter(None, traits))}), {counted(summary.runs, 'run')}"
+def agent_table(own: AgentRuns, currency: str) -> TextTable:
+    """Make a table with a row for each outcome and each cost."""
+    traits = [own.claim, _NEEDS.get(own.traits.setting), *settings_taken(own).values()]
+    title = f"{own.agent} ({', '.join(filter(None, traits))}), {counted(len(own.runs), 'run')}"
+    if own.record.label:
+        title = f"{own.record.label}: {title}"
     columns = ["", "mean", "theory", "5-95% of runs", "95% interval"]
-    title = f"{cell.label}: {title}" if cell.label else title
-    return TextTable(title, columns, rows, list(_notes(cell, agent)))
+    rows = [_row(own, metric, currency) for metric in own.metrics.values()]
+    return TextTable(title, columns, rows, list(_notes(own)))
 
 
-def _theory(summary: AgentSummary, name: str) -> str:
-    theory = summary.theory
-    if name == "duration" and summary.seconds is not None:
-        least, most = summary.seconds
-        return time(least) if least == most else span(Unit.SECONDS, Interval(least, most))
-    if theory is None or name not in ("observed", "selected"):
-        return ""
-    if name == "selected":
+def _row(own: AgentRuns, metric: Metric, currency: str) -> list[str]:
+    title = metric.name
+    if title in _TITLES:
+        title = own.record.words.format(_TITLES[title])
+    is_outcome = metric in own.outcomes
+    if is_outcome and metric.name != "positives_found" and own.record.data.get("scores_new_copy"):
+        title += " (new copy)"
+    figures = own.summary(metric.name)
+    row = [title, value_of(metric.unit, figures.mean, currency), _theory(own, metric.name)]
+    if figures.min == figures.max and not (is_outcome and metric.limit and metric.bounded):
+        return [*row, "every run", ""]
+    estimand = figures.estimand if is_outcome or metric.bounded else "median"
+    interval = span(metric.unit, figures.intervals[estimand], currency)
+    if estimand not in ("mean", "median"):
+        estimand = "clipped mean"
+    return [*row, span(metric.unit, (figures.p5, figures.p95), currency), f"{estimand}: {interval}"]
+
+
+def _theory(own: AgentRuns, name: str) -> str:
+    theory = own.theory
+    seconds = own.traits.seconds
+    if theory and name == "selected":
         return number(theory.selected)
-    return f"{theory.kind} {number(theory.observed)}".removeprefix("exactly ")
+    if theory and name == "observed":
+        return f"{theory.kind} {number(theory.observed)}".removeprefix("exactly ")
+    if theory and seconds and name == "duration":
+        least, most = seconds
+        return time(least) if least == most else span(Unit.SECONDS, seconds)
+    return ""
 
 
-def _notes(cell: CellResults, agent: str) -> Iterator[str]:
-    summary, outcome, words = cell.summaries[agent], cell.headline, cell.record.words
-    if summary.unfinished:
-        reasons = ", ".join(f"{count} at the {why}" for why, count in summary.reasons.items())
-        lower, upper = summary.chance_of_finishing
+def _notes(own: AgentRuns) -> Iterator[str]:
+    words = own.record.words
+    if own.reasons:
+        reasons = ", ".join(f"{count} at the {why}" for why, count in own.reasons.items())
+        lower, upper = chance([run.finished for run in own.runs])
         yield (
             f"Unfinished runs: {reasons}. They are counted as they stood, which is not the pool's"
             f" law. The chance of finishing is {lower:.0%} to {upper:.0%}."
         )
-    for note, count in Counter(summary.notes).most_common(_NOTES_SHOWN):
+    for note, count in own.notes.most_common(3):
         yield f"In {counted(count, 'run')} {note.removesuffix('.')}."
-    yield from filter(None, (_clipping(cell, agent, metric) for metric in cell.outcomes))
-    everything = summary.all_labels[outcome.name]
-    if abs(everything - summary.metrics[outcome.name].mean) > 1e-12 * abs(everything):
-        shown = value_of(outcome.unit, everything)
-        yield words("With its discarded labels too: ") + f"{outcome.name} {shown}."
-    if summary.lost:
-        counts = (f"{number(n)} {words(_LOSSES.get(why, why))}" for why, n in summary.lost.items())
+    for metric in own.outcomes:
+        yield from _clipping(own, metric)
+    extras = mean_by_key(run.extras() for run in own.runs)
+    everything = extras[f"{own.headline.name}_all_labels"]
+    if abs(everything - own.mean()) > 1e-12 * abs(everything):
+        shown = f"{own.headline.name} {value_of(own.headline.unit, everything)}"
+        yield words.format("With its discarded {labels} too: {shown}.", shown=shown)
+    if lost := mean_by_key(run.lost for run in own.runs):
+        names = _LOSSES | {"departed": words.format("{elements} left unselected")}
+        counts = [f"{number(count)} {names.get(why, why)}" for why, count in lost.items()]
         yield f"In a run: {', '.join(counts)}."
-    if summary.staff_use:
-        shares = (f"{name} {share:.0%}" for name, share in list(summary.staff_use.items())[:12])
-        yield f"Share of time on duty at work: {', '.join(shares)}."
-    if summary.without_model:
-        made = number(summary.without_model)
-        yield words(f"{made} picks a run were random, made while there was no model.")
-    if summary.laps is not None:
-        yield f"The stream went round the table {number(summary.laps)} times a run."
+    if use := mean_by_key(run.staff_use for run in own.runs):
+        shares = [f"{name} {share:.0%}" for name, share in use.items()]
+        yield f"Share of time on duty at work: {', '.join(shares[:12])}."
+    if made := extras.get("without_model"):
+        template = "{made} {picks} a run were random, made while there was no model."
+        yield words.format(template, made=number(made))
+    if "laps" in extras:
+        yield f"The stream went round the table {number(extras['laps'])} times a run."
 
 
-def _clipping(cell: CellResults, agent: str, metric: Metric) -> str | None:
-    values, estimand = (
-        cell.values(agent, metric.name),
-        cell.summaries[agent].metrics[metric.name].estimand,
-    )
+def _clipping(own: AgentRuns, metric: Metric) -> Iterator[str]:
+    values = own.values(metric.name)
+    estimand, _ = metric.estimate(values)
     clipped = metric.within_pilot(values)
     cut = clipped.cuts(values) if clipped else int((values > (metric.limit or 0)).sum())
-    if estimand == "mean" or not (cut or metric is cell.headline):
-        return None
+    if estimand == "mean" or not (cut or metric is own.headline):
+        return
     note = f"The clipped mean is the {estimand}, which cuts {counted(cut, 'run')}."
-    if clipped is None or cut <= MANY_CLIPPED * len(values):
-        return note
-    if metric.limit is None:
-        return f"{note} More runs will not move those limits; a declared range would."
-    return f"{note} On the full range it is {span(metric.unit, metric.on_range(values)[1])}."
+    if not clipped or cut <= MANY_CLIPPED * len(values):
+        yield note
+    elif metric.limit is None:
+        yield f"{note} More runs will not move those limits; a declared range would."
+    else:
+        yield f"{note} On the full range it is {span(metric.unit, metric.on_range(values)[1])}."
+
+
+def agent_json(own: AgentRuns, need: RandomNeed | None) -> dict[str, Any]:
+    """Return the same as JSON, with what random picks `need` to do as well."""
+    seconds = own.traits.seconds
+    found = {
+        "runs": len(own.runs),
+        "unfinished": own.reasons.total(),
+        "chance_of_finishing": as_json(chance([run.finished for run in own.runs])),
+        "reasons": own.reasons,
+        "notes": own.notes,
+        "role": own.traits.role,
+        "exact": own.claim == Guarantee.EXACT,
+        "guarantee": own.claim,
+        "why_not_exact": [LIMITED] if own.is_limited else own.traits.caveats,
+        "settings": own.traits.settings,
+        "theory": own.theory and own.theory._asdict() | {"duration": seconds and seconds._asdict()},
+        "random_labels": need.labels if need and need.bound != "more than" else None,
+        "random_picks": need and need._asdict(),
+        "staff_use": mean_by_key(run.staff_use for run in own.runs),
+    }
+    for name in own.metrics:
+        figures = own.summary(name)
+        intervals = {estimand: as_json(ends) for estimand, ends in figures.intervals.items()}
+        found[name] = vars(figures) | {"intervals": intervals}
+    for name, mean in mean_by_key(run.extras() for run in own.runs).items():
+        found[name] = {"mean": mean}
+    return found

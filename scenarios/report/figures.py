@@ -1,163 +1,192 @@
-"""The figures of a study or a trace, for the report and for `poolstream plot`."""
+"""The figures of a study or a trace, for the page and for `poolstream plot`.
 
-from collections.abc import Callable, Iterator
+matplotlib is slow to load, so a report imports this file only when its figures are wanted.
+"""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from poolstream.scenarios.report.phrases import in_cell
 from poolstream.scenarios.scenario import Scenario
+from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.claims import best_cell
-from poolstream.scenarios.studies.random_baseline import random_curve
-from poolstream.scenarios.studies.results import CellResults, Results
-from poolstream.sim import Run, Trace, plots
-from poolstream.sim.estimate import Betting
-from poolstream.sim.plots.labels import label_axis
-from poolstream.sim.plots.style import colour, plain
+from poolstream.scenarios.studies.runs import CellRuns, StudyRuns
+from poolstream.sim import Trace, plots
+from poolstream.sim.plots.style import plain
 from poolstream.sim.trace.analysis import people_of
 
 _MOST_PANELS = 8
 
 
 class Picture(NamedTuple):
+    """A figure that is yet to be drawn, by `draw(ax=...)`.
+
+    Its `name` is also its file's. A page folds it away unless it `is_leading`.
+    """
+
     name: str
     title: str
     draw: Callable[..., object]
     height: float = 4.0
     caption: str = ""
+    is_leading: bool = False
 
     def figure(self) -> Figure:
+        """Draw it on a new matplotlib figure."""
         figure = Figure((9, self.height), dpi=110, layout="constrained")
         self.draw(ax=figure.add_subplot())
         figure.suptitle(plain(self.title), x=0.01, ha="left", fontsize=11, fontweight="bold")
         return figure
 
+    def png(self) -> bytes:
+        """Draw it as a PNG."""
+        buffer = io.BytesIO()
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            self.figure().savefig(buffer, format="png")
+        return buffer.getvalue()
+
 
 def of_trace(trace: Trace, title: str = "One run") -> Iterator[Picture]:
-    desks = (1 + min(len(people_of(trace, desk.actor)), 8) for desk in trace.of("oracle"))
-    height = max(1.5 + 0.5 * (len(trace.agents) + sum(desks)), 3.8)
-    yield Picture("timeline", title, partial(plots.timeline, trace), height)
-    scored = dict.fromkeys(e.actor for e in trace.of("select") if e.bar is not None)
+    """Yield the figures of one run, its timeline first."""
+    lanes = len(trace.agents)
+    for oracle in trace.of("oracle"):
+        lanes += 1 + min(len(people_of(trace, oracle.actor)), 8)
+    yield Picture("timeline", title, partial(plots.timeline, trace), max(1.5 + lanes / 2, 3.8))
+    caption = trace.words.format(
+        "{An_element} is taken if it beats the bar. One above the bar can still pass, if it would"
+        " have changed an earlier {pick}. Each {pick} has scores of its own."
+    )
+    scored = dict.fromkeys(event.actor for event in trace.of("select") if event.bar is not None)
     for number, agent in enumerate(scored, 1):
-        caption = trace.words(
-            "An element is taken if it beats the bar. One above the bar can still pass, if it would"
-            " have changed an earlier pick. Each pick has scores of its own."
-        )
         draw = partial(plots.scores, trace, agent)
         yield Picture(f"scores-{number}", f"Why {agent} took what it did", draw, caption=caption)
-    yield Picture("actors", "Actors and channels", partial(plots.actor_graph, trace), 3)
-    for number, name in enumerate(dict.fromkeys(e.actor for e in trace.of("estimate")), 1):
+    yield Picture("actors", "Actors and channels", partial(plots.actor_graph, trace), height=3)
+    monitors = dict.fromkeys(event.actor for event in trace.of("estimate"))
+    for number, name in enumerate(monitors, 1):
         draw = partial(plots.monitored, trace, name)
         yield Picture(f"monitor-{number}", f"What {name} measured during the run", draw)
 
 
-def of_scenario(scenario: Scenario, run: Run) -> Iterator[Picture]:
-    if type(scenario).picture is not Scenario.picture:
-        title = f"What {run.agent} selected in one run"
-        yield Picture("scenario", title, partial(scenario.picture, run), 5)
+def frontier(results: StudyRuns, title: str, names: dict[int, str], caption: str = "") -> Picture:
+    """Show outcome against time, for each agent in each cell. `names` describes some cells."""
+    draw = partial(plots.frontier, _fair_runs(results), names=names)
+    return Picture("frontier", title, draw, caption=caption, is_leading=True)
 
 
-def without_lucky_runs(runs: pd.DataFrame) -> pd.DataFrame:
-    """A plan's runs, without those that won its finalists the search."""
-    is_confirmation = runs["stage"] == "confirmation"
-    is_finalist = runs["cell"].isin(runs["cell"][is_confirmation])
-    return runs[is_confirmation | ~is_finalist]
+def of_study(results: StudyRuns, live_cells: Sequence[Cell] = ()) -> list[Picture]:
+    """List a study's figures. Those of one cell are of the recommended one.
 
-
-def of_study(results: Results) -> tuple[list[Picture], list[Picture]]:
-    """The few that show why, and the rest. Those of one cell are of the recommended one."""
-    everything, cell = results.frame(), best_cell(results)
-    if results.manifest.is_plan:
-        everything = without_lucky_runs(everything)
-    runs = everything[everything["cell"] == results.cells.index(cell)]
-    names = {number: each.label for number, each in enumerate(results.cells) if each.label}
+    With the study's `live_cells`, its first run is made again and drawn too.
+    """
+    cell = best_cell(results)
+    number = results.cells.index(cell)
+    is_sweep = results.swept and not results.manifest.is_plan
+    names = {}
+    for place, record in enumerate(results.manifest.cells):
+        if results.swept:
+            names[place] = record.label if is_sweep else record.levels["variant"]
     better = "Up" if cell.headline.higher_is_better else "Down"
     caption = f"{better} and to the left is better. The table says how sure these means are."
     if cell.record.data.get("scores_new_copy"):
         caption += " All scores are those of a new copy of the model, not of the trained one."
     if names:
         caption += " Numbers mark the options that are worth a look."
-    if results.manifest.is_plan:
-        names = {number: results.cells[number].levels["variant"] for number in names}
-    draw = partial(plots.frontier, everything, names=names)
-    frontier = Picture("frontier", "Outcome against time", draw, caption=caption)
-    curves, rest = list(_curves(cell, runs)), [*_tails(cell, runs), *_interval(cell, runs)]
-    if not results.swept or results.manifest.is_plan:
-        return [frontier, *curves[:1]], [*curves[1:], *rest]
-    outcomes, times = (
-        list(_sweeps(results, everything, m)) for m in (cell.headline.name, "duration")
-    )
-    return [frontier, outcomes[0], times[0]], [*outcomes[1:], *times[1:], *curves, *rest]
+    pictures = [frontier(results, "Outcome against time", names, caption)]
+    runs = _fair_runs(results)
+    if is_sweep:
+        for metric in (cell.headline.name, "duration"):
+            first, *others = _sweeps(results, runs, metric)
+            pictures += [first._replace(is_leading=True), *others]
+    pictures += _of_cell(cell, runs[runs["cell"] == number], is_leading=not is_sweep)
+    if live_cells:
+        pictures += _of_first_run(live_cells[number], in_cell(cell.main))
+    return pictures
 
 
-def _sweeps(results: Results, runs: pd.DataFrame, metric: str) -> Iterator[Picture]:
-    columns = {k: f"setting_{k}" if f"setting_{k}" in runs else k for k in results.swept}
-    swept = pd.DataFrame([cell.levels for cell in results.cells])
-    # An agent's row has the value that it took, which for a baseline may be none.
-    for key, column in columns.items():
-        own = runs["cell"].map(lambda n, key=key: results.cells[n].record.parameters[key])
-        is_number = pd.api.types.is_numeric_dtype(own)
-        runs = runs.assign(**{column: own if is_number else runs["cell"].map(swept[key])})
-    sizes = swept.nunique().sort_values(ascending=False, kind="stable")
-    what, agent = "Time" if metric == "duration" else "Outcome", results.cells[0].main_agent
+def _fair_runs(results: StudyRuns) -> pd.DataFrame:
+    """All runs, but for those that won a plan's finalists the search and may have been lucky."""
+    runs = results.frame()
+    if not results.manifest.is_plan:
+        return runs
+    is_confirmation = runs["stage"] == "confirmation"
+    is_finalist = runs["cell"].isin(runs["cell"][is_confirmation])
+    return runs[is_confirmation | ~is_finalist]
+
+
+def _sweeps(results: StudyRuns, runs: pd.DataFrame, metric: str) -> Iterator[Picture]:
+    records = results.manifest.cells
+    levels = pd.DataFrame([record.levels for record in records])
+    columns = {}
+    runs = runs.copy()
+    for name in results.swept:
+        # An agent's row has the value that it took, which for a baseline may be none.
+        values = pd.Series([record.parameters[name] for record in records])
+        if not pd.api.types.is_numeric_dtype(values):
+            values = levels[name]
+        columns[name] = f"setting_{name}" if f"setting_{name}" in runs else name
+        runs[columns[name]] = runs["cell"].map(values)
+    sizes = levels.nunique().sort_values(ascending=False, kind="stable")
+    what = "Time" if metric == "duration" else "Outcome"
     if len(sizes) > 1:
         first, second = sizes.index[:2]
-        own_runs = runs[runs["agent"] == agent]
-        draw = partial(plots.heat_map, own_runs, columns[first], columns[second], metric)
+        agent = records[0].main_agent
+        own = runs[runs["agent"] == agent]
+        draw = partial(plots.heat_map, own, columns[first], columns[second], metric)
         title = f"{what} of {agent} by {first} and {second}"
-        yield Picture(f"heat-{metric}", title, draw, 3.5, "Darker is better.")
-    for key in sizes.index:
-        by = next((other for other in sizes.index if other != key), None)
-        panels = 1 if by is None or sizes[by] > _MOST_PANELS else sizes[by]
-        lines = partial(
-            plots.sweep, runs, columns[key], metric, by=columns[by] if by and panels > 1 else None
+        yield Picture(f"heat-{metric}", title, draw, height=3.5, caption="Darker is better.")
+    for name in sizes.index:
+        by = None
+        height = 4
+        for other, panels in sizes.drop(name).head(1).items():
+            if 1 < panels <= _MOST_PANELS:
+                by = columns[other]
+                height = 4 if panels <= 4 else 6
+        lines = partial(plots.sweep, runs, columns[name], metric, by=by)
+        yield Picture(f"sweep-{name}-{metric}", f"{what} by {name}", lines, height)
+
+
+def _of_cell(cell: CellRuns, runs: pd.DataFrame, *, is_leading: bool) -> Iterator[Picture]:
+    words = cell.record.words
+    where = in_cell(cell.main)
+    if any(run.curve for run in cell.runs):
+        most = runs["kept"].max()
+        random = [(each.labels, each.headline) for each in cell.random_curve if each.labels >= most]
+        caption = "Where the dotted line reaches an agent's last point, random {picks} match it."
+        yield Picture(
+            "learning-labels",
+            words.format("Outcome as {picks} add up") + where,
+            partial(plots.learning_curves, runs, random=random),
+            caption=words.format(caption) if random else "",
+            is_leading=is_leading,
         )
-        yield Picture(f"sweep-{key}-{metric}", f"{what} by {key}", lines, 4 if panels <= 4 else 6)
-
-
-def _where(cell: CellResults) -> str:
-    return f" ({cell.label})" if cell.label else ""
-
-
-def _curves(cell: CellResults, runs: pd.DataFrame) -> Iterator[Picture]:
-    if not any(run.curve for run in cell.runs):
-        return
-    words, random = cell.record.words, [(p.labels, p.headline) for p in random_curve(cell)]
-    random = [point for point in random if point[0] >= runs["kept"].max()]
-    caption = words("Where the dotted line reaches an agent's last point, random picks match it.")
-    draw = partial(plots.learning_curves, runs, random=random)
-    title = words("Outcome as picks add up") + _where(cell)
-    yield Picture("learning-labels", title, draw, caption=caption if random else "")
-    draw = partial(plots.learning_curves, runs, against="time")
-    yield Picture("learning-time", f"Outcome over time{_where(cell)}", draw)
-
-
-def _tails(cell: CellResults, runs: pd.DataFrame) -> Iterator[Picture]:
-    theories = {name: summary.theory for name, summary in cell.summaries.items()}
-    means = {name: t.observed for name, t in theories.items() if t and t.kind != "at most"}
-    caption = "A line that falls straight down is a steady cost; one that slopes has slow runs."
-    title = cell.record.words("How many elements a run needs") + _where(cell)
-    draw = partial(plots.distribution, runs, "observed", means)
-    yield Picture("elements", title, draw, caption=caption)
+        draw = partial(plots.learning_curves, runs, against="time")
+        yield Picture("learning-time", f"Outcome over time{where}", draw)
+    means = {}
+    for name, own in cell.agents.items():
+        if own.theory and own.theory.kind != "at most":
+            means[name] = own.theory.observed
+    yield Picture(
+        "elements",
+        words.format("How many {elements} a run needs") + where,
+        partial(plots.distribution, runs, "observed", means),
+        caption="A line that falls straight down is a steady cost; one that slopes has slow runs.",
+    )
     draw = partial(plots.distribution, runs, "duration")
-    yield Picture("time", f"How long a run takes{_where(cell)}", draw)
+    yield Picture("time", f"How long a run takes{where}", draw)
 
 
-def _interval(cell: CellResults, runs: pd.DataFrame) -> Iterator[Picture]:
-    agent, outcome = cell.main_agent, cell.headline
-    clipped = outcome.within_pilot(cell.values(agent, outcome.name))
-    if clipped is None:
-        return
-
-    def narrowing(ax: Axes) -> None:
-        plots.narrowing(
-            clipped.values, Betting(clipped.low, clipped.high), ax, colour=colour(agent)
-        )
-        ax.set_xlabel("runs after those that fixed the limits")
-        label_axis(ax, "y", runs, outcome.name)
-
-    caption = f"Runs are clipped to the limits {clipped.low:.4g} and {clipped.high:.4g}."
-    title = f"How the interval of {agent} narrowed{_where(cell)}"
-    yield Picture("interval", title, narrowing, caption=caption)
+def _of_first_run(cell: Cell, where: str) -> Iterator[Picture]:
+    agent = cell.record.main_agent
+    run = cell.replay(0, [agent])[agent]
+    if type(cell.scenario).picture is not Scenario.picture:
+        title = f"What {run.agent} selected in one run"
+        draw = partial(cell.scenario.picture, run)
+        yield Picture("scenario", title, draw, height=5, is_leading=True)
+    yield from of_trace(run.trace, f"One run of {run.agent}{where}")

@@ -2,14 +2,12 @@
 
 import enum
 import math
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
-from poolstream.agents.agent import Role
-from poolstream.agents.elements import Array
-from poolstream.scenarios.studies.results import CellResults, Results
+from poolstream.agents import Role
+from poolstream.scenarios.studies.runs import CellRuns, StudyRuns
 from poolstream.sim.study.summary import PILOT_RUNS, Gain
 
 _HALF_WIDTH = 3.6
@@ -17,6 +15,8 @@ _HALF_WIDTH = 3.6
 
 
 class Finding(enum.Enum):
+    """What the runs say of a claim."""
+
     BETTER = enum.auto()
     CLOSE = enum.auto()
     """The difference is within the margin, on the side that is in question."""
@@ -35,40 +35,39 @@ class Claim(NamedTuple):
 
     @property
     def finding(self) -> Finding:
-        """The plain mean must agree too, since clipping could hide a loss in every run."""
-        (lower, upper), mean = self.gain.interval, self.gain.mean
-        if min(lower, mean) > 0:
+        """What the interval says. The plain mean must agree, since clipping could hide a loss."""
+        least = min(self.gain.interval.lower, self.gain.mean)
+        most = max(self.gain.interval.upper, self.gain.mean)
+        if least > 0:
             return Finding.BETTER
-        if self.is_of_parity and min(lower, mean) > -self.margin:
+        if self.is_of_parity and least > -self.margin:
             return Finding.CLOSE
-        if max(upper, mean) < 0:
+        if most < 0:
             return Finding.WORSE
-        if not self.is_of_parity and max(upper, mean) < self.margin:
+        if not self.is_of_parity and most < self.margin:
             return Finding.CLOSE
         return Finding.OPEN
 
     @property
-    def is_settled(self) -> bool:
-        """With no range and no spread there is no interval, and more runs would give none."""
-        is_constant = self.gain.deviation == 0 and self.gain.runs >= 2 * PILOT_RUNS
-        return self.finding is not Finding.OPEN or (
-            is_constant and math.isinf(self.gain.limits.upper)
-        )
-
-    @property
     def more_runs(self) -> int:
-        """About how many more would settle it, if the gain is what it seems."""
+        """About how many more would settle it, if the gain is what it seems. 0 if it is settled."""
         gain = self.gain
-        if self.is_settled:
+        is_past_pilot = gain.runs >= 2 * PILOT_RUNS
+        # With no range and no spread there is no interval, and more runs would give none.
+        is_hopeless = is_past_pilot and gain.deviation == 0 and math.isinf(gain.limits.upper)
+        if is_hopeless or self.finding is not Finding.OPEN:
             return 0
         mean = -gain.clipped_mean if self.is_of_parity else gain.clipped_mean
-        room, (lower, upper) = max(abs(mean), self.margin - mean), gain.interval
-        if gain.runs >= 2 * PILOT_RUNS and math.isfinite(upper):
+        room = max(abs(mean), self.margin - mean)
+        lower, upper = gain.interval
+        needed = 50.0
+        if is_past_pilot and math.isfinite(upper):
             needed = (gain.runs - PILOT_RUNS) * ((upper - lower) / 2 / room) ** 2
-        else:
-            needed = (_HALF_WIDTH * gain.deviation / room) ** 2 if gain.runs > 1 else 50
+        elif gain.runs > 1:
+            needed = (_HALF_WIDTH * gain.deviation / room) ** 2
         more = max(PILOT_RUNS + max(needed, PILOT_RUNS) - gain.runs, 10)
-        return int(float(f"{more:.1g}" if more < 100 else f"{more:.2g}"))
+        digits = 1 if more < 100 else 2
+        return int(float(f"{more:.{digits}g}"))
 
 
 class Effect(NamedTuple):
@@ -82,69 +81,68 @@ class Effect(NamedTuple):
     seconds: dict[str, float]
 
 
-def against_random(cell: CellResults) -> Claim | None:
+def against_random(cell: CellRuns) -> Claim | None:
+    """Ask whether the rule beats random picks, if the cell has both."""
     pickers = cell.with_role(Role.REFERENCE, Role.EMULATOR, Role.RIVAL, Role.OTHER)
     random = cell.with_role(Role.RANDOM)
-    return _between(cell, pickers[0], random[0]) if pickers and random else None
+    if not (pickers and random):
+        return None
+    gain = pickers[0].gain_over(random[0])
+    return Claim(pickers[0].agent, random[0].agent, gain, cell.margin)
 
 
-def of_baselines(cell: CellResults) -> list[Claim]:
-    """Whether each does as well as the main agent."""
-    baselines = [*cell.with_role(Role.RIVAL), *cell.with_role(Role.RANDOM)[:1]]
-    claims = (
-        _between(cell, name, cell.main_agent) for name in baselines if name != cell.main_agent
-    )
-    return [claim._replace(is_of_parity=True) for claim in claims]
+def of_baselines(cell: CellRuns) -> list[Claim]:
+    """Ask of each baseline whether it does as well as the main agent."""
+    main = cell.main
+    return [
+        Claim(own.agent, main.agent, own.gain_over(main), cell.margin, is_of_parity=True)
+        for own in cell.with_role(Role.RIVAL) + cell.with_role(Role.RANDOM)[:1]
+        if own is not main
+    ]
 
 
-def effects(results: Results) -> list[Effect]:
-    """For each cell's main agent. Intervals allow for the choice of the best and the worst."""
-    cells, found = [cell for cell in results.cells if cell.runs], []
-    outcome, runs = cells[0].headline, min(cell.replications for cell in cells)
+def effects(results: StudyRuns) -> list[Effect]:
+    """Judge each swept setting on the cells' main agents.
+
+    The intervals allow for the choice of the best value and the worst.
+    """
+    cells = results.started
+    outcome = cells[0].headline
     if any(cell.headline.name != outcome.name for cell in cells):
         return []
+    runs = min(cell.replications for cell in cells)
+    found = []
     for setting in results.swept:
-        groups = defaultdict(list)
-        for cell in cells:
-            groups[cell.levels[setting]].append(cell)
-        values = {level: _averaged(own, outcome.name, runs) for level, own in groups.items()}
-        if len(values) > 1:
-            ranked = sorted(values, key=lambda level: values[level].mean())
-            worst, *_, best = ranked if outcome.higher_is_better else ranked[::-1]
-            gain = outcome.gain(values[best], values[worst], 0.05 / math.comb(len(values), 2))
-            seconds = {
-                k: float(_averaged(own, "duration", runs).mean()) for k, own in groups.items()
-            }
-            found.append(Effect(setting, Claim(best, worst, gain, cells[0].margin), seconds))
+        values = {}
+        seconds = {}
+        for level in dict.fromkeys(cell.record.levels[setting] for cell in cells):
+            group = [cell.main for cell in cells if cell.record.levels[setting] == level]
+            values[level] = np.mean([own.values()[:runs] for own in group], axis=0)
+            seconds[level] = float(np.mean([own.values("duration")[:runs] for own in group]))
+        if len(values) == 1:
+            continue
+        ranked = sorted(values, key=lambda level: values[level].mean())
+        if not outcome.higher_is_better:
+            ranked.reverse()
+        worst, *_, best = ranked
+        gain = outcome.gain(values[best], values[worst], delta=0.05 / math.comb(len(values), 2))
+        found.append(Effect(setting, Claim(best, worst, gain, cells[0].margin), seconds))
     return found
 
 
-def best_cell(results: Results) -> CellResults:
-    """The quickest of those whose main agent's mean is within half the margin of the best."""
-    cells = [cell for cell in results.cells if cell.runs]
-    cells = [cell for cell in cells if cell.headline.name == cells[0].headline.name]
-    sign = 1 if cells[0].headline.higher_is_better else -1
-    means = [sign * cell.values(cell.main_agent, cell.headline.name).mean() for cell in cells]
-    good = (
-        c for c, mean in zip(cells, means, strict=True) if mean >= max(means) - cells[0].margin / 2
-    )
-    return min(good, key=lambda cell: cell.values(cell.main_agent, "duration").mean())
+def best_cell(results: StudyRuns) -> CellRuns:
+    """Return the quickest cell whose main agent's mean is within half the margin of the best."""
+    first = results.started[0]
+    cells = [cell for cell in results.started if cell.headline.name == first.headline.name]
+    enough = max(cell.main.merit for cell in cells) - first.margin / 2
+    good = [cell for cell in cells if cell.main.merit >= enough]
+    return min(good, key=lambda cell: cell.main.mean("duration"))
 
 
-def claims_of(results: Results) -> list[Claim]:
-    """All that a study's one verdict rests on."""
+def claims_of(results: StudyRuns) -> list[Claim]:
+    """Return all that a study's one verdict rests on."""
     cell = best_cell(results)
-    claims = [against_random(cell), *of_baselines(cell), *(e.claim for e in effects(results))]
-    return [claim for claim in claims if claim is not None]
-
-
-def _between(cell: CellResults, first: str, second: str) -> Claim:
-    outcome = cell.headline
-    gain = outcome.gain(cell.values(first, outcome.name), cell.values(second, outcome.name))
-    return Claim(first, second, gain, cell.margin)
-
-
-def _averaged(cells: list[CellResults], name: str, runs: int) -> Array:
-    return np.asarray(
-        np.mean([cell.values(cell.main_agent, name)[:runs] for cell in cells], axis=0)
-    )
+    claims = of_baselines(cell) + [effect.claim for effect in effects(results)]
+    if claim := against_random(cell):
+        claims.append(claim)
+    return claims

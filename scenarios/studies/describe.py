@@ -1,107 +1,136 @@
 """What a study records of a cell's agents and world, before any run."""
 
 import math
-from collections.abc import Iterator
 
-from poolstream.agents.agent import Agent, Cost, LaggingAgent
-from poolstream.agents.theory import Bounds
+from poolstream.agents.agent import Agent, Guarantee
 from poolstream.scenarios.options import Use
-from poolstream.scenarios.report.wording import number, time
+from poolstream.scenarios.report.wording import counted_in, number, time
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.grid import storable
 from poolstream.scenarios.studies.records import AgentRecord
-from poolstream.scenarios.studies.world_summary import Stage
+from poolstream.scenarios.studies.world_summary import WorldSummary
 from poolstream.scenarios.values import counted
 from poolstream.sim import Oracle, Poisson, Regular, Words
+from poolstream.sim.agent.exactness import LIMITED
 from poolstream.sim.oracle.staff import Team
 from poolstream.sim.study.summary import Metric, Unit
 from poolstream.sim.times import Times
 
-CLIP_FACTOR = 10
+_CLIP_FACTOR = 10
 """Costs are clipped at this many times their predicted mean, for the two-sided interval."""
 
+_SPANS = {"a second": 1, "a minute": 60, "an hour": 3600}
 
-def describe_agent(agent: Agent, s: Settings, stage: Stage, agents: int) -> AgentRecord:
-    cost = agent.cost()
-    usual = cost is not None and cost.kind != "at most"
-    elements = cost.observed if cost and usual else s.pool_size * (s.budget + 1)
-    labels = cost.selected if cost else s.budget
-    elements, labels = elements * (s.periods or 1), labels * (s.periods or 1)
-    waiting = labels * stage.seconds_a_label * (agents if s.shared else 1)
-    waiting += (s.period or 0) * (s.periods or 0)
 
-    def clipped(name: str, mean: float, unit: Unit = Unit.PLAIN) -> Metric:
-        limit = float(f"{CLIP_FACTOR * mean or 1:.3g}")
-        return Metric(name, limit, bounded=False, higher_is_better=False, unit=unit)
-
-    options, meant = s.declared(), s.meant_for(Use.AGENT, Use.LAW)
-    took = {name: getattr(agent, name, options[name].parsed_default) for name in meant}
+def describe_agent(
+    agent: Agent,
+    settings: Settings,
+    world: WorldSummary,
+    *,
+    rivals: int,
+    caveats: list[str],
+    drift: str | None,
+) -> AgentRecord:
+    """Describe one of the `rivals` in a cell. `caveats` are its port's."""
+    caveats = [why for why in caveats if why != LIMITED]
+    guarantee = Guarantee.NONE if drift or caveats else agent.guarantee
+    if drift or agent.guarantee is Guarantee.NONE:
+        caveats = []  # They cost it nothing more.
+    options = settings.declared()
+    took = {}
+    for name in settings.meant_for(Use.AGENT, Use.LAW):
+        took[name] = getattr(agent, name, options[name].parsed_default)
+    took["reference"] = agent.reference_size or None
+    theory = agent.cost_with_hold(world.held)
+    is_beyond_theory = settings.count_acceptances or settings.period or world.is_exclusive
+    if is_beyond_theory or not (theory and math.isfinite(theory.observed)):
+        theory = None
+    seconds = None
+    if theory and world.is_simple and not (settings.shared or settings.deadline or settings.think):
+        hold = world.hold.fixed or 0
+        seconds = agent.seconds(world.rate, world.seconds_a_label, world.staff, hold)
     return AgentRecord(
         role=agent.role,
-        guarantee=agent.guarantee,
+        guarantee=guarantee,
         setting=agent.setting,
-        settings=storable(took | {"reference": agent.reference_size or None}),
-        theory=_theory(agent, s, stage),
-        metrics=[
-            clipped("selected", labels),
-            clipped("money", labels * stage.price, Unit.MONEY),
-            clipped("observed", elements),
-            clipped("missed", waiting * stage.rate),
-            clipped("duration", elements / stage.rate + waiting, Unit.SECONDS),
-            Metric("annotator_use", limit=1, unit=Unit.SHARE),
-        ],
-        seconds=_seconds(agent, s, stage),
+        settings=storable(took),
+        theory=theory,
+        metrics=_cost_metrics(agent, settings, world, sharing=rivals if settings.shared else 1),
+        seconds=seconds,
+        caveats=caveats,
     )
 
 
-def _theory(agent: Agent, s: Settings, stage: Stage) -> Cost | None:
-    cost = agent.cost_with_hold(stage.held)
-    is_covered = not (s.count_acceptances or stage.is_exclusive or s.period)
-    return cost if cost and is_covered and math.isfinite(cost.observed) else None
+def _cost_metrics(
+    agent: Agent, settings: Settings, world: WorldSummary, *, sharing: int
+) -> list[Metric]:
+    """Each is clipped at a multiple of its mean, as roughly predicted for `sharing` agents."""
+    cost = agent.cost()
+    periods = settings.periods or 1
+    labels = periods * (cost.selected if cost else settings.budget)
+    elements: float = periods * settings.pool_size * (settings.budget + 1)
+    if cost and cost.kind != "at most":
+        elements = periods * cost.observed
+    waiting = labels * world.seconds_a_label * sharing + (settings.period or 0) * periods
+
+    def clipped(name: str, mean: float, unit: Unit = Unit.PLAIN) -> Metric:
+        limit = float(f"{_CLIP_FACTOR * mean or 1:.3g}")
+        return Metric(name, limit, bounded=False, higher_is_better=False, unit=unit)
+
+    return [
+        clipped("selected", labels),
+        clipped("money", labels * world.price, Unit.MONEY),
+        clipped("observed", elements),
+        clipped("missed", waiting * world.rate),
+        clipped("duration", elements / world.rate + waiting, Unit.SECONDS),
+        Metric("annotator_use", limit=1, unit=Unit.SHARE),
+    ]
 
 
-def _seconds(agent: Agent, s: Settings, stage: Stage) -> Bounds | None:
-    is_covered = stage.is_simple and not (s.shared or s.deadline or s.think)
-    if not (is_covered and isinstance(agent, LaggingAgent) and _theory(agent, s, stage)):
-        return None
-    return agent.seconds(stage.rate, stage.seconds_a_label, stage.staff, stage.hold.fixed or 0)
-
-
-def describe_world(stage: Stage, s: Settings, words: Words) -> list[str]:
-    """A phrase for each part of it."""
+def describe_world(world: WorldSummary, settings: Settings, words: Words) -> list[str]:
+    """Return a phrase for each part of it."""
     parts = []
-    if all(isinstance(feed.arrivals, Poisson | Regular) for feed in stage.feeds):
-        parts.append(words(f"{_rate(stage.rate)}"))
-    if stage.hold.mean:
-        parts.append(f"each held for {_about(stage.hold)}")
-    desks = zip(stage.oracles, stage.teams, strict=True)
-    stages = (", ".join(_oracle(oracle, teams, words)) for oracle, teams in desks)
-    parts.append(", then ".join(stages) + (", shared" if s.shared else ""))
-    if s.count_acceptances:
+    if all(isinstance(feed.arrivals, Poisson | Regular) for feed in world.feeds):
+        parts.append(_rate(world.rate, words))
+    if world.hold.mean:
+        parts.append(f"each held for {_about(world.hold)}")
+    stages = zip(world.oracles, world.teams, strict=True)
+    parts.append(", then ".join(_oracle(oracle, teams, words) for oracle, teams in stages))
+    if settings.shared:
+        parts[-1] += ", shared"
+    if settings.count_acceptances:
         parts.append("the budget counts acceptances")
-    if s.period and s.periods:
-        parts.append(f"the budget renews for {counted(s.periods, 'period')} of {time(s.period)}")
+    if settings.period and settings.periods:
+        periods = counted(settings.periods, "period")
+        parts.append(f"the budget renews for {periods} of {time(settings.period)}")
     return parts
 
 
-def _oracle(oracle: Oracle, teams: list[Team], words: Words) -> Iterator[str]:
-    means = sorted({team.times.mean or 0 for team in teams})
-    speed = " to ".join(dict.fromkeys(map(time, (means[0], means[-1]))))
-    is_on_shifts = not all(team.shifts.is_always for team in teams)
-    staff = counted(oracle.size, "annotator") + (" on shifts" if is_on_shifts else "")
-    yield words(f"{staff} at {speed} a label" if means[-1] else "instant labels")
-    if oracle.decline:
-        yield "some decline" if callable(oracle.decline) else f"{oracle.decline:.0%} decline"
-    if oracle.patience is not None and oracle.patience.mean is not None:
-        yield f"leaving the queue after {_about(oracle.patience)}"
+def _oracle(oracle: Oracle, teams: list[Team], words: Words) -> str:
+    means = [team.times.mean or 0 for team in teams]
+    speed = " to ".join(dict.fromkeys([time(min(means)), time(max(means))]))
+    staff = counted_in(words, oracle.size, "annotator")
+    if not all(team.shifts.is_always for team in teams):
+        staff += " on shifts"
+    text = words.format("instant {labels}")
+    if any(means):
+        text = f"{staff} at {speed} {words.format('{a_label}')}"
+    if callable(oracle.decline):
+        text += ", some decline"
+    elif oracle.decline:
+        text += f", {oracle.decline:.0%} decline"
+    if oracle.patience and oracle.patience.mean is not None:
+        text += f", leaving the queue after {_about(oracle.patience)}"
+    return text
 
 
 def _about(times: Times) -> str:
-    return f"{'about ' if times.fixed is None else ''}{time(times.mean or 0)}"
+    mean = time(times.mean or 0)
+    return f"about {mean}" if times.fixed is None else mean
 
 
-def _rate(rate: float) -> str:
-    spans = ((1, "a second"), (60, "a minute"), (3600, "an hour"))
-    seconds, name = next((span for span in spans if rate * span[0] >= 1), (86400, "a day"))
-    count = number(rate * seconds)
-    return f"{count} element{'' if count == '1' else 's'} {name}"
+def _rate(rate: float, words: Words) -> str:
+    span = next((span for span in _SPANS if rate * _SPANS[span] >= 1), "a day")
+    count = number(rate * _SPANS.get(span, 86400))
+    noun = words.format("{element}" if count == "1" else "{elements}")
+    return f"{count} {noun} {span}"

@@ -1,14 +1,16 @@
 """From a run to its record: outcomes, costs and curves."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from poolstream.agents.agent import Agent
+from poolstream.agents import Agent, InputError
 from poolstream.agents.elements import Pair
-from poolstream.agents.errors import InputError
-from poolstream.scenarios.scenario import Trial
+from poolstream.agents.seeds import replication_seed
+from poolstream.scenarios.scenario import Metric, Scenario
+from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.records import (
     RESERVED,
     Control,
@@ -18,35 +20,46 @@ from poolstream.scenarios.studies.records import (
     RunRecord,
 )
 from poolstream.sim import Run, analyse
-from poolstream.sim.study.summary import Metric
-from poolstream.sim.trace.analysis import Analysis
+from poolstream.sim.run import Ending
+from poolstream.sim.time_limit import Overran, limited_to
+
+RANDOM_SHARES = (0.25, 0.5, 1, 1.5, 2, 3, 4)
+"""The multiples of the budget at which random picks are judged."""
 
 _CURVE_POINTS = 6
-_RANDOM_SHARES = np.array([0.25, 0.5, 1, 1.5, 2, 3, 4])
-"""Of the budget."""
 
 
 class Played(NamedTuple):
-    """An agent, its run, and the outcomes that its world measured."""
+    """An agent, its name in the study, its run, and the outcomes that its world measured."""
 
     agent: Agent
+    name: str
     run: Run
     measured: Mapping[str, float]
 
 
-class Judging:
-    """`declared` are the scenario's outcomes."""
+def declared_outcomes(scenario: Scenario) -> list[Metric]:
+    """List the outcomes that a scenario declares."""
+    if isinstance(scenario.outcome, Metric):
+        return [scenario.outcome]
+    return list(scenario.outcome)
 
-    def __init__(self, declared: list[Metric], budget: int):
-        self._declared, self._budget = declared, budget
 
-    def outcomes(
-        self, trial: Trial, output: list[Pair], measured: Mapping[str, float] | None = None
-    ) -> dict[str, float]:
-        """With the declared ones first, and checked against their ranges."""
-        found = {**self._of_output(trial, output), **(measured or {})}
-        metrics = {metric.name: metric for metric in self._declared}
-        metrics |= {name: Metric(name) for name in found if name not in metrics}
+class Judge:
+    """Makes the `trial` of the replication with this index, and judges runs of it."""
+
+    def __init__(self, scenario: Scenario, settings: Settings, index: int):
+        self.seed = replication_seed(settings.seed, index)
+        self.trial = scenario.trial(self.seed)
+        self._index = index
+        self._declared = {metric.name: metric for metric in declared_outcomes(scenario)}
+        self._budget = settings.budget * (settings.periods or 1)
+        self._time_limit = settings.time_limit
+
+    def outcomes(self, output: list[Pair], measured: Mapping[str, float]) -> dict[str, float]:
+        """Return an output's outcomes, the declared ones first, checked against their ranges."""
+        found = {**self._of_output(output), **measured}
+        metrics = {name: self._declared.get(name, Metric(name)) for name in self._declared | found}
         if not metrics:
             raise InputError("the trial has no outcome")
         for name in metrics:
@@ -58,88 +71,101 @@ class Judging:
                 raise InputError(f"every study reports {name!r}; give the outcome another name")
         return {name: metric.checked(found[name]) for name, metric in metrics.items()}
 
-    def record(
-        self, trial: Trial, played: Played, control: Played | None, *, curves: bool
-    ) -> RunRecord:
-        """It is left to the caller to say which run of the study this is."""
-        agent, run, measured = played
-        timing, outcomes = analyse(run.trace, run.agent), self.outcomes(trial, run.output, measured)
-        calm = None
-        if control is not None:
-            found = self.outcomes(trial, control.run.output, control.measured)
-            calm = Control(found, control.run.observed, control.run.finished)
-        has_curve = curves and next(iter(outcomes)) not in measured
-        has_surplus = len(run.bought) > len(run.output)
+    def record(self, played: Played, control: Played | None, *, curves: bool) -> RunRecord:
+        """Judge a run. `control` is the same run on an i.i.d. stream, if the trial has one."""
+        try:
+            with limited_to(self._time_limit):
+                return self._record(played, control, curves=curves)
+        except Overran:  # The model hangs on these labels, so they count for nothing.
+            run = replace(played.run, output=[], bought=[], reason=Ending.TIME_LIMIT)
+            control = control and control._replace(run=run)
+            return self._record(played._replace(run=run), control, curves=False)
+
+    def _record(self, played: Played, control: Played | None, *, curves: bool) -> RunRecord:
+        agent, name, run, measured = played
+        timing = analyse(run.trace, run.agent)
+        outcomes = self.outcomes(run.output, measured)
+        all_labels = outcomes
+        if len(run.bought) > len(run.output):
+            all_labels = self.outcomes(run.bought, measured)
+        curve = []
+        headline = next(iter(outcomes))
+        if curves and headline not in measured:
+            curve = self._curve(run.output, timing.learned_at, outcomes[headline])
+        lost = {fate.name.lower(): count for fate, count in timing.fates.items()}
+        if timing.departed is not None:
+            lost["departed"] = timing.departed
         return RunRecord(
-            run=0,
-            run_seed=0,
-            agent=run.agent,
+            run=self._index,
+            run_seed=self.seed,
+            agent=name,
             reason=run.reason,
             notes=run.notes,
             kept=len(run.output),
             outcomes=outcomes,
-            all_labels=self.outcomes(trial, run.bought, measured) if has_surplus else outcomes,
-            costs=_costs(run, timing),
+            all_labels=all_labels,
+            costs=Costs(
+                run.selected,
+                float(run.money),
+                run.observed,
+                run.missed,
+                run.duration,
+                float(timing.watching),
+                float(timing.queueing),
+                float(timing.labelling),
+                timing.annotator_use,
+                float(timing.thinking),
+            ),
             without_model=len(agent.cold_starts(run.output)),
-            laps=(run.observed + run.missed) / trial.rows if trial.rows else None,
-            control=calm,
-            curve=self._curve(trial, run, timing, outcomes) if has_curve else [],
+            laps=(run.observed + run.missed) / self.trial.rows if self.trial.rows else None,
+            control=self._control(control) if control else None,
+            curve=curve,
             why_not_exact=run.why_not_exact,
-            lost=_lost(timing),
+            lost=lost,
             staff_use=timing.staff_use if run.trace.of("staff") else {},
         )
 
-    def random_curve(self, trial: Trial, run: Run) -> list[RandomPoint]:
-        """From a run of random picks beyond the budget."""
-        found, kept = analyse(run.trace, run.agent), len(run.output)
-        answered = sorted({visit.ticket for visit in found.visits} - run.fates.keys())
-        counts = np.unique(np.clip((self._budget * _RANDOM_SHARES).round().astype(int), 1, kept))
+    def _control(self, played: Played) -> Control:
+        run = played.run
+        return Control(self.outcomes(run.output, played.measured), run.observed, run.finished)
+
+    def random_curve(self, run: Run) -> list[RandomPoint]:
+        """Judge the beginnings of a run of random picks that went beyond the budget."""
+        timing = analyse(run.trace, run.agent)
+        answered = sorted({visit.ticket for visit in timing.visits} - run.fates.keys())
+        counts = {round(self._budget * share) or 1 for share in RANDOM_SHARES}
         points = []
-        for n in counts.tolist():
-            money = sum(visit.price for visit in found.visits if visit.ticket <= answered[n - 1])
-            outcome = self._headline(trial, run.output[:n])
-            points.append(RandomPoint(n, found.learned_at[n - 1], money, outcome))
+        for count in sorted({min(count, len(run.output)) for count in counts}):
+            last = answered[count - 1]
+            money = sum(visit.price for visit in timing.visits if visit.ticket <= last)
+            outcome = self.headline(run.output[:count])
+            points.append(RandomPoint(count, timing.learned_at[count - 1], money, outcome))
         return points if np.isfinite(points).all() else []
 
-    def _curve(
-        self, trial: Trial, run: Run, timing: Analysis, outcomes: dict[str, float]
-    ) -> list[CurvePoint]:
-        steps = np.linspace(0, self._budget, _CURVE_POINTS + 1)[1:].round().astype(int).tolist()
-        kept, times = len(run.output), timing.learned_at
-        earlier = (n for n in sorted(set(steps)) if 0 < n < kept)
-        curve = [
-            CurvePoint(n, times[n - 1], self._headline(trial, run.output[:n])) for n in earlier
-        ]
-        return [*curve, CurvePoint(kept, times[-1] if kept else 0.0, next(iter(outcomes.values())))]
+    def _curve(self, output: list[Pair], times: list[float], last: float) -> list[CurvePoint]:
+        steps = np.linspace(0, self._budget, _CURVE_POINTS + 1)
+        curve = []
+        for count in sorted({round(step) for step in steps}):
+            if 0 < count < len(output):
+                curve.append(CurvePoint(count, times[count - 1], self.headline(output[:count])))
+        curve.append(CurvePoint(len(output), times[-1] if output else 0.0, last))
+        return curve
 
-    def _headline(self, trial: Trial, output: list[Pair]) -> float:
-        found = self._of_output(trial, output)
-        return float(found[self._declared[0].name if self._declared else next(iter(found))])
+    def headline(self, output: list[Pair]) -> float:
+        """Return an output's headline outcome, which need not lie in its range."""
+        found = self._of_output(output)
+        name = next(iter(self._declared or found), None)
+        if name not in found:
+            raise InputError("the trial has no headline outcome that depends on its picks alone")
+        return float(found[name])
 
-    def _of_output(self, trial: Trial, output: list[Pair]) -> Mapping[str, Any]:
-        if trial.outcome is None or isinstance(trial.outcome, Mapping):
-            return {name: outcome(output) for name, outcome in (trial.outcome or {}).items()}
-        found = trial.outcome(output)
+    def _of_output(self, output: list[Pair]) -> Mapping[str, Any]:
+        outcome = self.trial.outcome
+        if outcome is None:
+            return {}
+        if isinstance(outcome, Mapping):
+            return {name: function(output) for name, function in outcome.items()}
+        found = outcome(output)
         if isinstance(found, Mapping):
             return found
-        return {self._declared[0].name if self._declared else "success": found}
-
-
-def _costs(run: Run, timing: Analysis) -> Costs:
-    return Costs(
-        selected=run.selected,
-        money=float(run.money),
-        observed=run.observed,
-        missed=run.missed,
-        duration=run.duration,
-        watching=float(timing.watching),
-        queueing=float(timing.queueing),
-        labelling=float(timing.labelling),
-        annotator_use=timing.annotator_use,
-        thinking=float(timing.thinking),
-    )
-
-
-def _lost(timing: Analysis) -> dict[str, int]:
-    lost = {fate.name.lower(): count for fate, count in timing.fates.items()}
-    return lost if timing.departed is None else lost | {"departed": timing.departed}
+        return {next(iter(self._declared), "success"): found}

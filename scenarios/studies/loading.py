@@ -13,18 +13,14 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
-from poolstream.agents.errors import InputError, PoolstreamError
+from poolstream.agents import InputError, PoolstreamError
 from poolstream.scenarios.datasets import is_download
 from poolstream.scenarios.options import Options, Use
 
-Group = TypeVar("Group", bound=Options)
+_Group = TypeVar("_Group", bound=Options)
 
 _loaded_from: dict[str, str] = {}
 """The file behind each local module that was loaded here."""
-
-
-class Untrusted(InputError):
-    """A stored study names something that would run."""
 
 
 class Loader:
@@ -34,6 +30,9 @@ class Loader:
         folders: Where to look before the current folder, and the installed modules.
         trusted: Whether it may run anything at all.
         is_fresh: Whether the settings come from the user, not from a stored study.
+
+    Attributes:
+        searched: The folders that it looked in, if it had to.
     """
 
     def __init__(
@@ -41,11 +40,11 @@ class Loader:
     ):
         self.is_fresh = is_fresh
         self.searched: list[str] = []
-        """The folders that it looked in, if it had to."""
-        self._folders, self._trusted = [*folders, Path()], trusted
+        self._folders = [*folders, Path()]
+        self._trusted = trusted
 
     def load(self, spec: Any) -> Any:
-        """The object that "module:object" names. Anything else is returned as it is."""
+        """Return the object that "module:object" names. Anything else is returned as it is."""
         if isinstance(spec, list):
             return [self.load(entry) for entry in spec]
         if isinstance(spec, dict):
@@ -56,8 +55,8 @@ class Loader:
         self.searched = list(dict.fromkeys(str(folder.resolve()) for folder in self._folders))
         return _load(spec, self.searched)
 
-    def settings(self, settings: Group) -> Group:
-        """The settings, with their code loaded."""
+    def settings(self, settings: _Group) -> _Group:
+        """Return the settings, with their code loaded."""
         if is_download(data := getattr(settings, "data", None)):
             self._require_trust(f"names {data!r}, which River would download")
         if model := getattr(settings, "embed", None):
@@ -67,22 +66,21 @@ class Loader:
 
     def _require_trust(self, what: str) -> None:
         if not self._trusted:
-            raise Untrusted(f"the stored study {what}. If you trust its author, give --trust")
+            raise InputError(f"the stored study {what}. If you trust its author, give --trust")
 
 
 def _load(spec: str, places: list[str]) -> Any:
     name, _, attribute = spec.rpartition(":")
     if name.endswith(".py"):
-        places, name = (
-            [str((Path(place) / name).resolve().parent) for place in places],
-            Path(name).stem,
-        )
-    top, before = name.partition(".")[0], list(sys.path)
+        places = [str(Path(place, name).resolve().parent) for place in places]
+        name = Path(name).stem
+    top = name.partition(".")[0]
+    before = list(sys.path)
     sys.path[:0] = places
     try:
         importlib.invalidate_caches()
         local = PathFinder.find_spec(top, places)
-        if local is not None and local.origin is not None:
+        if local and local.origin:
             _make_room(top, local.origin)
         found = reduce(getattr, attribute.split("."), importlib.import_module(name))
     except Exception as error:
@@ -110,6 +108,7 @@ class RunFailed(PoolstreamError):
 
 @contextmanager
 def explained(what: str) -> Iterator[None]:
+    """Turn any error into a `RunFailed` that starts with `what`, and says where it arose."""
     try:
         yield
     except BrokenPipeError:

@@ -1,21 +1,25 @@
 """What a study knows of itself and of each run. These are what its folder stores."""
 
+import json
 import platform
 from dataclasses import asdict, dataclass, field, fields
 from importlib import metadata
 from typing import Any, NamedTuple
 
 from poolstream.agents.agent import Cost, Guarantee, Role, Setting
-from poolstream.agents.episodes.chain import UNSPENT
+from poolstream.agents.protocol import Notes
 from poolstream.agents.theory import Bounds
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.grid import is_described
+from poolstream.sim import Words
 from poolstream.sim.run import Ending
 from poolstream.sim.study.summary import Metric
-from poolstream.sim.trace.words import Words
 
 REVISION = 3
 """Raised when a release changes what some runs do. 0.1.0 is 1."""
+
+FRESH = 10**9
+"""A plan's confirmation runs have indices from here, which no search reaches."""
 
 _ORIGINS = {
     1: (
@@ -29,11 +33,13 @@ _ORIGINS = {
     ),
 }
 _LIBRARIES = ("poolstream", "numpy", "scipy", "scikit-learn", "pandas", "simpy", "networkx")
+_DURATIONS = ("hold", "label_time", "deadline", "think", "max_wait", "expiry", "period")
+_MAIN_ROLES = (Role.EMULATOR, Role.OTHER, Role.RIVAL, Role.RANDOM, Role.REFERENCE)
 
 
 @dataclass(frozen=True)
 class Costs:
-    """The fields of `Run` and `Analysis` that have these names."""
+    """What a run cost. `Run` and `Analysis` explain the fields."""
 
     selected: int
     money: float
@@ -57,12 +63,16 @@ class Control:
 
 
 class CurvePoint(NamedTuple):
+    """An agent's headline outcome after its first so many labels."""
+
     labels: int
     seconds: float
     headline: float
 
 
 class RandomPoint(NamedTuple):
+    """What so many random picks cost, and their headline outcome."""
+
     labels: int
     seconds: float
     money: float
@@ -71,11 +81,16 @@ class RandomPoint(NamedTuple):
 
 @dataclass(frozen=True)
 class RunRecord:
-    """One agent's run. `outcomes` begins with the headline; `all_labels` counts discarded ones.
+    """One agent's run.
 
-    `lost` counts what got no response or left, by cause. A replication's first record has the
-    `random_curve`, of random picks up to several times the budget, and the processor seconds of
-    `effort` that the replication took.
+    Attributes:
+        outcomes: By name. The first is the headline, which verdicts are about.
+        all_labels: The outcomes if discarded labels count too.
+        without_model: The picks that were random, since the rule had no model yet.
+        laps: How many times the stream went round its table.
+        lost: The selections that got no response and the elements that left, by cause.
+        random_curve: Random picks up to several times the budget. Only the first record of a
+            replication has this, and the processor seconds of `effort` that the replication took.
     """
 
     run: int
@@ -99,19 +114,28 @@ class RunRecord:
 
     @property
     def finished(self) -> bool:
+        """Whether it came to its own end."""
         return self.reason is None
 
     @property
     def was_cut_short(self) -> bool:
         """Whether the run, or any of its periods, ended unfinished."""
-        return not self.finished or UNSPENT in (self.why_not_exact or ())
+        return not self.finished or Notes.UNSPENT in (self.why_not_exact or ())
 
     def value(self, name: str) -> float:
-        """An outcome or a cost."""
+        """Return an outcome or a cost."""
         return self.outcomes[name] if name in self.outcomes else getattr(self.costs, name)
 
+    def extras(self) -> dict[str, float]:
+        """Return the figures that are neither outcomes nor costs, by their columns' names."""
+        found = {f"{name}_all_labels": value for name, value in self.all_labels.items()}
+        for name in ("without_model", "laps"):
+            if getattr(self, name) is not None:
+                found[name] = getattr(self, name)
+        return found | {f"lost_{cause}": count for cause, count in self.lost.items()}
+
     def columns(self) -> dict[str, Any]:
-        """The run as a row of a table."""
+        """Return the run as a row of a table."""
         row = {
             "run": self.run,
             "run_seed": self.run_seed,
@@ -120,45 +144,48 @@ class RunRecord:
             "reason": self.reason and self.reason.value,
             "notes": "; ".join(self.notes),
             **self.outcomes,
-            **{f"{name}_all_labels": value for name, value in self.all_labels.items()},
             "kept": self.kept,
             **asdict(self.costs),
+            **self.extras(),
         }
-        optional = {"without_model": self.without_model, "laps": self.laps}
-        row |= {name: value for name, value in optional.items() if value is not None}
         if self.why_not_exact is not None:
-            row |= {"exact": not self.why_not_exact, "why_not_exact": "; ".join(self.why_not_exact)}
-        row |= {f"lost_{cause}": count for cause, count in self.lost.items()}
-        if self.control is not None:
+            row["exact"] = not self.why_not_exact
+            row["why_not_exact"] = "; ".join(self.why_not_exact)
+        if self.control:
             row |= {f"control_{name}": value for name, value in self.control.outcomes.items()}
             row["control_observed"] = self.control.observed
             row["control_finished"] = self.control.finished
-        return row | {"curve": [list(point) for point in self.curve]}
+        row["curve"] = [list(point) for point in self.curve]
+        return row
 
+
+Key = tuple[int, int]
+"""Names a replication by the number of its cell and its own number."""
+
+Replications = dict[Key, list[RunRecord]]
+"""Each replication has a record for each agent."""
 
 RESERVED = {
-    *(f.name for f in fields(Costs)),
+    *(cost.name for cost in fields(Costs)),
     *("cell", "run", "run_seed", "agent", "finished", "reason", "notes", "kept", "curve", "laps"),
     *("without_model", "runs", "unfinished", "chance_of_finishing", "reasons", "exact", "theory"),
-    *(
-        "guarantee",
-        "role",
-        "settings",
-        "why_not_exact",
-        "staff_use",
-        "random_labels",
-        "random_picks",
-    ),
+    *("guarantee", "role", "settings", "why_not_exact", "staff_use"),
+    *("random_labels", "random_picks"),
 }
 """Columns and JSON keys that every study has, which no outcome can be named."""
 
 
 @dataclass(frozen=True)
 class AgentRecord:
-    """`settings` holds what the agent took of those meant for agents, such as `batch`.
+    """What is known of an agent in a cell before any run.
 
-    `seconds` is what the theory says of the mean time, and `caveats` what in the world costs the
-    agent its guarantee.
+    Attributes:
+        guarantee: What it has in this world, if no limit cuts its runs short.
+        settings: What it took of the settings that are meant for agents, such as `batch`.
+        theory: The predicted elements and selections.
+        metrics: Its costs, with the ranges that their intervals use.
+        seconds: The predicted mean time.
+        caveats: What in the world, besides drift and limits, costs it its guarantee.
     """
 
     role: Role
@@ -175,8 +202,11 @@ class AgentRecord:
 class CellRecord:
     """All that is needed to summarise a cell's runs without its data.
 
-    `parameters` are the settings that set it apart, and `outcomes` those that were declared.
-    `world` describes its actors.
+    Attributes:
+        parameters: The settings that set it apart from the other cells.
+        data: The scenario's facts.
+        outcomes: Those that the scenario declared.
+        world: A phrase for each part of the world.
     """
 
     parameters: dict[str, Any]
@@ -185,23 +215,54 @@ class CellRecord:
     data: dict[str, Any]
     about: list[str]
     drift: str | None
-    own_arrivals: bool
     outcomes: list[Metric]
     agents: dict[str, AgentRecord]
     world: list[str] | None = None
     words: Words = field(default_factory=Words)
 
+    @property
+    def levels(self) -> dict[str, str]:
+        """Its parameters as text."""
+        levels = {}
+        for name, value in self.parameters.items():
+            levels[name] = setting_text(value)
+            if name in _DURATIONS and isinstance(value, float):
+                levels[name] += "s"
+        return levels
+
+    @property
+    def label(self) -> str:
+        """Such as "lag=2, hold=5s". It is empty if nothing is swept."""
+        return ", ".join(f"{name}={text}" for name, text in self.levels.items())
+
+    @property
+    def main_agent(self) -> str:
+        """The agent that a comparison is about: the first on a stream that is not a baseline."""
+        return min(self.agents, key=lambda name: _MAIN_ROLES.index(self.agents[name].role))
+
     def common(self) -> Settings:
-        """The settings that every scenario has. One that was a Python object has its default."""
-        stored = {name: self.settings.get(name) for name in Settings.declared()}
-        return Settings.parse(
-            {k: x for k, x in stored.items() if k == "agents" or not is_described(x)}
-        )
+        """Return the settings that every scenario has. A Python object gives way to the default."""
+        stored = {}
+        for name in Settings.declared():
+            if name == "agents" or not is_described(self.settings.get(name)):
+                stored[name] = self.settings.get(name)
+        return Settings.parse(stored)
+
+
+def setting_text(value: Any) -> str:
+    """Write a stored setting's value as a user would."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return f"{value:g}"
+    if isinstance(value, list) and all(isinstance(entry, str) for entry in value):
+        return ",".join(value)
+    return json.dumps(value)
 
 
 @dataclass(frozen=True)
 class Asked:
-    """How many runs were first asked for, and how to show them; see `Effort`."""
+    """The part of `Effort` that is stored. A folder may not say where or how its study runs."""
 
     runs: int | None = None
     precision: float | None = None
@@ -212,45 +273,35 @@ class Asked:
     currency: str = "$"
 
 
-def versions() -> dict[str, str]:
-    installed = {name: next(iter(metadata.distributions(name=name)), None) for name in _LIBRARIES}
-    found = {name: package.version for name, package in installed.items() if package}
-    return {"python": platform.python_version(), **found}
+def _versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for name in _LIBRARIES:
+        for package in metadata.distributions(name=name):
+            found.setdefault(name, package.version)
+    return found
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """A study's record of itself.
+    """A study's record of itself. A plan is stored as a study with a cell for each option.
 
-    `given` holds the settings as the user gave them, and `folders` where the code that they name
-    lies. If it `has_objects`, some were Python objects, which are only described. The cells of
-    a plan are its options.
+    Attributes:
+        given: The settings as the user gave them. Python objects are only described.
+        folders: Where the code that they name lies.
     """
 
     scenario: str
     given: dict[str, Any]
     folders: list[str]
-    has_objects: bool
     cells: list[CellRecord]
     effort: Asked = Asked()
     is_plan: bool = False
     revision: int = REVISION
-    versions: dict[str, str] = field(default_factory=versions)
+    versions: dict[str, str] = field(default_factory=_versions)
 
     @property
-    def is_earlier(self) -> bool:
-        return self.revision != REVISION
-
-    @property
-    def origin(self) -> str:
-        """How the release that made its runs differed from this one, if `is_earlier`."""
+    def origin(self) -> str | None:
+        """How the release that made its runs differed from this one, if it did."""
+        if self.revision == REVISION:
+            return None
         return _ORIGINS.get(self.revision, "These runs were made by another release.")
-
-
-Key = tuple[int, int]
-"""A replication: its cell, and its run."""
-
-FRESH = 10**9
-"""A plan's confirmation runs have indices from here, which no search reaches."""
-
-Replications = dict[Key, list[RunRecord]]

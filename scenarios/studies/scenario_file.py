@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from poolstream.agents.errors import InputError
+from poolstream.agents import InputError
 from poolstream.scenarios.options import key_of
 from poolstream.scenarios.readers.text import MEGABYTE, read_text
 from poolstream.scenarios.studies.grid import with_files_in
@@ -17,52 +17,65 @@ _DEEP_KEY = re.compile(f"(?:{_KEY_PART}){{{_DEEPEST}}}")
 
 
 def read_scenario_file(path: Path) -> dict[str, Any]:
-    """The file's settings. Its `data` and `out` are relative to the file."""
+    """Return the file's settings. Its `data` and `out` are relative to the file."""
+    settings: dict[str, Any] = with_files_in(path.parent, _read_settings(path))
+    if isinstance(settings.get("out"), str):
+        settings["out"] = str(path.parent / settings["out"])
+    return settings
+
+
+def _read_settings(path: Path) -> Any:
+    settings = _keyed(_read_toml(path), path)
+    if not settings:
+        raise InputError(f"{path} has no settings")
+    for name in ("loader", "self"):  # `Study` takes them, but not as settings.
+        if name in settings:
+            raise InputError(f"{path}: unknown setting {name!r}")
+    if "sweep" in settings:
+        settings["sweep"] = _keyed(settings["sweep"], path)
+    variants = settings.get("variants")
+    if isinstance(variants, dict):
+        settings["variants"] = {name: _keyed(variants[name], path) for name in variants}
+    return settings
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
     text = "\n".join(read_text(path, MEGABYTE).replace("\N{NO-BREAK SPACE}", " ").splitlines())
+    too_deep = InputError(f"{path} is nested more than {_DEEPEST} deep")
+    if _DEEP_KEY.search(text):
+        raise too_deep
     try:
-        given = None if _DEEP_KEY.search(text) else tomllib.loads(text)
+        table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        hint = (
-            'Text goes in straight quotes, as in label_time = "40s"; a Windows path in single ones'
-        )
-        raise InputError(f"{path}: {error}. {hint}") from None
+        raise InputError(
+            f'{path}: {error}. Text goes in straight quotes, as in label_time = "40s"; a Windows'
+            " path in single ones"
+        ) from None
     except ValueError:
         raise InputError(f"{path} has a number with too many digits") from None
     except RecursionError:
-        given = None
-    if given is None or _is_deep(given, _DEEPEST):
-        raise InputError(f"{path} is nested more than {_DEEPEST} deep")
-    if not given:
-        raise InputError(f"{path} has no settings")
-    settings = _keyed(given, path)
-    if arguments := settings.keys() & {
-        "loader",
-        "self",
-    }:  # `Study` takes them, but not as settings.
-        raise InputError(f"{path}: unknown setting {min(arguments)!r}")
-    if isinstance(settings.get("sweep"), dict):
-        settings["sweep"] = _keyed(settings["sweep"], path)
-    if isinstance(settings.get("variants"), dict):
-        settings["variants"] = {
-            name: _keyed(changes, path) if isinstance(changes, dict) else changes
-            for name, changes in settings["variants"].items()
-        }
-    if isinstance(settings.get("out"), str):
-        settings["out"] = str(path.parent / settings["out"])
-    return with_files_in(path.parent, settings)
+        raise too_deep from None
+    if _is_deep(table, _DEEPEST):
+        raise too_deep
+    return table
 
 
 def _is_deep(value: Any, levels: int) -> bool:
-    if not isinstance(value, dict | list):
+    if isinstance(value, dict):
+        value = list(value.values())
+    if not isinstance(value, list):
         return False
-    entries = value.values() if isinstance(value, dict) else value
-    return not levels or any(_is_deep(entry, levels - 1) for entry in entries)
+    return not levels or any(_is_deep(entry, levels - 1) for entry in value)
 
 
-def _keyed(table: dict[str, Any], path: Path) -> dict[str, Any]:
-    keyed: dict[str, Any] = {}
+def _keyed(table: Any, path: Path) -> Any:
+    """Spell a table's keys as Python does. What is no table is left for the study to refuse."""
+    if not isinstance(table, dict):
+        return table
+    keyed = {}
     for name, value in table.items():
-        if key_of(name) in keyed:
-            raise InputError(f"{path} sets {key_of(name)} twice")
-        keyed[key_of(name)] = value
+        key = key_of(name)
+        if key in keyed:
+            raise InputError(f"{path} sets {key} twice")
+        keyed[key] = value
     return keyed

@@ -4,51 +4,57 @@ Each look is at the first runs by index, so the result does not depend on the nu
 """
 
 import math
-from collections.abc import Callable, Iterator
 
+from poolstream.agents import InputError
 from poolstream.scenarios.settings import Effort
 from poolstream.scenarios.studies.claims import claims_of
-from poolstream.scenarios.studies.results import Precision, Results
-
-Fill = Callable[[dict[int, int], int | None], None]
-"""Makes the first so many replications of some cells."""
-
-SoFar = Callable[[list[int]], Results]
-"""The results of the first so many replications of each cell."""
+from poolstream.scenarios.studies.runner import Runner
+from poolstream.scenarios.studies.runs import AgentRuns, CellRuns, Precision, StudyRuns
+from poolstream.scenarios.values import suggestion
 
 
-def until_clear(fill: Fill, so_far: SoFar, cells: int, most: int) -> Results:
-    for look in _looks(most):
-        fill(dict.fromkeys(range(cells), look), None)
-        results = so_far([look] * cells)
-        if all(claim.is_settled for claim in claims_of(results)):
+def replicate_until_answered(runner: Runner, effort: Effort) -> Precision | None:
+    """Make runs until the verdict is settled; or, with a precision, until each cell has it."""
+    going = list(range(len(runner.manifest.cells)))
+    runs = 0
+    while going and runs < effort.max_runs:
+        runs = max(20, runs + 10, math.ceil(1.05 * runs))
+        runs = min(runs, effort.max_runs)
+        runner.fill(going, range(runs))
+        so_far = StudyRuns(runner.manifest, runner.done)
+        if effort.precision:
+            going = [
+                cell
+                for cell in going
+                if not _is_precise(so_far.cells[cell], effort.precision, effort.metrics)
+            ]
+        elif not any(claim.more_runs for claim in claims_of(so_far)):
             break
-    return results
+    if not effort.precision:
+        return None
+    metrics = effort.metrics or [so_far.cells[0].headline.name]
+    return Precision(effort.precision, metrics, reached=not going)
 
 
-def until_precise(fill: Fill, so_far: SoFar, cells: int, effort: Effort, width: int) -> Results:
-    assert effort.precision is not None
-    stops, made = dict[int, int](), 0
-    for look in _looks(effort.max_runs):
-        going = [cell for cell in range(cells) if cell not in stops]
-        if made < look:  # Spare workers run ahead.
-            made = min(look + width - 1, effort.max_runs)
-            fill(dict.fromkeys(going, made), None)
-        now = so_far([look] * cells).cells
-        for cell in going:
-            if now[cell].is_precise(effort.precision, effort.metrics or [now[cell].headline.name]):
-                stops[cell] = look
-        if len(stops) == cells:
-            break
-    results = so_far([stops.get(cell, effort.max_runs) for cell in range(cells)])
-    metrics = effort.metrics or [results.cells[0].headline.name]
-    results.precision = Precision(effort.precision, metrics, len(stops) == cells)
-    return results
+def _is_precise(cell: CellRuns, precision: float, metrics: list[str] | None) -> bool:
+    return all(
+        _is_narrow(own, name, precision)
+        for own in cell.agents.values()
+        for name in metrics or [cell.headline.name]
+    )
 
 
-def _looks(most: int) -> Iterator[int]:
-    look = 20
-    while look < most:
-        yield look
-        look = max(look + 10, math.ceil(1.05 * look))
-    yield most
+def _is_narrow(own: AgentRuns, name: str, precision: float) -> bool:
+    if name not in own.metrics:
+        raise InputError(f"metrics: unknown metric {name!r}; {suggestion(name, own.metrics)}")
+    metric = own.metrics[name]
+    values = own.values(name)
+    capped = own.capped(name)
+    if capped is None:
+        _, interval = metric.estimate(values)
+    else:
+        _, interval = metric.on_range(values, capped)
+    # Nothing is ever precise relative to a mean of 0, so there the width is absolute.
+    if metric.limit and not values.any() and interval.upper <= precision * metric.limit:
+        return True
+    return interval.precision <= precision
