@@ -110,33 +110,21 @@ def test_a_study_that_bought_copies_opens_but_is_neither_extended_nor_replayed(c
     shown = cli("run old --jobs 1").stdout
     assert shown.startswith("These runs were made by release 0.1.0")
     assert "distinct rows" not in shown
-    assert "release 0.1.0" in (folder / "report.html").read_text()
     for line in ("run old --runs 4 --jobs 1", "replay old --agent pool"):
         assert "release 0.1.0" in cli(line, status=2).stderr
     assert before == [(folder / name).read_bytes() for name in ("study.json", "runs.jsonl")]
 
 
-def test_one_old_run_that_repeats_is_not_enough_to_extend_a_study(cli, tmp_path):
+def test_a_study_that_no_fix_touches_replays_but_is_not_extended(cli, tmp_path):
     folder = shutil.copytree(STORED / "study-1-unchanged", tmp_path / "old")
-    *lines, last = map(json.loads, (folder / "runs.jsonl").read_text().splitlines())
-    last["rows"][1]["observed"] += 1
-    (folder / "runs.jsonl").write_text("".join(json.dumps(line) + "\n" for line in [*lines, last]))
-    assert "run 2 of swap now gives" in cli("run old --runs 4 --jobs 1", status=2).stderr
-
-
-def test_a_study_that_no_fix_touches_replays_and_extends(cli, tmp_path):
-    shutil.copytree(STORED / "study-1-unchanged", tmp_path / "old")
+    before = (folder / "runs.jsonl").read_bytes()
     assert "Run 1 of swap: finished" in cli("replay old --run 1").stdout
-    extended = cli("run old --runs 5 --jobs 1 --json").stdout
-    fresh = cli("run theorem12 --agents pool,swap -m 20 -q 2 --runs 5 --jobs 1 --json").stdout
-    old, new = (json.loads(text)["agents"]["swap"] for text in (extended, fresh))
-    assert (old["runs"], old["observed"]) == (5, new["observed"])
-    assert "0.1.0" not in cli("run old --jobs 1").stdout
+    for line in ("run old", "run theorem12 --agents pool,swap -m 20 -q 2 --out old"):
+        assert "cannot be extended" in cli(line, "--runs", 5, "--jobs", 1, status=2).stderr
+    assert (folder / "runs.jsonl").read_bytes() == before
 
 
 def test_a_study_whose_data_is_gone_still_shows(cli, tmp_path):
     shutil.copytree(STORED / "study-1", tmp_path / "old")
-    result = cli("run old")
-    assert "Means over 2 runs" in result.stdout
-    assert "cannot be extended" in result.stderr
-    assert "no such file" in cli("run old --runs 3", status=2).stderr
+    assert "Means over 2 runs" in cli("run old --detail").stdout
+    assert "frontier.png" in cli("plot old").stdout

@@ -46,7 +46,7 @@ def command(candidate: Candidate, given: Mapping[str, Any]) -> str:
     live["ignore"] = list(schema.left_out)
     live["categorical"] = categorical
     live["decimal"] = schema.decimal
-    hold = candidate.cell.stage.hold
+    hold = candidate.cell.world.hold
     if hold.fixed is None:
         live["hold"] = f"{hold.mean:.6g}"
     if candidate.rule.startswith("skactiveml:"):
@@ -64,7 +64,7 @@ def differences(candidate: Candidate) -> list[str]:
         if name in _REMEDIES:
             flag = name.replace("_", "-")
             lines.append(f"select does not apply --{flag} to its stream. {_REMEDIES[name]}")
-    if cell.stage.hold.fixed is None:
+    if cell.world.hold.fixed is None:
         lines.append("The plan's holds varied. select holds every element for their mean.")
     agent = cell.agents[candidate.agent]
     if agent.has_wait_law:

@@ -35,7 +35,9 @@ def study_command(scenario: str, given: dict[str, Any]) -> str:
     if not all(map(_fits_a_flag, given.values())):
         document = tomli_w.dumps({"scenario": scenario} | given)
         return f"cat > study.toml <<'END'\n{document}END\npoolstream run study.toml"
-    known = {name for group in [Effort, *all_options()] for name in group.declared()}
+    known = set(Effort.declared())
+    for group in all_options():
+        known.update(group.declared())
     words = ["run", scenario]
     for name, value in given.items():
         if name not in known:

@@ -101,9 +101,8 @@ def _settings(cell: CellRecord) -> str:
     if cell.world:
         parts += cell.world
     else:  # Format 1 did not describe it.
-        parts.append(
-            f"{time(common.label_time)} a label, {counted(common.annotators, 'annotator')}"
-        )
+        staff = counted(common.annotators, "annotator")
+        parts.append(f"{time(common.label_time)} a label, {staff}")
     if common.deadline:
         parts.append(f"deadline {time(common.deadline)}")
     return "; ".join([*parts, f"seed {common.seed}."])

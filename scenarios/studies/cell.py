@@ -58,7 +58,7 @@ class Cell:
         if may_drop:
             self._drop_unfit(trial)
         self.agents = {each.name: each.agent(trial.rule, settings) for each in self.entrants}
-        self._caveats = {}
+        self._caveats: dict[str, list[str]] = {}
         for group in self._groups(self.agents):
             built = self._build(trial, 0, group)  # Refuses hopeless runs and leaks before any run.
             self._caveats |= {name: port.caveats for name, port in built.ports.items()}
@@ -254,7 +254,7 @@ class CellMaker:
     def __call__(self, settings: Settings, *, may_drop: bool = False) -> Cell:
         loaded = self._loader.settings(settings)
         source = loaded.only(self.kind.reads)
-        plain = str | float | int | list | None
+        plain = (str, float, int, list, type(None))
         key = repr([x if isinstance(x, plain) else id(x) for x in vars(source).values()])
         if key not in self._data:
             self._data[key] = self.kind.load(source)

@@ -154,7 +154,7 @@ class Judge:
     def headline(self, output: list[Pair]) -> float:
         """Return an output's headline outcome, which need not lie in its range."""
         found = self._of_output(output)
-        name = next(iter(self._declared or found), None)
+        name = next(iter(self._declared or found), "")
         if name not in found:
             raise InputError("the trial has no headline outcome that depends on its picks alone")
         return float(found[name])

@@ -53,7 +53,7 @@ def lineup(settings: Settings, extra: Mapping[str, type[Agent]]) -> list[Entrant
         name, make = _given(spec) if is_users else _named(spec, extra)
         took = {}
         if not is_users or (isinstance(spec, type) and issubclass(spec, Agent)):
-            for field in fields(make.func):  # type: ignore[arg-type]
+            for field in fields(make.func):
                 if offered.get(field.name) is not None:
                     took[field.name] = offered[field.name]
         names.append(name)
@@ -85,7 +85,8 @@ def require_taken(settings: Settings, entrants: list[Entrant]) -> None:
             raise InputError(f"{name} is set, but none of these agents takes it: {names}")
 
 
-def _named(spec: str, extra: Mapping[str, type[Agent]]) -> tuple[str, partial[Agent]]:
+def _named(spec: str, extra: Mapping[str, type[Agent]]) -> tuple[str, Any]:
+    """Its name, and a `partial` of its class."""
     name = spec.lower().replace("_", "-")
     cutoff = name.removeprefix("secretary-")
     if name in extra:
@@ -98,7 +99,8 @@ def _named(spec: str, extra: Mapping[str, type[Agent]]) -> tuple[str, partial[Ag
     raise InputError(f"unknown agent {spec!r}; {suggestion(spec, [*AGENTS, *extra])}")
 
 
-def _given(spec: Any) -> tuple[str, partial[Agent]]:
+def _given(spec: Any) -> tuple[str, Any]:
+    """Its name, and a `partial` that makes it."""
     if isinstance(spec, Agent):
         return spec.name, partial(replace, spec)
     name = getattr(spec, "__name__", type(spec).__name__)

@@ -230,7 +230,7 @@ class StudyRuns:
         headline `outcome`, and what else plots need for their labels.
         """
         rows = []
-        losses = {}
+        losses: dict[str, int] = {}
         for number, cell in enumerate(self.cells):
             for run in cell.searched + cell.runs:
                 rows.append(self._row(number, run))

@@ -56,8 +56,11 @@ def test_intervals_hold_at_all_times_where_t_intervals_do_not(collapses):
     assert misses[0] <= most < misses[1]
 
 
+SECONDS = {"first": 2, "pool": 20, "quantile": 45, "swap": 65}
+
+
 def judged(runs=200, noise=0.01, margin=None, **successes):
-    """Real runs whose outcomes are replaced by given means, plus noise."""
+    """Real runs whose outcomes are replaced by given means, plus noise, and times by `SECONDS`."""
     agents = {"agents": "pool,swap,quantile,first", "pool_size": 20, "budget": 2, "jobs": 1}
     results, rng = (
         Study("theorem12", **agents).results(runs=1, margin=margin),
@@ -65,7 +68,11 @@ def judged(runs=200, noise=0.01, margin=None, **successes):
     )
     (cell,) = results.cells
     cell.runs[:] = [
-        replace(run, outcomes={"success": successes[run.agent] + rng.normal(0, noise)})
+        replace(
+            run,
+            outcomes={"success": successes[run.agent] + rng.normal(0, noise)},
+            costs=replace(run.costs, duration=SECONDS[run.agent]),
+        )
         for _ in range(runs)
         for run in cell.runs
     ]
@@ -178,7 +185,7 @@ def test_a_sweep_gets_one_verdict_on_what_matters():
     assert size.startswith("pool_size matters for total (80 over 10: +2.")
     assert "label_time" in speed
     assert "A run takes" in speed
-    assert (found.cell.label, found.more_runs) == ("pool_size=80, label_time=1s", 0)
+    assert (found.cell.record.label, found.more_runs) == ("pool_size=80, label_time=1s", 0)
 
 
 def test_the_answer_fits_one_screen_and_detail_is_an_option(cli):
@@ -221,7 +228,7 @@ def test_clipping_cannot_hide_a_loss_in_every_run():
 
 def test_nothing_is_recommended_if_no_run_gets_anywhere():
     found = conclude(Study(Total, agents="swap", deadline=1, runs=2, **JOB).results())
-    assert (found.recommendation[:26], found.saving) == ("Nothing can be recommended", [])
+    assert (found.recommendation[:26], found.saving) == ("Nothing can be recommended", ())
 
 
 def test_a_period_that_ends_early_costs_the_studys_guarantee_too():

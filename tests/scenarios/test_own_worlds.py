@@ -129,11 +129,24 @@ def test_a_setting_that_its_own_actors_ignore_is_refused():
         Study(Shop, annotators=3)
 
 
+def test_a_setting_that_its_own_actors_declare_is_taken():
+    class Priced(Shop):
+        world_settings = ("label_cost",)
+
+        def build_world(self, world, trial):
+            oracle = Oracle(price=self.settings.label_cost)
+            return Actors(self.usual_source(world, trial), world.oracle(oracle))
+
+    assert Study(Priced, label_cost=2, hold="5s").replay(0).money == 6
+    with pytest.raises(InputError, match="annotators has no effect"):
+        Study(Priced, annotators=3)
+
+
 def test_a_plan_allows_for_shifts():
     with pytest.raises(InputError, match="not even one label"):
         plan(Shop, deadline="8h")
     found = plan(Shop, deadline="12h", budget=3, runs=12, jobs=1, agents="swap")
-    assert found.recommended.within(None).mean() > 0.7
+    assert found.recommended.on_time.mean() > 0.7
     assert found.longer_hold is None
 
 

@@ -9,7 +9,7 @@ from poolstream.agents import BlackBoxRule, First, InputError, Swap, UtilityRule
 from poolstream.scenarios import Scenario, Trial, plan
 from poolstream.scenarios.planning import race
 from poolstream.scenarios.planning.forecast import Queue, durations
-from poolstream.scenarios.report.advice import advice
+from poolstream.scenarios.report.plan_report import plan_report
 from poolstream.sim import Oracle, Poisson, simulate
 from poolstream.sim.demo import highest, uniform
 
@@ -34,17 +34,19 @@ JOB = {"budget": 4, "pool_size": 400, "label_time": "10s", "annotators": 2, "run
 def test_it_takes_the_largest_pool_that_meets_the_deadline_and_confirms_on_fresh_seeds():
     found = plan(Large, deadline="5min", agents="swap,first", **JOB)
     best = found.recommended
-    assert (best.agent, best.follows_pool) == ("swap", True)
+    assert (best.agent, best.has_guarantee) == ("swap", True)
     assert 10 < best.cell.settings.pool_size < 100
-    assert best.within(None).mean() >= 0.9
-    assert {run.run_seed for run in best.fresh}.isdisjoint(run.run_seed for run in best.searched)
+    assert best.on_time.mean() >= 0.9
+    searched = found.frame().query("stage == 'search'")["run_seed"]
+    assert len(searched) > 0
+    assert {run.run_seed for run in best.runs}.isdisjoint(searched)
     assert len(found.candidates) < found.considered / 3
     assert {"swap", "first"} == {candidate.agent for candidate in found.frontier()}
 
 
 def test_it_recommends_a_baseline_that_wins():
     found = plan(Misled, **JOB)
-    assert advice(found)[0].startswith("Recommended: first")
+    assert plan_report(found).recommendation.startswith("Recommended: first")
     assert found.best_exact.agent == "swap"
 
 
@@ -92,7 +94,9 @@ def test_it_says_what_a_longer_hold_would_buy_and_uses_the_one_it_has():
     found = plan(Large, **job)
     longer = found.longer_hold
     assert longer.values("success").mean() > found.recommended.values("success").mean()
-    assert any(line.startswith("If elements could be held for") for line in advice(found))
+    assert any(
+        line.startswith("If elements could be held for") for line in plan_report(found).findings
+    )
     held = plan(Large, hold=longer.cell.settings.hold, **job)
     assert held.longer_hold is None
     assert held.recommended.cell.settings.pool_size == longer.cell.settings.pool_size
@@ -134,7 +138,7 @@ def test_a_plan_is_stored_resumes_and_opens_in_plot_and_replay(cli, tmp_path):
 def test_a_dear_job_gets_fewer_runs_and_a_smaller_field(monkeypatch):
     monkeypatch.setattr(race, "SECONDS", 0)
     found = plan(Large, **JOB | {"runs": None})
-    assert (len(found.recommended.fresh), len(found.candidates)) == (24, 5)
+    assert (len(found.recommended.runs), len(found.candidates)) == (24, 5)
 
 
 def test_swap_with_a_black_box_is_tried_whatever_its_bound():

@@ -208,7 +208,7 @@ def test_bad_studies_are_refused_before_any_run(changes, message):
 def test_precision_stops_at_the_same_run_on_any_workers_or_says_that_it_was_not_reached():
     one, two = (study(agents="first", precision="10%", jobs=jobs).results() for jobs in (1, 2))
     assert one.frame().equals(two.frame())
-    lower, upper = one.cells[0].summaries["first"].metrics["accuracy"].intervals["mean"]
+    lower, upper = one.cells[0].agents["first"].summary("accuracy").intervals["mean"]
     assert (upper - lower) / (upper + lower) <= 0.1
     assert 20 < one.cells[0].replications < 200
     short = study(agents="swap", precision="1%", metrics="observed", max_runs=25).results()
@@ -216,8 +216,8 @@ def test_precision_stops_at_the_same_run_on_any_workers_or_says_that_it_was_not_
 
 
 def test_unfinished_runs_are_counted():
-    summary = study(agents="swap", max_elements=30).results(runs=20).cells[0].summaries["swap"]
-    assert 0 < summary.unfinished == summary.reasons["cap"] < summary.runs == 20
+    swap = as_json(study(agents="swap", max_elements=30).results(runs=20))["agents"]["swap"]
+    assert 0 < swap["unfinished"] == swap["reasons"]["cap"] < swap["runs"] == 20
 
 
 def test_any_run_can_be_replayed_with_its_trace():
