@@ -9,7 +9,7 @@ from poolstream.scenarios.builtin import all_options
 from poolstream.scenarios.cli.flags import as_json, flags, scenario_option, subject
 from poolstream.scenarios.cli.screen import say, show_json, working
 from poolstream.scenarios.settings import Effort
-from poolstream.scenarios.studies.judging import Judge
+from poolstream.scenarios.studies.judging import Replication
 from poolstream.scenarios.studies.loading import explained
 from poolstream.scenarios.studies.study import Study
 from poolstream.scenarios.values import share
@@ -46,15 +46,15 @@ def command(
             study = Study(**subject(data, scenario, options))
             (cell,) = study.cells
             settings = cell.settings
-            judge = Judge(cell.scenario, settings, index=0)
+            replication = Replication(cell.scenario, settings, index=0)
             for name, agent in cell.agents.items():
                 so_far = audits(
                     agent,
-                    judge.trial.stream,
+                    replication.trial.stream,
                     pairs=pairs,
                     seed=settings.seed,
                     alpha=share(alpha),
-                    features={"the outcome": judge.headline},
+                    features={"the outcome": replication.headline},
                     jobs=study.effort.jobs,
                     cluster=study.effort.cluster,
                     arrivals=cell.world.feeds[0].arrivals,

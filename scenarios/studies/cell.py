@@ -16,7 +16,12 @@ from poolstream.scenarios.scenario import Actors, Scenario, Trial
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.describe import describe_agent, describe_world
 from poolstream.scenarios.studies.grid import storable
-from poolstream.scenarios.studies.judging import RANDOM_SHARES, Judge, Played, declared_outcomes
+from poolstream.scenarios.studies.judging import (
+    RANDOM_SHARES,
+    Played,
+    Replication,
+    declared_outcomes,
+)
 from poolstream.scenarios.studies.lineup import Entrant, lineup, objection
 from poolstream.scenarios.studies.loading import Loader, explained
 from poolstream.scenarios.studies.records import CellRecord, RandomPoint, RunRecord
@@ -120,8 +125,8 @@ class Cell:
         seed = replication_seed(self.settings.seed, index)
         origin = f"seed {self.settings.seed}, which gives that run the seed {seed}"
         with explained(f"run {index} failed ({origin})"):
-            judge = Judge(self.scenario, self.settings, index)
-        trial = judge.trial
+            replication = Replication(self.scenario, self.settings, index)
+        trial = replication.trial
         records = []
         for group in self._groups(agents or self.agents):
             who = ", ".join(entrant.name for entrant in group)
@@ -130,10 +135,10 @@ class Cell:
                     self._check_causality(trial, seed, group)
                 controls = self._play(trial.control, seed, group) if trial.control else {}
                 for name, played in self._play(trial, seed, group).items():
-                    records.append(judge.record(played, controls.get(name), curves=curves))
+                    records.append(replication.record(played, controls.get(name), curves=curves))
         random_curve = []
         if curves and not self.settings.period:
-            random_curve = self._random_curve(judge)
+            random_curve = self._random_curve(replication)
         effort = time.process_time() - began
         records[0] = replace(records[0], random_curve=random_curve, effort=effort)
         return records
@@ -178,18 +183,18 @@ class Cell:
             played[name] = Played(port.agent, name, port.run, measured)
         return played
 
-    def _random_curve(self, judge: Judge) -> list[RandomPoint]:
+    def _random_curve(self, replication: Replication) -> list[RandomPoint]:
         """Empty if the scenario's outcome does not take more picks than the budget."""
         settings = self.settings
         most = round(RANDOM_SHARES[-1] * settings.budget)
-        world, actors, _ = self._build(judge.trial, judge.seed, group=[])
-        agent = First(judge.trial.rule, pool_size=max(settings.pool_size, most), budget=most)
+        world, actors, _ = self._build(replication.trial, replication.seed, group=[])
+        agent = First(replication.trial.rule, pool_size=max(settings.pool_size, most), budget=most)
         world.agent(
             agent, actors.source, actors.oracle, count_acceptances=settings.count_acceptances
         )
         try:
             with limited_to(settings.time_limit):
-                return judge.random_curve(world.run()[agent.name])
+                return replication.random_curve(world.run()[agent.name])
         except (Exception, Overran):  # Nothing promises that users' code works beyond the budget.
             return []
 

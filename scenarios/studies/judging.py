@@ -45,8 +45,8 @@ def declared_outcomes(scenario: Scenario) -> list[Metric]:
     return list(scenario.outcome)
 
 
-class Judge:
-    """Makes the `trial` of the replication with this index, and judges runs of it."""
+class Replication:
+    """The `seed` and the `trial` of the replication with this index. It judges its runs."""
 
     def __init__(self, scenario: Scenario, settings: Settings, index: int):
         self.seed = replication_seed(settings.seed, index)

@@ -180,6 +180,10 @@ class CellRuns:
         means = by_labels.mean()[by_labels.size() == self.replications]
         return [RandomPoint(*point) for point in means.itertuples()]
 
+    def values(self, agent: str, name: str) -> Array:
+        """Return an outcome or a cost in each run of an agent."""
+        return self.agents[agent].values(name)
+
     def with_role(self, *roles: Role) -> list[AgentRuns]:
         """Return the agents that have these roles, in the order of the roles."""
         return [own for role in roles for own in self.agents.values() if own.traits.role is role]
