@@ -10,11 +10,11 @@ from sklearn.svm import SVC
 from poolstream.agents import (
     First,
     Live,
+    Notes,
     Secretary,
     Swap,
     read_journal,
 )
-from poolstream.agents.live.run import DISAGREED
 from poolstream.agents.rules import Uncertainty
 from poolstream.scenarios import Results
 from tests.conftest import ROOT
@@ -43,7 +43,7 @@ def test_a_journal_opens_whole_and_buys_no_more_copies(name, tmp_path):
     with Live(agent, journal=path, on_warning=None) as live:
         assert [x[0] for x, _ in live.output] == output
         assert {ticket: x[0] for ticket, x in live.open_tickets.items()} == owed
-        assert DISAGREED in live.notes
+        assert Notes.DISAGREED in live.notes
         before = len(live.selections)
     while True:  # It is reopened at every step.
         with Live(agent, journal=path, on_drift=None) as live:

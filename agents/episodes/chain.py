@@ -189,6 +189,3 @@ def require_period(agent: Agent, period: float) -> None:
             f"{agent.name} buys about {cost.selected:,.0f} labels to keep {agent.budget:,}, and so"
             " cannot keep to a period's budget. Use swap"
         )
-
-
-UNSPENT = Notes.UNSPENT

@@ -328,6 +328,3 @@ class LiveRun:
             observed=self.ledger.observed,
             issued=len(self.ledger.tickets),
         )
-
-
-DISAGREED = Notes.DISAGREED

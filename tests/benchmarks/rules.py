@@ -14,6 +14,7 @@ from skactiveml.classifier import SklearnClassifier
 from poolstream.agents.seeds import generator
 from poolstream.scenarios import Study
 from poolstream.scenarios.models import logistic
+from poolstream.scenarios.studies.judging import Replication
 from poolstream.sim.study.workers import Workers
 
 SMALL = {"pool_size": 500, "budget": 30, "batch": 1}, {"lag": 4, "reference": 300}, 60
@@ -72,7 +73,8 @@ def peer(name, cell, index, elements):
         known[new] = codes[new]
         picks += np.asarray(new).tolist()
     with warnings.catch_warnings(action="ignore"):
-        return next(iter(cell.judge(trial, [(xs[i], ys.item(i)) for i in picks]).values()))
+        replication = Replication(cell.scenario, cell.settings, index)
+        return replication.headline([(xs[i], ys.item(i)) for i in picks])
 
 
 def measure(data, sizes, covering, runs):

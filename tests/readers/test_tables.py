@@ -192,9 +192,7 @@ def test_ids_and_times_are_left_out_unless_asked_for():
     assert load(frame).left_out == reasons
     assert list(load(frame, features=["ID", "price"]).values) == ["id", "price"]
     schema = load(frame, ignore=["city"], categorical=["price"]).schema
-    assert schema.names(Content.CATEGORIES) == [
-        "price"
-    ]
+    assert schema.names(Content.CATEGORIES) == ["price"]
     assert load(frame, features=["note"]).texts == ["note"]
 
 
