@@ -15,10 +15,13 @@ from typing import IO, Any
 
 from poolstream.agents import InputError
 from poolstream.scenarios.live.messages import MAX_LINE_BYTES, Message
+from poolstream.scenarios.readers.spelling import looks_like_number
 
 _CHUNK_BYTES = 1 << 16
 _GATHERING_SECONDS = 0.5
 """How long a look at a pipe's first elements waits for more, once it has one."""
+_HEADER_SECONDS = 5.0
+"""The same while its only element could be a header."""
 _MOST_BAD_LINES = 1000
 
 
@@ -77,11 +80,11 @@ class Lines:
         """
         elements: list[Any] = []
         bad_lines = 0
-        deadline = math.inf
+        first_came = math.inf
         looked = 0
         while len(elements) < most and (looked < len(self._lines) or not self.ended):
             if looked == len(self._lines):
-                if time.monotonic() > deadline:
+                if time.monotonic() > first_came + _gathering_seconds(elements):
                     break
                 self._fill(timeout=0.05)
                 continue
@@ -97,7 +100,7 @@ class Lines:
                     ) from None
             looked += 1
             if elements and not self.is_file:
-                deadline = min(deadline, time.monotonic() + _GATHERING_SECONDS)
+                first_came = min(first_came, time.monotonic())
         return elements
 
     @cached_property
@@ -152,3 +155,14 @@ class Lines:
                 self._chunks.put(self._read(_CHUNK_BYTES) or b"")
             except OSError as error:
                 self._chunks.put(error)
+
+
+def _gathering_seconds(elements: list[Any]) -> float:
+    if len(elements) != 1:
+        return _GATHERING_SECONDS
+    (x,) = elements
+    cells = list(x.values()) if isinstance(x, dict) else x
+    if not isinstance(cells, list):
+        cells = [cells]
+    are_names = all(isinstance(cell, str) and not looks_like_number(cell) for cell in cells)
+    return _HEADER_SECONDS if are_names else _GATHERING_SECONDS

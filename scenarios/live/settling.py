@@ -39,7 +39,8 @@ def shape_of(x: Any) -> str:
 
 def settle_schema(sample: Sequence[Any], options: LiveJobOptions) -> Schema:
     """The schema of most of some elements, of which there is at least one."""
-    ((shape, _),) = Counter(map(shape_of, sample)).most_common(1)
+    shapes = Counter(map(shape_of, reversed(sample)))  # In a tie, the first is the odd one.
+    ((shape, _),) = shapes.most_common(1)
     if shape != _RECORD:
         if options.features or options.ignore:
             raise InputError(f"features and ignore name a record's fields, and x is {shape}")

@@ -1,8 +1,10 @@
 """`compare` and `select`, given the same rows, show a model the same features and classes."""
 
 import json
+import os
 import pickle
 import subprocess
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,9 @@ import pandas as pd
 import pytest
 
 from poolstream.agents import read_journal
+from poolstream.scenarios.live.lines import Lines
+from poolstream.scenarios.live.options import LiveJobOptions
+from poolstream.scenarios.live.settling import settle_schema
 from tests.conftest import COMMAND
 from tests.scenarios.test_select import messages, text_of
 
@@ -155,3 +160,14 @@ def test_a_program_may_send_one_line_and_wait(cli):
             assert json.loads(child.stdout.readline())["x"] == line["x"]
         _, said = child.communicate()
     assert (child.returncode, said.split(".")[0]) == (0, "Left out: 'message_id' (an id)")
+
+
+def test_a_header_that_comes_well_before_the_rows_does_not_settle_the_schema():
+    reading, writing = os.pipe()
+    with open(reading, "rb") as source, open(writing, "w", buffering=1) as sink:
+        sink.write(text_of({"x": ["size", "weight"]}))
+        threading.Timer(1, sink.write, [text_of({"x": [1, 2]})]).start()
+        lines = Lines(source)
+        sample = lines.first_elements(1000)
+        lines.close()
+    assert settle_schema(sample, LiveJobOptions.parse({})).shape == "a list of 2 numbers"
