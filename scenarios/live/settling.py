@@ -12,11 +12,11 @@ from poolstream.agents import InputError
 from poolstream.scenarios.live.options import LiveJobOptions, field_names
 from poolstream.scenarios.readers.columns import ColumnReader, is_untyped
 from poolstream.scenarios.readers.grid import TEXT
-from poolstream.scenarios.readers.roles import settle_column, unfit, unfit_at_first_sight
+from poolstream.scenarios.readers.roles import left_out_columns, settle_column
 from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.readers.spelling import MISSING, looks_like_number
 from poolstream.scenarios.readers.typed import typed_column
-from poolstream.scenarios.schema import AS_WRITTEN, Column, Content, LeftOut, Schema
+from poolstream.scenarios.schema import AS_WRITTEN, Column, Content, Schema
 from poolstream.scenarios.values import suggestion
 
 _RECORD = "a record"
@@ -47,7 +47,8 @@ def settle_schema(sample: Sequence[Any], options: LiveJobOptions) -> Schema:
         return Schema(shape=shape)
     records = [x for x in sample if isinstance(x, dict)]
     fields = Counter(name for record in records for name in record)
-    for name in field_names(options.features or (), fields):
+    features = field_names(options.features or (), fields)
+    for name in features:
         if name not in fields:
             raise InputError(
                 f"the first elements have no field {name!r}; {suggestion(name, fields)}"
@@ -57,7 +58,9 @@ def settle_schema(sample: Sequence[Any], options: LiveJobOptions) -> Schema:
     decimal = reader.decimal
     reader.decimal = decimal or "."  # A number that is in doubt is refused with its own line.
     categorical = field_names(options.categorical, fields)
-    left_out = _left_out(reader, options, categorical)
+    unwanted = field_names(options.ignore, fields)
+    ignored = [name for name in names if name in unwanted or (features and name not in features)]
+    left_out = left_out_columns(reader, [*features, *categorical], ignored, enough=_ENOUGH)
     if len(left_out) == len(fields):
         if options.ignore:
             raise InputError("the elements have no features. Name some with --features")
@@ -93,23 +96,6 @@ def _frame(records: list[dict[str, Any]], names: list[str]) -> pd.DataFrame:
         else:
             columns[name] = cells.astype(float)
     return pd.DataFrame(columns)
-
-
-def _left_out(
-    reader: ColumnReader, options: LiveJobOptions, categorical: list[str]
-) -> dict[str, LeftOut]:
-    names = list(reader.sheet.frame)
-    ignored = field_names(options.ignore, names)
-    features = field_names(options.features or (), names)
-    left_out = {}
-    for name in names:
-        if name in ignored or (features and name not in features):
-            left_out[name] = LeftOut.IGNORED
-        elif not features and name not in categorical:
-            judge = unfit if len(reader.present(name)) >= _ENOUGH else unfit_at_first_sight
-            if reason := judge(reader, name):
-                left_out[name] = reason
-    return left_out
 
 
 def _column(reader: ColumnReader, name: str) -> Column:

@@ -264,15 +264,8 @@ def _content(cells: pd.Series) -> Content:
 
 
 def _with_points(cells: pd.Series) -> pd.Series:
-    """Swap commas and points, so that a point between thousands fails to cast."""
-    text = pa.array(cells)
-    text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
-    valid, offsets, letters = text.buffers()
-    swapped = pa.py_buffer(bytes(letters or b"").translate(bytes.maketrans(b",.", b".,")))
-    text = pa.Array.from_buffers(
-        text.type, len(text), [valid, offsets, swapped], offset=text.offset
-    )
-    return pd.Series(pd.arrays.ArrowStringArray(text), cells.index)
+    """Make commas points. A point between thousands becomes a space, which fails to cast."""
+    return cells.str.replace(".", " ", regex=False).str.replace(",", ".", regex=False)
 
 
 def _cast(cells: pd.Series) -> pd.Series:

@@ -23,7 +23,7 @@ from poolstream.scenarios.readers.columns import CATEGORICAL_REMEDY, ColumnReade
 from poolstream.scenarios.readers.files import Kind, read_file
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.labels import read_labels, unlabelled, with_single_labels
-from poolstream.scenarios.readers.roles import settle_column, unfit
+from poolstream.scenarios.readers.roles import left_out_columns, settle_column
 from poolstream.scenarios.readers.sheet import Sheet, from_typed, read_sheet
 from poolstream.scenarios.readers.typed import TypedTable, is_list
 from poolstream.scenarios.schema import AS_WRITTEN, Column, Content, LeftOut, Schema, Task
@@ -201,11 +201,8 @@ def _choose_features(
     chosen = [name if name in sheet.vectors else sheet.find(name) for name in features]
     if target in chosen:
         raise InputError(f"the target {target!r} cannot also be a feature")
-    left_out = {sheet.find(name): LeftOut.IGNORED for name in ignore}
-    if not chosen:
-        for name in sheet.frame.columns.drop([target, *forced, *left_out]):
-            if reason := unfit(reader, name):
-                left_out[name] = reason
+    kept = list(sheet.frame) if chosen else [target, *forced]
+    left_out = left_out_columns(reader, kept, ignored=list(map(sheet.find, ignore)))
     candidates = dict.fromkeys(chosen or sheet.frame.columns)
     names = [name for name in candidates if name != target and name not in left_out]
     if not names:

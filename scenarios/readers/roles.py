@@ -1,6 +1,7 @@
 """What each column is to a model: a feature of some kind, or an id or a time to leave out."""
 
 import re
+from collections.abc import Collection
 from numbers import Real
 from typing import Any
 
@@ -41,6 +42,21 @@ def settle_column(reader: ColumnReader, name: str) -> Column:
     return Column(Content.CATEGORIES, spellings=list(usual.values()))
 
 
+def left_out_columns(
+    reader: ColumnReader, kept: Collection[str], ignored: Collection[str], enough: int = 0
+) -> dict[str, LeftOut]:
+    """The `ignored` columns, and any but the `kept` ones that are unfit to be features.
+
+    A column with fewer than `enough` values is judged only by its name and by their form.
+    """
+    left_out = dict.fromkeys(ignored, LeftOut.IGNORED)
+    for name in reader.sheet.frame.columns.difference([*kept, *ignored], sort=False):
+        judge = unfit if len(reader.present(name)) >= enough else _unfit_at_first_sight
+        if reason := judge(reader, name):
+            left_out[name] = reason
+    return left_out
+
+
 def unfit(reader: ColumnReader, name: str) -> LeftOut | None:
     """Why a column is no feature. In a table sorted by class, an id gives the label away."""
     content = reader.content(name)
@@ -63,7 +79,7 @@ def unfit(reader: ColumnReader, name: str) -> LeftOut | None:
     return _unfit_numbers(reader, name) if is_varied else None
 
 
-def unfit_at_first_sight(reader: ColumnReader, name: str) -> LeftOut | None:
+def _unfit_at_first_sight(reader: ColumnReader, name: str) -> LeftOut | None:
     """The same from a stream's first few values, which may all differ whatever they are."""
     content = reader.content(name)
     if content in (Content.TIMES, Content.LISTS):
