@@ -1,9 +1,6 @@
 """What a scenario calls its things."""
 
-import re
 from dataclasses import dataclass
-
-_OURS = re.compile(r"\b(?:([Aa]n?) )?([Ee]lement|[Aa]nnotator|[Ll]abel|[Pp]ick)(s?)\b")
 
 
 @dataclass(frozen=True)
@@ -44,28 +41,8 @@ class Words:
             singular = singular or plural.removesuffix("s")
             fields[noun] = singular
             fields[f"{noun}s"] = plural
-            fields[f"{article}_{noun}"] = _with_article(singular)
+            own_article = "an" if singular.startswith(tuple("aeiou")) else "a"
+            fields[f"{article}_{noun}"] = f"{own_article} {singular}"
         for name, word in list(fields.items()):
             fields[name.capitalize()] = word[:1].upper() + word[1:]
         return template.format(**fields, **values)
-
-    def __call__(self, text: str) -> str:
-        """Rewrite a phrase of poolstream's own in these words.
-
-        >>> Words("patients", "nurses")("An annotator saw 3 elements")
-        'A nurse saw 3 patients'
-        """
-        return _OURS.sub(self._replacement, text)
-
-    def _replacement(self, found: re.Match[str]) -> str:
-        article, noun, ending = found.groups()
-        word = self.format("{" + noun + ending + "}")
-        if article is None:
-            return word
-        return f"{article[0]}{_with_article(word)[1:]}"
-
-
-def _with_article(word: str) -> str:
-    if word.startswith(tuple("aeiou")):
-        return f"an {word}"
-    return f"a {word}"
