@@ -234,11 +234,14 @@ class Initials(TransformerMixin, BaseEstimator):
         return X.map(lambda word: ord(word[0])).to_numpy()
 
 
-@pytest.mark.parametrize("first", [Initials(), DictVectorizer(sparse=False)])
-def test_an_encoder_gets_the_words_whatever_its_name(first):
+@pytest.mark.parametrize(
+    ("first", "raw"), [(Initials(), True), (DictVectorizer(sparse=False), False)]
+)
+def test_an_encoder_gets_the_words_by_its_tags_or_with_raw(first, raw):
     frame = pd.DataFrame({"hint": ["yes", "no"] * 20, "y": [1, 0] * 20})
     model = make_pipeline(first, GaussianNB())
-    assert Study(data=frame, target="y", model=model, **SMALL).run(runs=1)["accuracy"][0] == 1
+    study = Study(data=frame, target="y", model=model, raw=raw, **SMALL)
+    assert study.run(runs=1)["accuracy"][0] == 1
 
 
 def test_a_frozen_model_gets_the_features_that_it_was_trained_on():
