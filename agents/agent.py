@@ -26,6 +26,14 @@ class Setting(enum.Enum):
     STREAM = "stream"
     PRECOGNITIVE = "precognitive"
 
+    @classmethod
+    def named(cls, name: object) -> "Setting":
+        """A setting, from itself or from its name."""
+        try:
+            return cls(name)
+        except ValueError:
+            raise InputError(f"setting is pool, stream or precognitive, not {name!r}") from None
+
 
 class Role(enum.StrEnum):
     """What an agent stands for in a comparison."""
@@ -93,6 +101,10 @@ class Agent:
     lag = 1
     batch = 1
     reach = cast(int | None, None)
+
+    def __init_subclass__(cls) -> None:
+        if isinstance(vars(cls).get("setting"), str):
+            cls.setting = Setting.named(cls.setting)  # type: ignore[assignment, method-assign]
 
     def __post_init__(self) -> None:
         if not isinstance(self.rule, Utility | BlackBox):

@@ -71,7 +71,11 @@ class Await:
 
 @dataclass(slots=True)
 class Peek:
-    """Read the next `n` coming elements that pass `where`, at most `within` elements ahead."""
+    """Read the next `n` coming elements that pass `where`, at most `within` elements ahead.
+
+    The reply also has their `times` and `feeds`. It is short where the lookahead channel's reach,
+    the stream or the run ends first. Under a forecast, its values are not those that will come.
+    """
 
     n: int
     where: Predicate | None = None

@@ -12,6 +12,7 @@ from poolstream.agents.rule import Rule
 from poolstream.scenarios.options import Options
 from poolstream.scenarios.settings import Settings, arrivals_at
 from poolstream.sim import Feed, LabelNoise, Oracle, Run, Staff, Words, World
+from poolstream.sim.lookahead import Forecast
 from poolstream.sim.oracle.actor import Desk
 from poolstream.sim.oracle.staff import Respond
 from poolstream.sim.source.actor import Source
@@ -43,6 +44,7 @@ class Trial:
         classes: All responses, if staff may have `label_noise`.
         start: The clock's time when it begins, in seconds from midnight on a Monday.
         control: The same world with an i.i.d. stream, to show what drift did.
+        forecast: Makes what precognitive agents foresee differ from what comes; see `Foresight`.
     """
 
     rule: Rule
@@ -56,6 +58,7 @@ class Trial:
     control: "Trial | None" = None
     classes: Sequence[Any] = ()
     start: float = 0.0
+    forecast: Forecast | None = None
 
 
 class Actors(NamedTuple):

@@ -1,5 +1,6 @@
 """The settings that every scenario has, and those of a study's effort."""
 
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,7 +9,8 @@ from typing import Any
 from poolstream.agents import InputError
 from poolstream.scenarios import values as v
 from poolstream.scenarios.options import Options, Use, key_of, option
-from poolstream.sim import Poisson, Regular, Schedule
+from poolstream.sim import Foresight, Poisson, Regular, Schedule
+from poolstream.sim.lookahead import Forecast
 from poolstream.sim.oracle.shifts import Shifts
 from poolstream.sim.source.arrivals import Arrivals
 
@@ -55,6 +57,16 @@ def _staff(value: Any) -> list[dict[str, Any]]:
     return staff
 
 
+def _reach(value: Any) -> int | str:
+    """A bare number counts elements. A duration is kept as text, so that the two stay apart."""
+    if hasattr(value, "total_seconds"):
+        return f"{v.duration(value)}s"
+    if isinstance(value, str) and re.search(r"[a-z]\s*$|:", value, re.IGNORECASE):
+        v.duration(value)
+        return value.strip()
+    return v.whole(0)(value)
+
+
 def _of_world(default: Any, parse: Callable[[Any], Any], help: str) -> Any:
     """An option that shapes the source or the oracle."""
     return option(default, parse, help, use=Use.WORLD)
@@ -88,8 +100,14 @@ class Settings(Options):
     patience: int | None = option(
         None, v.whole(1), "Elements after which swap lowers its demands.", use=Use.AGENT
     )
-    reach: int | None = option(
-        None, v.whole(0), "Elements that lookahead sees; else unlimited.", use=Use.AGENT
+    horizon: int | None = option(
+        None, v.whole(1, _MAX_POOL), "Exactly so many elements come, and agents know it."
+    )
+    reach: int | str | None = option(
+        None,
+        _reach,
+        "How far precognitive agents see, in elements or time: 200 or 2h; else unlimited.",
+        use=Use.AGENT,
     )
     think: Any = option(
         "0s", v.times, "The time that an agent takes over labels that it waited for."
@@ -145,6 +163,12 @@ class Settings(Options):
             raise InputError("give both period, its length, and periods, how many to run")
         if self.exclusive and not self.shared:
             raise InputError("exclusive has no effect unless the agents share a source; add shared")
+
+    def foresight(self, forecast: Forecast | None = None) -> Foresight:
+        """What the lookahead channel shows."""
+        if isinstance(self.reach, str):
+            return Foresight(seconds=v.duration(self.reach), forecast=forecast)
+        return Foresight(elements=self.reach, forecast=forecast)
 
 
 def arrivals_at(rate: v.Rate, settings: Settings) -> Arrivals:

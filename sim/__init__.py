@@ -6,6 +6,7 @@ if __name__ != "poolstream.sim":
 from poolstream.sim.agent.causality import check_causality
 from poolstream.sim.agent.port import Port
 from poolstream.sim.agent.process import Process
+from poolstream.sim.lookahead import Foresight
 from poolstream.sim.oracle.shifts import DAY, HOUR
 from poolstream.sim.oracle.staff import DECLINED, Fate, LabelNoise, Oracle, Staff
 from poolstream.sim.run import Run
@@ -26,6 +27,7 @@ __all__ = [
     "Event",
     "Fate",
     "Feed",
+    "Foresight",
     "LabelNoise",
     "Oracle",
     "Poisson",

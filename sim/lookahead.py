@@ -1,59 +1,162 @@
-"""The lookahead channel, through which a precognitive agent reads the coming elements."""
+"""The lookahead channel: the actor from which a precognitive agent learns what is coming.
+
+It shows nothing past its reach, or past the end of the stream or of the agent's run.
+"""
 
 import math
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from poolstream.agents.elements import Elements
+import numpy as np
+import simpy
+
+from poolstream.agents.elements import NOTHING, Array, Elements, as_array, join
 from poolstream.agents.episodes.watch import Watch
+from poolstream.agents.errors import InputError, require_amount, require_count
 from poolstream.agents.protocol import Observe, Peek
-from poolstream.sim.run import Ending
+from poolstream.sim.actor import SLACK, Behaviour, Channel, spawn
 from poolstream.sim.source.actor import Source
 
+Forecast = Callable[[Array, Array, np.random.Generator], Any]
 
-class Glimpse(NamedTuple):
-    """What one peek found.
+_FORECAST_AT_ONCE = 256
+"""A search forecasts so many elements at a time, whatever blocks its test is shown."""
 
-    Attributes:
-        elements: Those that passed its test.
-        count: How many elements it read.
-        edge: When the last of those will arrive.
-        failure: Why it can never be met, if it cannot.
+
+@dataclass(frozen=True)
+class Foresight:
+    """What a lookahead channel shows. By default that is the whole future, as it will be.
+
+    Args:
+        elements: How many elements ahead it reaches.
+        seconds: How far ahead in time it reaches. With both, the nearer limit holds.
+        forecast: `forecast(xs, leads, rng)` returns the xs as they are foreseen. A lead says how
+            far ahead an element is: in seconds if `seconds` is given, and otherwise in elements,
+            from 1. Each element is forecast once, when it is first seen. So looking again neither
+            draws a second error nor gives the truth away.
     """
 
-    elements: Elements
-    count: int  # type: ignore[assignment]
-    edge: float | None
-    failure: Ending | None
+    elements: int | None = None
+    seconds: float | None = None
+    forecast: Forecast | None = None
+
+    def __post_init__(self) -> None:
+        if self.elements is not None:
+            require_count("a reach in elements", self.elements, least=0)
+        if self.seconds is not None:
+            require_amount("a reach in seconds", self.seconds)
+        if self.forecast is not None and not callable(self.forecast):
+            raise InputError("forecast must be a function (xs, leads, rng)")
+
+
+class Foreseen(Elements):
+    """Coming elements, with the `times` at which they arrive and the numbers of their `feeds`."""
+
+    __slots__ = ("feeds", "times")
+
+    def __init__(self, elements: Elements, times: Array, feeds: Array):
+        super().__init__(elements.catalogue, elements.tags, elements.index, elements.rows)
+        self.times = times
+        self.feeds = feeds
+
+    def __getitem__(self, which: slice | Array) -> "Foreseen":
+        return Foreseen(super().__getitem__(which), self.times[which], self.feeds[which])
+
+
+class Glance(NamedTuple):
+    """A message to the channel: serve a request with the elements from position `start` on.
+
+    Args:
+        request: The agent's request.
+        start: The position of the next element to arrive.
+        stop: The position at which the agent's run must end, or its own reach does.
+        deadline: The time at which its run ends.
+        reply: Gets what was found, how many elements were read, and when the last of them arrives.
+    """
+
+    request: Peek
+    start: int
+    stop: int
+    deadline: float
+    reply: Callable[[Foreseen, int, float], None]
 
 
 class LookaheadChannel:
-    """Reads ahead in one source, at most `reach` elements if that is given. It takes no time."""
+    """Reads ahead in a source for one agent, which sends to its `inbox`. That takes no time."""
 
-    def __init__(self, source: Source, reach: int | None):
-        self.reach = reach
+    def __init__(
+        self, env: simpy.Environment, source: Source, foresight: Foresight, rng: np.random.Generator
+    ):
+        self.inbox: Channel[Glance] = Channel(env)
+        self._env = env
         self._source = source
+        self._foresight = foresight
+        self._rng = rng
+        self._forecasts: deque[Foreseen] = deque()
+        spawn(env, self._serve())
 
-    def is_past_reach(self, request: Peek) -> bool:
-        """Whether a request could read further than the channel reaches."""
-        span = request.within or math.inf
-        if request.where is None:
-            span = min(request.n, span)
-        return self.reach is not None and span > self.reach
+    def _serve(self) -> Behaviour:
+        while True:
+            # A variable for the message would keep a finished run in memory.
+            self._read((yield self.inbox.get()))
 
-    def read(self, request: Peek, position: int, most: int) -> Glimpse:
-        """Serve a request from a position on. Without its own limit, it fails after `most`."""
-        watch = Watch(Observe(request.n, request.where, within=request.within))
-        limit = position + (request.within or most)
-        edge = None
-        failure = None
-        while not watch.done:
-            chunk = self._source.buffer.chunk_from(position)
-            if position >= limit:
-                failure = Ending.CAP
+    def _read(self, glance: Glance) -> None:
+        request = glance.request
+        watch = Watch(Observe(request.n, request.where))
+        stop = glance.stop
+        enough = request.n if request.where is None else None
+        for limit in (self._foresight.elements, request.within, enough):
+            if limit is not None:
+                stop = min(stop, glance.start + limit)
+        seconds = math.inf if self._foresight.seconds is None else self._foresight.seconds
+        latest = min(glance.deadline, (self._env.now + seconds) * (1 + SLACK))
+        position = glance.start
+        edge = self._env.now
+        while position < stop and not watch.done:
+            block = self._coming(position, stop, latest)
+            if not len(block):
                 break
-            if chunk is None:
-                failure = Ending.STREAM if request.within is None else None
-                break
-            position = self._source.advance(watch, chunk, position, min(chunk.stop, limit))
-            edge = chunk.time_of(position - 1)
-        return Glimpse(watch.reply(), watch.seen, edge, failure)
+            if self._foresight.forecast is not None:
+                block = self._as_foreseen(block, self._foresight.forecast, glance.start)
+            used = watch.advance(block[: self._source.block_size(watch)])
+            position += used
+            edge = block.times.item(used - 1)
+        glance.reply(_joined(watch.kept), watch.seen, edge)
+
+    def _coming(self, position: int, stop: int, latest: float) -> Foreseen:
+        """The true elements of one chunk, from a position to before `stop` and up to a time."""
+        chunk = self._source.buffer.chunk_from(position)
+        if chunk is None:
+            return _joined([])
+        in_time = int(chunk.times.searchsorted(latest, "right"))
+        part = slice(position - chunk.start, min(stop - chunk.start, in_time))
+        return Foreseen(chunk.elements[part], chunk.times[part], chunk.feeds[part])
+
+    def _as_foreseen(self, true: Foreseen, forecast: Forecast, start: int) -> Foreseen:
+        """The first of some elements as they were first foreseen. `start` is the next to arrive."""
+        while self._forecasts and self._forecasts[0].index[-1] < start:
+            self._forecasts.popleft()
+        position = true.index.item(0)
+        for earlier in self._forecasts:
+            if position <= earlier.index[-1]:
+                return earlier[position - earlier.index.item(0) :][: len(true)]
+        true = true[:_FORECAST_AT_ONCE]
+        leads = true.index - start + 1
+        if self._foresight.seconds is not None:
+            leads = np.maximum(true.times - self._env.now, 0)
+        xs = as_array(forecast(true.xs, leads, self._rng))
+        if xs.shape != true.xs.shape:
+            raise InputError(f"a forecast of elements of shape {true.xs.shape} has {xs.shape}")
+        foreseen = Elements(xs, true.tags, true.index)
+        self._forecasts.append(Foreseen(foreseen, true.times, true.feeds))
+        return self._forecasts[-1]
+
+
+def _joined(blocks: Sequence[Any]) -> Foreseen:
+    """Copies, since a view of a chunk would lead an agent to the elements beyond it."""
+    elements = join(blocks)[np.arange(sum(map(len, blocks)))]
+    times = np.concatenate([NOTHING.tags, *(block.times for block in blocks)])
+    feeds = np.concatenate([NOTHING.index, *(block.feeds for block in blocks)])
+    return Foreseen(elements, times, feeds)

@@ -21,6 +21,7 @@ def simulate(
     arrivals: Arrivals = ONE_A_SECOND,
     oracle: Oracle | Sequence[Oracle] = INSTANT,
     hold: Law = 0,
+    horizon: int | None = None,
     scan_block: int | None = None,
     scores: bool = False,
     **options: Any,
@@ -34,10 +35,11 @@ def simulate(
         arrivals: When elements come: `Regular`, `Poisson` or `Timestamps`.
         oracle: Who answers, how fast and at what price. Several are stages.
         hold: The seconds for which an element stays selectable; see `World.source`.
+        horizon: Exactly so many elements come, and the agent knows it.
         scan_block: How many elements a predicate gets at once. It changes no result.
         scores: Put in the trace a sample of the scores that pass, for `plots.scores`.
-        options: `deadline`, `max_elements`, `think`, `count_acceptances`, `period` and `periods`,
-            as for `World.agent`.
+        options: `foresight`, `deadline`, `max_elements`, `think`, `count_acceptances`, `period`
+            and `periods`, as for `World.agent`.
 
     >>> from poolstream.agents import First
     >>> from poolstream.sim.demo import highest, uniform
@@ -47,7 +49,7 @@ def simulate(
     """
     world = World(seed)
     world.trace.wants_scores = scores
-    source = world.source(Feed(stream, arrivals), hold=hold, scan_block=scan_block)
+    source = world.source(Feed(stream, arrivals), hold=hold, horizon=horizon, scan_block=scan_block)
     first, *later = [oracle] if isinstance(oracle, Oracle) else oracle
     desks = [world.oracle(first)]
     for number, stage in enumerate(later, start=2):

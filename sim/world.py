@@ -1,6 +1,7 @@
 """Putting actors together and running them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from poolstream.sim.actor import ActorFailure, spawn
 from poolstream.sim.agent import exactness
 from poolstream.sim.agent.building import AgentSetup
 from poolstream.sim.agent.port import Port
+from poolstream.sim.agent.process import Process
+from poolstream.sim.lookahead import Foresight
 from poolstream.sim.monitor import Monitor
 from poolstream.sim.oracle.actor import Desk
 from poolstream.sim.oracle.staff import Oracle
@@ -49,9 +52,11 @@ class World:
     Attributes:
         trace: All that its actors have done.
         scan_block: The default for its sources.
+        horizon: The same.
     """
 
     scan_block: int | None = None
+    horizon: int | None = None
 
     def __init__(
         self,
@@ -87,6 +92,7 @@ class World:
         name: str = "source",
         hold: Law = 0,
         exclusive: bool = False,
+        horizon: int | None = None,
         scan_block: int | None = None,
     ) -> Source:
         """Add a source.
@@ -98,11 +104,15 @@ class World:
                 distribution, a sample, or a function `(x, rng)`.
             exclusive: What one agent takes is gone for the rest. Agents that were added earlier
                 see each element first.
+            horizon: Exactly so many elements come, and agents know it.
             scan_block: How many elements a predicate gets at once. It changes no result.
         """
         stays = Times("hold", hold, may_be_endless=True)
         if scan_block is not None:
             require_count("scan_block", scan_block)
+        horizon = self.horizon if horizon is None else horizon
+        if horizon is not None:
+            require_count("horizon", horizon)
         if not feeds or not all(isinstance(feed, Feed) for feed in feeds):
             raise InputError(f"source {name!r} needs one or more Feed(stream, arrivals)")
         self._claim(name)
@@ -110,8 +120,10 @@ class World:
             for index in range(len(feeds)):
                 self._link(f"{name} feed {index + 1}", name, "feed")
         log_rates(self.trace, self.env.now, name, feeds)
-        scan_block = scan_block or self.scan_block
-        return Source(self.env, name, feeds, self._key, self._seed, stays, exclusive, scan_block)
+        block = scan_block or self.scan_block
+        return Source(
+            self.env, name, feeds, self._key, self._seed, stays, exclusive, block, horizon
+        )
 
     def oracle(
         self, oracle: Oracle = INSTANT, *, name: str = "oracle", needs: simpy.Resource | None = None
@@ -141,8 +153,11 @@ class World:
                 through its pool until it has enough, and never has more offers out than it needs.
             period: The seconds after which its budget renews, as in `Live`.
             periods: How many of those to run.
+            foresight: What its lookahead channel shows, if it is precognitive; see `Foresight`.
         """
         desks = list(oracle) if isinstance(oracle, Sequence) else [oracle]
+        if options.get("foresight") and isinstance(agent, Process):
+            agent = replace(agent, setting=Setting.PRECOGNITIVE)
         setup = AgentSetup(agent, source, desks, **options)
         name = setup.actor_name
         if not self._allow_leak:
@@ -153,7 +168,7 @@ class World:
             self._link(name, desk.name, "selections")
             self._link(desk.name, name, "responses")
         if agent.setting is Setting.PRECOGNITIVE:
-            self._link(source.name, name, "lookahead")
+            self._link_lookahead(source, name, setup.foresight or Foresight())
         port = self._ports[name] = setup.start(self.env, self._seed, self.trace)
         if len(self._ports) > 1:
             exactness.doubt_shared_queues(self._ports.values())
@@ -225,6 +240,20 @@ class World:
         if name in self._names:
             raise InputError(f"two actors are named {name!r}; give one another name")
         self._names.add(name)
+
+    def _link_lookahead(self, source: Source, agent: str, foresight: Foresight) -> None:
+        channel = f"foresight of {agent}"
+        self._claim(channel)
+        self.trace.log(
+            self.env.now,
+            source.name,
+            "link",
+            peer=channel,
+            detail="future",
+            count=foresight.elements,
+            value=foresight.seconds,
+        )
+        self._link(channel, agent, "lookahead")
 
     def _link(self, sender: str, receiver: str, channel: str) -> None:
         self.trace.log(self.env.now, sender, "link", peer=receiver, detail=channel)

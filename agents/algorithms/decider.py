@@ -1,15 +1,17 @@
 """A user's `decide` and `learn` object as an agent."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from inspect import signature
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from poolstream.agents.agent import Agent
+from poolstream.agents.agent import Agent, Setting
 from poolstream.agents.elements import NO_LABEL, Pair, labelled
-from poolstream.agents.protocol import Observe, Steps, select_and_wait
+from poolstream.agents.protocol import Observe, Peek, Steps, select_and_wait
 
 
 class Policy(Protocol):
@@ -26,29 +28,54 @@ class Policy(Protocol):
 class Decider(Agent):
     """Ask `policy.decide(x)` about each element, and give each response to `policy.learn(x, y)`.
 
-    Every run starts from a copy of the policy. It sees one element at a time and waits for each
-    response, so it cannot see the future, and costs an event per element.
+    It sees one element at a time and waits for each response, so it costs an event per element.
+    A `decide` that also names `rng` gets the run's generator. One that names `ahead` is
+    precognitive, and gets the elements that it can see, up to a pool of them.
+
+    Args:
+        policy: An object, of which every run gets a copy. Or a class, which is given those of
+            `rule`, `pool_size`, `budget` and `rng` that its constructor names.
     """
 
-    policy: Policy
+    policy: Policy | type[Policy]
     earlier: Sequence[Pair] = field(default=(), kw_only=True, repr=False)
 
     @property
     def name(self) -> str:
-        return type(self.policy).__name__
+        return getattr(self.policy, "__name__", type(self.policy).__name__)
+
+    @cached_property
+    def setting(self) -> Setting:
+        sees_ahead = "ahead" in signature(self.policy.decide).parameters
+        return Setting.PRECOGNITIVE if sees_ahead else Setting.STREAM
 
     def after(self, earlier: Sequence[Pair]) -> Self:
         return replace(super().after(earlier), earlier=[*self.earlier, *labelled(earlier)])
 
     def start(self, rng: np.random.Generator) -> Steps:
-        policy = copy.deepcopy(self.policy)
+        policy = self._new_policy(rng)
         for x, y in self.earlier:
             policy.learn(x, y)
-        for _ in range(self.budget):
+        more = _wanted_by(policy.decide, rng=rng, ahead=None)
+        picks = 0
+        while picks < self.budget:
             seen = yield Observe()
-            while not policy.decide(seen.x(0)):
-                seen = yield Observe()
-            response = yield from select_and_wait()
-            if response is not NO_LABEL:
-                policy.learn(seen.x(0), response)
+            if "ahead" in more:
+                more["ahead"] = yield Peek(self.pool_size)
+            if policy.decide(seen.x(0), **more):
+                picks += 1
+                response = yield from select_and_wait()
+                if response is not NO_LABEL:
+                    policy.learn(seen.x(0), response)
         return None
+
+    def _new_policy(self, rng: np.random.Generator) -> Policy:
+        if not isinstance(self.policy, type):
+            return copy.deepcopy(self.policy)
+        given = {"rule": self.rule, "pool_size": self.pool_size, "budget": self.budget, "rng": rng}
+        return self.policy(**_wanted_by(self.policy, **given))
+
+
+def _wanted_by(function: Callable[..., Any], **offered: Any) -> dict[str, Any]:
+    """Those of some arguments that a function names."""
+    return {name: offered[name] for name in signature(function).parameters if name in offered}

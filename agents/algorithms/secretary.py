@@ -137,9 +137,14 @@ class Secretary(Agent):
     def _is_beaten(self, scorer: Scorer, place: Bar, rest: Elements) -> bool:
         return bool(scorer.beats(rest, place).any())
 
-    def _foresee(self, scorer: Scorer, where: Predicate | None, size: int) -> Step[_Winner]:
-        """Read the coming members, select the best, and let the others go by."""
+    def _foresee(self, scorer: Scorer, where: Predicate | None, size: int) -> Step[_Winner | None]:
+        """Read the coming members, select the best, and let the others go by.
+
+        If too few are in sight, none is scored, and the round falls back on the strategy "last".
+        """
         window = yield Peek(size, where)
+        if len(window) < size:
+            return None
         (best,), (place,) = scorer.top(window, 1)
         element = yield from observe_at(window.index.item(best), expect=2 * size)
         ticket = yield Select(tentative=True, score=place.score)

@@ -16,6 +16,7 @@ from poolstream.sim.agent.driver import SimulatedDriver
 from poolstream.sim.agent.exactness import doubt_early_ends
 from poolstream.sim.agent.port import Port
 from poolstream.sim.agent.process import AgentProcess, Process, with_more_offers
+from poolstream.sim.lookahead import Foresight, LookaheadChannel
 from poolstream.sim.oracle.actor import Desk
 from poolstream.sim.source.actor import Source
 from poolstream.sim.times import Law, Times
@@ -37,11 +38,14 @@ class AgentSetup:
     count_acceptances: bool = False
     period: float | None = None
     periods: int | None = None
+    foresight: Foresight | None = None
 
     def __post_init__(self) -> None:
         agent = self.agent
         if not self.desks or not all(isinstance(desk, Desk) for desk in self.desks):
             raise InputError("an agent needs one or more oracles that world.oracle() has returned")
+        if not isinstance(self.foresight, Foresight | None):
+            raise InputError("foresight must be a Foresight(elements, seconds, forecast)")
         if self.source.is_exclusive and agent.setting is Setting.PRECOGNITIVE:
             raise InputError(f"{self.actor_name} cannot see ahead on an exclusive source")
         if self.deadline is not None:
@@ -70,7 +74,9 @@ class AgentSetup:
         """Build the agent's port, and start its process."""
         agent = self.agent
         periods = self.periods or 1
-        cap = self.max_elements or agent.default_cap() * periods
+        cap = self.max_elements
+        if cap is None:  # At a horizon the stream ends first.
+            cap = self.source.horizon + 1 if self.source.horizon else agent.default_cap() * periods
         purpose = "agent" if self.name is None else f"agent {self.name}"
         ledger = Ledger()
         episodes = Episodes(
@@ -84,9 +90,16 @@ class AgentSetup:
             purpose=purpose,
         )
         recorder = Recorder(trace, ledger, self.actor_name, agent.setting.value, env.now)
-        driver = SimulatedDriver(env, agent, self.source, self.desks, recorder, cap)
+        lookahead = None
+        if agent.setting is Setting.PRECOGNITIVE:
+            foresight = self.foresight or Foresight()
+            lookahead = LookaheadChannel(env, self.source, foresight, generator(seed, "forecast"))
+        driver = SimulatedDriver(env, agent, self.source, self.desks, recorder, cap, lookahead)
         port = Port(episodes, driver, self.deadline)
+        if lookahead and self.foresight and self.foresight.forecast:
+            port.doubts.append("what it foresees may differ from what comes")
         has_limit = bool(self.deadline or self.period or self.max_elements)
+        has_limit |= self.source.horizon is not None and agent.setting is not Setting.POOL
         doubt_early_ends(port, self.count_acceptances, has_limit)
         think = None
         if self._thinking.fixed != 0:

@@ -1,5 +1,6 @@
 """The simulator's driver of an episode: it turns requests into messages to the other actors."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import simpy
@@ -13,7 +14,7 @@ from poolstream.sim.actor import SLACK
 from poolstream.sim.agent.observing import SourceLink
 from poolstream.sim.agent.request import Request
 from poolstream.sim.agent.responses import OracleLink
-from poolstream.sim.lookahead import LookaheadChannel
+from poolstream.sim.lookahead import Glance, LookaheadChannel
 from poolstream.sim.oracle.actor import Desk
 from poolstream.sim.run import Ending
 from poolstream.sim.source.actor import Source
@@ -41,6 +42,7 @@ class SimulatedDriver:
         desks: Sequence[Desk],
         recorder: Recorder,
         cap: int,
+        lookahead: LookaheadChannel | None,
     ):
         self.env = env
         self.source = source
@@ -49,9 +51,7 @@ class SimulatedDriver:
         stores = agent.setting is Setting.POOL
         self.source_link = SourceLink(env, source, recorder, cap, stores=stores)
         self.oracle_link = OracleLink(env, recorder)
-        self._lookahead = None
-        if agent.setting is Setting.PRECOGNITIVE:
-            self._lookahead = LookaheadChannel(source, reach=agent.reach)
+        self._lookahead = lookahead
 
     @property
     def now(self) -> float:
@@ -61,20 +61,22 @@ class SimulatedDriver:
         return self.source_link.observe(request, self._observed)
 
     def peek(self, request: Peek) -> Request:
-        channel = self._lookahead
-        if channel is None:
-            raise self.episode.fault("peeked, but has no lookahead channel")
-        if channel.is_past_reach(request):
-            raise self.episode.fault(f"peeked past its reach of {channel.reach}")
+        if self._lookahead is None:
+            raise self.episode.fault(
+                'peeked, but has no lookahead channel; give it setting = "precognitive"'
+            )
         self.source_link.catch_up()
-        position = self.recorder.ledger.position
-        glimpse = channel.read(request, position, most=self.source_link.elements_left)
-        self.recorder.peek(self.now, glimpse.edge or self.now, glimpse.count)
         event = Request(self.env, withdraw=lambda request: None)
-        if glimpse.failure is None:
-            event.succeed(glimpse.elements)
-        else:
-            self.give_up(glimpse.failure)
+
+        def reply(found: Elements, count: int, edge: float) -> None:
+            self.recorder.peek(self.now, edge, count)
+            event.succeed(found)
+
+        start = self.recorder.ledger.position
+        reach = self.episode.agent.reach
+        most = min(self.source_link.elements_left, math.inf if reach is None else reach)
+        glance = Glance(request, start, start + int(most), self.source_link.deadline, reply)
+        self._lookahead.inbox.put(glance)
         return event
 
     def wait(self, tickets: Sequence[int]) -> Request:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import simpy
 
-from poolstream.agents.agent import Agent, Role
+from poolstream.agents.agent import Agent, Role, Setting
 from poolstream.agents.episodes.chain import period_of
 from poolstream.agents.episodes.episode import Episode, Finish
 from poolstream.agents.protocol import Await, Keep, Note, Notes, Select
@@ -24,10 +24,17 @@ _OFFERS = 100
 class Process(Agent):
     """A plain SimPy process, `behaviour(env, port)`, in an agent's place.
 
-    It finds the rule and the sizes in `port.agent`, and its generator in `port.rng`.
+    It finds the rule and the sizes in `port.agent`, and its generator in `port.rng`. It may use
+    `port.peek` if it is given foresight, or if it or its function has `setting = "precognitive"`.
     """
 
     behaviour: Callable[[simpy.Environment, Port], Behaviour]
+    setting: Setting = field(default=Setting.STREAM, kw_only=True)
+
+    def __post_init__(self) -> None:
+        declared = getattr(self.behaviour, "setting", self.setting)
+        object.__setattr__(self, "setting", Setting.named(declared))
+        super().__post_init__()
 
     @property
     def name(self) -> str:

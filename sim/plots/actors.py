@@ -7,8 +7,8 @@ from poolstream.sim.plots.style import GREY, axes, colour, legend, plain, symbol
 from poolstream.sim.trace.events import Trace
 from poolstream.sim.trace.graph import graph_of
 
-_COLUMNS = ("feed", "source", "agent", "oracle", "monitor")
-_LINES = {"lookahead": ":", "responses": "--", "reports": "-."}
+_COLUMNS = ("feed", "source", "lookahead", "agent", "oracle", "monitor")
+_LINES = {"future": ":", "lookahead": ":", "responses": "--", "reports": "-."}
 
 
 def actor_graph(trace: Trace, ax: Axes | None = None) -> Axes:

@@ -15,7 +15,7 @@ from poolstream.agents.seeds import generator
 from poolstream.sim.actor import SLACK, Behaviour, Channel, spawn, when
 from poolstream.sim.run import Ending
 from poolstream.sim.source.buffer import ChunkBuffer
-from poolstream.sim.source.chunks import AnswerKey, Chunk, Feed, chunks
+from poolstream.sim.source.chunks import AnswerKey, Chunk, Feed, chunks, ending_at
 from poolstream.sim.source.hold import Hold, with_holds
 from poolstream.sim.times import Times
 from poolstream.sim.trace.score_sample import ScoreSample
@@ -66,6 +66,7 @@ class Source:
     Attributes:
         inbox: Where agents send their scans.
         hold: How long an element stays selectable, or None if only the latest is.
+        horizon: How many elements will come, if agents know that.
         buffer: The elements that it has drawn.
         held_elements: Those of them that can still be selected.
         agents: How many agents watch it.
@@ -81,7 +82,9 @@ class Source:
         hold: Times,
         is_exclusive: bool,
         scan_block: int | None,
+        horizon: int | None,
     ):
+        self.horizon = horizon
         self.name = name
         self.feeds = feeds
         self.hold = None if hold.fixed == 0 else hold
@@ -111,28 +114,25 @@ class Source:
             taken.add(position)
         return is_there
 
-    def advance(
-        self,
-        watch: Watch,
-        chunk: Chunk,
-        position: int,
-        stop: int,
-        sample: ScoreSample | None = None,
-    ) -> int:
-        """Show a watch a chunk's elements from `position` to at most `stop`. Returns the next."""
+    def block_size(self, watch: Watch) -> int:
+        """How many elements to show a request next.
+
+        Growing with the wait bounds the work spent past the match by the work before it.
+        """
         request = watch.request
-        while position < stop and not watch.done:
-            # Growing with the wait bounds the work spent past the match by the work before it.
-            size = self._scan_block or max(
-                request.n + request.n // 16, request.expect, watch.seen, _SMALLEST_BLOCK
-            )
-            offset = position - chunk.start
-            block = chunk.elements[offset : min(offset + size, stop - chunk.start)]
-            used = watch.advance(block)
-            position += used
-            if sample is not None:
-                sample.add(block[:used], chunk.times[offset : offset + used])
-        return position
+        usual = max(request.n + request.n // 16, request.expect, watch.seen, _SMALLEST_BLOCK)
+        return self._scan_block or usual
+
+    def _advance(self, scan: Scan, chunk: Chunk, stop: int) -> None:
+        """Show a scan a chunk's elements, up to at most the position `stop`."""
+        while scan.position < stop and not scan.watch.done:
+            offset = scan.position - chunk.start
+            size = min(self.block_size(scan.watch), stop - scan.position)
+            block = chunk.elements[offset : offset + size]
+            used = scan.watch.advance(block)
+            scan.position += used
+            if scan.sample is not None:
+                scan.sample.add(block[:used], chunk.times[offset : offset + used])
 
     def _draw(self, key: AnswerKey, seed: int, hold: Times, origin: float) -> Iterator[Chunk]:
         """The stream without its responses, and with its times counted from `origin`."""
@@ -143,6 +143,8 @@ class Source:
             return max(self._env.now * (1 - 4 * SLACK) - origin - longest, 0.0)
 
         drawn = chunks(self.feeds, seed, prefix, past)
+        if self.horizon is not None:
+            drawn = ending_at(self.horizon, chunks(self.feeds, seed, prefix))
         if self.hold:
             drawn = with_holds(drawn, hold, generator(seed, f"{prefix}holds"))
         for chunk in drawn:
@@ -179,7 +181,7 @@ class Source:
         if self.is_exclusive:
             self._queue_for_next(scan, chunk)
         else:
-            scan.position = self.advance(scan.watch, chunk, scan.position, stop, scan.sample)
+            self._advance(scan, chunk, stop)
             when(self._arrival(chunk, scan.position - 1), self._go_on, scan)
 
     def _go_on(self, scan: Scan) -> None:
@@ -197,7 +199,7 @@ class Source:
             if position in self.held_elements.taken:
                 scan.position += scan.watch.skip(1)
             elif not scan.is_cancelled:
-                scan.position = self.advance(scan.watch, chunk, position, position + 1, scan.sample)
+                self._advance(scan, chunk, position + 1)
             self._go_on(scan)
 
         # Scans share one event, since rounding could put their own in any order.

@@ -46,18 +46,25 @@ class Chunk:
         ys: Their responses, until an `AnswerKey` takes them.
         times: When they arrive.
         leaves: The last times at which they can be selected.
+        feeds: The number of each one's feed, from 1.
+        items: What each one is called, if it is a table's row; see `Table`.
     """
 
-    def __init__(self, start: int, elements: Elements, ys: Array, times: Array):
+    def __init__(
+        self, start: int, elements: Elements, ys: Array, times: Array, feeds: Array, items: Array
+    ):
         self.start = start
         self.stop = start + len(times)
         self.elements = elements
         self.ys = ys
         self.times = self.leaves = times
+        self.feeds = feeds
+        self.items = items
 
     def __getitem__(self, part: slice) -> "Chunk":
-        """Some of the elements, for merging, which numbers them anew."""
-        return Chunk(0, self.elements[part], self.ys[part], self.times[part])
+        """Some of the elements, counted from the same start."""
+        fields = (self.ys, self.times, self.feeds, self.items)
+        return Chunk(self.start, self.elements[part], *(field[part] for field in fields))
 
     def time_of(self, position: int) -> float:
         """When one of its elements arrives."""
@@ -123,10 +130,27 @@ def _chunk(
     stream: Stream, start: int, times: Array, rng: np.random.Generator, tags: np.random.Generator
 ) -> Chunk:
     """An element for each of the times, or fewer where the stream ends."""
-    values, ys, rows = stream.take(rng, start, len(times))
+    items = np.broadcast_to(np.array(None), len(times))
+    if isinstance(stream, Table):
+        which = stream.choose(rng, start, len(times))
+        values, ys, rows = stream.rows(which)
+        items = stream.names[which]
+    else:
+        values, ys, rows = stream.take(rng, start, len(times))
     n = len(ys)
     elements = Elements(values, tags.random(n), np.arange(start, start + n), rows)
-    return Chunk(start, elements, ys, times[:n])
+    return Chunk(start, elements, ys, times[:n], np.ones(n, int), items[:n])
+
+
+def ending_at(horizon: int, drawn: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Exactly the first `horizon` elements of a stream."""
+    count = 0
+    for chunk in drawn:
+        yield chunk[: horizon - chunk.start]
+        count = chunk.stop
+        if count >= horizon:
+            return
+    raise InputError(f"the horizon is {horizon:,}, but the stream has only {count:,} elements")
 
 
 def _is_endless(feed: Feed) -> bool:
@@ -137,6 +161,7 @@ def _is_endless(feed: Feed) -> bool:
 def _merged(feeds: list[Iterator[Chunk]]) -> Iterator[Chunk]:
     """Arrivals of all feeds by time. At equal times the earlier feed goes first."""
     pending = {feed: chunk for feed in feeds if (chunk := next(feed, None))}
+    numbers = {feed: number for number, feed in enumerate(feeds, start=1)}
     start = 0
     while pending:
         drawn_until = min(chunk.times[-1] for chunk in pending.values())
@@ -144,6 +169,7 @@ def _merged(feeds: list[Iterator[Chunk]]) -> Iterator[Chunk]:
         for feed, chunk in list(pending.items()):
             n = int(chunk.times.searchsorted(drawn_until, "right"))
             due.append(chunk[:n])
+            due[-1].feeds = np.full(n, numbers[feed])
             if n < len(chunk.times):
                 pending[feed] = chunk[n:]
             elif following := next(feed, None):
@@ -155,5 +181,7 @@ def _merged(feeds: list[Iterator[Chunk]]) -> Iterator[Chunk]:
         order = times.argsort(kind="stable")
         elements = join([part.elements for part in due])[order]
         elements.index = np.arange(start, start + len(order))
-        yield Chunk(start, elements, ys[order], times[order])
+        numbered = np.concatenate([part.feeds for part in due])
+        items = np.concatenate([part.items.astype(object) for part in due])
+        yield Chunk(start, elements, ys[order], times[order], numbered[order], items[order])
         start += len(order)

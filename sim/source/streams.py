@@ -51,9 +51,10 @@ class Table:
         xs: The elements, one to a row. A data frame's rows reach rules as dicts.
         ys: Their responses.
         in_order: Each row comes once, in the table's order. No agent is exact on such a stream.
+        names: What traces call each row, such as its id. By default that is its number, from 0.
     """
 
-    def __init__(self, xs: Any, ys: Any, *, in_order: bool = False):
+    def __init__(self, xs: Any, ys: Any, *, in_order: bool = False, names: Any = None):
         if hasattr(ys, "columns"):
             ys = np.asarray(ys)
         values = as_array(xs).copy()
@@ -62,6 +63,11 @@ class Table:
             self._ys = self._ys[:, 0]
         if len(values) != len(self._ys) or not len(values):
             raise InputError(f"a table of {len(values)} rows and {len(self._ys)} responses")
+        self.names = np.arange(len(values))
+        if names is not None:
+            self.names = np.fromiter(names, object)
+        if len(self.names) != len(values):
+            raise InputError(f"a table of {len(values)} rows and {len(self.names)} names")
         # Equal rows all point to the first of them.
         first: dict[Hashable, int] = {}
         rows = map(first.setdefault, identities(values), range(len(values)))
@@ -85,9 +91,17 @@ class Table:
         part = copy.copy(self)
         part._rows = self._rows[rows]
         part._ys = self._ys[rows]
+        part.names = self.names[rows]
         part.in_order = in_order
         return part
 
     def take(self, rng: np.random.Generator, start: int, n: int) -> Draw:
-        which = slice(start, start + n) if self.in_order else rng.integers(len(self), size=n)
+        return self.rows(self.choose(rng, start, n))
+
+    def choose(self, rng: np.random.Generator, start: int, n: int) -> slice | Array:
+        """Which rows the `n` elements from position `start` are."""
+        return slice(start, start + n) if self.in_order else rng.integers(len(self), size=n)
+
+    def rows(self, which: slice | Array) -> Draw:
+        """Some rows as elements."""
         return Draw(self._catalogue, self._ys[which], self._rows[which])

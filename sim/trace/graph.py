@@ -10,7 +10,8 @@ if TYPE_CHECKING:
 _ROLES: dict[str | None, tuple[str, str]] = {
     "feed": ("feed", "source"),
     "elements": ("source", "agent"),
-    "lookahead": ("source", "agent"),
+    "future": ("source", "lookahead"),
+    "lookahead": ("lookahead", "agent"),
     "selections": ("agent", "oracle"),
     "responses": ("oracle", "agent"),
     "reports": ("oracle", "monitor"),
@@ -25,7 +26,8 @@ def graph_of(trace: Trace) -> "nx.MultiDiGraph":
     graph = nx.MultiDiGraph()
     for link in trace.of("link"):
         sender, receiver = _ROLES[link.detail]
-        graph.add_node(link.actor, role=sender)
+        if link.actor not in graph:  # In older traces, a source is its own lookahead channel.
+            graph.add_node(link.actor, role=sender)
         graph.add_node(link.peer, role=receiver)
         graph.add_edge(link.actor, link.peer, key=link.detail)
     return graph

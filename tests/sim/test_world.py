@@ -52,13 +52,13 @@ from tests.problems import LEVEL, TIED, is_near
 from tests.sim.plain_model import PlainAgent, PlainWorld, require_same
 
 
-def scripted(steps, setting=Setting.STREAM, reach=None):
+def scripted(steps, setting=Setting.STREAM):
     @dataclass(frozen=True)
     class Script(Agent):
         def start(self, rng):
             return steps()
 
-    Script.setting, Script.reach = setting, reach
+    Script.setting = setting
     return Script(highest, 5, 1)
 
 
@@ -123,8 +123,6 @@ def requesting(request):
         (scripted(twice), "element 0 twice"),
         (scripted(requesting(Select())), "no element in hand"),
         (scripted(requesting(Peek(1))), "no lookahead channel"),
-        (scripted(requesting(Peek(4)), Setting.PRECOGNITIVE, 3), "past its reach of 3"),
-        (scripted(requesting(Peek(1, lambda e: e.tags < 0)), Setting.PRECOGNITIVE, 3), "reach"),
         (scripted(requesting(Await([4]))), "no ticket 4"),
         (scripted(requesting("next")), "not a request"),
     ],
@@ -318,12 +316,12 @@ def test_an_agent_is_unaffected_by_others_on_its_source():
     )
 
 
-def test_forereach_cannot_leak_through_a_shared_queue():
+def test_foresight_cannot_leak_through_a_shared_queue():
     agents = Swap(highest, 5, 2), Lookahead(highest, 5, 2)
     for order in (agents, agents[::-1]):
         with pytest.raises(InputError, match=r"'lookahead' shares .* 'swap'"):
             shared(*order)
-    assert shared(*agents, allow_leak=True).graph.has_edge("source", "lookahead", "lookahead")
+    assert shared(*agents, allow_leak=True).graph.has_edge("foresight of lookahead", "lookahead")
 
 
 def test_a_users_process_runs_in_the_users_environment():
