@@ -1,4 +1,4 @@
-"""What a column of runs shows, with intervals that hold whenever the study is stopped."""
+"""What a column of runs shows: its mean and quantiles, and how it compares with another."""
 
 import enum
 import math
@@ -13,11 +13,19 @@ from poolstream.agents.errors import InputError
 from poolstream.sim.estimate import (
     BetaBinomial,
     Betting,
+    ClippedMean,
     Estimator,
     Interval,
     MeanLowerBound,
     Quantile,
 )
+from poolstream.sim.study.confidence import FIXED, Confidence
+
+LEAST_RUNS = 80
+"""The runs that it takes to say that one agent does as well as another.
+
+A kind of run that comes once in twenty is still unseen after that many in under 2% of studies.
+"""
 
 GAIN_CLIP = 0.25
 """The share of a metric's range at which one run's gain is clipped, until a pilot fixes limits.
@@ -81,6 +89,22 @@ class Gain(NamedTuple):
     runs: int
 
 
+class Comparison(NamedTuple):
+    """How much better one agent did than another, over paired runs. A loss is negative.
+
+    `mean` and `deviation` are the sample's, and the `interval` is for the true mean.
+    """
+
+    mean: float
+    interval: Interval
+    deviation: float
+    runs: int
+
+    def does_as_well(self, margin: float) -> bool:
+        """Say whether the runs show that the first agent loses less than `margin`."""
+        return self.runs >= LEAST_RUNS and self.interval.lower > -margin
+
+
 @dataclass(frozen=True)
 class Summary:
     """The sample's own figures, and intervals by what they are for. The first is the `estimand`."""
@@ -108,10 +132,8 @@ class Metric:
 
     Args:
         name: Its column, and its key in JSON.
-        limit: The top of its range, fixed before any run is seen. Without one, it may have any
-            value, and has no interval until the first ten runs have fixed limits.
-        bounded: Whether no value exceeds the limit. If one may, intervals are for the mean of
-            min(value, limit).
+        limit: The top of its range. Without one, it may have any value.
+        bounded: Whether no value exceeds the limit. If one may, the limit only gives its scale.
         higher_is_better: Which way a gain lies.
         low: The bottom of its range, if it has a limit.
         unit: How it is shown.
@@ -128,11 +150,16 @@ class Metric:
         if self.limit is not None and not -math.inf < self.low < self.limit < math.inf:
             raise InputError(f"the range of {self.name!r} must run upwards, and be finite")
 
+    @property
+    def range(self) -> Interval:
+        """The least and the most that a value can be."""
+        if self.limit is None:
+            return Interval(-math.inf, math.inf)
+        return Interval(self.low, self.limit if self.bounded else math.inf)
+
     def holds(self, values: Array) -> bool:
         """Say whether the values lie in its range."""
-        if self.limit is None:
-            return True
-        return bool(values.min() >= self.low and (not self.bounded or values.max() <= self.limit))
+        return bool(self.range.lower <= values.min() and values.max() <= self.range.upper)
 
     def checked(self, value: Any) -> float:
         """Return a run's value, which must be a finite number in its range."""
@@ -140,12 +167,42 @@ class Metric:
         if not math.isfinite(number):
             raise InputError(f"the outcome {self.name!r} is {number}, not a finite number")
         if not self.holds(np.array([number])):
-            top = self.limit if self.bounded else math.inf
             raise InputError(
                 f"the outcome {self.name!r} is {number:g}, outside its declared range of"
-                f" {self.low:g} to {top:g}. Widen that, or declare none"
+                f" {self.low:g} to {self.range.upper:g}. Widen that, or declare none"
             )
         return number
+
+    def interval(self, values: Array, confidence: Confidence = FIXED) -> Interval:
+        """Return the interval for the mean. It is exact if each run is a success or a failure."""
+        if self._is_binary(values):
+            interval = confidence.of_share(values)
+        else:
+            interval = confidence.of_mean(values)
+        return _within(interval, self.range, around=float(values.mean()))
+
+    def compare(self, first: Array, second: Array, confidence: Confidence = FIXED) -> Comparison:
+        """Measure how much better the first of paired runs does."""
+        gains = first - second if self.higher_is_better else second - first
+        mean = float(gains.mean())
+        extremes = None
+        if self._is_binary(first) and self._is_binary(second):
+            extremes = Interval(-1, 1)  # Either may fail alone, even if that has not been seen.
+        most = self.range.upper - self.range.lower
+        interval = _within(confidence.of_mean(gains, extremes), Interval(-most, most), around=mean)
+        deviation = float(gains.std(ddof=1)) if len(gains) > 1 else math.inf
+        return Comparison(mean, interval, deviation, runs=len(gains))
+
+    def clipped_interval(self, values: Array, capped: Array) -> Interval:
+        """Return the anytime interval for the mean of min(cost, limit).
+
+        A capped run counts as its value at the lower end, and as the limit at the upper.
+        """
+        assert self.limit is not None
+        worst = np.where(capped, self.limit, values)
+        lower = _fed(ClippedMean(self.limit, self.low), values).lower
+        upper = _fed(ClippedMean(self.limit, self.low), worst).upper
+        return Interval(lower, upper)
 
     def within_pilot(self, values: Array) -> Clipped | None:
         """Clip the later runs to limits that the first fix. None until those have a spread."""
@@ -218,31 +275,46 @@ class Metric:
             size = size or _MARGIN * ((self.limit or 1) - self.low)
         return float(f"{size:.2g}")
 
-    def summarise(self, values: Array, capped: Array | None = None) -> Summary:
+    def summarise(
+        self, values: Array, capped: Array | None = None, confidence: Confidence = FIXED
+    ) -> Summary:
         """Describe the values of all runs.
 
-        A cost comes with the runs that were `capped`. Its tail matters, so it has no pilot.
+        A cost comes with the runs that were `capped`. If it can exceed its limit, its variance may
+        be infinite, so it gets the intervals that hold even then.
         """
+        if capped is None or self.bounded or self.limit is None:
+            intervals = {"mean": self.interval(values, confidence)}
+        else:
+            clipped = f"mean of min({self.name}, {self.limit:g})"
+            intervals = {
+                clipped: self.clipped_interval(values, capped),
+                "mean": _fed(MeanLowerBound(self.low), values),
+                "median": _quantile(0.5, self.low, values, capped),
+                "p95": _quantile(0.95, self.low, values, capped),
+            }
         p5, median, p95 = np.quantile(values, [0.05, 0.5, 0.95]).tolist()
-        intervals: dict[str, Interval] = {}
-        if capped is None:
-            intervals.update([self.estimate(values)])
-            capped = np.zeros(len(values), bool)
-        if self.limit is not None:
-            intervals.update([self.on_range(values, capped)])
-        if self.limit is not None and not self.bounded:
-            intervals["mean"] = _fed(MeanLowerBound(self.low), values)
-            intervals["median"] = _quantile(0.5, self.low, values, capped)
-            intervals["p95"] = _quantile(0.95, self.low, values, capped)
         return Summary(
-            float(values.mean()),
-            median,
-            p5,
-            p95,
-            float(values.min()),
-            float(values.max()),
-            intervals,
+            mean=float(values.mean()),
+            median=median,
+            p5=p5,
+            p95=p95,
+            min=float(values.min()),
+            max=float(values.max()),
+            intervals=intervals,
         )
+
+    def _is_binary(self, values: Array) -> bool:
+        """Say whether the values look like successes and failures, and not like amounts."""
+        is_amount = self.unit in (Unit.SECONDS, Unit.MONEY)
+        return not is_amount and bool(((values == 0) | (values == 1)).all())
+
+
+def _within(interval: Interval, possible: Interval, around: float) -> Interval:
+    """Cut an interval to what is possible. It keeps a mean that rounding has put just outside."""
+    lower = max(interval.lower, possible.lower)
+    upper = min(interval.upper, possible.upper)
+    return Interval(float(min(lower, around)), float(max(upper, around)))
 
 
 def _after_pilot(values: Array, possible: Interval) -> Clipped | None:
