@@ -3,20 +3,24 @@
 Nothing here runs on a timer while the queue is empty, so an environment with shifts still ends.
 """
 
+import heapq
+import itertools
 import math
-from collections import deque
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from functools import cache
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import simpy
 
 from poolstream.agents.elements import Pair
+from poolstream.agents.errors import InputError
 from poolstream.agents.ledger import Ticket
 from poolstream.agents.seeds import generator
 from poolstream.sim.actor import SLACK, Behaviour, Channel, spawn, when
+from poolstream.sim.oracle.payroll import Payroll
 from poolstream.sim.oracle.staff import Fate, Oracle, Team, require_chance
 from poolstream.sim.source.chunks import AnswerKey, Chunk
 from poolstream.sim.trace.events import Event, Trace
@@ -32,6 +36,9 @@ class Submission:
         paid: The price of the work that has begun on it.
         owed: The price of the work that it is queueing for.
         queued_at: The desk in whose queue it waits.
+        waiting_since: When it reached the desk at which work on it has yet to begin.
+        waited: The seconds of its waits that are over.
+        response_time: The seconds from its selection to its final response, once that has come.
     """
 
     agent: str
@@ -43,6 +50,22 @@ class Submission:
     owed: float = 0.0
     queued_at: "Desk | None" = None
     is_closed: bool = False
+    waiting_since: float = math.inf
+    waited: float = 0.0
+    response_time: float = math.inf
+
+    def stop_waiting(self, now: float) -> None:
+        """End its wait, if it is in one."""
+        self.waited += max(now - self.waiting_since, 0.0)
+        self.waiting_since = math.inf
+
+
+class _Place(NamedTuple):
+    """A place in the queue. The least is served first."""
+
+    minus_priority: float
+    arrival: int
+    job: Submission
 
 
 class _Worker(NamedTuple):
@@ -67,12 +90,14 @@ class Desk:
         self.name = name
         self.oracle = oracle
         self.needs = needs
+        self.payroll = Payroll(name, oracle, trace)
         self._env = env
         self._key = key
         self.trace = trace
         self._rng = cache(lambda purpose: generator(seed, f"{name} {purpose}"))
         self._listeners: list[Channel[Pair]] = []
-        self._queue: deque[Submission] = deque()
+        self._queue: list[_Place] = []  # A heap. Those who leave stay until they reach its top.
+        self._arrivals = itertools.count()
         self._idle: list[_Worker] = []
         self._hired = 0
         self._next_shift = math.inf
@@ -82,7 +107,7 @@ class Desk:
                 self._hire_staff(team)
 
     def __repr__(self) -> str:
-        waiting = sum(job.queued_at is self for job in self._queue)
+        waiting = sum(place.job.queued_at is self for place in self._queue)
         return f"<Oracle {self.name!r}: staff of {self.oracle.size:,}, {waiting:,} waiting>"
 
     def subscribe(self) -> Channel[Pair]:
@@ -104,7 +129,8 @@ class Desk:
             return
         job.queued_at = self
         job.owed = oracle.price
-        self._queue.append(job)
+        job.waiting_since = self._env.now
+        heapq.heappush(self._queue, _Place(-self._priority_of(x), next(self._arrivals), job))
         self._assign()
         if oracle.patience and job.queued_at is self:
             self._after(oracle.patience.draw(self._rng("patience"), x), self._leave, job)
@@ -117,6 +143,7 @@ class Desk:
             job.is_closed = True
             job.queued_at = None
             job.owed = 0.0
+            job.stop_waiting(self._env.now)
             self._log("drop", peer=job.agent, ticket=job.selection.ticket, detail=fate.value)
             job.reply(job.selection, fate)
 
@@ -131,17 +158,25 @@ class Desk:
         require_chance("decline", chance)
         return self._rng("declines").random() < chance
 
+    def _priority_of(self, x: Any) -> float:
+        if self.oracle.priority is None:
+            return 0.0
+        priority = self.oracle.priority(x)
+        if not isinstance(priority, Real | np.bool_) or math.isnan(priority):
+            raise InputError(f"priority must give one number for an element, not {priority!r:.60}")
+        return float(priority)
+
     def _assign(self) -> None:
-        """Give the oldest submissions to those on duty who have been idle longest."""
+        """Give the queue's first submissions to those on duty who have been idle longest."""
         while self._queue:
-            job = self._queue[0]
+            job = self._queue[0].job
             if job.queued_at is self:
                 worker = self._free_worker()
                 if worker is None:
                     return
                 job.queued_at = None
                 worker.inbox.put(job)
-            self._queue.popleft()
+            heapq.heappop(self._queue)
 
     def _free_worker(self) -> _Worker | None:
         """Take someone who is idle and on duty, or else look again when the next shift starts."""
@@ -212,6 +247,7 @@ class Desk:
         self.trace.events.append(label)
         job.paid += team.price
         job.owed = 0.0
+        job.stop_waiting(now)
         if delay:
             yield self._env.timeout(delay)
         if team.loss and self._rng("losses").random() < team.loss:
@@ -232,6 +268,7 @@ class Desk:
             following.submit(job)
         else:
             job.is_closed = True
+            job.response_time = self._env.now - (selection.time or 0.0)
             job.reply(selection, y)
         for listener in self._listeners:
             listener.put((selection.x, y))

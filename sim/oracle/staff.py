@@ -9,7 +9,7 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from poolstream.agents.errors import InputError, require_amount, require_count
-from poolstream.sim.oracle.shifts import Shifts
+from poolstream.sim.oracle.shifts import HOUR, Shifts
 from poolstream.sim.times import Law, Times
 
 Respond = Callable[[Any, Any, np.random.Generator], Any]
@@ -41,6 +41,7 @@ class Staff:
         label_time: Their speed; see `Oracle`.
         spread: As for `Oracle`.
         price: What each of their responses costs.
+        hourly_wage: What each of them is paid for an hour on duty, busy or not.
         respond: Their skill, such as `LabelNoise(0.05, classes)`, in place of the oracle's.
         loss: The chance that they never send a response.
         count: How many such people there are.
@@ -52,6 +53,7 @@ class Staff:
     _: KW_ONLY
     spread: float | None = None
     price: float | None = None
+    hourly_wage: float | None = None
     respond: Respond | None = None
     loss: float | None = None
     count: int = 1
@@ -65,13 +67,14 @@ class Team(NamedTuple):
     shifts: Shifts
     times: Times
     price: float
+    hourly_wage: float
     respond: Respond | None
     loss: float
 
 
 @dataclass(frozen=True)
 class Oracle:
-    """People who answer from one queue, first come first served.
+    """People who answer from one queue, first come first served unless there is a `priority`.
 
     Args:
         annotators: How many selections can be answered at once.
@@ -82,6 +85,10 @@ class Oracle:
         respond: `respond(x, y, rng)` turns the stream's response into another, such as a noisy
             label, or into `DECLINED`. It must not depend on earlier selections.
         staff: People with shifts, speeds, prices or skills of their own, in place of `annotators`.
+        hourly_wage: What each person is paid for an hour on duty during a run, beside any price.
+            Agents that run at the same time split it equally.
+        priority: The waiting selection with the highest `priority(x)` is served next, and the
+            oldest among equals. Work that has begun is not interrupted.
         decline: The chance that a selection is declined at once, or a function of the element that
             gives that chance.
         max_wait: How long a selection stays in the queue, in any form that `label_time` has.
@@ -99,6 +106,8 @@ class Oracle:
     respond: Respond | None = None
     _: KW_ONLY
     staff: Sequence[Staff] | None = None
+    hourly_wage: float = 0.0
+    priority: Callable[[Any], float] | None = None
     decline: float | Callable[[Any], float] = 0.0
     max_wait: Law = None
     loss: float = 0.0
@@ -108,6 +117,9 @@ class Oracle:
     def __post_init__(self) -> None:
         require_count("annotators", self.annotators)
         require_amount("price", self.price)
+        require_amount("hourly_wage", self.hourly_wage)
+        if self.priority is not None and not callable(self.priority):
+            raise InputError(f"priority must be a function of the element, not {self.priority!r}")
         if self.staff is not None:
             if self.annotators != 1:
                 raise InputError("give staff or annotators, not both; staff take a count")
@@ -146,6 +158,14 @@ class Oracle:
         """How many people there are."""
         return sum(team.size for team in self.teams)
 
+    def wages(self, start: float, end: float) -> float:
+        """What all its people are paid for their time on duty between two moments."""
+        return sum(
+            team.size * team.hourly_wage * team.shifts.seconds(start, end) / HOUR
+            for team in self.teams
+            if team.hourly_wage
+        )
+
     def _team(self, staff: Staff) -> Team:
         def own(name: str) -> Any:
             value = getattr(staff, name)
@@ -154,11 +174,17 @@ class Oracle:
         require_count("a staff's count", staff.count)
         require_amount("spread", own("spread"))
         require_amount("price", own("price"))
+        require_amount("hourly_wage", own("hourly_wage"))
         require_chance("loss", own("loss"))
-        shifts = Shifts() if staff.shift is None else Shifts.parse(staff.shift)
-        times = Times("label_time", own("label_time"), own("spread"))
         return Team(
-            staff.name, staff.count, shifts, times, own("price"), own("respond"), own("loss")
+            name=staff.name,
+            size=staff.count,
+            shifts=Shifts() if staff.shift is None else Shifts.parse(staff.shift),
+            times=Times("label_time", own("label_time"), own("spread")),
+            price=own("price"),
+            hourly_wage=own("hourly_wage"),
+            respond=own("respond"),
+            loss=own("loss"),
         )
 
 

@@ -1,5 +1,6 @@
 """Anytime intervals as they narrow."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,7 +27,7 @@ def narrowing(
         states.append((estimator.estimate, *estimator.interval))
     _band(ax, counts, states, colour, f"{1 - estimator.delta:.0%} at all times")
     log_scale(ax, "x")
-    ax.set(xlabel="values seen", ylabel=plain(estimator.estimand))
+    ax.set(xlabel="values seen", ylabel=_axis_label(estimator.estimand))
     return ax
 
 
@@ -42,8 +43,13 @@ def monitored(trace: Trace, monitor: str = "monitor", ax: Axes | None = None) ->
     estimand = events[-1].detail or "estimate"
     if monitor != "monitor":
         estimand = f"{monitor}: {estimand}"
-    ax.set(xlabel=label, ylabel=plain(estimand))
+    ax.set(xlabel=label, ylabel=_axis_label(estimand))
     return ax
+
+
+def _axis_label(text: str) -> str:
+    """Break a label into lines that are no longer than a small plot is high."""
+    return textwrap.fill(plain(text), width=30, max_lines=4, placeholder="...")
 
 
 def _band(ax: Axes, xs: ArrayLike, states: Sequence[Any], colour: str, name: str) -> None:

@@ -143,5 +143,6 @@ def test_a_monitors_axis_says_what_it_estimates():
     world.agent(First(highest, 5, 5), world.source(Feed(uniform)), desk)
     monitor = world.monitor(lambda x, y: y, on=desk)
     world.run()
-    assert plots.monitored(world.trace, ax=new_axes()).get_ylabel() == monitor.estimator.estimand
+    label = plots.monitored(world.trace, ax=new_axes()).get_ylabel()
+    assert label.split() == monitor.estimator.estimand.split()
     assert " at 0x" not in repr([world, desk, monitor, Table([1], [1]), Timestamps([1])])
