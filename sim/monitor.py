@@ -1,17 +1,23 @@
 """The monitor actor: an anytime estimate of some quantity, written to the trace as it changes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import simpy
 
 from poolstream.agents.elements import Pair
+from poolstream.agents.errors import InputError
 from poolstream.sim.actor import Behaviour, Channel
+from poolstream.sim.agent.port import Port
+from poolstream.sim.oracle.actor import Desk
+from poolstream.sim.run import Ending
 from poolstream.sim.trace.events import Trace
 
 if TYPE_CHECKING:
     from poolstream.sim.estimate import Estimator
+
+_MAY_STOP = "a monitor can stop the run early, so the output need not have the pool's law"
 
 
 @dataclass(eq=False)
@@ -23,9 +29,31 @@ class Monitor:
     measure: Callable[..., float]
     estimator: "Estimator"
     trace: Trace
+    on: Desk | None = None
+    until: Callable[["Estimator"], bool] | None = None
+    _ports: list[Port] = field(default_factory=list, init=False)
+    """The agents that it will stop."""
+
+    def __post_init__(self) -> None:
+        if self.until is not None and not callable(self.until):
+            raise InputError(
+                "until must be a function of the estimator, such as"
+                f" `lambda estimator: estimator.relative_error <= 0.1`, not {self.until!r}"
+            )
 
     def __repr__(self) -> str:
         return f"<Monitor {self.name!r}: {self.estimator!r}>"
+
+    def oversee(self, port: Port) -> None:
+        """Take note of an agent, if this monitor is one that stops it.
+
+        Even a run that ends before the monitor acts loses its guarantee, since the runs that do so
+        are not a fair sample.
+        """
+        if self.until is not None and (self.on is None or self.on in port.desks):
+            self._ports.append(port)
+            if _MAY_STOP not in port.doubts:
+                port.doubts.append(_MAY_STOP)
 
     def listen(self, inbox: Channel[Pair]) -> Behaviour:
         """Measure each element and response that an oracle reports."""
@@ -54,3 +82,6 @@ class Monitor:
             upper=upper,
             detail=estimator.estimand,
         )
+        if self.until is not None and self.until(estimator):
+            for port in self._ports:
+                port.finish(reason=Ending.PRECISE)
