@@ -71,7 +71,9 @@ def test_several_outcomes_are_stored_and_reported_apart_from_settings(outcome, t
         assert frame["reach"].between(1, 5).all()
         assert (frame["loss"].tolist(), frame["setting_reach"].isna().all()) == ([-5] * 6, True)
     swap = json.loads(json.dumps(as_json(results), allow_nan=False))["agents"]["swap"]
-    assert (swap["loss"]["mean"], swap["reach"]["intervals"]) == (-5, {"mean": [None, None]})
+    lower, upper = swap["reach"]["intervals"]["mean"]
+    assert swap["loss"]["mean"] == -5
+    assert lower < swap["reach"]["mean"] < upper
 
 
 def test_the_first_declared_outcome_is_the_headline_of_a_study_and_a_plan():
