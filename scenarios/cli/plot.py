@@ -11,7 +11,9 @@ from poolstream.scenarios.cli.screen import say
 from poolstream.scenarios.report import figures
 from poolstream.scenarios.studies.results import Results
 from poolstream.scenarios.studies.store import require_no_link, write_whole
-from poolstream.sim import Trace, save_chrome_trace
+from poolstream.sim import Trace, plots, save_chrome_trace
+
+_PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 
 @click.command()
@@ -19,7 +21,8 @@ from poolstream.sim import Trace, save_chrome_trace
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
-    help="A folder for the pictures, or a .png, .svg or .pdf file for the main one.",
+    help="A folder for the pictures; a .png, .svg or .pdf file for the main one; or an .html file"
+    " for a trace's page.",
 )
 @click.option(
     "--chrome",
@@ -27,20 +30,45 @@ from poolstream.sim import Trace, save_chrome_trace
     help="Write a trace as Chrome trace-event JSON, for Perfetto.",
 )
 def command(source: Path, out: Path | None, chrome: Path | None) -> None:
-    """SOURCE is a study's folder or a trace. Pictures go beside it unless --out is given."""
+    """SOURCE is a study's folder or a trace. Pictures go beside it unless --out is given.
+
+    A trace also gets run.html, a page on which the run can be played.
+    """
+    suffix = out.suffix.lower() if out else ""
     if source.is_dir():
-        if chrome:
-            raise InputError("--chrome needs a trace; `poolstream replay --trace` saves one")
+        if chrome or suffix == ".html":
+            wanted = "--chrome" if chrome else "a page"
+            raise InputError(f"{wanted} needs a trace; `poolstream replay --trace` saves one")
         save(figures.of_study(Results.load(source)), out or _own(source / "figures"))
         return
     trace = Trace.load(source)
     if chrome:
-        if chrome.exists():
-            raise InputError(f"{chrome} exists already")
+        require_new(chrome)
         save_chrome_trace(trace, chrome)
         say([str(chrome)])
-    if out or not chrome:
-        save(figures.of_trace(trace), out or _own(source.with_name(f"{source.stem}-figures")))
+        if not out:
+            return
+    out = out or _own(source.with_name(f"{source.stem}-figures"))
+    if suffix == ".html":
+        require_new(out)
+        _save_page(trace, source, out)
+        return
+    save(figures.of_trace(trace), out)
+    if suffix not in _PICTURES and trace.agents:
+        _save_page(trace, source, out / "run.html")
+
+
+def require_new(path: Path) -> None:
+    """Refuse to write over a file that the user has named, or into a folder that is not there."""
+    if path.exists():
+        raise InputError(f"{path} exists already")
+    if not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent}")
+
+
+def _save_page(trace: Trace, source: Path, path: Path) -> None:
+    write_whole(path, plots.page(trace, title=source.name).html)
+    say([str(path)])
 
 
 def _own(folder: Path) -> Path:
@@ -50,9 +78,8 @@ def _own(folder: Path) -> Path:
 
 def save(pictures: Iterable[figures.Picture], out: Path) -> None:
     """Write all the pictures into a folder, or the first into a file."""
-    if out.suffix.lower() in (".png", ".jpg", ".jpeg", ".svg", ".pdf"):
-        if out.exists():
-            raise InputError(f"{out} exists already")
+    if out.suffix.lower() in _PICTURES:
+        require_new(out)
         next(iter(pictures)).figure().savefig(out)
         say([str(out)])
         return

@@ -6,7 +6,9 @@ import click
 
 from poolstream.agents import InputError
 from poolstream.scenarios.cli.flags import given, trust
+from poolstream.scenarios.cli.plot import require_new
 from poolstream.scenarios.cli.screen import say, show, working
+from poolstream.scenarios.report.export import write_csv
 from poolstream.scenarios.report.record import TextTable
 from poolstream.scenarios.report.wording import time
 from poolstream.scenarios.studies.study import Study
@@ -19,6 +21,12 @@ from poolstream.sim import analyse
 @click.option("--agent", help="By default the first on a stream that is not a baseline.")
 @click.option("--cell", default=0, show_default=True, help="The cell of a sweep, as in runs.csv.")
 @click.option("--trace", type=click.Path(path_type=Path), help="A new file for the trace.")
+@click.option("--picks", type=click.Path(path_type=Path), help="A new CSV file of the selections.")
+@click.option(
+    "--page",
+    type=click.Path(path_type=Path),
+    help="A new HTML file that plays the run, with all agents side by side unless one is named.",
+)
 @click.option("--data", help="Where the study's data file is now, if it has moved.")
 @trust
 def command(
@@ -27,12 +35,17 @@ def command(
     agent: str | None,
     cell: int,
     trace: Path | None,
+    picks: Path | None,
+    page: Path | None,
     data: str | None,
     trust: bool,
 ) -> None:
     """An error in the run is shown with its traceback."""
-    if trace and trace.exists():
-        raise InputError(f"{trace} exists already")
+    paths = [path for path in (trace, picks, page) if path]
+    for path in paths:
+        require_new(path)
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("--trace, --picks and --page each need a file of their own")
     with working("replay"):
         study = Study.from_folder(folder, trust=trust, **given({"data": data}))
         run = study.replay(index, agent, cell)
@@ -49,3 +62,13 @@ def command(
     if trace:
         run.trace.save(trace)
         say([f"The trace is in {trace}"])
+    if picks:
+        write_csv(run.trace.selections(), picks)
+        say([f"The selections are in {picks}"])
+    if page:
+        from poolstream.sim import plots
+
+        with working("replay"):
+            runs = [run] if agent else study.cells[cell].replay(index).values()
+            plots.page(*(each.trace for each in runs), title=f"Run {index}").save(page)
+        say([f"The page is {page}"])

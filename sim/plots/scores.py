@@ -25,14 +25,16 @@ def scores(trace: Trace, agent: str | None = None, ax: Axes | None = None) -> Ax
     for event in trace.of("score", agent):
         passed[event.round].append(event)
     # Ties, as in a cold start, would show nothing.
-    waits = [pick for pick in picks if len({e.score for e in passed[pick.round]}) > 2]
+    waits = [
+        pick for pick in picks if not pick.age and len({e.score for e in passed[pick.round]}) > 2
+    ]
     untied = [pick for pick in picks if pick.score != pick.bar]
     shown = (waits or untied or picks)[:_MOST_PICKS]
     key = {}
     names = []
     for left, pick in enumerate(shown):  # Each pick has a strip from `left` to 0.8 further on.
         name = plain(trace.words.format("{pick} {number}", number=pick.round))
-        seen = [e for e in passed[pick.round] if e.element != pick.element]
+        seen = [e for e in passed[pick.round] if e.element != pick.element and not pick.age]
         taken_at = left + 0.4
         if seen:
             first = min(e.element or 0 for e in [*seen, pick])

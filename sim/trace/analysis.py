@@ -2,22 +2,21 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
-from poolstream.sim.oracle.shifts import Shifts
 from poolstream.sim.oracle.staff import Fate
 from poolstream.sim.trace.events import Event, Trace
+from poolstream.sim.trace.selections import selections_of
+from poolstream.sim.trace.stays import Person, Stay, people_of, stays_of
+
+__all__ = ["Analysis", "RoundCounts", "Visit", "analyse", "people_of", "queue_length"]
 
 _Labels = dict[int | None, list[Event]]
-
-_ARRIVALS = ("select", "refer")
-"""The kinds of event by which a selection reaches an oracle."""
 
 
 class RoundCounts(NamedTuple):
@@ -44,15 +43,6 @@ class Visit(NamedTuple):
     staff: str | None = None
     price: float = 0.0
     fate: Fate | None = None
-
-
-class Person(NamedTuple):
-    """One of an oracle's people, who are numbered from 1."""
-
-    oracle: str
-    number: int
-    name: str
-    shifts: Shifts
 
 
 @dataclass(frozen=True)
@@ -107,7 +97,10 @@ def analyse(trace: Trace, agent: str | None = None) -> Analysis:
     rounds = _rounds(trace, agent, kept)
     desks = [trace.of("oracle", link.peer)[0] for link in trace.of("link", agent)]
     people = [person for desk in desks for person in people_of(trace, desk.actor)]
-    visits = _visits(trace, agent, people, end.time)
+    selections = selections_of(trace, agent)
+    visits = [_visit(stay, end.time) for selection in selections for stay in selection.stays]
+    answers = [each.answered for each in selections if each.is_kept and each.answered is not None]
+    wages = [event.value or 0.0 for event in trace.of("wages") if event.peer == agent]
     duty = {person.name: person.shifts.seconds(began, end.time) for person in people}
     busy = _time_at_work(people, visits)
     # People who were never needed are not listed, and are always on duty.
@@ -126,8 +119,8 @@ def analyse(trace: Trace, agent: str | None = None) -> Analysis:
         thinking=_length(trace.of("think", agent), end.time),
         annotator_use=min(_share(sum(busy.values()), capacity), 1.0),
         staff_use={name: _share(busy[name], duty[name]) for name in duty},
-        money=math.fsum(visit.price for visit in visits),
-        learned_at=sorted(time - began for time in _answered_at(visits, labels, kept, end.time)),
+        money=math.fsum([*(visit.price for visit in visits), *wages]),
+        learned_at=sorted(time - began for time in answers),
         ages=[event.age or 0.0 for event in trace.of("select", agent)],
         visits=visits,
         fates=dict(Counter(visit.fate for visit in visits if visit.fate)),
@@ -155,79 +148,44 @@ def worked_on(wait: Event, labels: _Labels) -> list[tuple[float, float]]:
     return parts
 
 
-def people_of(trace: Trace, oracle: str) -> list[Person]:
-    """An oracle's staff, or those of its annotators who did any work."""
-    given = {event.count: event.detail for event in trace.of("staff", oracle)}
-    mentions = trace.of("staff", oracle) or trace.of("label", oracle)
-    elsewhere = {event.detail for event in trace.of("staff") if event.actor != oracle}
-    role = trace.words.format("{annotator}") if oracle == "oracle" else oracle
-    spans = defaultdict(list)
-    for shift in trace.of("shift", oracle):
-        spans[shift.count].append((shift.lower or 0.0, shift.upper or 0.0))
-    people = []
-    for number in sorted({event.count or 0 for event in mentions}):
-        name = given.get(number)
-        if name is None or name in elsewhere:
-            name = f"{role} {name or number}"
-        shifts = Shifts(tuple(spans[number]) or Shifts.spans)
-        people.append(Person(oracle, number, name, shifts))
-    return people
+def queue_length(trace: Trace, oracle: str | None = None) -> tuple[Array, Array]:
+    """Times, and from each of them on the number of selections waiting for an annotator.
 
-
-def queue_length(trace: Trace, oracle: str = "oracle") -> tuple[Array, Array]:
-    """Times, and from each of them on the number of selections waiting for an annotator."""
+    `oracle` may be left out if the trace has only one, or for the one that was given no name.
+    """
+    oracles = [desk.actor for desk in trace.of("oracle")]
+    if oracle is None:
+        oracle = oracles[0] if len(oracles) == 1 else "oracle"
+    if oracle not in oracles:
+        raise InputError(f"name an oracle, one of {oracles}")
     changes = Counter[float]()
-    queued = set()
-    for event in trace:
-        agent, desk = _agent_and_oracle(event)
-        selection = (agent, event.ticket)
-        if event.kind in _ARRIVALS and desk == oracle:
-            queued.add(selection)
-            changes[event.time] += 1
-        elif event.kind in ("label", "drop") and selection in queued:
-            queued.remove(selection)
-            changes[event.time] -= 1
+    for stay in stays_of(trace):
+        if stay.oracle == oracle:
+            changes[stay.arrived] += 1
+            if stay.dequeued < math.inf:
+                changes[stay.dequeued] -= 1
     times = sorted(changes)
     return np.array(times), np.cumsum([changes[time] for time in times], dtype=int)
 
 
-def _agent_and_oracle(event: Event) -> tuple[Any, Any]:
-    """The two parties to an event about a selection."""
-    if event.kind == "select":
-        return event.actor, event.peer
-    return event.peer, event.actor
-
-
-def _visits(trace: Trace, agent: str, people: list[Person], ended: float) -> list[Visit]:
-    prices = {desk.actor: desk.value or 0.0 for desk in trace.of("oracle")}
-    names = {(person.oracle, person.number): person.name for person in people}
-    by_ticket: dict[int, list[Visit]] = defaultdict(list)
-    for event in trace:
-        if event.kind == "end" and event.actor == agent:
-            break
-        selector, oracle = _agent_and_oracle(event)
-        if event.ticket is None or selector != agent:
-            continue
-        visits = by_ticket[event.ticket]
-        if event.kind in _ARRIVALS:
-            wait = max(ended - event.time, 0.0)
-            visits.append(Visit(event.ticket, oracle, event.time, wait, price=prices[oracle]))
-            continue
-        visit = visits.pop()
-        wait = event.time - visit.arrived
-        if event.kind == "label":
-            visit = visit._replace(
-                wait=wait,
-                service=max(min(event.end, ended) - event.time, 0.0),
-                staff=names[oracle, event.count or 0],
-                price=visit.price if event.value is None else event.value,
-            )
-        elif event.kind == "drop":
-            visit = visit._replace(fate=Fate(event.detail or ""))
-            if visit.staff is None:
-                visit = visit._replace(wait=wait, price=0.0)
-        visits.append(visit)
-    return [visit for visits in by_ticket.values() for visit in visits]
+def _visit(stay: Stay, ended: float) -> Visit:
+    """A stay, in a run that `ended` at some time."""
+    service = 0.0
+    if stay.started is not None:
+        service = max(min(stay.finished, ended) - stay.started, 0.0)
+    wait = stay.dequeued - stay.arrived
+    if wait == math.inf:
+        wait = max(ended - stay.arrived, 0.0)
+    return Visit(
+        ticket=stay.ticket,
+        oracle=stay.oracle,
+        arrived=stay.arrived,
+        wait=wait,
+        service=service,
+        staff=stay.staff,
+        price=stay.price,
+        fate=stay.fate,
+    )
 
 
 def _time_at_work(people: list[Person], visits: list[Visit]) -> dict[str, float]:
@@ -239,17 +197,6 @@ def _time_at_work(people: list[Person], visits: list[Visit]) -> dict[str, float]
             began = visit.arrived + visit.wait
             busy[visit.staff] += shifts[visit.staff].seconds(began, began + visit.service)
     return busy
-
-
-def _answered_at(
-    visits: list[Visit], labels: _Labels, kept: set[int | None], ended: float
-) -> Iterator[float]:
-    last_visits = {visit.ticket: visit for visit in visits}
-    for ticket, visit in last_visits.items():
-        if ticket in kept and visit.staff is not None and visit.fate is None:
-            time = labels[ticket][-1].end
-            if time <= ended * (1 + 1e-9):
-                yield time
 
 
 def _rounds(trace: Trace, agent: str, kept: set[int | None]) -> list[RoundCounts]:

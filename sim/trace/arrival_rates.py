@@ -12,6 +12,7 @@ import numpy as np
 from poolstream.agents.elements import Array
 from poolstream.sim.source.arrivals import Arrivals, AtRate, Schedule, Timestamps
 from poolstream.sim.source.chunks import Feed
+from poolstream.sim.times import Times
 from poolstream.sim.trace.events import Event, Trace
 
 _GAPS = 60
@@ -26,6 +27,13 @@ def log_rates(trace: Trace, now: float, source: str, feeds: Sequence[Feed]) -> N
         kind = "once" if isinstance(feed.arrivals, Timestamps) else "cycle"
         for time, count in _knots(feed.arrivals):
             trace.log(now, source, "pace", count=number, value=count, lower=time, detail=kind)
+
+
+def log_hold(trace: Trace, now: float, source: str, hold: Times) -> None:
+    """Write the `hold` event of a source, if its elements stay for a time whose mean is known."""
+    if hold.mean:
+        kind = "varies" if hold.fixed is None else "fixed"
+        trace.log(now, source, "hold", value=hold.mean, detail=kind)
 
 
 def _knots(arrivals: Arrivals) -> Any:

@@ -1,67 +1,31 @@
-"""The record of a simulation, and its file format. docs/formats.md lists the kinds of event."""
+"""The record of a simulation, its tables and its file format."""
 
 import json
 import math
-from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, get_type_hints
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 from poolstream.agents.errors import InputError
-from poolstream.sim.trace.words import Words
+from poolstream.sim.trace.log import Event, EventLog
+from poolstream.sim.trace.selections import selections_frame
 
 if TYPE_CHECKING:
     import pandas as pd
 
+__all__ = ["Event", "Trace"]
+
 _FORMAT = "poolstream-trace"
-VERSION = 2
-
-_LEFT_OUT = (None, math.inf, -math.inf)
-"""JSON has no infinity. An estimate's interval that lacks an end has none."""
+VERSION = 3
 
 
-class Event(NamedTuple):
-    """Something that an actor did from `time` to `end`. Its `kind` says what the rest mean."""
-
-    time: float
-    end: float
-    actor: str
-    kind: str
-    peer: str | None = None
-    round: int | None = None
-    element: int | None = None
-    count: int | None = None  # type: ignore[assignment]
-    ticket: int | None = None
-    value: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    detail: str | None = None
-    score: float | None = None
-    bar: float | None = None
-    age: float | None = None
-    response: str | None = None
-
-    def given(self) -> dict[str, Any]:
-        """The fields that have a value, by name."""
-        return {name: value for name, value in self._asdict().items() if value not in _LEFT_OUT}
-
-
-class Trace:
+class Trace(EventLog):
     """Events in the order in which they were recorded. There is one per decision, not element.
 
     If it `wants_scores`, each wait also leaves a sample of the scores that passed.
     """
 
     wants_scores = False
-
-    def __init__(self, events: Iterable[Event] = ()):
-        self.events = list(events)
-
-    def __iter__(self) -> Iterator[Event]:
-        return iter(self.events)
-
-    def __len__(self) -> int:
-        return len(self.events)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Trace) and self.steps() == other.steps()
@@ -72,34 +36,22 @@ class Trace:
     def __reduce__(self) -> tuple[Any, ...]:
         return Trace, (self.events,)
 
-    def log(self, time: float, actor: str, kind: str, **fields: Any) -> None:
-        """Add an event that takes no time."""
-        self.events.append(Event(time, time, actor, kind, **fields))
-
     def steps(self) -> list[Event]:
         """What equal traces share: the events without their scores, whose last bits may vary."""
         return [event._replace(score=None, bar=None) for event in self]
-
-    def of(self, kind: str, actor: str | None = None) -> list[Event]:
-        """The events of one kind, by one actor or by all."""
-        return [e for e in self.events if e.kind == kind and actor in (None, e.actor)]
-
-    @property
-    def agents(self) -> list[str]:
-        """The names of its agents, in the order in which they started."""
-        return [event.actor for event in self.of("start")]
-
-    @property
-    def words(self) -> Words:
-        """What its world calls things."""
-        given = {event.actor: event.detail or "" for event in self.of("word")}
-        return Words(**{thing: given[thing] for thing in vars(Words()) if thing in given})
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each event."""
         import pandas as pd
 
         return pd.DataFrame(self.events, columns=Event._fields)
+
+    def selections(self) -> "pd.DataFrame":
+        """A row for each selection: which item it was, when it was answered, by whom, and so on.
+
+        docs/traces.md lists the columns.
+        """
+        return selections_frame(self)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write JSON Lines, which `pandas.read_json(path, lines=True)` reads."""
@@ -122,7 +74,7 @@ class Trace:
             known = False
         if not known:
             raise InputError(f"{path} is not a poolstream trace")
-        if version not in (1, VERSION):
+        if version not in range(1, VERSION + 1):
             raise InputError(
                 f"{path} has trace format {version}; this release reads 1 to {VERSION}"
             )

@@ -1,6 +1,7 @@
 """One agent's part of the trace."""
 
 import math
+from numbers import Integral
 
 from poolstream.agents.ledger import Ledger, Ticket
 from poolstream.agents.protocol import Select
@@ -10,7 +11,8 @@ from poolstream.sim.trace.score_sample import ScoreSample
 _MOST_ATTEMPTS = 300
 """Later attempts leave no event, as there can be millions."""
 
-_MOST_SCORED_ROUNDS = 40
+_MOST_SCORES = 10_000
+"""Once an agent has left so many scores in the trace, its requests are not sampled."""
 
 
 class Recorder:
@@ -31,12 +33,13 @@ class Recorder:
         self._last_watch: int | None = None
         """Where the last event is in the trace, if it is a watch that may grow."""
         self._attempts = 0
+        self._scores = 0
         trace.log(now, name, "start", detail=setting)
 
     @property
     def wants_scores(self) -> bool:
         """Whether the next request should keep a sample of its scores."""
-        return self.trace.wants_scores and len(self.ledger.kept) < _MOST_SCORED_ROUNDS
+        return self.trace.wants_scores and self._scores < _MOST_SCORES
 
     def watch(self, began: float, now: float, count: int, purpose: str | None) -> None:
         """The agent observed `count` elements."""
@@ -64,10 +67,10 @@ class Recorder:
 
     def scores(self, sample: ScoreSample) -> None:
         """Some of the scores that the agent has just observed."""
-        for time, position, score in sample:
-            self.trace.log(
-                time, self.name, "score", round=self._round, element=position, score=score
-            )
+        for time, position, score, bar in sample:
+            fields = {"element": position, "score": score, "bar": _finite(bar)}
+            self.trace.log(time, self.name, "score", round=self._round, **fields)
+            self._scores += 1
 
     def period(self, now: float) -> None:
         """A period began."""
@@ -80,9 +83,19 @@ class Recorder:
             self.trace.log(now, self.name, "attempt", round=len(self.ledger.kept) + 1)
 
     def select(
-        self, now: float, oracle: str, selection: Ticket, request: Select, age: float
+        self,
+        now: float,
+        oracle: str,
+        selection: Ticket,
+        request: Select,
+        age: float,
+        item: object = None,
+        feed: int | None = None,
     ) -> None:
-        """The agent selected an element that had been held for `age` seconds."""
+        """The agent selected an element that had been held for `age` seconds.
+
+        `item` is the element's name or row, if it has one, and `feed` the number of its feed.
+        """
         self._round = len(self.ledger.kept) + request.tentative
         event = Event(
             time=now,
@@ -96,6 +109,8 @@ class Recorder:
             score=_finite(request.score),
             bar=_finite(request.bar),
             age=age,
+            item=_number_or_text(item),
+            feed=None if feed is None else int(feed),
         )
         self._add(event)
         if not request.tentative:
@@ -133,5 +148,11 @@ class Recorder:
         self.trace.events.append(event)
 
 
+def _number_or_text(item: object) -> int | str | None:
+    if item is None:
+        return None
+    return int(item) if isinstance(item, Integral) else str(item)
+
+
 def _finite(number: float | None) -> float | None:
-    return None if number is None or math.isinf(number) else number
+    return None if number is None or not math.isfinite(number) else number

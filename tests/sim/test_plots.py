@@ -105,8 +105,8 @@ def test_the_timeline_shows_the_reference_the_pool_attempts_shifts_and_holds():
     world.agent(Secretary(highest, 20, 2), source, desk)
     world.run()
     ax = plots.timeline(world.trace, new_axes())
-    shown = {"swap taking the reference", "swap filling the pool", "a new attempt", "on duty"}
-    assert key_of(ax) >= {*shown, "how long a pick was held", "working for swap"}
+    shown = {"taking the reference", "filling the pool", "a new attempt", "on duty"}
+    assert key_of(ax) >= {*shown, "held until selected", "working for swap"}
     widths = [
         np.ptp(path.vertices[:, 0]) for bars in ax.collections[-2:] for path in bars.get_paths()
     ]

@@ -24,7 +24,6 @@ from poolstream.sim import (
 )
 from poolstream.sim.demo import highest, uniform
 from poolstream.sim.estimate import Betting
-from poolstream.sim.plots.style import colour
 
 
 @pytest.fixture
@@ -76,7 +75,7 @@ def test_a_saved_trace_loads_equal_and_pandas_reads_it(trace, tmp_path):
     ("spoil", "message"),
     [
         (lambda text: "", "not a poolstream trace"),
-        (lambda text: text.replace('"version": 2', '"version": 9'), "format 9"),
+        (lambda text: text.replace('"version": 3', '"version": 9'), "format 9"),
         (lambda text: text[: len(text) // 2], "holds .* of its"),
         (lambda text: text.replace('"time": 0.0', '"time": "noon"', 1), "line 2"),
     ],
@@ -121,14 +120,16 @@ def test_the_timeline_has_a_lane_for_each_actor_and_keeps_names_as_text(trace):
     key = {text.get_text() for text in ax.get_legend().get_texts()}
     assert {"selection kept", "selection discarded", "lookahead window"} <= key
     assert ax.get_xlabel() == "time (minutes)"
-    assert to_hex(ax.collections[0].get_facecolor()[0]) == colour("secretary").lower()
+    colours = [to_hex(patch.get_facecolor()) for patch in ax.get_legend().get_patches()]
+    assert len(set(colours)) == len(colours)
+    assert len(key) <= 9
 
 
 def test_ten_million_elements_make_a_handful_of_shapes():
     ax = plots.timeline(
         simulate(Wait(highest, 5, 1), uniform, max_elements=10**7).trace, new_axes()
     )
-    assert sum(len(collection.get_paths()) for collection in ax.collections) == 1
+    assert sum(len(collection.get_paths()) for collection in ax.collections) == 2
 
 
 def test_the_actor_graph_and_the_intervals_draw(trace):
