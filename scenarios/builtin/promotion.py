@@ -176,13 +176,14 @@ class Promotion(Scenario):
             "nodes": len(graph),
             "edges": graph.number_of_edges(),
             "directed": cascades.directed,
+            "names_items": True,
         }
         return Network(cascades, NewReach(cascades), facts, remarks)
 
     def __init__(self, settings: PromotionSettings, data: Network):
         self._cascades, self._rule, self.facts, remarks = data
         nodes = len(self._cascades.names)
-        self._table = Table(np.arange(nodes), np.zeros(nodes))
+        self._table = Table(np.arange(nodes), np.zeros(nodes), names=self._cascades.names)
         best = np.asarray(self._rule.train([], 0)(np.arange(nodes))).max()
         limit = min(nodes, int(np.ceil(max(settings.budget, 4) * best)))
         self.outcome = Metric("adopters", limit, bounded=limit == nodes)

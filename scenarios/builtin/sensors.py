@@ -151,12 +151,19 @@ class Sensors(Scenario):
         if not (blind > 0 and self._field.covariance.any()):
             raise InputError("the readings never vary, so no sensor can help")
         self._rule = VarianceReduction(self._field.covariance)
-        self._table = Table(np.arange(frame.shape[1]), frame.columns.to_numpy(object))
+        names = frame.columns.to_numpy(object)
+        self._table = Table(np.arange(len(names)), names, names=names)
         self.outcome = Metric("error", blind, bounded=False, higher_is_better=False)
         self.fingerprint = digest(frame)
         name = Path(settings.data).name if isinstance(settings.data, str) else "the field"
         sites = list(frame.columns)
-        self.facts = {"name": name, "rows": len(frame), "sites": sites, "left_out": left_out}
+        self.facts = {
+            "name": name,
+            "rows": len(frame),
+            "sites": sites,
+            "left_out": left_out,
+            "names_items": True,
+        }
         about = [
             f"{name}: {len(frame):,} readings at {len(sites)} sites; the last {held:,} are held"
             f" out. With no sensor the error is {blind:.3g}."

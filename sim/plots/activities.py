@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from poolstream.sim.trace.analysis import labels_of, worked_on
 from poolstream.sim.trace.events import Event, Trace
-from poolstream.sim.trace.selections import Selection
+from poolstream.sim.trace.selections import SelectionRecord
 
 _TEAM_COLOURS = ("#E69F00", "#882255", "#999933", "#332288", "#D55E00", "#44AA99", "#661100")
 
@@ -55,7 +55,7 @@ class Mark(enum.Enum):
         self.shape = shape
 
     @classmethod
-    def of(cls, selection: Selection) -> "Mark":
+    def of(cls, selection: SelectionRecord) -> "Mark":
         """The mark for what became of a selection."""
         if selection.stays[-1].fate is not None:
             return cls.UNANSWERED
@@ -121,7 +121,7 @@ def score_of(event: Event) -> str:
     return f" (score {event.score:.4g}, bar {event.bar:.4g})"
 
 
-def story_of(selection: Selection, element: str) -> str:
+def story_of(selection: SelectionRecord, element: str) -> str:
     """A selection in one line: what it was, and what became of it."""
     event = selection.event
     last = selection.stays[-1]

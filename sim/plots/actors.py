@@ -1,5 +1,7 @@
 """The actor graph of a run."""
 
+import textwrap
+
 import networkx as nx
 from matplotlib.axes import Axes
 
@@ -8,7 +10,7 @@ from poolstream.sim.trace.events import Trace
 from poolstream.sim.trace.graph import graph_of
 
 _COLUMNS = ("feed", "source", "lookahead", "agent", "oracle", "monitor")
-_LINES = {"future": ":", "lookahead": ":", "responses": "--", "reports": "-."}
+_LINES = {"lookahead": ":", "responses": "--", "reports": "-."}
 
 
 def actor_graph(trace: Trace, ax: Axes | None = None) -> Axes:
@@ -19,16 +21,24 @@ def actor_graph(trace: Trace, ax: Axes | None = None) -> Axes:
     columns = [[node for node in graph if roles[node] == role] for role in _COLUMNS]
     occupied = [column for column in columns if column]
     place = nx.multipartite_layout(graph, subset_key=dict(enumerate(occupied)))
+    for node, role in roles.items():
+        if role == "lookahead":  # Beyond its agent, so that no element's arrow crosses it.
+            (agent,) = graph.successors(node)
+            place[node][1] = place[agent][1] + 0.4
     boxes = {}
     for node, role in roles.items():
         edge = colour(node) if role == "agent" else GREY
         box = {"boxstyle": "round,pad=0.6", "facecolor": "white", "edgecolor": edge, "linewidth": 2}
         x, y = place[node]
-        boxes[node] = ax.text(x, y, plain(node), ha="center", va="center", bbox=box)
+        name = textwrap.fill(node, width=20)
+        boxes[node] = ax.text(x, y, plain(name), ha="center", va="center", bbox=box)
     key = {}
     for sender, receiver, channel in graph.edges(keys=True):
+        if channel == "future":
+            channel = "lookahead"
         line = _LINES.get(channel, "-")
-        bend = 0.2 if channel in ("selections", "responses", "lookahead") else 0
+        is_beside_another = graph.number_of_edges(sender, receiver) > 1 and channel == "lookahead"
+        bend = 0.2 if is_beside_another or channel in ("selections", "responses") else 0
         arrow = {
             "arrowstyle": "-|>",
             "color": GREY,

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
@@ -20,7 +19,7 @@ def timeline(trace: Trace, ax: Axes | None = None) -> Axes:
     start, end = time_span(trace)
     unit, label = time_unit(end)
     lanes = [*source_lanes(trace), *actor_lanes(trace)]
-    centres = -np.arange(1, len(lanes) + 1)
+    centres = range(-1, -len(lanes) - 1, -1)
     key = {}
     for y, lane in zip(centres, lanes, strict=True):
         if len(lane.times):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from poolstream.agents import First, InputError, Lookahead, QuantileFilter, Secretary, Swap
+from poolstream.agents import First, InputError, Lookahead, Secretary, Swap
 from poolstream.sim import (
     Feed,
     Oracle,
@@ -247,7 +247,7 @@ def test_the_timeline_zooms_and_a_click_goes_to_that_time(visit):
 @pytest.mark.slow
 def test_names_with_markup_stay_text(visit):
     world = World(words=Words(*[f"{MARKUP}/things"] * 4))
-    source = world.source(Feed(Table([0.5], [MARKUP])), name=f"source {MARKUP}")
+    source = world.source(Feed(Table([0.5], [MARKUP], names=[MARKUP])), name=f"source {MARKUP}")
     desk = world.oracle(Oracle(label_time=10, staff=[Staff(MARKUP)]), name=f"desk {MARKUP}")
     world.agent(First(highest, 3, 3), source, desk, name=MARKUP)
     world.monitor(lambda x, y: x, on=desk, name=f"monitor {MARKUP}")
@@ -256,7 +256,7 @@ def test_names_with_markup_stay_text(visit):
     slide(tab, 12)
     for selector in ("h1", ".agent h2", ".doing", ".person", ".work", ".desk .latest", ".key"):
         assert MARKUP in tab.locator(selector).first.text_content()
-    point_at(tab, 2, -1 + 0.33)
+    point_at(tab, 1, -1 + 0.33)
     tab.locator(".bk-tooltip-row-value", has_text=f"answered by {MARKUP}: {MARKUP}").wait_for()
     assert tab.locator("i").count() == 0
 
@@ -288,7 +288,7 @@ def test_a_run_that_takes_no_time_gets_a_page(visit):
 @pytest.mark.slow
 def test_a_hundred_thousand_events_make_a_small_page_that_opens_soon(visit):
     oracle = Oracle(annotators=2, label_time=3, spread=0.5, price=1)
-    agent = QuantileFilter(highest, 60_000, 17_000, window=50)
+    agent = First(highest, 17_000, 17_000, batch=3)
     trace = simulate(agent, uniform, arrivals=Poisson(1), oracle=oracle).trace
     assert len(trace) >= 100_000
     content = plots.page(trace).html

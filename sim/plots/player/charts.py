@@ -10,6 +10,7 @@ import numpy as np
 from bokeh import models
 from bokeh.embed import json_item
 from bokeh.layouts import column
+from bokeh.models.annotations import Span, Title
 from bokeh.plotting import figure
 
 from poolstream.agents.text import visible
@@ -33,10 +34,11 @@ def stage(scores: list[float], end: float) -> Any:
     plot = _figure(frame_height=pixels, x_range=(0, 1), tools="", toolbar_location=None)
     plot.x_range.name = "view"
     plot.xaxis.axis_label = time_unit(end)[1]
-    plot.extra_y_ranges = {"pixels": models.Range1d(0, pixels)}
+    plot.extra_y_ranges = {"pixels": models.Range1d(start=0, end=pixels)}
     low, high = _score_range(scores)
     per_pixel = (high - low) / (_SCORE_PIXELS - 20)
-    plot.y_range = models.Range1d(low - (_BELT_PIXELS + 12) * per_pixel, high + 30 * per_pixel)
+    bottom = low - (_BELT_PIXELS + 12) * per_pixel
+    plot.y_range = models.Range1d(start=bottom, end=high + 30 * per_pixel)
     plot.yaxis[0].update(bounds=(low, high), axis_label="score", visible=bool(scores))
     plot.min_border_left = 60
 
@@ -87,7 +89,7 @@ def timeline(lanes: list[Lane], monitors: list[list[Event]], start: float, end: 
     limits = ((start - margin) / unit, (end + margin) / unit)
     plot = _figure(
         frame_height=_LANE_PIXELS * len(lanes),
-        x_range=models.Range1d(*limits, bounds=limits),
+        x_range=models.Range1d(start=limits[0], end=limits[1], bounds=limits),
         y_range=(-len(lanes) + 0.5, 0.5),
         tools="xbox_zoom,xpan,xwheel_zoom,reset",
         active_drag="xbox_zoom",
@@ -111,7 +113,7 @@ def timeline(lanes: list[Lane], monitors: list[list[Event]], start: float, end: 
     unit_name = label.removeprefix("time (").removesuffix(")")
     _draw_layers(plot, lanes, unit, unit_name)
     plots = [plot, *(_monitor(estimates, unit, plot.x_range) for estimates in monitors)]
-    cursor = models.Span(dimension="height", line_color=NOW, level="overlay", name="cursor")
+    cursor = Span(dimension="height", line_color=NOW, level="overlay", name="cursor")
     for each in plots:
         each.add_layout(cursor)
     return json_item(column(plots, sizing_mode="stretch_width"))
@@ -158,7 +160,7 @@ def _monitor(estimates: list[Event], unit: float, x_range: Any) -> Any:
     plot = _figure(frame_height=110, x_range=x_range, tools="", toolbar_location=None)
     last = estimates[-1]
     title = visible(f"{last.actor}: {last.detail or 'estimate'}")
-    plot.title = models.Title(text=models.PlainText(title), text_font_style="normal")
+    plot.title = Title(text=models.PlainText(text=title), text_font_style="normal")
     numbers = np.array([(e.time / unit, e.value, e.lower, e.upper) for e in estimates], np.float32)
     bounded = numbers[np.isfinite(numbers).all(axis=1)]
     plot.varea(bounded[:, 0], bounded[:, 2], bounded[:, 3], color=BLUE, alpha=0.2)
@@ -179,7 +181,7 @@ def _figure(**options: Any) -> Any:
 def _plain(name: str) -> Any:
     lines = visible(name).splitlines()[:2]
     short = [line if len(line) <= _LONGEST_NAME else line[:_LONGEST_NAME] + "…" for line in lines]
-    return models.PlainText("\n".join(short))
+    return models.PlainText(text="\n".join(short))
 
 
 def _score_range(scores: list[float]) -> tuple[float, float]:

@@ -36,12 +36,14 @@ function interpolate(xs, ys, x) {
 const arrivedBy = ({ arrivals }, time) => interpolate(arrivals.times, arrivals.counts, time);
 
 /** A counter's total. A trace counts elements by the stretch, so inside one it is an estimate. */
-function total(agent, { rows }, now) {
+function total(agent, { key, rows }, now) {
   let value = 0;
   let isEstimate = false;
   for (const row of during(rows, -Infinity, now)) {
     let amount = rows.amount?.[row] ?? 1;
-    if (stops(rows)[row] > now) {
+    if (stops(rows)[row] > now && key === "money") {
+      amount *= (now - rows.start[row]) / (rows.stop[row] - rows.start[row]);
+    } else if (stops(rows)[row] > now) {
       const before = arrivedBy(agent, rows.start[row]);
       const share = (arrivedBy(agent, now) - before) / (arrivedBy(agent, rows.stop[row]) - before);
       amount = Math.floor(amount * (share || 0) + 1e-6);

@@ -22,7 +22,7 @@ from poolstream.sim.plots.activities import (
 )
 from poolstream.sim.trace.arrival_rates import arrived
 from poolstream.sim.trace.events import Event, Trace
-from poolstream.sim.trace.selections import Selection, selections_of
+from poolstream.sim.trace.selections import SelectionRecord, selections_of
 from poolstream.sim.trace.stays import Person, Stay, people_of, stays_of
 
 Columns = dict[str, list[Any]]
@@ -141,7 +141,9 @@ def _hold(trace: Trace, source: str) -> dict[str, Any] | None:
     return None
 
 
-def _passing(trace: Trace, agent: str, selections: list[Selection]) -> Iterable[tuple[Any, ...]]:
+def _passing(
+    trace: Trace, agent: str, selections: list[SelectionRecord]
+) -> Iterable[tuple[Any, ...]]:
     """The time and the score of elements that went by, or that were selected as they came."""
     scores = {event.element: (event.time, event.score) for event in trace.of("score", agent)}
     for each in selections:
@@ -175,7 +177,7 @@ def _bars(trace: Trace, agent: str) -> list[list[Any]]:
     return steps
 
 
-def _selection_row(selection: Selection, element: str) -> tuple[Any, ...]:
+def _selection_row(selection: SelectionRecord, element: str) -> tuple[Any, ...]:
     event = selection.event
     mark = Mark.of(selection)
     name = visible(name_of(event, element))
@@ -201,7 +203,7 @@ def _stay_row(stay: Stay, agent: int) -> tuple[Any, ...]:
     return *times, agent, stay.ticket, stay.staff, ending
 
 
-def _counters(trace: Trace, agent: str, selections: list[Selection]) -> list[dict[str, Any]]:
+def _counters(trace: Trace, agent: str, selections: list[SelectionRecord]) -> list[dict[str, Any]]:
     """The running counts. Each adds up the `amount` of its rows, by default 1 each."""
     counters = []
 
@@ -219,15 +221,16 @@ def _counters(trace: Trace, agent: str, selections: list[Selection]) -> list[dic
     stays = [stay for each in selections for stay in each.stays]
     if drops := [stay.dropped for stay in stays if stay.fate]:
         add("unanswered", "no response", {"start": drops})
-    if charges := list(_charges(stays)):
-        add("money", "cost", _table(["start", "amount"], charges))
+    wages = [(e.time, e.end, e.value) for e in trace.of("wages") if e.peer == agent]
+    if charges := [*_charges(stays), *wages]:
+        add("money", "cost", _table(["start", "stop", "amount"], charges))
     return counters
 
 
-def _charges(stays: list[Stay]) -> Iterable[tuple[float, float]]:
+def _charges(stays: list[Stay]) -> Iterable[tuple[float, float, float]]:
     """Changes in the cost. The oracle's price is owed in the queue, and settled on leaving it."""
     for stay in stays:
         if stay.quoted:
-            yield stay.arrived, stay.quoted
+            yield stay.arrived, stay.arrived, stay.quoted
         if stay.price != stay.quoted:
-            yield stay.dequeued, stay.price - stay.quoted
+            yield stay.dequeued, stay.dequeued, stay.price - stay.quoted
