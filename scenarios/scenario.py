@@ -26,7 +26,10 @@ Outcome = Callable[[list[Pair]], float]
 _ARGUMENTS = {"label_cost": "price", "label_spread": "spread", "label_loss": "loss"}
 """The settings that `Oracle` and `Staff` have other names for."""
 
-_OF_ORACLE = ("annotators", "staff", "label_time", "decline", "max_wait", "expiry", *_ARGUMENTS)
+_OF_ORACLE = (
+    *("annotators", "staff", "label_time", "hourly_wage", "decline", "max_wait", "expiry"),
+    *_ARGUMENTS,
+)
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ class StaffEntry(Options):
     label_time: Any = option(None, v.times, "Their time for one selection.")
     label_spread: float | None = option(None, v.at_most(100, v.amount), "Its spread.")
     label_cost: float | None = option(None, v.amount, "Their price for one.")
+    hourly_wage: float | None = option(None, v.amount, "Their pay for an hour on duty.")
     label_noise: float | None = option(None, v.share, "The chance that their label is wrong.")
     label_loss: float | None = option(None, v.share, "The chance that it never comes.")
 
@@ -130,6 +131,10 @@ class Settings(Options):
         None, _staff, "In place of annotators, people with shifts, speeds, prices and skills."
     )
     label_cost: float = _of_world(0, v.amount, "Price of one selection.")
+    hourly_wage: float = _of_world(0, v.amount, "Each person's pay for an hour on duty.")
+    answer_within: float | None = option(
+        None, v.positive(v.duration), "Report service_level, the share answered in this time."
+    )
     decline: float = _of_world(0, v.share, "The chance that a selection is declined, at no cost.")
     max_wait: Any = _of_world(None, v.times, "How long a selection stays in the queue.")
     label_loss: float = _of_world(

@@ -74,6 +74,7 @@ class World:
         self._key = AnswerKey()
         self._names: set[str] = set()
         self._ports: dict[str, Port] = {}
+        self._monitors: list[Monitor] = []
         if words and words != Words():
             for thing, word in vars(words).items():
                 self.trace.log(self.env.now, thing, "word", detail=word)
@@ -172,6 +173,8 @@ class World:
         port = self._ports[name] = setup.start(self.env, self._seed, self.trace)
         if len(self._ports) > 1:
             exactness.doubt_shared_queues(self._ports.values())
+        for monitor in self._monitors:
+            monitor.oversee(port)
         return port
 
     def monitor(
@@ -181,12 +184,16 @@ class World:
         on: Desk | None = None,
         every: float | None = None,
         estimator: "Estimator | None" = None,
+        until: Callable[["Estimator"], bool] | None = None,
         name: str = "monitor",
     ) -> Monitor:
         """Follow `measure(x, y)` of the responses `on` an oracle, or `measure()` on a timer.
 
         Values inside a run are seldom i.i.d., since each pick depends on the last. So the default
         `estimator` is `DriftingMean`, for values from 0 to 1, which does not need that.
+
+        Once `until(estimator)` is true, the agents that use that oracle, or on a timer all agents,
+        select no more. Their runs finish with the reason "precise enough".
         """
         from poolstream.sim.estimate import DriftingMean
 
@@ -195,7 +202,10 @@ class World:
         self._claim(name)
         if estimator is None:
             estimator = DriftingMean()
-        monitor = Monitor(self.env, name, measure, estimator, self.trace)
+        monitor = Monitor(self.env, name, measure, estimator, self.trace, on=on, until=until)
+        self._monitors.append(monitor)
+        for port in self._ports.values():
+            monitor.oversee(port)
         if on is not None:
             self._link(on.name, name, "reports")
             spawn(self.env, monitor.listen(on.subscribe()))

@@ -77,6 +77,8 @@ def _own_caveats(agent: Agent, source: Source, oracles: Sequence[Oracle]) -> Ite
             yield (
                 "how long {a_label} takes depends on the {element}, and decides what is still held"
             )
+        if any(oracle.priority for oracle in oracles):
+            yield "the queue's order depends on the {elements}, and decides what is still held"
     if any(map(_is_uneven, oracles)):
         yield "{annotators} differ in skill, so a response depends on who is free"
     if any(oracle.patience or oracle.expiry for oracle in oracles):

@@ -47,6 +47,8 @@ class SourceLink:
         self._counted_until = env.now
         self._chunks: list[Chunk] = []
         self._open: dict[Scan, tuple[Request, Outcome]] = {}
+        if env.now and (earlier := source.buffer.position_at(env.now * (1 - SLACK), 0)):
+            recorder.miss(env.now, env.now, earlier)
 
     @property
     def elements_left(self) -> int:

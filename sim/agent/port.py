@@ -19,7 +19,7 @@ from poolstream.sim.run import Ending, Run
 
 
 class RunEnded(Exception):
-    """Ends a process that uses its port after the deadline."""
+    """Ends a process that uses its port after the deadline, or after a monitor has stopped it."""
 
 
 class Port:
@@ -49,6 +49,7 @@ class Port:
         self._episodes = episodes
         self._driver = driver
         self._began = self.env.now
+        self._is_finishing = False
         driver.give_up = lambda reason: self.finish(reason=reason)
         if deadline is not None:
             self._end_at(self.env.now + deadline)
@@ -66,9 +67,14 @@ class Port:
         return run
 
     @property
+    def is_over(self) -> bool:
+        """Whether the run has ended, or only waits for its last responses."""
+        return self._is_finishing or self.closed.triggered
+
+    @property
     def episode(self) -> Episode:
-        """The episode that is running. It raises `RunEnded` once the run has ended."""
-        if self.closed.triggered:
+        """The episode that is running. It raises `RunEnded` once the run `is_over`."""
+        if self.is_over:
             raise RunEnded
         return self._driver.episode
 
@@ -119,7 +125,7 @@ class Port:
 
     def think(self, seconds: float) -> simpy.Timeout:
         """A timeout that the trace records."""
-        if self.closed.triggered:
+        if self.is_over:
             raise RunEnded
         self._driver.recorder.think(self.env.now, seconds)
         return self.env.timeout(seconds)
@@ -155,9 +161,10 @@ class Port:
 
     def finish(self, order: Sequence[int] | None = None, reason: Ending | None = None) -> None:
         """End the run once the selections that it kept are answered."""
-        if self.closed.triggered:
+        if self.is_over:
             return
         self.send(Finish(order))
+        self._is_finishing = True
         self._driver.stop()
         ledger = self._episodes.ledger
         if ledger.unanswered(ledger.kept):
@@ -182,7 +189,7 @@ class Port:
             return
         driver = self._driver
         ledger = self._episodes.ledger
-        money = driver.oracle_link.close(now)
+        statement = driver.oracle_link.close(now)
         driver.source_link.catch_up(now, before)
         driver.source_link.stop()
         del driver.give_up, driver.episode  # Without these cycles a dropped run is freed at once.
@@ -191,6 +198,7 @@ class Port:
             now, reason, self.source.held_elements.departed(ledger.position, selected)
         )
         output = ledger.output()
+        is_finished = reason is None or reason.is_normal
         run = Run(
             agent=driver.recorder.name,
             output=output,
@@ -199,12 +207,14 @@ class Port:
             missed=ledger.missed,
             selected=len(ledger.tickets),
             duration=float(now - self._began),
-            money=money,
+            money=statement.money,
             reason=reason,
             notes=[*ledger.notes, *self.agent.remarks(output)],
             open_tickets=list(ledger.open),
             trace=driver.recorder.trace,
             fates=self.fates,
-            why_not_exact=why_not_exact(self, ledger.notes, is_finished=reason is None),
+            why_not_exact=why_not_exact(self, ledger.notes, is_finished=is_finished),
+            queue_times=statement.queue_times,
+            response_times=statement.response_times,
         )
         self.closed.succeed(run)

@@ -96,7 +96,7 @@ class AgentProcess:
                 yield end
 
     def _turn(self, number: int, is_last: bool, _: simpy.Event) -> None:
-        if self.port.closed.triggered:
+        if self.port.is_over:
             return
         if not is_last:
             self.port.begin_period(number)

@@ -1,6 +1,5 @@
 """An agent's link to its oracles: the jobs that it has sent, and its waits for their responses."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import simpy
 from poolstream.agents.elements import NO_LABEL
 from poolstream.agents.ledger import Ticket
 from poolstream.sim.agent.request import Request
+from poolstream.sim.oracle.account import Account, Statement
 from poolstream.sim.oracle.actor import Desk, Submission
 from poolstream.sim.oracle.staff import Fate
 from poolstream.sim.source.chunks import Chunk
@@ -24,12 +24,12 @@ class _OpenWait(NamedTuple):
 class OracleLink:
     """`fates` says, by ticket, why a selection got no response."""
 
-    def __init__(self, env: simpy.Environment, recorder: Recorder):
+    def __init__(self, env: simpy.Environment, recorder: Recorder, desks: Sequence[Desk]):
         self.fates: dict[int, Fate] = {}
         self._env = env
         self._recorder = recorder
         self._ledger = recorder.ledger
-        self._jobs: list[Submission] = []
+        self._account = Account(recorder.name, desks, env.now)
         self._waits: dict[Request, _OpenWait] = {}
         self._is_closed = False
 
@@ -37,7 +37,7 @@ class OracleLink:
         """Send a selection to the first of some oracles, unless another agent has taken it."""
         first, *later = desks
         job = Submission(self._recorder.name, ticket, chunk, reply=self._answered, later=later)
-        self._jobs.append(job)
+        self._account.submissions.append(job)
         if is_taken:
             first.drop(job, Fate.TAKEN)
         else:
@@ -60,13 +60,11 @@ class OracleLink:
         for event in list(self._waits):
             self._end(event, now)
 
-    def close(self, now: float) -> float:
+    def close(self, now: float) -> Statement:
         """Stop, ignore later responses, and say what the jobs cost."""
         self.stop(now)
         self._is_closed = True
-        money = math.fsum(job.paid + job.owed for job in self._jobs)
-        self._jobs = []  # They refer back here, which would keep a finished run in memory.
-        return money
+        return self._account.close(now)
 
     def _end(self, event: Request, now: float | None = None) -> None:
         wait = self._waits.pop(event, None)

@@ -194,3 +194,13 @@ def test_a_run_says_whether_it_is_exact(world, reason):
     run = simulate(**usual | world)
     assert run.exact == (reason is None)
     assert [reason in why for why in run.why_not_exact] == ([True] if reason else [])
+
+
+def test_an_agent_that_starts_late_has_missed_what_came_before():
+    world = World()
+    source = world.source(Feed(uniform))
+    world.env.run(until=5.5)
+    world.agent(First(highest, 2, 2), source, world.oracle())
+    (run,) = world.run().values()
+    assert [event.element for event in run.trace.of("select")] == [5, 6]
+    assert (run.missed, run.duration) == (5, 1.5)
