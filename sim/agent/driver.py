@@ -50,15 +50,8 @@ class SimulatedDriver:
         self.recorder = recorder
         stores = agent.setting is Setting.POOL
         self.source_link = SourceLink(env, source, recorder, cap, stores=stores)
-<<<<<<< ours
-        self.oracle_link = OracleLink(env, recorder)
-        self._lookahead = lookahead
-=======
         self.oracle_link = OracleLink(env, recorder, desks)
-        self._lookahead = None
-        if agent.setting is Setting.PRECOGNITIVE:
-            self._lookahead = LookaheadChannel(source, reach=agent.reach)
->>>>>>> theirs
+        self._lookahead = lookahead
 
     @property
     def now(self) -> float:
