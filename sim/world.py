@@ -24,7 +24,7 @@ from poolstream.sim.source.actor import Source
 from poolstream.sim.source.chunks import AnswerKey, Feed
 from poolstream.sim.time_limit import Overran, limited_to
 from poolstream.sim.times import Law, Times
-from poolstream.sim.trace.arrival_rates import log_rates
+from poolstream.sim.trace.arrival_rates import log_hold, log_rates
 from poolstream.sim.trace.events import Trace
 from poolstream.sim.trace.graph import graph_of
 from poolstream.sim.trace.words import Words
@@ -121,6 +121,7 @@ class World:
             for index in range(len(feeds)):
                 self._link(f"{name} feed {index + 1}", name, "feed")
         log_rates(self.trace, self.env.now, name, feeds)
+        log_hold(self.trace, self.env.now, name, stays)
         block = scan_block or self.scan_block
         return Source(
             self.env, name, feeds, self._key, self._seed, stays, exclusive, block, horizon

@@ -44,6 +44,7 @@ class Dataset:
         vectors: The other features, each as a matrix with a row for each row.
         sheet: The same rows as they were written, unless the table is built in.
         unlabelled: How many rows had no label.
+        places: Where each row is in the table, from 0. None for a table that is built in.
         scaled: Whether the values need no preparation for a model.
         remarks: Sentences for the user.
     """
@@ -56,6 +57,7 @@ class Dataset:
     vectors: dict[str, Matrix] = field(default_factory=dict)
     sheet: Sheet | None = None
     unlabelled: int = 0
+    places: Array | None = None
     scaled: bool = False
     remarks: Sequence[str] = ()
 
@@ -138,7 +140,8 @@ def make_dataset(
     target = _target(sheet, target)
     forced = [sheet.find(name) for name in categorical]
     sheet = with_single_labels(sheet, target)
-    labelled = sheet.rows(~unlabelled(sheet, target))
+    has_label = ~unlabelled(sheet, target)
+    labelled = sheet.rows(has_label)
     rows = len(labelled.frame)
     if rows < _MIN_ROWS:
         raise InputError(f"{sheet.name} has {rows} labelled rows; {_MIN_ROWS} are needed")
@@ -176,6 +179,7 @@ def make_dataset(
         vectors=vectors,
         sheet=labelled,
         unlabelled=len(sheet.frame) - rows,
+        places=np.flatnonzero(has_label),
         remarks=[*remarks, *reader.remarks],
     )
 

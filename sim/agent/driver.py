@@ -97,7 +97,9 @@ class SimulatedDriver:
         age = self.now - chunk.time_of(ticket.position)
         if age <= self.now * SLACK:
             age = 0.0
-        self.recorder.select(self.now, self.route[0].name, ticket, request, age)
+        offset = ticket.position - chunk.start
+        origin = {"item": chunk.items[offset], "feed": chunk.feeds[offset]}
+        self.recorder.select(self.now, self.route[0].name, ticket, request, age, **origin)
         is_taken = not self.source.take(ticket.position)
         self.oracle_link.send(ticket, chunk, self.route, is_taken=is_taken)
 
