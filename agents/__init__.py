@@ -6,12 +6,16 @@ if __name__ != "poolstream.agents":
 from poolstream.agents import theory
 from poolstream.agents.agent import Agent, Cost, Role, Setting
 from poolstream.agents.algorithms.decider import Decider
+from poolstream.agents.algorithms.dynamic import Dynamic
 from poolstream.agents.algorithms.first import First
 from poolstream.agents.algorithms.general import General
+from poolstream.agents.algorithms.kleinberg import Kleinberg
 from poolstream.agents.algorithms.lookahead import Lookahead
 from poolstream.agents.algorithms.nowait import NoWait
+from poolstream.agents.algorithms.paced import Paced
 from poolstream.agents.algorithms.pool import Pool
 from poolstream.agents.algorithms.quantile import QuantileFilter
+from poolstream.agents.algorithms.rolling import Rolling
 from poolstream.agents.algorithms.secretary import Secretary
 from poolstream.agents.algorithms.swap import Swap
 from poolstream.agents.algorithms.wait import Wait
@@ -34,7 +38,9 @@ from poolstream.agents.protocol import (
     Observe,
     Peek,
     Recall,
+    Remaining,
     Select,
+    Unanswered,
 )
 from poolstream.agents.rule import STOP, BlackBox, BlackBoxRule, Knowledge, Utility, UtilityRule
 
@@ -49,6 +55,7 @@ __all__ = [
     "Cost",
     "Decider",
     "DriftWarning",
+    "Dynamic",
     "Elements",
     "First",
     "General",
@@ -56,6 +63,7 @@ __all__ = [
     "InputError",
     "JournalError",
     "Keep",
+    "Kleinberg",
     "Knowledge",
     "Live",
     "LiveWarning",
@@ -64,18 +72,22 @@ __all__ = [
     "Note",
     "Notes",
     "Observe",
+    "Paced",
     "Peek",
     "Pool",
     "PoolstreamError",
     "ProtocolError",
     "QuantileFilter",
     "Recall",
+    "Remaining",
     "Role",
+    "Rolling",
     "RuleError",
     "Secretary",
     "Select",
     "Setting",
     "Swap",
+    "Unanswered",
     "Utility",
     "UtilityRule",
     "Wait",

@@ -7,7 +7,7 @@ what it kept, in the order kept.
 import enum
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from poolstream.agents.elements import Array, Elements
 from poolstream.agents.errors import ProtocolError
@@ -26,7 +26,8 @@ class Observe:
     The remaining fields change no result. `expect` is about how many elements will go by, and
     sizes the first scan. A wait past `overdue` elements is implausible on an i.i.d. stream.
     `mark` holds numbers that the rule decided, which a journal compares on recovery. Traces record
-    the `purpose`, "reference" or "pool", and may sample the `scores` of what goes by.
+    the `purpose`, "reference" or "pool", and may sample the `scores` of what goes by, and the `bar`
+    in force. A bar that moves is a function, which gives one for each element.
     """
 
     n: int = 1
@@ -38,6 +39,7 @@ class Observe:
     mark: tuple[float, ...] = ()
     purpose: str | None = None
     scores: Callable[[Elements], Array] | None = None
+    bar: float | Callable[[Elements], Array] | None = None
 
 
 @dataclass(slots=True)
@@ -46,13 +48,15 @@ class Select:
 
     An earlier `element` may be named, by its position in the stream, while it is held. The pool
     agent may name any that it observed. A `tentative` selection is discarded unless a `Keep`
-    follows. Traces record the element's `score`, and the `bar` that it had to beat.
+    follows. Traces record the element's `score`, and the `bar` that it had to beat. They may sample
+    the `scores` of the held elements that it was chosen from.
     """
 
     element: int | None = None
     tentative: bool = False
     score: float | None = None
     bar: float | None = None
+    scores: Callable[[Elements], Array] | None = None
 
 
 @dataclass(slots=True)
@@ -101,6 +105,67 @@ class Recall:
     n: int
     where: Predicate | None = None
     start: int = 0
+
+
+@dataclass(slots=True)
+class Unanswered:
+    """Ask which of some tickets are still out. It takes no time, and the reply lists them."""
+
+    tickets: Sequence[int]
+
+
+@dataclass(slots=True)
+class Remaining:
+    """Ask how many elements are left in which to make so many `picks`. It takes no time.
+
+    The reply is an `Outlook` up to the horizon, the deadline or the period's end, whichever is
+    first. It is None if the run has none of those.
+    """
+
+    picks: int
+
+
+class Outlook(NamedTuple):
+    """What is left of a run. It is exact for a horizon in elements, and otherwise an estimate.
+
+    Attributes:
+        elements: The mean number still to come in time to be picked, and labelled by any deadline.
+        spare: How many of them can safely go by. Below 0, the element in hand must be taken.
+        picks: The picks to plan for. Where only acceptances count, the driver says how many.
+    """
+
+    elements: float
+    spare: float
+    picks: int
+
+    @classmethod
+    def exactly(cls, elements: int, picks: int) -> "Outlook":
+        """The outlook if just so many elements will come."""
+        return cls(max(elements, 0), spare=elements - picks, picks=picks)
+
+    def after(self, count: int) -> "Outlook":
+        """The outlook once so many more have gone by.
+
+        Where the next pick is due soon, its `elements` are cut to the pace that this asks for.
+        """
+        spare = self.spare - count
+        elements = min(self.elements - count, self.picks * (spare + 1))
+        return Outlook(max(elements, 0), spare, self.picks)
+
+    def sooner(self, other: "Outlook") -> "Outlook":
+        """The outlook up to whichever of two ends comes first."""
+        return Outlook(min(self.elements, other.elements), min(self.spare, other.spare), self.picks)
+
+
+@dataclass(slots=True)
+class Sample:
+    """Ask the simulator for `n` independent draws from the stream's distribution, at no cost.
+
+    They are not the elements that will come, and cannot be selected. `seed` decides the draws.
+    """
+
+    n: int
+    seed: int = 0
 
 
 @dataclass(slots=True)
@@ -163,7 +228,10 @@ class Notes(enum.StrEnum):
 Remark = Keep | Attempt | Refit | Checkpoint | Note
 """The requests that take no time and have no reply."""
 
-Request = Observe | Select | Await | Peek | Held | Recall | Remark
+Question = Held | Recall | Unanswered | Remaining | Sample
+"""The requests that take no time and have a reply."""
+
+Request = Observe | Select | Await | Peek | Question | Remark
 T = TypeVar("T")
 Step = Generator[Request, Any, T]
 Steps = Step[Sequence[int] | None]

@@ -11,7 +11,7 @@ import numpy as np
 
 from poolstream.agents.agent import Agent, Setting
 from poolstream.agents.elements import NO_LABEL, Pair, labelled
-from poolstream.agents.protocol import Observe, Peek, Steps, select_and_wait
+from poolstream.agents.protocol import Observe, Outlook, Peek, Remaining, Steps, select_and_wait
 
 
 class Policy(Protocol):
@@ -30,7 +30,8 @@ class Decider(Agent):
 
     It sees one element at a time and waits for each response, so it costs an event per element.
     A `decide` that also names `rng` gets the run's generator. One that names `ahead` is
-    precognitive, and gets the elements that it can see, up to a pool of them.
+    precognitive, and gets the elements that it can see, up to a pool of them. One that names
+    `outlook` gets the `Outlook` up to the horizon, which is the pool size if the run has no end.
 
     Args:
         policy: An object, of which every run gets a copy. Or a class, which is given those of
@@ -56,12 +57,18 @@ class Decider(Agent):
         policy = self._new_policy(rng)
         for x, y in self.earlier:
             policy.learn(x, y)
-        more = _wanted_by(policy.decide, rng=rng, ahead=None)
+        more = _wanted_by(policy.decide, rng=rng, ahead=None, outlook=None)
+        observed = 0
         picks = 0
         while picks < self.budget:
             seen = yield Observe()
             if "ahead" in more:
                 more["ahead"] = yield Peek(self.pool_size)
+            observed += 1
+            if "outlook" in more:
+                left = self.budget - picks
+                outlook = yield Remaining(left)
+                more["outlook"] = outlook or Outlook.exactly(self.pool_size - observed, left)
             if policy.decide(seen.x(0), **more):
                 picks += 1
                 response = yield from select_and_wait()

@@ -104,7 +104,12 @@ class QuantileFilter(BatchAgent):
                     yield checkpoint
                     pick = yield from window.watch(scorer)
                 place = scorer.place(pick)
-                ticket = yield Select(pick.index.item(0), score=place.score, bar=window.bar.score)
+                ticket = yield Select(
+                    pick.index.item(0),
+                    score=place.score,
+                    bar=window.bar.score,
+                    scores=scorer.scores,
+                )
                 window.took(pick, place, ticket)
                 is_watching = False
             for x, ticket in window.batch:
@@ -165,8 +170,9 @@ class _Window:
         bar = self._bar(scorer)
         until = self._barred.only_new(partial(scorer.beats, bar=bar))
         stretch = math.ceil(agent.pool_size / agent.budget)
-        request = Observe(stretch, until=until, mark=(bar.score,), scores=scorer.scores)
-        seen: Elements = yield request
+        seen: Elements = yield Observe(
+            stretch, until=until, mark=(bar.score,), scores=scorer.scores, bar=bar.score
+        )
         pick = seen[-1:]
         pick = pick[until(pick)]
         self._slide(seen)

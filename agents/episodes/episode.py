@@ -19,12 +19,16 @@ from poolstream.agents.protocol import (
     Note,
     Notes,
     Observe,
+    Outlook,
     Peek,
     Recall,
     Refit,
+    Remaining,
     Remark,
+    Sample,
     Select,
     Steps,
+    Unanswered,
 )
 
 
@@ -53,6 +57,12 @@ class Driver(Protocol):
 
     def recall(self, request: Recall) -> Elements:
         """The reply to `Recall`."""
+
+    def outlook(self, picks: int) -> Outlook | None:
+        """The reply to `Remaining`."""
+
+    def sample(self, request: Sample) -> Elements:
+        """The reply to `Sample`."""
 
     def find_held(self, position: int) -> Elements:
         """One element if it is still held, and otherwise none."""
@@ -155,6 +165,15 @@ class Episode:
                 return self._driver.held(oldest=self.start.offered)
             case Recall(start=start):
                 return self._driver.recall(replace(request, start=max(start, self.start.offered)))
+            case Unanswered(tickets):
+                self.require_own(tickets)
+                return self.ledger.unanswered(tickets)
+            case Remaining(picks):
+                if picks < 1:
+                    raise self.fault("asked what remains for fewer than one pick")
+                return self._driver.outlook(picks)
+            case Sample():
+                return self._driver.sample(request)
             case Keep(ticket):
                 self._keep(ticket)
                 self._driver.notice(request)

@@ -11,6 +11,7 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 from poolstream.agents.elements import NO_LABEL, Array
+from poolstream.agents.episodes.traffic import Traffic
 from poolstream.agents.errors import InputError, JournalMismatch
 from poolstream.agents.ledger import Id, State, Ticket
 from poolstream.agents.live.journal.replay import library_versions, replay
@@ -56,6 +57,7 @@ class LiveRun:
         self._last_offer = -math.inf
         if settings.period != state.settings.get("period"):
             state.chain.period = None
+            state.traffic = Traffic()
         self.episodes = settings.episodes(state.ledger, state.chain)
 
     def start(self) -> None:
@@ -269,6 +271,8 @@ class LiveRun:
         start = self.ledger.position
         if self.settings.hold and self.stepper and state.clock.now is not None:
             state.memory.held.add(HeldBlock(start, state.clock.now, deepcopy(values)))
+        if self.settings.period and state.clock.now is not None:
+            state.traffic.record(state.clock.now / self.settings.period, start)
         if ids is not None:
             state.ids.add(start, ids)
             state.ids.forget(before=min(self.held.start, start - REMEMBERED))

@@ -6,6 +6,7 @@ from functools import cached_property
 from numbers import Real
 
 from poolstream.agents.agent import Agent, Role, Setting
+from poolstream.agents.algorithms.dynamic import Dynamic
 from poolstream.agents.episodes.chain import ChainState, Episodes, require_period
 from poolstream.agents.errors import Hopeless, InputError, require_amount, require_count
 from poolstream.agents.ledger import Ledger
@@ -30,6 +31,8 @@ class LiveSettings:
         agent = self.agent
         if agent.setting is not Setting.STREAM:
             raise InputError(f"{agent.name} is a {agent.setting.value} agent; live, use swap")
+        if isinstance(agent, Dynamic) and agent.sample is None:
+            raise InputError("live, dynamic needs a `sample` of the stream; paced needs none")
         require_count("seed", self.seed, least=0)
         if self.hold != math.inf:
             require_amount("hold", self.hold)

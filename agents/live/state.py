@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.episodes.chain import ChainState
+from poolstream.agents.episodes.traffic import Traffic
 from poolstream.agents.ledger import Ledger, Ticket
 from poolstream.agents.live.clock import Clock
 from poolstream.agents.live.element_type import ElementType
@@ -45,10 +46,12 @@ class EpisodeMemory:
     Attributes:
         steps: The kind and the JSON of steps that have just been read, or are yet to be written.
         held: The elements that it can still select.
+        block_end: The position after the last block that was offered to it.
     """
 
     steps: list[tuple[str, str]] = field(default_factory=list)
     held: HeldElements = field(default_factory=HeldElements)
+    block_end: int = 0
 
 
 class Cursor(NamedTuple):
@@ -82,6 +85,7 @@ class RunState:
     memory: EpisodeMemory = field(default_factory=EpisodeMemory)
     ids: RecentIds = field(default_factory=RecentIds)
     element_type: ElementType = field(default_factory=ElementType)
+    traffic: Traffic = field(default_factory=Traffic)
     first: Array | None = None
     about: Record = field(default_factory=dict)
     versions: Record = field(default_factory=dict)

@@ -24,10 +24,12 @@ from poolstream.agents.protocol import (
     Checkpoint,
     Note,
     Observe,
+    Outlook,
     Peek,
     Recall,
     Refit,
     Remark,
+    Sample,
     Select,
 )
 from poolstream.agents.seeds import Tags
@@ -48,7 +50,7 @@ class StepLog:
             self.steps.append((record["kind"], dump_record(record)))
 
     def earlier(self, kind: str) -> Record | None:
-        """In a replay, what the hold gave at this step the first time."""
+        """In a replay, what the hold or the clock gave at this step the first time."""
         return None
 
 
@@ -108,6 +110,7 @@ class Stepper:
         ledger = self.episode.ledger
         start = ledger.position
         end = start + len(values)
+        self._state.memory.block_end = end
         while self.watch is not None and ledger.position < end:
             self.feed(values[ledger.position - start :])
             self.settle()
@@ -210,6 +213,28 @@ class Stepper:
 
     def recall(self, request: Recall) -> Elements:
         return self._read_held(request, stop=self.episode.ledger.position)
+
+    def outlook(self, picks: int) -> Outlook | None:
+        """The reply is logged, since it depends on the clock."""
+        state = self._state
+        period = state.settings.get("period")
+        if period is None or state.clock.now is None:
+            return None
+        record = self.log.earlier("outlook")
+        if record is None:
+            position = self.episode.ledger.position
+            guess = self.episode.agent.pool_size
+            estimate = state.traffic.outlook(state.clock.now / period, position, picks, guess)
+            offered = Outlook.exactly(state.memory.block_end - position, picks)
+            record = self._add_step(
+                "outlook",
+                elements=max(estimate.elements, offered.elements),
+                spare=max(estimate.spare, offered.spare),
+            )
+        return Outlook(record["elements"], record["spare"], picks)
+
+    def sample(self, request: Sample) -> Elements:
+        raise self.episode.fault("asked for a sample of the stream, which a live run does not have")
 
     def find_held(self, position: int) -> Elements:
         stop = min(position + 1, self.episode.ledger.position)

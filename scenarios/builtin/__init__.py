@@ -10,6 +10,7 @@ from poolstream.scenarios.values import suggestion
 
 SCENARIOS = {
     "labelling": "builtin.labelling:Labelling",
+    "offers": "builtin.offers:Offers",
     "promotion": "builtin.promotion:Promotion",
     "sensors": "builtin.sensors:Sensors",
     "trial": "builtin.trial:Recruitment",

@@ -8,16 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from poolstream.agents import InputError, Utility
+from poolstream.agents import First, InputError, Utility
 from poolstream.agents.agent import Agent, Guarantee, Role
+from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.scenarios import values
 from poolstream.scenarios.options import Options, option
 from poolstream.scenarios.planning.forecast import Queue, durations
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.world_summary import WorldSummary
+from poolstream.sim.agent.outlook import latest_picks
 
 _MAX_BUDGET = 1000
+_MAX_POOL = 10**7
 _BUDGET_SHARES = (1, 0.8, 0.6, 0.4, 0.2, 0.05)
 _AMPLE = 1.2
 """A hold that spans this many pools leaves swap next to no waits."""
@@ -77,10 +80,24 @@ def choices(base: Settings, model: Cell, budgets: list[int], fixed: set[str]) ->
             least = min(base.pool_size, math.ceil(1.5 * budget))
             sizes = {round(size) for size in np.geomspace(least, base.pool_size, 6)}
         timings = _timings(model.world, agent, budget, entrant.took.keys() - fixed)
+        if isinstance(agent, HorizonAgent) and base.deadline:
+            sizes = {_elements_in_time(model.world, agent, base, budget)}
+            timings = timings[-1:]
         for size, timing in product(sorted(sizes, reverse=True), timings):
             changes: dict[str, Any] = {"pool_size": size, "budget": budget} | timing
             settings = replace(base, agents=[base.agents[entrant.place]], **changes)
             yield Choice(settings, replace(agent, **changes))
+
+
+def _elements_in_time(world: WorldSummary, agent: Agent, base: Settings, budget: int) -> int:
+    """The pool size with which a live run, which has no deadline, picks over the same time.
+
+    With a deadline the pool size and the lag change nothing, so there is one choice of them.
+    """
+    assert base.deadline is not None
+    (last_pick,) = latest_picks(world.oracles, world.feeds, base.deadline, picks=1)
+    elements = min(world.rate * last_pick, base.horizon or math.inf) - agent.reference_size
+    return int(np.clip(elements, budget, _MAX_POOL))
 
 
 def _timings(
@@ -151,6 +168,8 @@ def _may_fit(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> bo
         return False
     if not settings.deadline:
         return True
+    if isinstance(agent, HorizonAgent):  # It waits for no label, and for no whole reference.
+        agent = First(agent.rule, agent.pool_size, agent.budget)
     queue = Queue(world.oracles[0], world.teams[0], world.patience)
     on_time = durations(agent, world.rate, queue, held) <= settings.deadline
     return bool(on_time.mean() >= goal.confidence - 0.05)

@@ -11,15 +11,18 @@ import simpy
 
 from poolstream.agents import Await, Held, Keep, Observe, Peek, Recall, Select
 from poolstream.agents.elements import join
+from poolstream.agents.protocol import Outlook, Remaining, Sample, Unanswered
 from poolstream.agents.seeds import generator
 from poolstream.sim import Staff
+from poolstream.sim.agent.outlook import sample_of
 from poolstream.sim.source.chunks import chunks
 
 
 class PlainWorld:
     """`hold(x)` gives an element's stay. Shifts are in whole hours, such as "09:00-17:00"."""
 
-    def __init__(self, feed, oracles, seed, *, hold=None, exclusive=False):
+    def __init__(self, feed, oracles, seed, *, hold=None, exclusive=False, horizon=None):
+        self.feed, self.horizon = feed, horizon
         self.env, self.rng = simpy.Environment(), cache(lambda name: generator(seed, name))
         self.drawn, self.stream, self.arrived = chunks([feed], seed), [], 0
         self.hold, self.exclusive, self.taken = hold, exclusive, set()
@@ -153,6 +156,13 @@ class PlainAgent:
                 yield self.env.all_of([self.answers[ticket - 1] for ticket in tickets])
                 yield self.env.timeout(self.think)
                 return [self.answers[ticket - 1].value for ticket in tickets]
+            case Unanswered(tickets):
+                return [ticket for ticket in tickets if not self.answers[ticket - 1].triggered]
+            case Remaining(picks) if world.horizon:
+                left = world.horizon - world.arrived
+                return Outlook(left, left - picks, picks)
+            case Sample(n, seed):
+                return sample_of([world.feed], n, np.random.default_rng(seed))
             case Held() if world.hold:
                 return Positions(world.held(), world.arrived)
             case Recall(n, where, start):

@@ -9,6 +9,7 @@ from pathlib import Path
 from poolstream.agents.elements import NO_LABEL, Pair
 from poolstream.agents.episodes.chain import ChainState
 from poolstream.agents.episodes.episode import EpisodeStart
+from poolstream.agents.episodes.traffic import Traffic
 from poolstream.agents.errors import JournalError
 from poolstream.agents.ledger import Ledger, State
 from poolstream.agents.live.clock import Clock
@@ -153,6 +154,7 @@ def _load_facts(database: sqlite3.Connection, state: RunState) -> None:
     state.element_type = ElementType(**facts["form"])
     state.wait = CurrentWait(**facts["wait"])
     state.wait.what = Awaited(state.wait.what)
+    state.traffic = Traffic(**facts.get("traffic", {}))
     state.chain = ChainState(**facts["plan"])
     if state.chain.running is not None:
         state.chain.running = EpisodeStart(*state.chain.running)

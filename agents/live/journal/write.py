@@ -213,6 +213,7 @@ def _summary(state: RunState, before: _Written) -> _Written:
         "notes": {"texts": list(ledger.notes)},
         "plan": dict(vars(state.chain)),
         "wait": dict(vars(state.wait)),
+        "traffic": dict(vars(state.traffic)),
     }
     # The output changes only when it grows, or when an episode ends.
     is_same = len(ledger.kept) == len(before.kept) and state.memory is before.memory

@@ -1,0 +1,146 @@
+"""Rolling: paced, with the elements in sight counted one by one."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from poolstream.agents.agent import Setting
+from poolstream.agents.algorithms.horizon import HorizonAgent, Pacer
+from poolstream.agents.algorithms.paced import chance_of_better, lowest_wanted, weight_above
+from poolstream.agents.elements import NOTHING, Array, Elements
+from poolstream.agents.errors import require_count
+from poolstream.agents.protocol import Outlook, Peek, Step
+from poolstream.agents.scoring.copies import value_keys
+from poolstream.agents.scoring.learning import Learning
+from poolstream.agents.scoring.scorer import Bar
+from poolstream.agents.scoring.seen import NEWEST, Ranking
+
+_CAUTION = 0.3
+"""With most of the horizon in sight, it wants this much room among the picks left."""
+
+_FEWEST_CHECKS = 4
+"""It believes forecasts until it has checked so many against what came."""
+
+_DRAWS = 2000
+"""About how many possible scores stand for all the fallible forecasts in sight."""
+
+
+@dataclass(frozen=True)
+class Rolling(HorizonAgent):
+    """Spend exactly the budget by the horizon, with a view of what is coming. Not exact.
+
+    It takes an element if the better ones in sight, and those expected beyond, are fewer than the
+    picks left. With nothing in sight it is `Paced`. With the whole horizon in sight, and scores
+    that do not change, it makes the best picks possible.
+
+    It compares forecasts with what came, and trusts them only as far as they have earned.
+
+    Args:
+        reach: The most elements ahead that it looks. None is as far as its channel reaches.
+
+    >>> from poolstream.agents import Pool
+    >>> from poolstream.sim import simulate
+    >>> from poolstream.sim.demo import highest, uniform
+    >>> runs = [simulate(kind(highest, 100, 8), uniform) for kind in (Rolling, Pool)]
+    >>> sorted(runs[0].output) == sorted(runs[1].output)
+    True
+    """
+
+    reach: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.reach is not None:
+            require_count("reach", self.reach, least=0)
+
+    @property
+    def setting(self) -> Setting:
+        return Setting.PRECOGNITIVE
+
+    def pacer(self, learning: Learning) -> Pacer:
+        return _WithSight(self, learning)
+
+
+class _WithSight(Pacer):
+    """The bar is the lowest place, among the elements seen or in sight, that is worth a pick."""
+
+    def __init__(self, agent: Rolling, learning: Learning):
+        super().__init__(agent, learning)
+        self._sight = NOTHING
+        self._possible = np.empty((0, 1))  # A row of equally likely scores for each in sight.
+        self._foreseen = np.empty(0)  # The scores of some past forecasts,
+        self._came = np.empty(0)  # and of the elements that then came.
+
+    def look(self, outlook: Outlook) -> Step[None]:
+        self._check_forecasts()
+        count = int(outlook.elements)
+        if self.agent.reach is not None:
+            count = min(count, self.agent.reach)
+        self._sight = NOTHING
+        if count > 0:
+            self._sight = yield Peek(count)
+        scores = self.scorer.scores(self._sight)
+        self._possible = self._possible_scores(scores)
+        self._possible[~self._is_takeable(self._sight, scores)] = -np.inf
+
+    def bar(self, outlook: Outlook, ahead: int) -> Bar:
+        seen = self.seen.ranking()
+        possible = self._possible[ahead:]
+        draws = possible.shape[1]
+        ranking = Ranking(
+            scores=np.append(seen.scores, possible),
+            tags=np.append(seen.tags, self._sight.tags[ahead:].repeat(draws)),
+            weights=np.append(seen.weights, np.full(possible.size, 1 / draws)),
+        )
+        order = ranking.best_first()
+        weights = ranking.weights[order]
+        better_in_sight = weight_above(weights * (order >= len(seen.scores)))
+        in_sight = len(self._sight)
+        beyond = max(outlook.after(ahead).elements - in_sight, 0)
+        chance = chance_of_better(weight_above(weights), self.seen.count + ahead + in_sight)
+        room = _CAUTION * in_sight / max(outlook.elements, 1)
+        is_wanted = better_in_sight + beyond * chance < outlook.picks - room
+        return lowest_wanted(ranking, order, is_wanted)
+
+    def _is_takeable(self, sight: Elements, scores: Array) -> Array:
+        """Copies of picks are not, and of equal elements only one is."""
+        is_takeable = self.seen.bought.new(sight.xs)
+        if len(np.unique(scores)) < len(scores):
+            last = {key: offset for offset, key in enumerate(value_keys(sight.xs))}
+            is_takeable &= np.isin(np.arange(len(sight)), list(last.values()))
+        return is_takeable
+
+    def _check_forecasts(self) -> None:
+        """Note how the elements that were in sight have turned out."""
+        seen = self.seen
+        _, in_sight, in_seen = np.intersect1d(
+            self._sight.index, seen.elements.index, assume_unique=True, return_indices=True
+        )
+        foreseen = self.scorer.scores(self._sight[in_sight])
+        came = seen.scores[in_seen]
+        is_finite = np.isfinite(foreseen) & np.isfinite(came)
+        self._foreseen = np.append(self._foreseen, foreseen[is_finite])[-NEWEST:]
+        self._came = np.append(self._came, came[is_finite])[-NEWEST:]
+
+    def _possible_scores(self, scores: Array) -> Array:
+        """Regress what came on what was foreseen, and add past residuals to each prediction.
+
+        Noise spreads forecasts out. Taken as they are, they promise more good elements than come.
+        """
+        foreseen = self._foreseen
+        came = self._came
+        if len(came) < _FEWEST_CHECKS or not len(scores) or _is_true(foreseen, came):
+            return scores[:, None].copy()
+        slope = 0.0
+        if foreseen.var():
+            slope = np.cov(foreseen, came, bias=True)[0, 1] / foreseen.var()
+        residuals = came - slope * foreseen
+        draws = min(math.ceil(_DRAWS / len(scores)), len(residuals))
+        predicted = slope * np.where(np.isfinite(scores), scores, foreseen.mean())
+        return np.asarray(predicted[:, None] + np.resize(residuals, (len(scores), draws)))
+
+
+def _is_true(foreseen: Array, came: Array) -> bool:
+    """Whether scores differ by no more than a model's rounding."""
+    return bool(np.abs(foreseen - came).max() <= 1e-5 * np.ptp(came))

@@ -1,0 +1,99 @@
+"""How many elements a period has yet to bring, estimated from those that have come.
+
+The last few periods give the traffic's shape, and the current one's traffic so far its level. Times
+are in periods here, so that each period begins at a whole number.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from poolstream.agents.elements import Array
+from poolstream.agents.protocol import Outlook
+
+_SLOTS = 96
+"""Arrivals are counted in so many equal parts of a period: quarter hours of a day."""
+
+_PERIODS = 7
+"""How many earlier periods are remembered."""
+
+_PRIOR = 5
+"""The elements that it takes to outweigh a guess at the level."""
+
+_SURE_SHARE = 0.7
+"""Picks are made in time even if only this share of the expected elements comes."""
+
+
+def enough_for(picks: Array | int) -> Array:
+    """A Poisson mean that brings at least so many elements, in all but about 1 run of 3,000."""
+    return np.asarray(picks + 3.3 * np.sqrt(picks) + 4)
+
+
+@dataclass
+class Traffic:
+    """A journal stores this. It changes only when an element is the first of its slot.
+
+    Attributes:
+        began: When the first element came.
+        marks: The number of each slot that had elements, and the position of its first.
+    """
+
+    began: float | None = None
+    marks: tuple[tuple[int, int], ...] = ()
+
+    def record(self, time: float, position: int) -> None:
+        """Note that the element at a position has come."""
+        slot = math.floor(time * _SLOTS)
+        if self.marks and self.marks[-1][0] == slot:
+            return
+        oldest = (math.floor(time) - _PERIODS) * _SLOTS
+        kept = [mark for mark in self.marks if oldest <= mark[0] < slot]
+        if not kept:
+            self.began = time
+        self.marks = (*kept, (slot, position))
+
+    def outlook(self, time: float, position: int, picks: int, guess: int) -> Outlook:
+        """What is left of the period. `guess` is its size, while no earlier one is known."""
+        counts = self._counts(time, position)
+        if counts[:-1].any():
+            return _cautious(self._by_shape(time, counts), picks)
+        seen = int(counts.sum())
+        began = time if self.began is None else max(self.began, math.floor(time))
+        rate = (seen + _PRIOR) / (max(time - began, 0) + _PRIOR / guess)
+        outlook = _cautious(rate * (1 - time % 1), picks)
+        if seen > guess:
+            return outlook
+        return outlook.sooner(Outlook.exactly(guess - seen, picks))
+
+    def _counts(self, time: float, position: int) -> Array:
+        """The arrivals in each slot, with a row for each period. The current one is last."""
+        slots = np.array([slot for slot, _ in self.marks], int)
+        arrivals = np.diff([*(first for _, first in self.marks), position])
+        size = (_PERIODS + 1) * _SLOTS
+        slots -= (math.floor(time) - _PERIODS) * _SLOTS
+        is_kept = (slots >= 0) & (slots < size)
+        counts = np.bincount(slots[is_kept], arrivals[is_kept], minlength=size)
+        return counts.reshape(-1, _SLOTS)
+
+    def _by_shape(self, time: float, counts: Array) -> float:
+        """The run's first period was seen only in part, so it serves only until there is more."""
+        assert self.began is not None
+        current = counts[-1]
+        is_usable = counts[:-1].any(axis=1)
+        first_row = math.floor(self.began) - math.floor(time) + _PERIODS
+        known_from = 0
+        if first_row >= 0 and is_usable[first_row + 1 :].any():
+            is_usable[first_row] = False
+        elif first_row >= 0:
+            known_from = math.floor(self.began % 1 * _SLOTS)
+        usual = counts[:-1][is_usable].mean(axis=0)
+        slot = math.floor(time * _SLOTS) % _SLOTS
+        prior = _PRIOR + 0.02 * usual.sum()
+        level = (current[known_from:slot].sum() + prior) / (usual[known_from:slot].sum() + prior)
+        rest_of_slot = max(level * usual[slot] - current[slot], 0)
+        return float(rest_of_slot + level * usual[slot + 1 :].sum())
+
+
+def _cautious(elements: float, picks: int) -> Outlook:
+    return Outlook(elements, spare=_SURE_SHARE * elements - float(enough_for(picks)), picks=picks)

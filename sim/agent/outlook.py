@@ -1,0 +1,230 @@
+"""What a simulated agent may know of the time ahead, as one that is deployed could.
+
+That is the horizon, the clock, the schedule of arrivals and the staff's speed. It is never the
+times that were drawn, and of recorded arrival times only those that have passed.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from poolstream.agents.elements import Array, Elements, join
+from poolstream.agents.episodes.traffic import Traffic, enough_for
+from poolstream.agents.protocol import Outlook
+from poolstream.sim.actor import SLACK
+from poolstream.sim.oracle.shifts import WEEK, Shifts
+from poolstream.sim.oracle.staff import Oracle
+from poolstream.sim.source.actor import Source
+from poolstream.sim.source.arrivals import AtRate, Regular, Timestamps
+from poolstream.sim.source.chunks import Feed
+from poolstream.sim.source.streams import Table
+
+_WORST_SHARE = 0.003
+"""Labels are given as long as they take on average in this share of runs, the slowest."""
+
+_QUEUE_RUNS = 8000
+_QUEUE_WORK = 4_000_000
+"""The queue is simulated so many times, or fewer if runs x picks x people would exceed this."""
+
+
+class Prospects:
+    """Answers one agent's `Remaining` requests.
+
+    Args:
+        source: Its source.
+        oracles: Those that its selections pass, in turn.
+        guess: The elements to expect in a period, until recorded arrivals have shown better.
+        start: When it starts.
+        deadline: The seconds from then by which its labels must be back.
+        period: The seconds after which its budget renews.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        oracles: Sequence[Oracle],
+        *,
+        guess: int,
+        start: float,
+        deadline: float | None,
+        period: float | None,
+    ):
+        self._source = source
+        self._oracles = oracles
+        self._guess = guess
+        self._start = start
+        self._deadline = deadline
+        self._period = period
+        self._latest_picks = np.empty(0)  # With one pick left, with two, and so on.
+        self._counts_by_then = np.empty(0)
+        self._traffic = Traffic()
+        self._recorded = 0
+
+    def outlook(self, now: float, position: int, picks: int) -> Outlook | None:
+        """What is left before the nearest end, if there is any end."""
+        outlooks = []
+        if self._source.horizon is not None:
+            outlooks.append(Outlook.exactly(self._source.horizon - position, picks))
+        if self._deadline is not None or self._period is not None:
+            if all(isinstance(feed.arrivals, AtRate) for feed in self._source.feeds):
+                outlooks.append(self._by_schedule(now, picks))
+            elif self._period is not None or not outlooks:
+                outlooks.append(self._by_traffic(now, position, picks))
+        return reduce(Outlook.sooner, outlooks) if outlooks else None
+
+    def _by_schedule(self, now: float, picks: int) -> Outlook:
+        """Each of the picks left has a time by which it is due, and needs elements by then."""
+        counts = np.full(picks, math.inf)
+        if self._deadline is not None:
+            latest = self._latest(picks)
+            if len(self._counts_by_then) < picks:
+                self._counts_by_then = np.array([self._count_by(time) for time in latest[::-1]])
+            counts = self._counts_by_then[:picks][::-1]
+        if self._period is not None:
+            end = (math.floor(now * (1 + SLACK) / self._period) + 1) * self._period
+            counts = np.minimum(counts, self._count_by(end * (1 - 4 * SLACK)))
+        counts = np.maximum(counts - self._count_by(now), 0)
+        made = np.arange(1, picks + 1)
+        needed: Array = made
+        if not all(isinstance(feed.arrivals, Regular) for feed in self._source.feeds):
+            needed = enough_for(made)
+        # The best bar for j picks among r elements lets about (j + 1) / r of them through.
+        elements = float((counts * ((picks + 1) / (made + 1))).min())
+        return Outlook(elements, spare=float((counts - needed).min()), picks=picks)
+
+    def _by_traffic(self, now: float, position: int, picks: int) -> Outlook:
+        """Estimate as a live run does. Without periods, the time to the deadline is one period."""
+        length = self._period or self._deadline
+        assert length is not None
+        origin = 0.0 if self._period else self._start
+        times = self._past_times(now, position)
+        for number, time in enumerate(times.tolist(), start=self._recorded):
+            self._traffic.record((time - origin) / length, number)
+        self._recorded = position
+        phase = (now * (1 + SLACK) - origin) / length
+        outlook = self._traffic.outlook(phase, position, picks, self._guess)
+        if self._deadline is None:
+            return outlook
+        rate = outlook.elements / (length * (1 - phase % 1))
+        counts = rate * np.maximum(self._latest(picks) - now, 0)
+        spare = (counts / 2 - enough_for(np.arange(1, picks + 1))).min()
+        return outlook.sooner(Outlook(counts.item(-1), float(spare), picks))
+
+    def _past_times(self, now: float, position: int) -> Array:
+        """When the elements came that have not been counted yet."""
+        first, *others = self._source.feeds
+        if isinstance(first.arrivals, Timestamps) and not others:
+            return self._source.origin + first.arrivals.seconds[self._recorded : position]
+        return np.full(position - self._recorded, now)
+
+    def _latest(self, picks: int) -> Array:
+        """The time by which each of the picks left is due, the next one first."""
+        assert self._deadline is not None
+        if len(self._latest_picks) < picks:
+            end = self._start + self._deadline
+            self._latest_picks = latest_picks(self._oracles, self._source.feeds, end, picks)
+        return self._latest_picks[:picks][::-1]
+
+    def _count_by(self, time: float) -> float:
+        """The mean number of arrivals up to and at a time."""
+        time = max(time * (1 + SLACK) - self._source.origin, 0.0)
+        count = 0.0
+        for feed in self._source.feeds:
+            assert isinstance(feed.arrivals, AtRate)
+            mean = feed.arrivals.count_by(time)
+            count += math.floor(mean) if isinstance(feed.arrivals, Regular) else mean
+        return count
+
+
+def offers_for(acceptances: int, oracle: Oracle) -> int:
+    """How many offers it takes, on average, to get so many accepted. It is at least one."""
+    declined = 0.0 if callable(oracle.decline) else min(oracle.decline, 0.99)
+    return max(math.ceil(acceptances / (1 - declined)), 1)
+
+
+def latest_picks(oracles: Sequence[Oracle], feeds: Sequence[Feed], end: float, picks: int) -> Array:
+    """When to make the last pick, the one before it and so on, to have all labels by the `end`.
+
+    The queues are simulated backwards from the end, on a clock that runs the other way.
+    """
+    rng = np.random.default_rng(0)
+    people = min(max(oracle.size for oracle in oracles), picks)
+    runs = int(np.clip(_QUEUE_WORK / (picks * people), 50, _QUEUE_RUNS))
+    times = np.full((picks, runs), -end)
+    for oracle in reversed(oracles):
+        times = _served_backwards(oracle, feeds, times, rng)
+    slowest = np.sort(np.maximum.accumulate(times))[:, -math.ceil(_WORST_SHARE * runs) :]
+    return np.asarray(-slowest.mean(axis=1))
+
+
+def _served_backwards(
+    oracle: Oracle, feeds: Sequence[Feed], ready: Array, rng: np.random.Generator
+) -> Array:
+    """When each selection must begin, given when it must be done; a column for each run.
+
+    Work that is begun on duty is finished, so only its beginning must lie in a shift.
+    """
+    picks, runs = ready.shape
+    teams = oracle.teams
+    if all(team.times.fixed == 0 and team.shifts.is_always for team in teams):
+        return ready
+    team_of = np.repeat(np.arange(len(teams)), [min(team.size, picks) for team in teams])
+    lengths = np.empty((len(teams), picks * runs))
+    for number, team in enumerate(teams):
+        if team.times.is_by_element:
+            sample = sample_of(feeds, 200, rng)
+            drawn = [team.times.draw(rng, sample.x(offset)) for offset in range(len(sample))]
+            lengths[number] = rng.choice(drawn, picks * runs)
+        else:
+            lengths[number] = team.times.draw_many(rng, picks * runs)
+    mirrored = [_mirrored(team.shifts) for team in teams]
+    free = np.full((len(team_of), runs), -math.inf)
+    begins = np.empty((picks, runs))
+    columns = np.arange(runs)
+    for pick in range(picks):
+        available = np.maximum(free, ready[pick])
+        done = available + lengths[team_of, pick * runs : (pick + 1) * runs]
+        for number, shifts in enumerate(mirrored):
+            if not shifts.is_always:
+                rows = team_of == number
+                available[rows] = shifts.next_on_duty(available[rows])
+                done[rows] = shifts.next_on_duty(done[rows])
+        person = available.argmin(axis=0)
+        begins[pick] = done[person, columns]
+        free[person, columns] = begins[pick]
+    return begins
+
+
+def _mirrored(shifts: Shifts) -> Shifts:
+    """The same hours on the backward clock, each a second short, as a shift's end is off duty."""
+    if shifts.is_always:
+        return shifts
+    return Shifts(tuple((WEEK - end + 1, WEEK - start) for start, end in reversed(shifts.spans)))
+
+
+def sample_of(feeds: Sequence[Feed], size: int, rng: np.random.Generator) -> Elements:
+    """Independent draws from the feeds' streams, mixed by their mean rates.
+
+    A table that is replayed gives its rows at random, and so tells nothing of their order.
+    """
+    rates = np.array([_mean_rate(feed) for feed in feeds])
+    parts = []
+    for feed, count in zip(feeds, rng.multinomial(size, rates / rates.sum()), strict=True):
+        stream = feed.stream
+        if isinstance(stream, Table):
+            stream = stream.subset(np.arange(len(stream)))
+        if count:
+            values, ys, rows = stream.take(rng, 0, int(count))
+            parts.append(Elements(values, np.zeros(len(ys)), np.arange(len(ys)), rows))
+    sample = join(parts)
+    return sample[rng.permutation(len(sample))]
+
+
+def _mean_rate(feed: Feed) -> float:
+    arrivals = feed.arrivals
+    if isinstance(arrivals, AtRate):
+        return arrivals.count_by(1000 * WEEK) / (1000 * WEEK)
+    times = arrivals.times(lambda: np.random.default_rng(0), 0, 1000, 0.0)
+    return len(times) / (float(times.max(initial=0)) or 1.0)

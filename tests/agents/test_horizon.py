@@ -1,0 +1,388 @@
+"""Paced, rolling, dynamic and Kleinberg's algorithm, against plain scripts and closed forms."""
+
+import math
+from itertools import permutations, product
+
+import numpy as np
+import pytest
+
+from poolstream.agents import (
+    Dynamic,
+    InputError,
+    Kleinberg,
+    Live,
+    Paced,
+    Pool,
+    Rolling,
+    UtilityRule,
+    read_journal,
+)
+from poolstream.agents.algorithms import dynamic, kleinberg
+from poolstream.agents.scoring import seen
+from poolstream.sim import (
+    Feed,
+    Foresight,
+    Oracle,
+    Poisson,
+    Regular,
+    Sampler,
+    Schedule,
+    Staff,
+    Table,
+    Timestamps,
+    simulate,
+)
+from poolstream.sim.demo import highest, uniform
+from tests.drivers import SLOW
+from tests.sim.plain_model import PlainAgent, PlainWorld, require_same
+
+KINDS = [Paced, Rolling, Dynamic, Kleinberg]
+DAY = 86400
+MOVING = UtilityRule(lambda history: lambda xs: -abs(xs - (0.37 * len(history)) % 1))
+
+
+def listed(values):
+    return Table(values, values, in_order=True)
+
+
+def positions(run):
+    return [event.element for event in run.trace.of("select")]
+
+
+def total(run):
+    return sum(x for x, _ in run.output)
+
+
+def plain_picks(values, budget, reach):
+    """The rule of docs/horizon.md, one element at a time."""
+    picks = []
+    for i, x in enumerate(values):
+        left = budget - len(picks)
+        to_come = len(values) - 1 - i
+        sight = values[i + 1 : i + 1 + reach]
+        known = values[: i + 1 + reach]
+        chance = (np.sum(known > x) + 0.75) / (len(known) + 1)
+        better = np.sum(sight > x) + (to_come - len(sight)) * chance
+        if left and (left > to_come or better < left - 0.3 * len(sight) / to_come):
+            picks.append(i)
+    return picks
+
+
+@pytest.mark.parametrize(("size", "budget"), [(100, 8), (30, 1), (12, 12), (600, 20)])
+@pytest.mark.parametrize("reach", [None, 0, 3, 25])
+def test_long_waits_give_the_picks_of_a_plain_loop(size, budget, reach):
+    agent = Paced(highest, size, budget) if reach is None else Rolling(highest, size, budget, reach)
+    for seed in range(5):
+        values = np.random.default_rng(seed).lognormal(size=size)
+        run = simulate(agent, listed(values), horizon=size)
+        assert positions(run) == plain_picks(values, budget, reach or 0)
+
+
+@pytest.mark.parametrize("order", [np.array, np.sort, lambda values: np.sort(values)[::-1]])
+@pytest.mark.parametrize("hold", [0, 5])
+def test_with_all_in_sight_rolling_takes_the_best_in_any_order(order, hold):
+    for seed in range(10):
+        values = order(np.random.default_rng(seed).normal(size=60))
+        run = simulate(Rolling(highest, 60, 7), listed(values), horizon=60, hold=hold)
+        assert sorted(x for x, _ in run.output) == sorted(values)[-7:]
+
+
+def ratio(agent, runs, **world):
+    size = agent.pool_size
+    got = sum(total(simulate(agent, uniform, seed=s, horizon=size, **world)) for s in range(runs))
+    pool = Pool(highest, size, agent.budget)
+    return got / sum(total(simulate(pool, uniform, seed=s)) for s in range(runs))
+
+
+def test_forecasts_that_are_noise_do_rolling_little_harm():
+    """Believing them, it would pass everything until it had to pick, and get about a half."""
+    sight = Foresight(elements=50, forecast=lambda xs, leads, rng: xs + rng.normal(0, 5, len(xs)))
+    assert 0.93 < ratio(Rolling(highest, 100, 8), 40, foresight=sight) < 0.985
+
+
+def chance_of_the_best(size):
+    orders = list(permutations(range(size)))
+    runs = (simulate(Kleinberg(highest, size, 1), listed(order), horizon=size) for order in orders)
+    return sum(total(run) == size - 1 for run in runs) / len(orders)
+
+
+def test_with_one_pick_kleinberg_is_the_classical_rule(monkeypatch):
+    assert chance_of_the_best(5) == pytest.approx(13 / 30)
+    (_, taking) = kleinberg.phases(100, 1, rng=None)
+    passed = taking.start
+    assert passed / 100 * sum(1 / i for i in range(passed, 100)) == pytest.approx(0.371042779)
+    monkeypatch.setattr(math, "e", 2 * math.e)
+    assert chance_of_the_best(5) == pytest.approx(5 / 12)
+
+
+def test_kleinberg_follows_its_recursion():
+    def plain(values, phases, budget):
+        picks = []
+        for i, x in enumerate(values):
+            start, rank, quota = [phase for phase in phases if phase.start <= i][-1]
+            is_wanted = len(picks) < quota and np.sum(values[:start] > x) < rank
+            if is_wanted or budget - len(picks) >= len(values) - i:
+                picks.append(i)
+        return picks
+
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        values, phases = rng.random(80), kleinberg.phases(80, 9, rng)
+        assert [(p.rank, p.quota) for p in phases] == [(1, 0), (1, 1), (1, 2), (2, 4), (4, 9)]
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(kleinberg, "phases", lambda *_, phases=phases: phases)
+            run = simulate(Kleinberg(highest, 80, 9), listed(values), horizon=80)
+        assert positions(run) == plain(values, phases, 9)
+
+
+def moser(draws):
+    """The value of one pick among so many uniform draws."""
+    value = 0.0
+    for _ in range(draws):
+        value = (1 + value**2) / 2
+    return value
+
+
+GRID = np.linspace(0, 1, 20_001)
+
+
+def bars_on_a_stream_of_zeros():
+    """The least value that dynamic takes with 1, 2, 3 and 10 to come, found by bisection."""
+    found = []
+    for to_come in (1, 2, 3, 10):
+        low, high = 0.0, 1.0
+        agent = Dynamic(highest, to_come + 1, 1, sample=GRID)
+        for _ in range(12):
+            middle = (low + high) / 2
+            if Live(agent).offer(middle):
+                high = middle
+            else:
+                low = middle
+        found.append(high)
+    return found
+
+
+def test_dynamic_has_mosers_values_for_uniform_draws(monkeypatch):
+    published = pytest.approx([0.5, 0.625, 0.6953, 0.8611], abs=5e-4)
+    assert bars_on_a_stream_of_zeros() == published
+    thresholds = dynamic.Thresholds(GRID, picks=1)
+    for draws in (100, 5000):
+        assert 1 - thresholds.at(draws, 1) == pytest.approx(1 - moser(draws), rel=0.07)
+    monkeypatch.setattr(dynamic, "_MOST_PICKS", 0)  # The plain quantile is not optimal.
+    assert bars_on_a_stream_of_zeros() != published
+
+
+def test_dynamic_attains_the_optimum_of_a_small_problem():
+    """Every sequence of three values, with serial numbers so that none is a copy."""
+    support, size, budget = (0.0, 1.0, 5.0), 4, 2
+
+    def best(left, picks):
+        if picks in (0, left):
+            return picks * np.mean(support)
+        return np.mean([max(x + best(left - 1, picks - 1), best(left - 1, picks)) for x in support])
+
+    rule = UtilityRule(lambda history: lambda xs: xs[:, 0])
+    agent = Dynamic(rule, size, budget, sample=[[x, -1] for x in support])
+    tables = (Table(np.c_[xs, range(size)], xs, in_order=True) for xs in product(support, repeat=4))
+    sums = [sum(y for _, y in simulate(agent, table).output) for table in tables]
+    assert np.mean(sums) == pytest.approx(best(size, budget))
+
+
+def test_dynamic_needs_a_sample_to_run_live():
+    with pytest.raises(InputError, match="needs a `sample`"):
+        Live(Dynamic(highest, 10, 2))
+
+
+NIGHTS = Poisson(Schedule([(2, 100), (0, 150)]))
+WORLDS = {
+    "slow labels": {"horizon": 80, "oracle": Oracle(1, 50.0)},
+    "slow fits": {"horizon": 200, "oracle": SLOW, "think": 3},
+    "hold": {"horizon": 80, "oracle": SLOW, "hold": 20},
+    "deadline": {"deadline": 200, "arrivals": Poisson(2), "oracle": Oracle(2, 20.0, 0.5)},
+    "quiet end": {"deadline": 480, "arrivals": NIGHTS, "oracle": SLOW},
+    "two stages": {"deadline": 300, "oracle": [Oracle(1, 10.0), Oracle(2, 40.0)]},
+    "early shift": {
+        "deadline": DAY,
+        "arrivals": Poisson(1 / 200),
+        "oracle": Oracle(staff=[Staff(shift="09:00-12:00", label_time=1200)]),
+    },
+    "recorded times": {"deadline": 300, "arrivals": Timestamps(np.arange(1000) * 3.0)},
+    "declines": {"horizon": 300, "oracle": Oracle(decline=0.3), "count_acceptances": True},
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("world", WORLDS)
+def test_the_budget_is_spent_and_labelled_by_the_end(kind, world):
+    if (kind, world) == (Kleinberg, "declines"):
+        pytest.skip("it leaves picks to the last elements, which may decline")
+    for seed in range(3):
+        run = simulate(kind(MOVING, 500, 6), uniform, seed=seed, **WORLDS[world])
+        assert run.finished
+        assert len(run.output) == 6
+
+
+@pytest.mark.parametrize("world", ["deadline", "quiet end", "early shift", "declines"])
+def test_paced_uses_the_time_that_it_has(world):
+    runs = [simulate(Paced(highest, 10, 6), uniform, seed=s, **WORLDS[world]) for s in range(10)]
+    assert np.mean([x for run in runs for x, _ in run.output]) > 0.9
+
+
+def test_a_deadline_on_regular_arrivals_is_a_horizon():
+    agent = Paced(highest, 10, 5)
+    timed = simulate(agent, uniform, arrivals=Regular(2), deadline=53, oracle=Oracle(5, 3.0))
+    assert positions(timed) == positions(simulate(agent, uniform, horizon=100))
+
+
+def test_the_outlook_tells_nothing_of_arrival_times_to_come():
+    past = np.arange(150.0)
+    futures = [150 + np.arange(3000) * gap for gap in (0.1, 5)]
+    runs = [
+        simulate(
+            Paced(highest, 400, 20),
+            uniform,
+            arrivals=Timestamps(np.append(past, future)),
+            deadline=300,
+        )
+        for future in futures
+    ]
+    early = [[position for position in positions(run) if position < 150] for run in runs]
+    assert early[0] == early[1] != []
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_run_with_a_horizon_equals_that_of_the_plain_model(kind):
+    agent = kind(MOVING, 60, 6)
+    run = simulate(agent, uniform, arrivals=Poisson(1), oracle=SLOW, horizon=60)
+    plain = PlainWorld(Feed(uniform, Poisson(1)), {"oracle": SLOW}, 0, horizon=60)
+    require_same(run, PlainAgent(plain, agent))
+
+
+def test_each_fit_has_the_labels_that_are_back_even_if_an_earlier_one_is_not():
+    fits = []
+
+    def fit(history, pending):
+        fits.append(([y for _, y in history], len(pending)))
+        return lambda xs: xs
+
+    live = Live(Paced(UtilityRule(fit), 200, 10), period=200)
+    for time, x in enumerate(np.random.default_rng(0).random(200)):
+        if (ticket := live.offer(x, time=time)) and ticket > 1:
+            live.respond(ticket, ticket)
+    assert len(live.selections) == 10
+    assert fits[-1] == (list(range(2, 10)), 1)
+
+
+def test_a_reference_sample_leaves_room_for_the_picks():
+    sizes = []
+
+    def fit(history, reference):
+        sizes.append(len(reference))
+        return lambda xs: xs
+
+    run = simulate(Paced(UtilityRule(fit), 100, 8), uniform, horizon=100)
+    assert (len(run.output), sizes[0]) == (8, 25)
+    simulate(Paced(UtilityRule(fit), 100, 20), uniform, horizon=1000)
+    assert sizes[-1] == 300
+
+
+def test_a_hold_lets_paced_pick_better_and_still_at_an_even_pace():
+    def merit(run):
+        return np.mean([abs(x - (0.37 * i) % 1) for i, (x, _) in enumerate(run.output)])
+
+    agent = Paced(MOVING, 400, 20)
+    plain, held = (simulate(agent, uniform, horizon=400, hold=hold) for hold in (0, 200))
+    assert merit(held) < merit(plain) / 2
+    assert 8 <= sum(event.time <= 200 for event in held.trace.of("select")) <= 12
+
+
+def test_a_bounded_sample_still_finds_the_top_of_a_long_stream():
+    run = simulate(Paced(highest, 10, 10), uniform, horizon=300_000)
+    assert np.median([1 - x for x, _ in run.output]) < 30 / 300_000
+
+
+def test_copies_are_passed_until_the_horizon_forces_them():
+    dice = Sampler(lambda rng, n: (rng.integers(6, size=n), np.zeros(n)))
+    for kind in KINDS:
+        few, many = (simulate(kind(highest, 80, q), dice, horizon=80) for q in (3, 8))
+        assert len({x for x, _ in few.output}) == 3
+        assert (len({x for x, _ in many.output}), len(many.output)) == (6, 8)
+
+
+def office_days(rng, sizes):
+    """Arrivals from 09:00 to 17:00, most of them early."""
+    for day, size in enumerate(sizes):
+        for hour in np.sort(9 + 8 * rng.beta(1.2, 2.5, size)):
+            yield day * DAY + 3600 * hour, rng.random()
+
+
+def by_day(live):
+    days = {}
+    for ticket in live.selections:
+        days.setdefault(int(ticket.time // DAY), []).append(ticket.x)
+    return list(days.values())
+
+
+def test_live_paced_learns_the_size_and_the_shape_of_a_day():
+    live = Live(Paced(highest, 100, 10), period=DAY)
+    for time, x in office_days(np.random.default_rng(0), [1000, 1000, 1000, 400, 2000]):
+        live.offer(x, time=time)
+    days = by_day(live)
+    assert [len(picks) for picks in days] == [10] * 5
+    assert min(np.mean(picks) for picks in days[1:]) > 0.95
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+def test_live_paced_takes_a_daily_batch(at_once):
+    live = Live(Paced(highest, 300, 5), period=DAY)
+    for day, xs in enumerate(np.random.default_rng(0).random((3, 300))):
+        if at_once:
+            live.offer_many(xs, time=day * DAY + 3600 * (9 + day))
+        else:
+            for x in xs:
+                live.offer(x, time=day * DAY + 3600 * 9)
+    assert [len(picks) for picks in by_day(live)] == [5] * 3
+    assert np.mean(by_day(live)) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("agent", "hold"),
+    [
+        (Paced(MOVING, 60, 6), 0),
+        (Paced(MOVING, 60, 6), 3600),
+        (Kleinberg(MOVING, 60, 6), 0),
+        (Dynamic(MOVING, 60, 6, sample=GRID[::100]), 0),
+    ],
+)
+@pytest.mark.parametrize("checkpoints", [False, True])
+def test_reopening_a_journal_gives_the_undisturbed_run(
+    agent, hold, checkpoints, tmp_path, monkeypatch
+):
+    if checkpoints:
+        monkeypatch.setattr("poolstream.agents.live.stepper._CHECKPOINT_AFTER", 0)
+        monkeypatch.setattr(seen, "NEWEST", 10)
+    terms = {"period": DAY, "hold": hold, "on_select": lambda ticket: None}
+    steady = Live(agent, **terms)
+    arrivals = list(office_days(np.random.default_rng(1), [60, 80]))
+    for first in range(0, len(arrivals), 7):
+        with Live(agent, journal=tmp_path / "journal", **terms) as live:
+            for run in (live, steady):
+                for time, x in arrivals[first : first + 4]:
+                    run.offer(x, time=time)
+                for ticket in list(run.open_tickets)[-1:]:
+                    run.respond(ticket, 1)
+                for time, x in arrivals[first + 4 : first + 7]:
+                    run.offer(x, time=time)
+            assert (live.selections, live.notes) == (steady.selections, steady.notes)
+    assert len(steady.selections) == 12
+
+
+def test_the_journal_does_not_grow_with_the_stream(tmp_path):
+    path, rng, sizes = tmp_path / "journal", np.random.default_rng(0), []
+    for part in range(2):
+        with Live(Paced(highest, 100_000, 20), journal=path, period=1000) as live:
+            for time in range(500 * part, 500 * part + 500):
+                live.offer_many(rng.random(100), time=time)
+        sizes.append(path.stat().st_size)
+    assert len(read_journal(path).tickets) == 20
+    assert max(sizes) < 500_000
