@@ -80,7 +80,7 @@ class Traffic:
         """The run's first period was seen only in part, so it serves only until there is more."""
         assert self.began is not None
         current = counts[-1]
-        is_usable = counts[:-1].any(axis=1)
+        is_usable = counts[:-1].sum(axis=1) > 0
         first_row = math.floor(self.began) - math.floor(time) + _PERIODS
         known_from = 0
         if first_row >= 0 and is_usable[first_row + 1 :].any():

@@ -116,7 +116,7 @@ class Prospects:
         """When the elements came that have not been counted yet."""
         first, *others = self._source.feeds
         if isinstance(first.arrivals, Timestamps) and not others:
-            return self._source.origin + first.arrivals.seconds[self._recorded : position]
+            return np.add(self._source.origin, first.arrivals.seconds[self._recorded : position])
         return np.full(position - self._recorded, now)
 
     def _latest(self, picks: int) -> Array:

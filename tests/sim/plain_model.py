@@ -43,7 +43,7 @@ class PlainWorld:
             yield self.env.timeout(0)
 
     def source(self):
-        while True:
+        while self.arrived != self.horizon:
             element, _, time = self.element(self.arrived)
             yield self.env.timeout(max(time - self.env.now, 0))
             yield from self.settle()  # Responses of the same instant come first.
