@@ -116,7 +116,8 @@ class Prospects:
         """When the elements came that have not been counted yet."""
         first, *others = self._source.feeds
         if isinstance(first.arrivals, Timestamps) and not others:
-            return np.add(self._source.origin, first.arrivals.seconds[self._recorded : position])
+            past: Array = first.arrivals.seconds[self._recorded : position]
+            return past + self._source.origin
         return np.full(position - self._recorded, now)
 
     def _latest(self, picks: int) -> Array:
