@@ -21,10 +21,11 @@ class Observe:
     """Watch the stream. The reply is the `n` elements, once the last has arrived.
 
     Only elements that pass `where` count. The request ends early at the first of those that
-    passes `until`, or when `within` elements have gone by.
+    passes `until`, or when `within` elements have gone by. `until` is shown them in order, and
+    again only after it has raised, so its answer may depend on those before.
 
     The remaining fields change no result. `expect` is about how many elements will go by, and
-    sizes the first scan. A wait past `overdue` elements is implausible on an i.i.d. stream.
+    sizes the scans. A wait past `overdue` elements is implausible on an i.i.d. stream.
     `mark` holds numbers that the rule decided, which a journal compares on recovery. Traces record
     the `purpose`, "reference" or "pool", and may sample the `scores` of what goes by, and the `bar`
     in force. A bar that moves is a function, which gives one for each element.
@@ -186,11 +187,13 @@ class Checkpoint:
     """`Agent.resume` can go on from what `state` returns, so a journal may drop what came before.
 
     It must make one fit, and then go on with the request that follows this one. `size` is
-    about how many elements that state holds.
+    about how many elements that state holds. If `resume` also `repeats_fits` of earlier rounds, the
+    checkpoint is unused once a label that the episode started from has been corrected.
     """
 
     state: Callable[[], dict[str, Any]]
     size: int
+    repeats_fits: bool = False
 
 
 @dataclass(slots=True)
@@ -217,7 +220,7 @@ class Notes(enum.StrEnum):
     UNSPENT = "a period ended before its budget was spent"
     OVERSPENT = "the agent asked for more labels than a period's budget, and was stopped"
     RAN_OUT = "offers ran out before enough were accepted"
-    DISAGREED = f"the rule did not repeat the journal's steps; {_NEW_POOL}"
+    DISAGREED = f"the journal's steps could not be repeated; {_NEW_POOL}"
     OVERDUE = f"a wait outlasted any that an i.i.d. stream gives; {_NEW_POOL}"
     INTERRUPTED = f"a run without a journal was interrupted; {_NEW_POOL}"
     SET_BACK = "a time lay far from the others, and the run's clock was set back"

@@ -35,6 +35,8 @@ class Watch:
         within = self.request.within
         if within is not None and within - self.seen < len(block):
             block = block[: within - self.seen]
+        if self.request.until is not None and self.request.expect:
+            block = block[: self.request.expect]  # Its `n` may be far more than will go by.
         try:
             kept, used, self.done = self._match(block)
         except Exception:

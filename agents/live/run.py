@@ -235,7 +235,9 @@ class LiveRun:
             cause = str(error) if isinstance(error, JournalMismatch) else f"it raised {error!r}"
             advice = "The rule may have changed, or have randomness that is not seeded"
             changed = self.state.versions.items() - library_versions().items()
-            if changed:
+            if "format" not in self.state.versions:
+                advice = "An earlier release wrote it, and this one picks in another way"
+            elif changed:
                 versions = ", ".join(f"{name} was {version}" for name, version in sorted(changed))
                 advice = f"When it was written, {versions}"
             self.abandon(Notes.DISAGREED, detail=f". In the replay {cause}. {advice}")

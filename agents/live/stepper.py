@@ -125,6 +125,7 @@ class Stepper:
         assert watch is not None
         ledger = self.episode.ledger
         parts = len(watch.kept)
+        since = ledger.position - watch.seen
         ledger.observed += watch.advance(self._block(ledger.position, values))
         if len(watch.kept) == parts:
             return 0
@@ -132,7 +133,7 @@ class Stepper:
         if values.dtype == object:  # The caller may reuse what a dict holds.
             watch.kept[-1] = deepcopy(kept)
         self.logged += len(kept)
-        self._add_step("elements", index=kept.index.tolist(), xs=kept.catalogue)
+        self._add_step("elements", index=kept.index.tolist(), xs=kept.catalogue, since=since)
         return len(kept)
 
     def responded(self, ticket: int, y: Any) -> None:
@@ -252,7 +253,7 @@ class Stepper:
                 self._fall_due(None)
             case Attempt():
                 self._add_step("attempt", rng=self.episode.rng.bit_generator.state)
-            case Checkpoint(state, size) if self.logged > _CHECKPOINT_AFTER * size:
+            case Checkpoint(state) if self._is_worth_storing(request):
                 self.logged = 0
                 self._add_step(
                     "checkpoint",
@@ -262,6 +263,11 @@ class Stepper:
                     fits=self.fits,
                     corrected=self._corrections.made,
                 )
+
+    def _is_worth_storing(self, checkpoint: Checkpoint) -> bool:
+        if checkpoint.repeats_fits and self._corrections.made:
+            return False
+        return self.logged > _CHECKPOINT_AFTER * checkpoint.size
 
     def _next_request(self, reply: Any) -> object:
         try:

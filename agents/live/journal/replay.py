@@ -18,6 +18,7 @@ from poolstream.agents.episodes.episode import EpisodeStart
 from poolstream.agents.errors import JournalMismatch
 from poolstream.agents.ledger import Ledger
 from poolstream.agents.live.journal.codec import load_record
+from poolstream.agents.live.journal.schema import VERSION
 from poolstream.agents.live.state import Record, RunState
 from poolstream.agents.live.stepper import StepLog, Stepper
 
@@ -27,10 +28,10 @@ _INPUTS = ("elements", "response", "fitted")
 
 @cache
 def library_versions() -> Record:
-    """Those whose changes may change a replay."""
+    """Those whose changes may change a replay, and the format that this release writes."""
     from importlib import metadata
 
-    versions = {"python": platform.python_version()}
+    versions = {"format": str(VERSION), "python": platform.python_version()}
     for name in ("poolstream", "numpy", "scipy", "scikit-learn"):
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
@@ -133,7 +134,7 @@ class _Replay(StepLog):
     def _apply(self, record: Record) -> None:
         stepper = self._stepper
         if record["kind"] == "elements":
-            self._feed(record["index"], record["xs"])
+            self._feed(record["index"], record["xs"], record.get("since"))
         else:
             self._skip_to(record["offered"])
         self._inputs.popleft()
@@ -181,14 +182,21 @@ class _Replay(StepLog):
         ledger.observed += checkpoint["offered"] - ledger.position
         self._stepper.restore(checkpoint)
 
-    def _feed(self, index: list[int], xs: Any) -> None:
+    def _feed(self, index: list[int], xs: Any, since: int | None) -> None:
+        """Show again what was kept by the request that began at position `since`.
+
+        If patience has been lowered, that request ends sooner, and its later elements just go by.
+        """
         breaks = np.flatnonzero(np.diff(index) > 1) + 1
         for positions, values in zip(np.split(index, breaks), np.split(xs, breaks), strict=True):
             first = int(positions[0])
             self._skip_to(first)
-            if self._stepper.watch is None or self._ledger.position != first:
+            watch = self._stepper.watch
+            if watch is None or self._ledger.position != first:
                 raise JournalMismatch(f"it was not watching at element {first}")
-            if self._stepper.feed(values) != len(values):
+            if since is not None and first - watch.seen > since:
+                return
+            if self._stepper.feed(values) != len(values) and watch.seen != watch.request.within:
                 raise JournalMismatch(f"it no longer wants element {first}")
 
 
