@@ -14,6 +14,7 @@ from poolstream.agents.seeds import generator
 from poolstream.sim.actor import spawn
 from poolstream.sim.agent.driver import SimulatedDriver
 from poolstream.sim.agent.exactness import doubt_early_ends
+from poolstream.sim.agent.outlook import Prospects
 from poolstream.sim.agent.port import Port
 from poolstream.sim.agent.process import AgentProcess, Process, with_more_offers
 from poolstream.sim.lookahead import Foresight, LookaheadChannel
@@ -95,6 +96,16 @@ class AgentSetup:
             foresight = self.foresight or Foresight()
             lookahead = LookaheadChannel(env, self.source, foresight, generator(seed, "forecast"))
         driver = SimulatedDriver(env, agent, self.source, self.desks, recorder, cap, lookahead)
+        driver.prospects = Prospects(
+            self.source,
+            [desk.oracle for desk in self.desks],
+            guess=agent.pool_size,
+            start=env.now,
+            deadline=self.deadline,
+            period=self.period,
+        )
+        if self.count_acceptances:
+            driver.acceptances = agent.budget
         port = Port(episodes, driver, self.deadline)
         if lookahead and self.foresight and self.foresight.forecast:
             port.doubts.append("what it foresees may differ from what comes")

@@ -3,15 +3,28 @@
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import simpy
 
 from poolstream.agents.agent import Agent, Setting
 from poolstream.agents.elements import NOTHING, Elements
 from poolstream.agents.episodes.episode import Episode
 from poolstream.agents.ledger import Ticket
-from poolstream.agents.protocol import Attempt, Keep, Note, Observe, Peek, Recall, Remark, Select
+from poolstream.agents.protocol import (
+    Attempt,
+    Keep,
+    Note,
+    Observe,
+    Outlook,
+    Peek,
+    Recall,
+    Remark,
+    Sample,
+    Select,
+)
 from poolstream.sim.actor import SLACK
 from poolstream.sim.agent.observing import SourceLink
+from poolstream.sim.agent.outlook import Prospects, offers_for, sample_of
 from poolstream.sim.agent.request import Request
 from poolstream.sim.agent.responses import OracleLink
 from poolstream.sim.lookahead import Glance, LookaheadChannel
@@ -29,10 +42,14 @@ class SimulatedDriver:
         episode: The episode that it serves.
         give_up: Ends the run, when a request can never be met.
         route: The oracles that selections pass, in turn.
+        prospects: What the agent may know of the time ahead.
+        acceptances: How many it needs, if its budget counts only those.
     """
 
     episode: Episode
     give_up: Callable[[Ending], None]
+    prospects: Prospects
+    acceptances: int | None = None
 
     def __init__(
         self,
@@ -87,6 +104,16 @@ class SimulatedDriver:
 
     def recall(self, request: Recall) -> Elements:
         return self.source_link.recall(request)
+
+    def outlook(self, picks: int) -> Outlook | None:
+        if self.acceptances is not None:
+            accepted = sum(ticket not in self.oracle_link.fates for ticket in self.episode.kept)
+            picks = offers_for(self.acceptances - accepted, self.route[0].oracle)
+        self.source_link.catch_up()
+        return self.prospects.outlook(self.now, self.recorder.ledger.position, picks)
+
+    def sample(self, request: Sample) -> Elements:
+        return sample_of(self.source.feeds, request.n, np.random.default_rng(request.seed))
 
     def find_held(self, position: int) -> Elements:
         found = self.source_link.find_held(position)

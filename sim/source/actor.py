@@ -70,6 +70,7 @@ class Source:
         buffer: The elements that it has drawn.
         held_elements: Those of them that can still be selected.
         agents: How many agents watch it.
+        origin: The time from which its arrivals are counted.
     """
 
     def __init__(
@@ -90,6 +91,7 @@ class Source:
         self.hold = None if hold.fixed == 0 else hold
         self.is_exclusive = is_exclusive
         self.agents = 0
+        self.origin = env.now
         self.inbox: Channel[Scan] = Channel(env)
         self._env = env
         self._scan_block = scan_block
