@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from poolstream.agents import First, InputError, Lookahead, Secretary, Swap
+from poolstream.agents import First, InputError, Lookahead, QuantileFilter, Secretary, Swap
 from poolstream.sim import (
     Feed,
     Oracle,
@@ -210,7 +210,7 @@ def test_it_shows_scores_under_the_bar_and_nothing_of_the_future(visit):
     scores = [0.2, 0.9, 0.5, 0.1, 0.3, 0.4, 0.7, 0.8, 0.15, 0.6]
     stream = Table(scores, scores, in_order=True)
     tab = visit(plots.page(simulate(Swap(highest, 3, 2), stream, scores=True).trace).html)
-    tab.select_option("#speed", "2")
+    tab.select_option("#speed", "1")
     slide(tab, 5.5)
     assert drawn(tab, "passing")["score"] == [0.1, 0.3]
     assert drawn(tab, "bars") == {"start": [3], "stop": [pytest.approx(5.5)], "bar": [0.5]}
@@ -288,7 +288,7 @@ def test_a_run_that_takes_no_time_gets_a_page(visit):
 @pytest.mark.slow
 def test_a_hundred_thousand_events_make_a_small_page_that_opens_soon(visit):
     oracle = Oracle(annotators=2, label_time=3, spread=0.5, price=1)
-    agent = First(highest, 17_000, 17_000, batch=3)
+    agent = QuantileFilter(highest, 60_000, 17_000, lag=2)
     trace = simulate(agent, uniform, arrivals=Poisson(1), oracle=oracle).trace
     assert len(trace) >= 100_000
     content = plots.page(trace).html

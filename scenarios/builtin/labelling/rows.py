@@ -15,6 +15,7 @@ from poolstream.agents.rules.models.fields import category_code
 from poolstream.scenarios.job import standardise
 from poolstream.scenarios.readers.dataset import Dataset
 from poolstream.scenarios.scenario import digest
+from poolstream.scenarios.schema import LeftOut
 from poolstream.sim import Table
 
 _MANY_FRACTIONS = 10
@@ -123,9 +124,22 @@ class TableRows:
         first: dict[Any, int] = {}
         return np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
 
+    def _names(self) -> list[Any]:
+        """What traces call each row: its id, or else its place in the user's table, from 0."""
+        data = self.data
+        names = list(range(len(data.labels))) if data.places is None else data.places.tolist()
+        for column, why in data.left_out.items():
+            if why is LeftOut.ID and data.sheet is not None:
+                ids = data.sheet.frame[column]
+                if ids.is_unique and ids.notna().all():
+                    names = ids.tolist()
+                    break
+        # Rows whose labels are known from the start are never streamed.
+        return names + [None] * (len(self.labels) - len(names))
+
     def _represented(self, values: Any, prepare: Standardise) -> Representation:
         xs = as_array(values)
-        return Representation(xs, Table(xs, self.labels), prepare)
+        return Representation(xs, Table(xs, self.labels, names=self._names()), prepare)
 
 
 def _dense_parts(vector: Any) -> list[Array]:

@@ -25,7 +25,7 @@ _SCORE_PIXELS = 170
 _LONGEST_NAME = 30
 
 
-def stage(scores: list[float], end: float) -> Any:
+def stage(scores: list[float], start: float, end: float) -> Any:
     """The plot on which elements pass one agent. It is empty, and the script fills it.
 
     Scores are above, if there are any. Below is the belt, with a dot for each element.
@@ -33,7 +33,8 @@ def stage(scores: list[float], end: float) -> Any:
     pixels = _BELT_PIXELS + 22 + _SCORE_PIXELS * bool(scores)
     plot = _figure(frame_height=pixels, x_range=(0, 1), tools="", toolbar_location=None)
     plot.x_range.name = "view"
-    plot.xaxis.axis_label = time_unit(end)[1]
+    unit, plot.xaxis.axis_label = time_unit(end)
+    plot.xaxis.bounds = (start / unit, 2 * end / unit + 1)
     plot.extra_y_ranges = {"pixels": models.Range1d(start=0, end=pixels)}
     low, high = _score_range(scores)
     per_pixel = (high - low) / (_SCORE_PIXELS - 20)
@@ -64,7 +65,9 @@ def stage(scores: list[float], end: float) -> Any:
     plot.scatter("start", "score", size=5, color=GREY, alpha=0.7, source=rows("passing", "score"))
     coming = rows("coming", "score")
     plot.scatter("start", "score", size=7, color=LOOKAHEAD, source=coming)
-    plot.segment("start", "bar", "stop", "bar", color=BLUE, width=2, source=rows("bars", "bar"))
+    bars = rows("bars", "bar")
+    plot.segment("start", "bar", "stop", "bar", color=BLUE, width=2, source=bars)
+    plot.scatter("stop", "bar", marker="dash", size=10, color=BLUE, line_width=2, source=bars)
     marks = {"marker": "shape", "color": "colour", "size": 12}
     scored = rows("scored", "score", "colour", "shape", "name", "why")
     unscored = rows("unscored", "colour", "shape", "name", "why")

@@ -130,7 +130,7 @@ def _script(traces: list[Trace], lanes: list[Lane]) -> dict[str, Any]:
         "unit": time_unit(end)[0],
         "has_weekdays": any(trace.of("shift") for trace in traces),
         "worlds": worlds,
-        "stage": charts.stage(scores, end),
+        "stage": charts.stage(scores, start, end),
         "timeline": charts.timeline(lanes, list(monitors.values()), start, end),
     }
 

@@ -1,7 +1,7 @@
 // Plays the tables of script.py on the plots of charts.py. Text is only ever set as textContent.
 "use strict";
 
-const SECONDS_IN_VIEW = 6; // Real seconds that an element takes to cross an agent's plot.
+const SECONDS_IN_VIEW = 12; // Real seconds that an element takes to cross an agent's plot.
 const MOST_DOTS = 60;
 const MOST_CHIPS = 12;
 const byId = (id) => document.getElementById(id);
@@ -204,7 +204,7 @@ function showDesk({ agents }, desk, now) {
   const rest = desk.people.slice(MOST_CHIPS);
   if (rest.length + desk.unneeded > 0) {
     const busy = rest.filter((person) => work.has(person.name)).length;
-    cells.push(element("line", `${number(rest.length + desk.unneeded)} more`), element("note", `${busy} at work`));
+    cells.push(element("line", `${number(rest.length + desk.unneeded)} more`), element("note", busy ? `${busy} at work` : "not at work"));
   }
   desk.card.querySelector(".seats").replaceChildren(...(desk.is_instant ? ["Answers come at once."] : cells));
 

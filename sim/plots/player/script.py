@@ -136,7 +136,7 @@ def _hold(trace: Trace, source: str) -> dict[str, Any] | None:
     for hold in trace.of("hold", source):
         label = "held: can still be selected"
         if hold.detail != "fixed":
-            label = "held, if they stay as long as usual"
+            label = "held, on average"
         return {"seconds": min(hold.value or _NEVER, _NEVER), "label": label}
     return None
 
