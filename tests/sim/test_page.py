@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from poolstream.agents import First, InputError, Lookahead, QuantileFilter, Secretary, Swap
+from poolstream.agents import Decider, First, InputError, Lookahead, Secretary, Swap
 from poolstream.sim import (
     Feed,
     Oracle,
@@ -30,11 +30,19 @@ STORED = Path(__file__).parents[1] / "stored"
 MARKUP = "</script><i>$$x$$ {0} @y</i>"
 
 
+class Choosy:
+    def decide(self, x):
+        return x > 0.6
+
+    def learn(self, x, y):
+        pass
+
+
 def shared_desk(deadline=None):
     world = World(seed=1)
     world.trace.wants_scores = True
     source = world.source(Feed(uniform, Poisson(0.5)), hold=20)
-    staff = [Staff("Ada", price=3), Staff("Bo", price=5)]
+    staff = [Staff("Ada", price=3), Staff("Bo", price=5, hourly_wage=20)]
     desk = world.oracle(Oracle(label_time=40, spread=0.5, price=2, decline=0.15, staff=staff))
     world.agent(Swap(highest, 40, 12, batch=4), source, desk, deadline=deadline, think=3)
     world.agent(Secretary(highest, 20, 5), source, desk, deadline=deadline)
@@ -178,6 +186,8 @@ def test_counts_at_a_time_are_those_of_the_run_cut_off_at_that_time(visit):
                 if text.startswith("≈"):
                     assert key in ("observed", "missed")
                     assert value == pytest.approx(expected[key], abs=10)
+                elif key == "money":
+                    assert float(text) == pytest.approx(found.money, abs=0.005)
                 else:
                     assert text == f"{expected[key]:,g}", (moment, agent, key)
                     exact += key == "observed"
@@ -288,7 +298,7 @@ def test_a_run_that_takes_no_time_gets_a_page(visit):
 @pytest.mark.slow
 def test_a_hundred_thousand_events_make_a_small_page_that_opens_soon(visit):
     oracle = Oracle(annotators=2, label_time=3, spread=0.5, price=1)
-    agent = QuantileFilter(highest, 60_000, 17_000, lag=2)
+    agent = Decider(highest, 17_000, 17_000, Choosy)
     trace = simulate(agent, uniform, arrivals=Poisson(1), oracle=oracle).trace
     assert len(trace) >= 100_000
     content = plots.page(trace).html
