@@ -124,6 +124,8 @@ class SimulatedDriver:
         age = self.now - chunk.time_of(ticket.position)
         if age <= self.now * SLACK:
             age = 0.0
+        elif request.scores is not None and self.recorder.wants_scores:
+            self.source_link.sample_held(request.scores)
         offset = ticket.position - chunk.start
         origin = {"item": chunk.items[offset], "feed": chunk.feeds[offset]}
         self.recorder.select(self.now, self.route[0].name, ticket, request, age, **origin)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import simpy
 
-from poolstream.agents.elements import NOTHING, Elements
+from poolstream.agents.elements import NOTHING, Array, Elements
 from poolstream.agents.episodes.watch import Watch, recalled
 from poolstream.agents.protocol import Observe, Recall
 from poolstream.sim.actor import SLACK
@@ -45,6 +45,7 @@ class SourceLink:
         self._stores = stores
         self._rank = source.join()
         self._counted_until = env.now
+        self._sampled_until = 0
         self._chunks: list[Chunk] = []
         self._open: dict[Scan, tuple[Request, Outcome]] = {}
         if env.now and (earlier := source.buffer.position_at(env.now * (1 - SLACK), 0)):
@@ -71,7 +72,7 @@ class SourceLink:
             keeps_chunks=self._stores,
         )
         if request.scores is not None and self._recorder.wants_scores:
-            scan.sample = ScoreSample(request.scores, position)
+            scan.sample = ScoreSample(request.scores, position, request.bar)
         event = Request(self._env, self._withdraw)
         self._open[scan] = (event, outcome)
         self._source.inbox.put(scan)
@@ -95,6 +96,19 @@ class SourceLink:
         if self._source.hold is None or not 0 <= position < self._ledger.position:
             return None
         return self._source.held_elements.find(position)
+
+    def sample_held(self, scores: Callable[[Elements], Array]) -> None:
+        """Give the trace some scores of the held elements that came since it last got any."""
+        first = self._sampled_until
+        self._sampled_until = self._ledger.position
+        sample = ScoreSample(scores, first)
+        for chunk in self._source.buffer.chunks:
+            positions = chunk.elements.index
+            is_new = (positions >= first) & (positions < self._sampled_until)
+            is_wanted = is_new & (chunk.leaves >= self._env.now)
+            if is_wanted.any():
+                sample.add(chunk.elements[is_wanted], chunk.times[is_wanted])
+        self._recorder.scores(sample)
 
     def chunk_of(self, position: int) -> Chunk:
         """The chunk of an element that is held, or that the agent has in hand."""
