@@ -257,9 +257,10 @@ class Pacer:
                 return False  # A fit could take the time that the picks need.
             out = yield Unanswered(learning.tickets[tally.labels :])
             labels = len(learning.xs) - len(out)
-            order = np.argsort(np.isin(learning.tickets, out), kind="stable")
-            learning.xs = [learning.xs[offset] for offset in order]
-            learning.tickets = [learning.tickets[offset] for offset in order]
+            if labels > tally.labels:
+                order = np.argsort([ticket in out for ticket in learning.tickets], kind="stable")
+                learning.xs = [learning.xs[offset] for offset in order]
+                learning.tickets = [learning.tickets[offset] for offset in order]
         has_new_labels = labels > tally.labels
         tally.labels = labels
         return has_new_labels or (self.agent.rule.reads_pending and len(learning.xs) > tally.picks)

@@ -56,6 +56,7 @@ class Seen:
         self.changed_at = -1
         self._best = best
         self._is_new = np.empty(0, bool)
+        self._is_copy = np.empty(0, bool)  # A pick is neither.
 
     def state(self) -> list[Any]:
         """What a checkpoint stores."""
@@ -67,7 +68,7 @@ class Seen:
         best, *rest = state
         seen = cls(bought, best)
         seen.elements, seen.scores, seen.count, seen.picks, seen.changed_at = rest
-        seen._is_new = bought.new(seen.elements.xs)
+        seen._find_copies()
         return seen
 
     @property
@@ -78,9 +79,7 @@ class Seen:
     @property
     def share_new(self) -> float:
         """The share of the sample that is not copies of picks."""
-        if not self.count:
-            return 1.0
-        return float(np.mean(self._is_new | self._is_pick()))
+        return 1 - int(np.count_nonzero(self._is_copy)) / max(len(self.elements), 1)
 
     def add(self, block: Elements, scorer: Scorer) -> bool:
         """Take in some newer elements, and say whether any of them is not a copy."""
@@ -88,6 +87,7 @@ class Seen:
         self.elements = join([self.elements, block])
         self.scores = np.append(self.scores, np.where(is_new, scorer.scores(block), -np.inf))
         self._is_new = np.append(self._is_new, is_new)
+        self._is_copy = np.append(self._is_copy, ~is_new)
         self.count += len(block)
         if len(self.elements) > NEWEST + 2 * self._best:
             stays = self._newest()
@@ -99,8 +99,8 @@ class Seen:
         """Record a selection."""
         self.picks.append(pick.index.item(0))
         self.bought.add(pick.x(0))
-        self._is_new = self.bought.new(self.elements.xs)
-        self.scores = np.where(self._is_new | self._is_pick(), self.scores, -np.inf)
+        self._find_copies()
+        self.scores = np.where(self._is_copy, -np.inf, self.scores)
 
     def take_oldest(self, count: int) -> Elements:
         """Remove some elements from the sample."""
@@ -140,8 +140,9 @@ class Seen:
                 return self.elements[offset : offset + 1], place
         return NOTHING, BOTTOM
 
-    def _is_pick(self) -> Array:
-        return np.isin(self.elements.index, self.picks)
+    def _find_copies(self) -> None:
+        self._is_new = self.bought.new(self.elements.xs)
+        self._is_copy = ~self._is_new & ~np.isin(self.elements.index, self.picks)
 
     def _newest(self) -> Array:
         return np.arange(len(self.elements)) >= len(self.elements) - NEWEST
@@ -150,3 +151,4 @@ class Seen:
         self.elements = self.elements[stays]
         self.scores = self.scores[stays]
         self._is_new = self._is_new[stays]
+        self._is_copy = self._is_copy[stays]
