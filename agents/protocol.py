@@ -240,9 +240,13 @@ Step = Generator[Request, Any, T]
 Steps = Step[Sequence[int] | None]
 
 
-def observe_at(position: int, expect: int = 0) -> Step[Elements]:
+def observe_at(
+    position: int, expect: int = 0, scores: Callable[[Elements], Array] | None = None
+) -> Step[Elements]:
     """Let the stream go by up to an element seen by a peek."""
-    seen: Elements = yield Observe(where=lambda block: block.index >= position, expect=expect)
+    seen: Elements = yield Observe(
+        where=lambda block: block.index >= position, expect=expect, scores=scores
+    )
     if seen.index[0] != position:
         raise ProtocolError(f"element {position} went by while the agent waited for a response")
     return seen

@@ -113,12 +113,14 @@ class Secretary(Agent):
         """Pass `early` members, select the next record, and see whether it stays the best."""
         record = BOTTOM
         if early:
-            passed = yield Observe(early, where)
+            passed = yield Observe(early, where, scores=scorer.scores)
             _, (record,) = scorer.top(passed, 1)
         if early == size:
             return None
         until = partial(scorer.beats, bar=record)
-        seen = yield Observe(size - early, where, until, mark=(record.score,))
+        seen = yield Observe(
+            size - early, where, until, mark=(record.score,), scores=scorer.scores, bar=record.score
+        )
         candidate = seen[-1:]
         place = scorer.place(candidate)
         if not self._is_record(place, record):
@@ -126,7 +128,7 @@ class Secretary(Agent):
         ticket = yield Select(tentative=True, score=place.score, bar=record.score)
         left = size - early - len(seen)
         if left:
-            rest = yield Observe(left, where, mark=(place.score,))
+            rest = yield Observe(left, where, mark=(place.score,), scores=scorer.scores)
             if self._is_beaten(scorer, place, rest):
                 return None
         return _Winner(candidate, place, ticket)
@@ -146,8 +148,10 @@ class Secretary(Agent):
         if len(window) < size:
             return None
         (best,), (place,) = scorer.top(window, 1)
-        element = yield from observe_at(window.index.item(best), expect=2 * size)
+        element = yield from observe_at(
+            window.index.item(best), expect=2 * size, scores=scorer.scores
+        )
         ticket = yield Select(tentative=True, score=place.score)
         if best < size - 1:
-            yield from observe_at(window.index.item(-1), expect=2 * size)
+            yield from observe_at(window.index.item(-1), expect=2 * size, scores=scorer.scores)
         return _Winner(element, place, ticket)
