@@ -160,7 +160,10 @@ def _bars(trace: Trace, agent: str) -> list[list[Any]]:
     """
     watches = [watch for watch in trace.of("watch", agent) if watch.detail is None]
     ends = [watch.end for watch in watches]
-    events = [e for e in trace.of("score", agent) + trace.of("select", agent) if e.bar is not None]
+    events = trace.of("score", agent)
+    if all(event.bar is None for event in events):  # Then they do not say that there was none.
+        events = []
+    events += trace.of("select", agent)
     steps: list[list[Any]] = []
     previous = -math.inf
     for event in sorted(events, key=lambda event: event.time):
@@ -168,12 +171,14 @@ def _bars(trace: Trace, agent: str) -> list[list[Any]]:
         index = bisect_left(ends, event.time * (1 - _ROUNDING))
         if not event.age and index < len(watches):
             start = min(max(watches[index].time, previous), event.time)
+        previous = event.time
         if steps and steps[-1][1] == _NEVER:
             steps[-1][1] = start
+        if event.bar is None:
+            continue
         if steps and steps[-1][1:] == [start, event.bar]:
             start, _, _ = steps.pop()
         steps.append([start, _NEVER if event.age else event.time, event.bar])
-        previous = event.time
     return steps
 
 
