@@ -1,11 +1,13 @@
 """What an agent was doing and what it selected, in the colours and words of every view of a run."""
 
 import enum
+import re
 from typing import NamedTuple
 
 from poolstream.sim.trace.analysis import labels_of, worked_on
 from poolstream.sim.trace.events import Event, Trace
 from poolstream.sim.trace.selections import SelectionRecord
+from poolstream.sim.trace.stays import Stay
 
 _TEAM_COLOURS = ("#E69F00", "#882255", "#999933", "#332288", "#D55E00", "#44AA99", "#661100")
 
@@ -121,6 +123,14 @@ def score_of(event: Event) -> str:
     return f" (score {event.score:.4g}, bar {event.bar:.4g})"
 
 
+def response_of(stay: Stay) -> str:
+    """A response as it is, unless it is a number with many decimals. Empty if there is none."""
+    text = stay.response or ""
+    if re.fullmatch(r"-?\d+\.\d{10,}", text):
+        return f"{float(text):.6g}"
+    return text
+
+
 def story_of(selection: SelectionRecord, element: str) -> str:
     """A selection in one line: what it was, and what became of it."""
     event = selection.event
@@ -128,8 +138,8 @@ def story_of(selection: SelectionRecord, element: str) -> str:
     ending = selection.fate
     if selection.answered is not None:
         ending = f"answered by {last.staff}"
-        if last.response is not None:
-            ending += f": {last.response}"
+        if response := response_of(last):
+            ending += f": {response}"
     return f"selection {event.ticket}, {name_of(event, element)}{score_of(event)}; {ending}"
 
 

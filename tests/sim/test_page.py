@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from poolstream.agents import Decider, First, InputError, Lookahead, Secretary, Swap
+from poolstream.agents import Decider, First, InputError, Lookahead, Rolling, Secretary, Swap
 from poolstream.sim import (
     Feed,
+    Foresight,
     Oracle,
     Poisson,
     Staff,
@@ -235,6 +236,29 @@ def test_it_shows_the_lookahead_window(visit):
     slide(tab, 0.5)
     assert "sees coming ones" in tab.inner_text(".agent")
     assert drawn(tab, "window")["stop"][0] > 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sight", [Foresight(elements=3), Foresight(seconds=3.0)])
+def test_the_window_is_as_long_as_the_channel_reaches(visit, sight):
+    scores = [(7 * step % 20) / 20 for step in range(20)]
+    stream = Table(scores, scores, in_order=True)
+    run = simulate(Rolling(highest, 20, 6), stream, horizon=20, foresight=sight, scores=True)
+    tab = visit(plots.page(run.trace).html)
+    tab.select_option("#speed", "1")
+    slide(tab, 5)
+    assert "foresight of rolling" in tab.inner_text(".agent")
+    assert drawn(tab, "window")["stop"] == [pytest.approx(8)]
+    assert drawn(tab, "coming")["score"] == scores[5:8]
+
+
+@pytest.mark.slow
+def test_it_shows_the_hold(visit):
+    tab = visit(plots.page(simulate(Swap(highest, 20, 4), uniform, hold=4).trace).html)
+    tab.select_option("#speed", "1")
+    slide(tab, 10)
+    held = drawn(tab, "hold")
+    assert (held["start"], held["stop"]) == ([pytest.approx(6)], [pytest.approx(10)])
 
 
 @pytest.mark.slow

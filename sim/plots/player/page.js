@@ -34,6 +34,7 @@ function interpolate(xs, ys, x) {
 }
 
 const arrivedBy = ({ arrivals }, time) => interpolate(arrivals.times, arrivals.counts, time);
+const arrivalOf = ({ arrivals }, count) => interpolate(arrivals.counts, arrivals.times, count - 1e-9);
 
 /** A counter's total. A trace counts elements by the stretch, so inside one it is an estimate. */
 function total(agent, { key, rows }, now) {
@@ -91,6 +92,13 @@ function element(className, ...children) {
 
 // Agents
 
+/** How far ahead an agent sees: as far as its channel reaches, or else as far as it has read. */
+function edgeOfSight(agent, now) {
+  if (!agent.reach) return agent.peeks.stop[covering(agent.peeks, now).at(-1)] ?? now;
+  const { elements = Infinity, seconds = Infinity } = agent.reach;
+  return Math.min(arrivalOf(agent, Math.floor(arrivedBy(agent, now)) + elements) * (1 + 1e-9), now + seconds);
+}
+
 function showStage(run, agent, present, past) {
   const now = Math.min(present, agent.stop); // An agent that has ended keeps its last picture.
   const from = now - past;
@@ -107,9 +115,8 @@ function showStage(run, agent, present, past) {
   agent.plot.get_model_by_name("view").setv({ start: from / run.unit, end: right / run.unit });
   fill("now", { start: [now], text: [present > agent.stop ? "end" : "now"] });
 
-  const peek = covering(agent.peeks, now).at(-1);
-  const edge = Math.min(agent.peeks.stop[peek] ?? now, right);
-  const ahead = { start: [now], stop: [edge], text: ["seen ahead"] };
+  const edge = Math.max(Math.min(edgeOfSight(agent, now), right), now);
+  const ahead = { start: [now], stop: [edge], text: ["sees ahead"] };
   fill("window", ahead, edge > now ? [0] : [], edge);
   if (agent.hold) {
     const oldest = Math.max(now - agent.hold.seconds, from, run.start);
@@ -128,8 +135,8 @@ function showStage(run, agent, present, past) {
   fill("belt", belt);
   const dots = [];
   const first = Math.floor(arrivedBy(agent, from) / run.stride) + 1;
-  for (let count = first * run.stride; count <= arrivedBy(agent, edge); count += run.stride) {
-    dots.push(interpolate(agent.arrivals.counts, agent.arrivals.times, count - 1e-6));
+  for (let count = first * run.stride; count <= arrivedBy(agent, edge) + 1e-6; count += run.stride) {
+    dots.push(arrivalOf(agent, count));
   }
   fill("dots", { start: dots }, dots.keys(), edge);
 

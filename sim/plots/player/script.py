@@ -16,6 +16,7 @@ from poolstream.sim.plots.activities import (
     Mark,
     activities,
     name_of,
+    response_of,
     score_of,
     team_colour,
     time_span,
@@ -60,6 +61,7 @@ def agent_script(trace: Trace, agent: str) -> dict[str, Any]:
         "ending": _ending(ends),
         "arrivals": {"times": times.tolist(), "counts": counts.tolist()},
         "hold": _hold(trace, source),
+        "reach": _reach(trace, links),
         "activities": {
             activity.name: {
                 "colour": activity.colour,
@@ -141,6 +143,16 @@ def _hold(trace: Trace, source: str) -> dict[str, Any] | None:
     return None
 
 
+def _reach(trace: Trace, links: list[Event]) -> dict[str, float] | None:
+    """How far the agent's lookahead channel sees, if it has one and that has a limit."""
+    channels = {link.actor for link in links if link.detail == "lookahead"}
+    for link in trace.of("link"):
+        if link.peer in channels and link.detail == "future":
+            limits = {"elements": link.count, "seconds": link.value}
+            return {unit: most for unit, most in limits.items() if most is not None} or None
+    return None
+
+
 def _passing(
     trace: Trace, agent: str, selections: list[SelectionRecord]
 ) -> Iterable[tuple[Any, ...]]:
@@ -203,7 +215,7 @@ def _left(stay: Stay) -> float:
 
 
 def _stay_row(stay: Stay, agent: int) -> tuple[Any, ...]:
-    ending = visible(stay.fate or stay.response or "answered")
+    ending = visible(stay.fate or response_of(stay) or "answered")
     times = (stay.arrived, min(stay.dequeued, _NEVER), min(_left(stay), _NEVER))
     return *times, agent, stay.ticket, stay.staff, ending
 
