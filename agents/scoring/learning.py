@@ -19,6 +19,7 @@ class Learning:
     Attributes:
         xs: The picks, in the rule's order.
         tickets: Their tickets.
+        reference: The unlabelled elements that the rule may study.
     """
 
     def __init__(self, rule: Utility, rng: np.random.Generator, reference: Array | None = None):
@@ -27,19 +28,19 @@ class Learning:
         self._rule = rule
         self._ys: list[Any] = []
         self._seed = draw_seed(rng)
-        self._reference = reference
+        self.reference = reference
         # Exact agents keep every round's scorer, so the rounds share this one set.
         self._skipped = self.bought() if rule.skips_copies else Copies()
 
     def state(self) -> list[Any]:
         """What a checkpoint stores."""
-        return [self.xs, self.tickets, self._ys, self._seed, self._reference]
+        return [self.xs, self.tickets, self._ys, self._seed, self.reference]
 
     @classmethod
     def restored(cls, rule: Utility, state: list[Any]) -> Self:
         """The learning that had this `state`."""
         learning = cls(rule, np.random.default_rng(0))
-        xs, tickets, learning._ys, learning._seed, learning._reference = state
+        xs, tickets, learning._ys, learning._seed, learning.reference = state
         for x, ticket in zip(xs, tickets, strict=True):
             learning.add(x, ticket)
         return learning
@@ -66,7 +67,7 @@ class Learning:
             self._ys = yield Await(self.tickets[:labels])
         yield Refit()
         history = list(zip(self.xs, self._ys, strict=False))
-        knowledge = Knowledge(history, self._seed, self.xs[labels:], self._reference)
+        knowledge = Knowledge(history, self._seed, self.xs[labels:], self.reference)
         scorer = Scorer.fit(self._rule, knowledge, self._skipped.snapshot())
         if scorer is None:
             yield Note(Notes.STOPPED)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from poolstream.agents import Secretary, theory
 from poolstream.agents.algorithms import AGENTS
+from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.agents.elements import Array
 from poolstream.scenarios.paper.chart import BLUE, GREY, RED, Chart
 from poolstream.scenarios.paper.experiment import Experiment
@@ -94,6 +95,8 @@ def _frontier(seed: int, ax: Axes) -> None:
     )
     table = Table(np.arange(_VALUES), np.zeros(_VALUES))
     for name, (kind, options) in AGENTS.items():
+        if issubclass(kind, HorizonAgent):  # These have no pool to emulate.
+            continue
         agent = kind(highest, _POOL_SIZE, _BUDGET, **options)
         cost = agent.cost()
         if cost is not None and cost.kind == "at most":

@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 
 from poolstream.agents import (
+    Dynamic,
     Elements,
     General,
     InputError,
     Live,
     Lookahead,
+    Paced,
     Pool,
     QuantileFilter,
     Secretary,
@@ -50,6 +52,8 @@ from tests.problems import (
 )
 
 AGENTS = {name: partial(kind, **fixed) for name, (kind, fixed) in CATALOGUE.items()} | {
+    "dynamic": partial(Dynamic, sample=[0, 0, 1, 2]),  # A live run has no other.
+    "paced-lag": partial(Paced, lag=2),
     "secretary-1": partial(Secretary, strategy=1),
     "lookahead-0": partial(Lookahead, reach=0),
     "lookahead-2": partial(Lookahead, reach=2),
@@ -308,7 +312,7 @@ def test_sizes_that_do_not_fit_are_refused_by_name(name, pool_size, budget):
 
 @pytest.mark.parametrize("name", STREAMING)
 def test_an_agent_knows_whether_it_uses_a_hold(name):
-    agent = AGENTS[name](TIED.rule, 5, 3)
+    agent = AGENTS[name](TIED.rule, 20, 2)
 
     def positions(hold):
         runs = [simulate(agent, TIED.stream, seed=seed, hold=hold) for seed in range(5)]
