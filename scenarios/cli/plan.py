@@ -23,7 +23,7 @@ from poolstream.scenarios.cli.studies import resumable, show_report
 from poolstream.scenarios.planning.options import Goal
 from poolstream.scenarios.planning.search import plan
 from poolstream.scenarios.report.export import export
-from poolstream.scenarios.report.plan_report import in_brief, plan_report
+from poolstream.scenarios.report.plan_report import in_brief
 from poolstream.scenarios.settings import Effort
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.studies.scenario_file import read_scenario_file
@@ -38,8 +38,8 @@ from poolstream.scenarios.studies.store import portable
     *all_options(),
     without=["data", "agents", "shared", "exclusive", "allow_leak", "period", "periods"],
 )
-@click.option("--agents", metavar="X", help="Agents to try.  [default: swap,quantile,first]")
-@flags(Effort, only=["jobs", "cluster", "currency"])
+@click.option("--agents", metavar="X", help="Agents to try.  [default: swap,quantile,paced,first]")
+@flags(Effort, only=["jobs", "cluster", "currency", "margin"])
 @click.option(
     "--runs",
     metavar="X",
@@ -63,7 +63,7 @@ def command(
             out=out,
             **_settings(data, scenario, options),
         )
-    report = plan_report(found)
+    report = found.report()
     if out:
         runs = replace(found, manifest=portable(found.manifest, out)).frame()
         export(out, runs, report, command=shlex.join(["poolstream", *sys.argv[1:]]))

@@ -23,9 +23,9 @@ from poolstream.scenarios.studies.study import Study
 @detail
 @as_json
 def command(scenario: str, trust: bool, detail: bool, as_json: bool, **options: Any) -> None:
-    """SCENARIO is a TOML file, a study's folder, or labelling, promotion, sensors, trial, or
-    theorem6, 7, 9, 12, 13, 15 or 16. Options override a file. The defaults shown are those of
-    labelling."""
+    """SCENARIO is a TOML file, a study's folder, or labelling, promotion, sensors, trial,
+    offers, or theorem6, 7, 9, 12, 13, 15 or 16. Options override a file. The defaults shown are
+    those of labelling."""
     options = given(options)
     path = Path(scenario)
     if scenario in SCENARIOS or not (path.exists() or path.suffix.lower() == ".toml"):

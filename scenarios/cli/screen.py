@@ -3,13 +3,11 @@
 import json
 import math
 import sys
-import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from time import monotonic
 from typing import Any
 
-from rich import box
 from rich.console import Console
 from rich.progress import (
     BarColumn,
@@ -18,47 +16,20 @@ from rich.progress import (
     TimeElapsedColumn,
     TimeRemainingColumn,
 )
-from rich.table import Table
 
 from poolstream.agents.text import visible
 from poolstream.scenarios.report.record import TextTable
-
-_WIDTH = 100
-
-
-def _console() -> Console:
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not sys.stdout.isatty():
-        console.width = 200
-    return console
+from poolstream.scenarios.report.text import Screen
 
 
 def say(lines: Iterable[str], style: str | None = None) -> None:
     """Print each line as a wrapped paragraph, or as an item if it starts with a dash."""
-    console = _console()
-    for line in lines:
-        text = textwrap.fill(
-            visible(line),
-            min(console.width, _WIDTH),
-            subsequent_indent="  " if line.startswith("- ") else "",
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        console.print(text, style=style, soft_wrap=True)
+    Screen(sys.stdout).say(lines, style)
 
 
 def show(table: TextTable) -> None:
     """Print a table, with its title and its notes."""
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for number, column in enumerate(table.columns):
-        grid.add_column(
-            visible(column), justify="left" if number < table.words else "right", overflow="fold"
-        )
-    for row in table.rows:
-        grid.add_row(*map(visible, row))
-    say(["", table.title], "bold")
-    _console().print(grid)
-    say(table.notes, "dim")
+    Screen(sys.stdout).show(table)
 
 
 def show_json(value: Any) -> None:

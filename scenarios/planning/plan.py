@@ -1,15 +1,19 @@
 """The options that a plan simulated, and how they rank."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from poolstream.agents import Role
 from poolstream.agents.elements import Array
 from poolstream.scenarios.planning.options import Goal
 from poolstream.scenarios.studies.cell import Cell
-from poolstream.scenarios.studies.records import FRESH
+from poolstream.scenarios.studies.ranking import Ranking, by_merit
+from poolstream.scenarios.studies.records import FRESH, Asked
 from poolstream.scenarios.studies.runs import AgentRuns, StudyRuns
+from poolstream.sim.estimate import Interval
 
 
 class Candidate(AgentRuns):
@@ -19,13 +23,22 @@ class Candidate(AgentRuns):
         rule: The rule's name; as `--rule` takes it, if it was given so.
     """
 
-    def __init__(self, cell: Cell, goal: Goal):
+    def __init__(self, cell: Cell, goal: Goal, asked: Asked):
         (name,) = cell.agents
-        super().__init__(name, cell.record, runs=[])
+        super().__init__(name, cell.record, runs=[], asked=asked)
         self.cell = cell
         self.goal = goal
         given = getattr(cell.settings, "rule", None)
         self.rule = given if isinstance(given, str) else cell.agents[name].rule.name
+        settings = cell.settings
+        self.title = f"{name} -q {settings.budget}"
+        if self.traits.role is not Role.RANDOM:
+            self.title += f" -m {settings.pool_size}"
+            for flag in ("lag", "batch"):
+                if getattr(settings, flag) > 1:
+                    self.title += f" --{flag} {getattr(settings, flag)}"
+            if hasattr(settings, "rule"):
+                self.title += f" --rule {self.rule}"
 
     def __repr__(self) -> str:
         return f"{self.agent}({', '.join(f'{k}={x!r}' for k, x in self.choices().items())})"
@@ -46,9 +59,30 @@ class Candidate(AgentRuns):
         """Which runs finished in time and within the money."""
         return np.array([run.finished and self.goal.affords(run.costs.money) for run in self.runs])
 
-    def rank(self) -> tuple[float, float]:
-        """Return a key that is larger for a better option. Meeting the limits comes first."""
-        return min(self.on_time.mean(), self.goal.confidence), self.merit
+    @property
+    def has_limits(self) -> bool:
+        """Whether a run can miss a limit."""
+        return bool(self.goal.money or self.cell.settings.deadline or not self.on_time.all())
+
+    @property
+    def chance_on_time(self) -> Interval:
+        """The exact interval for its chance of meeting the limits."""
+        return self.confidence.of_share(self.on_time)
+
+    @property
+    def meets_limits(self) -> bool:
+        """Whether its runs show that it meets the limits as often as the goal asks."""
+        return not self.has_limits or self.chance_on_time.lower >= self.goal.confidence
+
+    def promise(self, runs: int) -> tuple[float, float]:
+        """Return a key that is larger for an option that is likelier to win on so many fresh runs.
+
+        Being on time counts first, up to the share that would then show the goal to be met.
+        """
+        shares = np.linspace(self.goal.confidence, 1, 21)
+        events = [np.arange(runs) < round(share * runs) for share in shares]
+        shows = [self.confidence.of_share(each).lower >= self.goal.confidence for each in events]
+        return min(self.on_time.mean(), shares[shows].min(initial=1)), self.merit
 
 
 @dataclass(eq=False, repr=False)
@@ -72,14 +106,26 @@ class PlanRuns(StudyRuns):
 
     @property
     def finalists(self) -> list[Candidate]:
-        """The candidates that were confirmed, best first."""
-        confirmed = [each for each in self.candidates if each.is_confirmed]
-        return sorted(confirmed, key=Candidate.rank, reverse=True)
+        """The candidates that were confirmed, best outcome first."""
+        return by_merit(each for each in self.candidates if each.is_confirmed)
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        """The finalists and the stored pool, ranked as a study's agents are.
+
+        The choice is among those that are shown to meet the limits. Failing that, it is among those
+        that met them often enough in their runs, or else most often.
+        """
+        finalists = self.finalists
+        enough = min(finalists[0].goal.confidence, max(each.on_time.mean() for each in finalists))
+        likely = [each for each in finalists if each.on_time.mean() >= enough]
+        shown = [each for each in finalists if each.meets_limits]
+        return Ranking([*finalists, self.reference], allowed=shown or likely)
 
     @property
     def recommended(self) -> Candidate:
-        """The best finalist."""
-        return self.finalists[0]
+        """The finalist to use."""
+        return next(each for each in self.finalists if each is self.ranking.choice)
 
     @property
     def best_exact(self) -> Candidate | None:

@@ -12,7 +12,9 @@ SECONDS = 240
 
 OnLeader = Callable[[Candidate], None]
 
-_RUNS = (200, 120, 72, 48, 30, 24)
+_RUNS = (200, 120, 72, 48, 36)
+"""It takes 36 runs, all on time, to show a chance of 90%."""
+
 _STAGES = ((1 / 6, 0.4), (1 / 2, 0.4), (1, 0))
 """Each stage's share of the runs, and the share of its field that goes on."""
 
@@ -55,9 +57,9 @@ class Race:
             made = max(int(part * runs), made + 1)
             self._run(racing, range(made), total)
             for group in groups:
-                group.sort(key=Candidate.rank, reverse=True)
+                group.sort(key=lambda each: each.promise(runs), reverse=True)
                 del group[_going_on(len(group), share) :]
-            best = max((group[0] for group in groups), key=Candidate.rank)
+            best = max((group[0] for group in groups), key=lambda each: each.promise(runs))
             if on_leader and best is not leader:
                 on_leader(best)
             leader = best

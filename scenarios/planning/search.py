@@ -20,12 +20,13 @@ from poolstream.scenarios.planning.options import (
 )
 from poolstream.scenarios.planning.plan import Candidate, PlanRuns
 from poolstream.scenarios.planning.race import OnLeader, Race
-from poolstream.scenarios.report import page
 from poolstream.scenarios.report.plan_report import plan_report
+from poolstream.scenarios.report.record import Report
+from poolstream.scenarios.report.reported import Reported
 from poolstream.scenarios.settings import Effort, Settings
 from poolstream.scenarios.studies.cell import Cell, CellMaker
 from poolstream.scenarios.studies.grid import rules_in, storable
-from poolstream.scenarios.studies.lineup import require_taken
+from poolstream.scenarios.studies.lineup import for_horizon, require_taken
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.studies.records import Asked, Manifest
 from poolstream.scenarios.studies.runner import OnProgress, Runner
@@ -33,14 +34,15 @@ from poolstream.scenarios.studies.runner import OnProgress, Runner
 _VARIED = ("agents", "rule", "pool_size", "budget", "lag", "batch", "hold", "deadline")
 
 
-class Plan(PlanRuns):
-    """What `plan` found. A notebook shows its table and its advice."""
+class Plan(PlanRuns, Reported):
+    """What `plan` found. It prints, and has a table, a verdict and figures, as a study does."""
+
+    def report(self) -> Report:
+        """Make its report."""
+        return plan_report(self)
 
     def __repr__(self) -> str:
         return f"<Plan of {len(self.candidates)} options, which recommends {self.recommended!r}>"
-
-    def _repr_html_(self) -> str:
-        return page.for_notebook(plan_report(self))
 
 
 def plan(
@@ -67,14 +69,17 @@ def plan(
     """
     goal = Goal.take(given)
     effort = Effort.take(given)
-    effort.require_only("runs", "jobs", "cluster", "currency", "out", why="this is a plan")
+    effort.require_only(
+        "runs", "jobs", "cluster", "currency", "margin", "out", why="this is a plan"
+    )
     given = {name: value for name, value in given.items() if value is not None}
     if not (goal.money or given.get("deadline") or given.get("budget")):
         raise InputError("a plan needs a limit: give a deadline, a budget or money")
     loader = loader or Loader()
-    entries = _Entries(CellMaker(scenario, loader), given, goal)
+    asked = Asked(margin=effort.margin, currency=effort.currency)
+    entries = _Entries(CellMaker(scenario, loader), given, goal, asked)
     options = [*entries.racing, *entries.pools.values(), *entries.longer.values()]
-    manifest = _manifest(scenario, given, loader, options, effort.currency)
+    manifest = _manifest(scenario, given, loader, options, asked)
     runner = Runner(manifest, [option.cell for option in options], effort, progress)
     race = Race(options, runner)
     with runner.opened():
@@ -84,7 +89,7 @@ def plan(
         else:
             field, runs = race.affordable(entries.racing)
         finalists = race.search(field, runs, on_leader)
-        leader = max(finalists, key=lambda each: (each.has_guarantee, each.rank()))
+        leader = max(finalists, key=lambda each: (each.has_guarantee, each.promise(runs)))
         reference = entries.pools[leader.rule]
         longer = entries.longer.get(leader.rule)
         finalists.append(reference)
@@ -103,8 +108,9 @@ class _Entries:
         longer: An option with a longer hold, for each rule that has one.
     """
 
-    def __init__(self, make: CellMaker, given: dict[str, Any], goal: Goal):
-        base = make.kind.options.parse({"agents": "swap,quantile,first", "lag": 1} | given)
+    def __init__(self, make: CellMaker, given: dict[str, Any], goal: Goal, asked: Asked):
+        usual = {"agents": "swap,quantile,paced,first", "lag": 1}
+        base = for_horizon(make.kind.options.parse(usual | given), usual | given)
         if base.period:
             raise InputError("plan one period, with its length as the deadline")
         if base.shared:
@@ -123,13 +129,13 @@ class _Entries:
                 options = [choice for choice in options if choice.agent.role is not Role.RANDOM]
             self.considered += len(options)
             for settings in shortlist(model.world, options, goal):
-                self.racing.append(Candidate(make(settings), goal))
+                self.racing.append(Candidate(make(settings), goal, asked))
             unlimited = replace(own, agents=["pool"], batch=1, lag=1, deadline=None)
-            pool = Candidate(make(unlimited), replace(goal, money=None))
+            pool = Candidate(make(unlimited), replace(goal, money=None), asked)
             self.pools[pool.rule] = pool
             if held := with_longer_hold(model.world, options, goal):
                 with suppress(InputError):  # The scenario's own source may take no hold.
-                    self.longer[pool.rule] = Candidate(make(held), goal)
+                    self.longer[pool.rule] = Candidate(make(held), goal, asked)
         if not self.racing:
             raise InputError("by the theory no agent meets these limits; allow more time or money")
 
@@ -143,7 +149,7 @@ def _models(
         own = replace(base, **changes)
         # With a cap, an agent that is hopeless at the largest pool is left for pruning to judge.
         cell = make(replace(own, max_elements=1), may_drop="agents" not in given)
-        require_taken(own, cell.entrants)
+        require_taken(own, cell.entrants, cell.agents.values())
         return own, cell
 
     for changes in rules:
@@ -155,7 +161,7 @@ def _models(
 
 
 def _manifest(
-    scenario: Any, given: dict[str, Any], loader: Loader, options: list[Candidate], currency: str
+    scenario: Any, given: dict[str, Any], loader: Loader, options: list[Candidate], asked: Asked
 ) -> Manifest:
     """The plan as a study with a variant for each option, which `plot` and `replay` can open."""
     variants = {}
@@ -173,6 +179,6 @@ def _manifest(
         given=storable(shared | {"variants": variants}),
         folders=loader.searched,
         cells=records,
-        effort=Asked(currency=currency),
+        effort=asked,
         is_plan=True,
     )

@@ -12,7 +12,7 @@ from poolstream.scenarios.studies.runs import AgentRuns, mean_by_key
 from poolstream.scenarios.values import counted
 from poolstream.sim import Fate
 from poolstream.sim.agent.exactness import LIMITED
-from poolstream.sim.study.summary import MANY_CLIPPED, Metric, Unit, as_json, chance
+from poolstream.sim.study.summary import Metric, Unit, as_json
 
 _TITLES = {
     "accuracy": "held-out accuracy",
@@ -23,26 +23,29 @@ _TITLES = {
     "observed": "{elements} observed",
     "missed": "{elements} missed",
     "duration": "time",
+    "wait": "wait in the queue",
+    "service_level": "service level",
     "annotator_use": "{annotator} use",
 }
 _LOSSES = {fate.name.lower(): fate.value for fate in Fate}
 _NEEDS = {Setting.POOL: "needs storage", Setting.PRECOGNITIVE: "needs lookahead"}
 
 
-def agent_table(own: AgentRuns, currency: str) -> TextTable:
-    """Make a table with a row for each outcome and each cost."""
+def agent_table(own: AgentRuns, label: str) -> TextTable:
+    """Make a table with a row for each outcome and each cost. `label` names its cell."""
     traits = [own.claim, _NEEDS.get(own.traits.setting), *settings_taken(own).values()]
     title = f"{own.agent} ({', '.join(filter(None, traits))}), {counted(len(own.runs), 'run')}"
-    if own.record.label:
-        title = f"{own.record.label}: {title}"
+    if label:
+        title = f"{label}: {title}"
     columns = ["", "mean", "theory", "5-95% of runs", "95% interval"]
-    rows = [_row(own, metric, currency) for metric in own.metrics.values()]
+    rows = [_row(own, metric) for metric in own.metrics.values()]
     return TextTable(title, columns, rows, list(_notes(own)))
 
 
-def _row(own: AgentRuns, metric: Metric, currency: str) -> list[str]:
+def _row(own: AgentRuns, metric: Metric) -> list[str]:
+    currency = own.asked.currency
     title = metric.name
-    if title in _TITLES:
+    if title in _TITLES and not (title == "wait" and metric in own.outcomes):
         title = own.record.words.format(_TITLES[title])
     is_outcome = metric in own.outcomes
     if is_outcome and metric.name != "positives_found" and own.record.data.get("scores_new_copy"):
@@ -51,10 +54,8 @@ def _row(own: AgentRuns, metric: Metric, currency: str) -> list[str]:
     row = [title, value_of(metric.unit, figures.mean, currency), _theory(own, metric.name)]
     if figures.min == figures.max and not (is_outcome and metric.limit and metric.bounded):
         return [*row, "every run", ""]
-    estimand = figures.estimand if is_outcome or metric.bounded else "median"
+    estimand = "mean" if is_outcome or metric.bounded else "median"
     interval = span(metric.unit, figures.intervals[estimand], currency)
-    if estimand not in ("mean", "median"):
-        estimand = "clipped mean"
     return [*row, span(metric.unit, (figures.p5, figures.p95), currency), f"{estimand}: {interval}"]
 
 
@@ -75,15 +76,13 @@ def _notes(own: AgentRuns) -> Iterator[str]:
     words = own.record.words
     if own.reasons:
         reasons = ", ".join(f"{count} at the {why}" for why, count in own.reasons.items())
-        lower, upper = chance([run.finished for run in own.runs])
+        lower, upper = own.confidence.of_share([run.finished for run in own.runs])
         yield (
             f"Unfinished runs: {reasons}. They are counted as they stood, which is not the pool's"
             f" law. The chance of finishing is {lower:.0%} to {upper:.0%}."
         )
     for note, count in own.notes.most_common(3):
         yield f"In {counted(count, 'run')} {note.removesuffix('.')}."
-    for metric in own.outcomes:
-        yield from _clipping(own, metric)
     extras = mean_by_key(run.extras() for run in own.runs)
     everything = extras[f"{own.headline.name}_all_labels"]
     if abs(everything - own.mean()) > 1e-12 * abs(everything):
@@ -103,29 +102,14 @@ def _notes(own: AgentRuns) -> Iterator[str]:
         yield f"The stream went round the table {number(extras['laps'])} times a run."
 
 
-def _clipping(own: AgentRuns, metric: Metric) -> Iterator[str]:
-    values = own.values(metric.name)
-    estimand, _ = metric.estimate(values)
-    clipped = metric.within_pilot(values)
-    cut = clipped.cuts(values) if clipped else int((values > (metric.limit or 0)).sum())
-    if estimand == "mean" or not (cut or metric is own.headline):
-        return
-    note = f"The clipped mean is the {estimand}, which cuts {counted(cut, 'run')}."
-    if not clipped or cut <= MANY_CLIPPED * len(values):
-        yield note
-    elif metric.limit is None:
-        yield f"{note} More runs will not move those limits; a declared range would."
-    else:
-        yield f"{note} On the full range it is {span(metric.unit, metric.on_range(values)[1])}."
-
-
 def agent_json(own: AgentRuns, need: RandomNeed | None) -> dict[str, Any]:
     """Return the same as JSON, with what random picks `need` to do as well."""
     seconds = own.traits.seconds
+    finished = [run.finished for run in own.runs]
     found = {
         "runs": len(own.runs),
         "unfinished": own.reasons.total(),
-        "chance_of_finishing": as_json(chance([run.finished for run in own.runs])),
+        "chance_of_finishing": as_json(own.confidence.of_share(finished)),
         "reasons": own.reasons,
         "notes": own.notes,
         "role": own.traits.role,
@@ -135,9 +119,11 @@ def agent_json(own: AgentRuns, need: RandomNeed | None) -> dict[str, Any]:
         "settings": own.traits.settings,
         "theory": own.theory and own.theory._asdict() | {"duration": seconds and seconds._asdict()},
         "random_labels": need.labels if need and need.bound != "more than" else None,
-        "random_picks": need and need._asdict(),
+        "random_picks": need and need._asdict() | {"interval": as_json(need.interval)},
         "staff_use": mean_by_key(run.staff_use for run in own.runs),
     }
+    if own.offline:
+        found["ratio"] = own.ratio
     for name in own.metrics:
         figures = own.summary(name)
         intervals = {estimand: as_json(ends) for estimand, ends in figures.intervals.items()}

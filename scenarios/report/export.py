@@ -1,4 +1,4 @@
-"""What `--out` writes beside the stored runs: `runs.csv` and `report.html`."""
+"""What `--out` writes beside the stored runs: `runs.csv`, `report.html` and `run.html`."""
 
 import re
 from pathlib import Path
@@ -16,13 +16,15 @@ FORMULA_START = re.compile(r"[\s\ufeff]*[=+\-@\t\uff1d\uff0b\uff0d\uff20]")
 
 
 def export(folder: Path, runs: pd.DataFrame, report: Report, command: str) -> None:
-    """Write both files. `command` reproduces them."""
+    """Write the files. `command` reproduces them."""
     write_csv(runs.drop(columns="curve"), folder / "runs.csv")
+    if report.run_page:
+        write_whole(folder / "run.html", report.run_page())
     write_whole(folder / "report.html", page.render(report, command))
 
 
 def has_more_runs(folder: Path, rows: int) -> bool:
-    """Say whether the folder has both files already, with more rows than this."""
+    """Say whether the folder has a table and a report already, with more rows than this."""
     try:
         written = pd.read_csv(folder / "runs.csv", usecols=["run"])
     except (OSError, ValueError):

@@ -5,22 +5,24 @@ matplotlib is slow to load, so a report imports this file only when its figures 
 
 import io
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from poolstream.scenarios.report.phrases import in_cell
+from poolstream.scenarios.report.findings import is_notable
+from poolstream.scenarios.report.phrases import label, with_levels
 from poolstream.scenarios.scenario import Scenario
-from poolstream.scenarios.studies.cell import Cell
-from poolstream.scenarios.studies.claims import best_cell
+from poolstream.scenarios.studies.records import COMPARED
 from poolstream.scenarios.studies.runs import CellRuns, StudyRuns
-from poolstream.sim import Trace, plots
+from poolstream.scenarios.studies.sweep import Sweep
+from poolstream.sim import Run, Trace, plots
 from poolstream.sim.plots.style import plain
 from poolstream.sim.trace.analysis import people_of
 
+_TITLES = {"duration": "Time", "money": "Money", "wait": "Wait", "service_level": "Service level"}
 _MOST_PANELS = 8
 
 
@@ -44,13 +46,17 @@ class Picture(NamedTuple):
         figure.suptitle(plain(self.title), x=0.01, ha="left", fontsize=11, fontweight="bold")
         return figure
 
-    def png(self) -> bytes:
-        """Draw it as a PNG."""
+    def file(self, format: str = "png") -> bytes:
+        """Draw it as a PNG, a PDF or an SVG."""
         buffer = io.BytesIO()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            self.figure().savefig(buffer, format="png")
+            self.figure().savefig(buffer, format=format)
         return buffer.getvalue()
+
+    def png(self) -> bytes:
+        """Draw it as a PNG."""
+        return self.file("png")
 
 
 def of_trace(trace: Trace, title: str = "One run") -> Iterator[Picture]:
@@ -80,33 +86,46 @@ def frontier(results: StudyRuns, title: str, names: dict[int, str], caption: str
     return Picture("frontier", title, draw, caption=caption, is_leading=True)
 
 
-def of_study(results: StudyRuns, live_cells: Sequence[Cell] = ()) -> list[Picture]:
-    """List a study's figures. Those of one cell are of the recommended one.
-
-    With the study's `live_cells`, its first run is made again and drawn too.
-    """
-    cell = best_cell(results)
-    number = results.cells.index(cell)
-    is_sweep = results.swept and not results.manifest.is_plan
-    names = {}
-    for place, record in enumerate(results.manifest.cells):
-        if results.swept:
-            names[place] = record.label if is_sweep else record.levels["variant"]
-    better = "Up" if cell.headline.higher_is_better else "Down"
-    caption = f"{better} and to the left is better. The table says how sure these means are."
-    if cell.record.data.get("scores_new_copy"):
-        caption += " All scores are those of a new copy of the model, not of the trained one."
-    if names:
-        caption += " Numbers mark the options that are worth a look."
-    pictures = [frontier(results, "Outcome against time", names, caption)]
+def of_study(results: StudyRuns, sweep: Sweep | None = None) -> list[Picture]:
+    """List a study's figures, the main one first. Those of one cell are of the recommended one."""
+    sweep = sweep or Sweep([cell for cell in results.started if cell.searched] or results.started)
+    ranking = sweep.ranking
+    cell = sweep.cell_of[ranking.choice]
     runs = _fair_runs(results)
-    if is_sweep:
-        for metric in (cell.headline.name, "duration"):
-            first, *others = _sweeps(results, runs, metric)
-            pictures += [first._replace(is_leading=True), *others]
-    pictures += _of_cell(cell, runs[runs["cell"] == number], is_leading=not is_sweep)
-    if live_cells:
-        pictures += _of_first_run(live_cells[number], in_cell(cell.main))
+    is_sweep = bool(sweep.settings) and not results.manifest.is_plan
+    pictures = _of_sweep(results, sweep, runs) if is_sweep else []
+    pictures += _against_costs(results, sweep, runs)
+    own = runs[runs["cell"] == results.cells.index(cell)]
+    where = with_levels({name: cell.levels[name] for name in sweep.settings})
+    in_order = own.sort_values("agent", key=lambda names: names.map(sweep.agents.index))
+    draw = partial(plots.sweep, in_order, "agent")
+    is_leading = not any(picture.is_leading for picture in pictures)
+    outcomes = Picture("outcomes", f"Each agent's outcome{where}", draw, is_leading=is_leading)
+    pictures.insert(0 if is_leading else len(pictures), outcomes)
+    return pictures + list(_of_cell(cell, own, where, is_leading=not is_sweep))
+
+
+def _against_costs(results: StudyRuns, sweep: Sweep, runs: pd.DataFrame) -> list[Picture]:
+    """Outcome against time, and against money if that decides. An agent's repeats are left out."""
+    ranking = sweep.ranking
+    names: dict[Any, str] = {}
+    if not results.manifest.is_plan:
+        numbers = {cell: number for number, cell in enumerate(results.cells)}
+        for own in sweep.options:
+            names[own.agent, numbers[sweep.cell_of[own]]] = label(sweep.levels[own])
+        runs = runs[runs.set_index(["agent", "cell"]).index.isin(names)]
+    names = {point: name for point, name in names.items() if name}
+    better = "Up" if ranking.outcome.higher_is_better else "Down"
+    caption = f"{better} and to the left is better. Bars are 95% intervals."
+    if ranking.choice.record.data.get("scores_new_copy"):
+        caption += " All scores are those of a new copy of the model, not of the trained one."
+    draw = partial(plots.frontier, runs, names=names)
+    is_leading = "duration" in ranking.costs
+    pictures = [Picture("frontier", "Outcome against time", draw, 4, caption, is_leading)]
+    money = [own.mean("money") for own in sweep.options]
+    if is_notable("money", min(money), max(money)):
+        draw = partial(draw, cost="money")
+        pictures.append(Picture("frontier-money", "Outcome against money", draw, 4, caption))
     return pictures
 
 
@@ -120,41 +139,57 @@ def _fair_runs(results: StudyRuns) -> pd.DataFrame:
     return runs[is_confirmation | ~is_finalist]
 
 
-def _sweeps(results: StudyRuns, runs: pd.DataFrame, metric: str) -> Iterator[Picture]:
-    records = results.manifest.cells
-    levels = pd.DataFrame([record.levels for record in records])
-    columns = {}
+def _of_sweep(results: StudyRuns, sweep: Sweep, runs: pd.DataFrame) -> list[Picture]:
+    """Each setting against the outcome, and against each cost that some setting changes."""
     runs = runs.copy()
-    for name in results.swept:
-        # An agent's row has the value that it took, which for a baseline may be none.
-        values = pd.Series([record.parameters[name] for record in records])
-        if not pd.api.types.is_numeric_dtype(values):
-            values = levels[name]
+    columns = {}
+    for name in sweep.settings:
+        values = pd.Series([cell.record.parameters[name] for cell in results.cells])
+        if not pd.api.types.is_numeric_dtype(values) or values.isna().any():
+            values = pd.Series([cell.levels[name] for cell in results.cells])
         columns[name] = f"setting_{name}" if f"setting_{name}" in runs else name
-        runs[columns[name]] = runs["cell"].map(values)
-    sizes = levels.nunique().sort_values(ascending=False, kind="stable")
-    what = "Time" if metric == "duration" else "Outcome"
-    if len(sizes) > 1:
-        first, second = sizes.index[:2]
-        agent = records[0].main_agent
-        own = runs[runs["agent"] == agent]
-        draw = partial(plots.heat_map, own, columns[first], columns[second], metric)
-        title = f"{what} of {agent} by {first} and {second}"
-        yield Picture(f"heat-{metric}", title, draw, height=3.5, caption="Darker is better.")
-    for name in sizes.index:
-        by = None
-        height = 4
-        for other, panels in sizes.drop(name).head(1).items():
-            if 1 < panels <= _MOST_PANELS:
-                by = columns[other]
-                height = 4 if panels <= 4 else 6
+        takes_it = runs["agent"].isin(sweep.takers(name) or sweep.agents)
+        runs[columns[name]] = runs["cell"].map(values).astype(object).where(takes_it, None)
+    changed = {"duration"} & set(sweep.ranking.costs)
+    for effect in (effect for name in sweep.settings for effect in sweep.effects(name)):
+        for cost, means in effect.means.items():
+            if is_notable(cost, min(means.values()), max(means.values())):
+                changed.add(cost)
+    metrics = {sweep.ranking.outcome.name: "Outcome"}
+    metrics |= {cost: _TITLES[cost] for cost in COMPARED if cost in changed}
+    pictures = []
+    for metric, what in metrics.items():
+        first, *others = _of_metric(sweep, runs, columns, metric, what)
+        is_moot = metric == "duration" and metric not in sweep.ranking.costs
+        pictures += [first._replace(is_leading=metric != "wait" and not is_moot), *others]
+    return pictures
+
+
+def _of_metric(
+    sweep: Sweep, runs: pd.DataFrame, columns: dict[str, str], metric: str, what: str
+) -> Iterator[Picture]:
+    """Lines for each setting; and first a heat map, if an agent takes the two largest."""
+    sizes = {name: runs[column].nunique() for name, column in columns.items()}
+    names = sorted(sizes, key=lambda name: -sizes[name])
+    if len(names) > 1:
+        across, up = names[:2]
+        for agent in [agent for agent in sweep.takers(across) if agent in sweep.takers(up)][:1]:
+            own = runs[runs["agent"] == agent]
+            draw = partial(plots.heat_map, own, columns[across], columns[up], metric)
+            title = f"{what} of {agent} by {across} and {up}"
+            yield Picture(f"heat-{metric}", title, draw, height=3.5, caption="Darker is better.")
+    for name in names:
+        others = [other for other in names if other != name and sizes[other] <= _MOST_PANELS]
+        by = columns[others[0]] if others else None
+        height = 6 if others and sizes[others[0]] > 4 else 4
         lines = partial(plots.sweep, runs, columns[name], metric, by=by)
         yield Picture(f"sweep-{name}-{metric}", f"{what} by {name}", lines, height)
 
 
-def _of_cell(cell: CellRuns, runs: pd.DataFrame, *, is_leading: bool) -> Iterator[Picture]:
+def _of_cell(
+    cell: CellRuns, runs: pd.DataFrame, where: str, *, is_leading: bool
+) -> Iterator[Picture]:
     words = cell.record.words
-    where = in_cell(cell.main)
     if any(run.curve for run in cell.runs):
         most = runs["kept"].max()
         random = [(each.labels, each.headline) for each in cell.random_curve if each.labels >= most]
@@ -182,11 +217,9 @@ def _of_cell(cell: CellRuns, runs: pd.DataFrame, *, is_leading: bool) -> Iterato
     yield Picture("time", f"How long a run takes{where}", draw)
 
 
-def _of_first_run(cell: Cell, where: str) -> Iterator[Picture]:
-    agent = cell.record.main_agent
-    run = cell.replay(0, [agent])[agent]
-    if type(cell.scenario).picture is not Scenario.picture:
-        title = f"What {run.agent} selected in one run"
-        draw = partial(cell.scenario.picture, run)
-        yield Picture("scenario", title, draw, height=5, is_leading=True)
-    yield from of_trace(run.trace, f"One run of {run.agent}{where}")
+def of_run(scenario: Scenario, run: Run) -> Iterator[Picture]:
+    """Yield the figures of a study's typical run: the scenario's own, and those of its trace."""
+    if type(scenario).picture is not Scenario.picture:
+        title = f"What {run.agent} selected in a typical run"
+        yield Picture("scenario", title, partial(scenario.picture, run), height=5, is_leading=True)
+    yield from of_trace(run.trace, f"A typical run of {run.agent}")

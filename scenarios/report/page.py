@@ -23,7 +23,7 @@ _TEMPLATES = jinja2.Environment(
 
 def render(report: Report, command: str) -> str:
     """Make the page, whose policy lets it load and run nothing. `command` reproduces it."""
-    images = [(picture, base64.b64encode(picture.png()).decode()) for picture in report.figures()]
+    images = [(picture, base64.b64encode(picture.file()).decode()) for picture in report.figures()]
     template = _TEMPLATES.get_template("report.html")
     return template.render(vars(report), images=images, command=command)
 

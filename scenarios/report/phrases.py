@@ -1,11 +1,10 @@
 """What studies and plans alike say of one agent's runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from poolstream.agents import Role
+from poolstream.agents import Role, Setting
 from poolstream.scenarios.report.wording import span, time, value_of
 from poolstream.scenarios.studies.runs import AgentRuns
-from poolstream.sim.study.summary import chance
 
 _AGENTS = {
     "pool": "stores the whole pool",
@@ -18,14 +17,22 @@ _AGENTS = {
     "wait": "waits for each value",
     "nowait": "buys the whole pool",
     "quantile": "a simple score filter",
+    "paced": "paces its {picks}",
+    "rolling": "paced, with foresight",
+    "dynamic": "knows the distribution",
+    "kleinberg": "the classical baseline",
 }
+"""The built-in agents in a few words. No verdict depends on these."""
+
+_SMALL_TABLE = 1000
 _ROLES = {Role.RANDOM: "random {picks}", Role.RIVAL: "a baseline"}
 
 
 def what_it_is(own: AgentRuns) -> str:
     """Describe the agent in a few words."""
     if own.traits.role is Role.OTHER:
-        return "a custom agent"
+        sees_ahead = own.traits.setting is Setting.PRECOGNITIVE
+        return "a custom agent that sees ahead" if sees_ahead else "a custom agent"
     kind = own.agent.partition("#")[0].rstrip("-0123456789")
     text = _AGENTS.get(kind) or _ROLES.get(own.traits.role, "emulates the pool")
     return own.record.words.format(text)
@@ -51,20 +58,49 @@ def score_name(own: AgentRuns) -> str:
     return own.headline.name
 
 
-def score(own: AgentRuns) -> str:
-    """Write the mean of the headline outcome."""
-    return value_of(own.headline.unit, own.mean())
+def with_levels(levels: Mapping[str, str]) -> str:
+    """Write " with lag=2, hold=5s", to follow a name; or nothing."""
+    return f" with {label(levels)}" if levels else ""
+
+
+def label(levels: Mapping[str, str]) -> str:
+    """Write swept settings, such as "lag=2, hold=5s"."""
+    return ", ".join(f"{name}={text}" for name, text in levels.items())
+
+
+def mean(own: AgentRuns, name: str | None = None) -> str:
+    """Write the mean of a metric; by default of the headline outcome."""
+    metric = own.metrics[name] if name else own.headline
+    return value_of(metric.unit, own.mean(name), own.asked.currency)
 
 
 def score_interval(own: AgentRuns) -> str:
     """Write the interval of the headline outcome."""
-    _, interval = own.headline.estimate(own.values())
-    return span(own.headline.unit, interval)
+    if len(own.runs) == 1:
+        return "too few runs"
+    return span(own.headline.unit, own.interval(), own.asked.currency)
 
 
 def result(own: AgentRuns) -> str:
-    """Write the mean outcome and time, such as "accuracy 84.7% in 13.9 min"."""
-    return f"{score_name(own)} {score(own)} in {time(own.mean('duration'))}"
+    """Write what it achieves at what cost, such as "accuracy 84.7% in 13.9 min, for $15.00"."""
+    text = f"{score_name(own)} {mean(own)}"
+    if own.ratio is not None:
+        text += f", {own.ratio:.1%} of the offline pool's"
+    elif not own.record.settings.get("horizon"):
+        text += f" in {time(own.mean('duration'))}"
+    if own.mean("money"):
+        text += f", for {mean(own, 'money')}"
+    if "service_level" in own.metrics:
+        text += f", with {mean(own, 'service_level')} answered in time"
+    return text
+
+
+def small_table(own: AgentRuns) -> list[str]:
+    """Warn that figures from a small table need not hold for the stream behind it."""
+    rows = own.record.data.get("rows")
+    if not isinstance(rows, int) or rows >= _SMALL_TABLE:
+        return []
+    return [f"The table is small: these figures are about its {rows:,} rows, not about new data."]
 
 
 def trained_model(own: AgentRuns) -> list[str]:
@@ -85,17 +121,13 @@ def trained_model(own: AgentRuns) -> list[str]:
     return [text]
 
 
-def shortfall(own: AgentRuns) -> str | None:
-    """Say how the runs fail to beat a constant guess, on average or in most of them, if they do."""
-    guess = own.record.data.get("constant_guess")
-    if guess is None or "useless" not in own.metrics:
-        return None
+def shortfall(own: AgentRuns) -> str:
+    """Say how an agent that `is_useless` fails to beat a constant guess."""
+    guess = own.record.data["constant_guess"]
     useless = own.mean("useless")
-    if own.mean() > guess and useless <= 0.5:
-        return None
     how = "does not reliably beat" if own.mean() > guess else "does not beat"
     return (
-        f"{how} a constant guess. Its mean {score_name(own)} is {score(own)}, against"
+        f"{how} a constant guess. Its mean {score_name(own)} is {mean(own)}, against"
         f" {value_of(own.headline.unit, guess)} for the guess, and {useless:.0%} of its runs ended"
         " useless. Try more labels, starting labels or another model."
     )
@@ -113,10 +145,5 @@ def cut_short(own: AgentRuns) -> str:
     cuts = [run.was_cut_short for run in own.runs]
     return (
         f"The output of {own.agent} is {own.claim}. A limit cut {sum(cuts):,} of {len(cuts):,} runs"
-        f" short, so P(unfinished) is at most {chance(cuts).upper:.1%}."
+        f" short, so P(unfinished) is at most {own.confidence.of_share(cuts).upper:.1%}."
     )
-
-
-def in_cell(own: AgentRuns) -> str:
-    """Write the cell's label in brackets, to follow some words. Without a sweep it is empty."""
-    return own.record.label and f" ({own.record.label})"

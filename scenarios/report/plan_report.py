@@ -3,15 +3,17 @@
 from functools import partial
 from typing import Any
 
+import pandas as pd
+
 from poolstream.agents.agent import Guarantee, Role
 from poolstream.scenarios.options import Use
 from poolstream.scenarios.planning.plan import Candidate, PlanRuns
-from poolstream.scenarios.report import deployment, phrases
-from poolstream.scenarios.report.record import Report, TextTable
+from poolstream.scenarios.report import deployment, findings, phrases
+from poolstream.scenarios.report.record import Conclusion, Report, TextTable
 from poolstream.scenarios.report.reproduce import study_command
-from poolstream.scenarios.report.wording import ABOUT_INTERVALS, difference, money, time, times
+from poolstream.scenarios.report.wording import about_intervals, time, times
 from poolstream.scenarios.studies.grid import is_described, storable
-from poolstream.sim.study.summary import as_json, chance
+from poolstream.sim.study.summary import as_json
 
 
 def plan_report(plan: PlanRuns) -> Report:
@@ -23,18 +25,14 @@ def plan_report(plan: PlanRuns) -> Report:
         *phrases.not_exact(plan.candidates),
         f"Of {plan.considered} options, {len(plan.candidates)} were simulated.",
     ]
-    fails = phrases.shortfall(best)
-    recommendation = f"Recommended: {_pitch(best)}"
-    if fails:
-        recommendation = f"Not recommended: the best option, {best.agent} {_flags(best)}, {fails}"
     scenario = plan.manifest.scenario
     given = _given(plan)
     steps = {"simulate": study_command(scenario, storable(given))}
     differences = []
-    if scenario == "labelling" and not fails and not is_described(storable(given)):
+    if scenario == "labelling" and not best.is_useless and not is_described(storable(given)):
         steps["deploy"] = deployment.command(best, given)
         differences = deployment.differences(best)
-    findings = _findings(plan)
+    conclusion = _conclusion(plan)
 
     def everything() -> dict[str, Any]:
         return {
@@ -42,14 +40,16 @@ def plan_report(plan: PlanRuns) -> Report:
             "best_exact": _json(plan.best_exact),
             "reference": _json(plan.reference),
             "longer_hold": _json(plan.longer_hold),
-            "is_useless": bool(fails),
+            "ranking": list(dict.fromkeys(own.agent for own in plan.ranking.options)),
+            "margin": plan.ranking.margin,
+            "is_useless": best.is_useless,
             "commands": steps,
             "deployment_differs": differences,
             "frontier": [_json(candidate) for candidate in plan.frontier()],
             "considered": plan.considered,
             "simulated": len(plan.candidates),
             "data": record.data,
-            "verdict": [recommendation, *findings],
+            "verdict": conclusion.sentences,
         }
 
     deadline = "A run that reaches the deadline is judged on the {labels} that it has."
@@ -58,51 +58,65 @@ def plan_report(plan: PlanRuns) -> Report:
         context=introduction[:1],
         introduction=introduction,
         table=_table(plan),
-        recommendation=recommendation,
-        findings=findings,
+        conclusion=conclusion,
         steps=list(steps.items()),
         differences=differences,
-        assumptions=[record.words.format(deadline), ABOUT_INTERVALS],
+        assumptions=[record.words.format(deadline), about_intervals(best.confidence)],
         versions=plan.manifest.versions,
         figures=partial(_figures, plan),
         as_json=everything,
+        as_frame=partial(_frame, plan),
     )
 
 
 def in_brief(option: Candidate) -> str:
     """Name an option and its mean outcome."""
-    score = f"{phrases.score_name(option)} {phrases.score(option)}"
-    return f"{option.agent} {_flags(option)}, with {score}"
+    return f"{option.title}, with {phrases.score_name(option)} {phrases.mean(option)}"
 
 
-def _findings(plan: PlanRuns) -> list[str]:
-    best, *others = plan.finalists
+def _conclusion(plan: PlanRuns) -> Conclusion:
+    ranking = plan.ranking
+    best = plan.recommended
+    who = f"{best.title} ({phrases.what_it_is(best)}; {best.claim})"
+    if best.is_useless:
+        recommendation = f"Not recommended: the best option, {who}, {phrases.shortfall(best)}"
+    else:
+        doubt = "" if best.meets_limits else ", though no option is shown to meet the limits"
+        recommendation = f"Recommended{doubt}: {who}. Mean {phrases.result(best)}."
+    limits = [
+        _limits(own)
+        for own in plan.finalists
+        if own.has_limits and (own is best or (not own.meets_limits and own.merit > best.merit))
+    ]
+    trades = findings.trades(ranking)
+    remarks = phrases.trained_model(best) + phrases.small_table(best)
     exact = plan.best_exact
-    lines = phrases.trained_model(best)
-    confidence = best.goal.confidence
-    if best.on_time.mean() < confidence:
-        lines.append(f"No option met the limits in {confidence:.0%} of runs; it came closest.")
-    if exact and exact is not best:
-        others = [exact]
-        if fails := phrases.shortfall(exact):
-            lines.append(f"The best option that follows the pool rule, {exact.agent}, {fails}")
-        else:
-            lines.append(f"If you need the pool rule's law, take {_pitch(exact)}")
     if exact and exact.is_limited:
-        lines.append(phrases.cut_short(exact))
-    if others:
-        lines.append(_versus(best, others[0], others[0].agent))
-    size = plan.reference.cell.settings.pool_size
-    lines.append(_versus(exact or best, plan.reference, f"the stored pool of {size}"))
+        remarks.append(phrases.cut_short(exact))
     longer = plan.longer_hold
-    if longer and not phrases.shortfall(longer):
+    size = plan.reference.cell.settings.pool_size
+    if longer and not longer.is_useless:
         elements = longer.record.words.format("{elements}")
-        hold = time(longer.cell.settings.hold)
-        lines.append(f"If {elements} could be held for {hold}: {_pitch(longer)}")
-        lines.append(_versus(longer, best, "the best option, with that hold"))
+        condition = f"If {elements} could be held for {time(longer.cell.settings.hold)}"
+        trades.append(findings.trade(ranking, condition, longer))
     elif exact and exact.cell.world.held >= size:
-        lines.append(f"A longer hold would buy little: this one spans a pool of {size}.")
-    return lines
+        trades.append(f"A longer hold would buy little: this one spans a pool of {size}.")
+    why = limits + findings.rivals(ranking) + findings.against_random(ranking)
+    return Conclusion(recommendation, why, trades=trades, remarks=remarks)
+
+
+def _limits(option: Candidate) -> str:
+    lower, upper = option.chance_on_time
+    wanted = f"the {100 * option.goal.confidence:g}% that is asked"
+    text = (
+        f"{option.title} met the limits in {option.on_time.sum():,} of {len(option.runs):,} runs,"
+        f" a chance of {lower:.0%} to {upper:.0%}."
+    )
+    if option.meets_limits:
+        return text
+    if upper < option.goal.confidence:
+        return f"{text} That is under {wanted}."
+    return f"{text} That does not show {wanted}; more --runs would tell."
 
 
 def _given(plan: PlanRuns) -> dict[str, Any]:
@@ -119,50 +133,35 @@ def _given(plan: PlanRuns) -> dict[str, Any]:
         if (rule := getattr(settings, "rule", None)) is not None:
             given["rule"] = rule
     given["agents"] = settings.agents
+    if plan.manifest.effort.margin:
+        given["margin"] = plan.manifest.effort.margin
     if plan.manifest.effort.currency != "$":
         given["currency"] = plan.manifest.effort.currency
     return given
 
 
-def _flags(option: Candidate) -> str:
-    settings = option.cell.settings
-    text = f"-q {settings.budget}"
-    if option.traits.role is Role.RANDOM:
-        return text
-    text += f" -m {settings.pool_size}"
-    if settings.lag > 1:
-        text += f" --lag {settings.lag}"
-    if settings.batch > 1:
-        text += f" --batch {settings.batch}"
-    return f"{text}, rule {option.rule}"
+def _shown(plan: PlanRuns) -> list[Candidate]:
+    return [*plan.frontier(), *filter(None, [plan.reference, plan.longer_hold])]
 
 
-def _pitch(option: Candidate) -> str:
-    text = (
-        f"{option.agent} {_flags(option)} ({phrases.what_it_is(option)}; {option.claim})."
-        f" Mean {phrases.result(option)}"
-    )
-    if option.goal.money or option.cell.settings.deadline:
-        lower, upper = chance(option.on_time)
-        text += f"; its chance of meeting the limits is {lower:.0%} to {upper:.0%}"
-    return f"{text}."
-
-
-def _versus(first: Candidate, second: Candidate, name: str) -> str:
-    gain = first.gain_over(second)
-    clear = "not yet clear" if gain.interval.lower <= 0 <= gain.interval.upper else "clear"
-    return f"Gain of {first.agent} over {name}: {difference(first.headline.unit, gain)} ({clear})."
+def _frame(plan: PlanRuns) -> pd.DataFrame:
+    rows = []
+    for option in _shown(plan):
+        row = _json(option) or {}
+        del row["intervals"]
+        rows.append((option.interval()._asdict() if option.is_confirmed else {}) | row)
+    frame = pd.DataFrame(rows)
+    return frame[[*row, *frame.columns.difference(list(row))]]
 
 
 def _table(plan: PlanRuns) -> TextTable:
-    shown = [*plan.frontier(), plan.reference]
+    shown = _shown(plan)
     notes = [
         "m is the pool, and q the budget. Rows with an interval come from"
         f" {len(plan.reference.runs)} fresh runs. The others come from the search, and may owe"
         " their place to luck. The pool needs storage, and was given no deadline."
     ]
     if plan.longer_hold:
-        shown.append(plan.longer_hold)
         notes.append("* With a longer hold.")
     durations = times([option.mean("duration") for option in shown])
     rows = []
@@ -174,10 +173,10 @@ def _table(plan: PlanRuns) -> TextTable:
         row = [
             f"{option.agent}*" if option is plan.longer_hold else option.agent,
             *map(str, sizes),
-            phrases.score(option),
+            phrases.mean(option),
             phrases.score_interval(option) if option.is_confirmed else "unconfirmed",
             duration,
-            money(option.mean("money"), plan.manifest.effort.currency),
+            phrases.mean(option, "money"),
             "" if option is plan.reference else f"{option.on_time.mean():.0%}",
         ]
         rows.append(row)
@@ -192,10 +191,9 @@ def _json(option: Candidate | None) -> dict[str, Any] | None:
         return None
     intervals = None
     if option.is_confirmed:  # The search's runs are biased by selection.
-        _, interval = option.headline.estimate(option.values())
         intervals = {
-            option.headline.name: as_json(interval),
-            "on_time": as_json(chance(option.on_time)),
+            option.headline.name: as_json(option.interval()),
+            "on_time": as_json(option.chance_on_time),
         }
     names = [*option.runs[0].outcomes, "selected", "money", "duration"]
     return {
@@ -207,6 +205,7 @@ def _json(option: Candidate | None) -> dict[str, Any] | None:
         "confirmed": option.is_confirmed,
         **{name: option.mean(name) for name in names},
         "on_time": float(option.on_time.mean()),
+        "meets_limits": option.is_confirmed and option.meets_limits,
         "intervals": intervals,
     }
 
@@ -214,8 +213,8 @@ def _json(option: Candidate | None) -> dict[str, Any] | None:
 def _figures(plan: PlanRuns) -> list[Any]:
     from poolstream.scenarios.report.figures import frontier
 
-    names = {option: _flags(option) for option in plan.finalists}
-    if not phrases.shortfall(plan.recommended):
+    names = {option: option.title.removeprefix(option.agent).strip() for option in plan.finalists}
+    if not plan.recommended.is_useless:
         names[plan.recommended] += " (recommended)"
     names[plan.reference] = "with storage"
     if plan.longer_hold:

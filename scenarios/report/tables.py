@@ -1,152 +1,197 @@
 """The one table of a study, with a row for each agent in each cell."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
 from poolstream.agents.agent import Guarantee
-from poolstream.scenarios.report import phrases
+from poolstream.scenarios.report import findings, phrases
 from poolstream.scenarios.report.record import TextTable
-from poolstream.scenarios.report.wording import money, number, span, times, value_of
-from poolstream.scenarios.studies.claims import best_cell
-from poolstream.scenarios.studies.random_baseline import RandomNeed, random_need
-from poolstream.scenarios.studies.runs import AgentRuns, StudyRuns
+from poolstream.scenarios.report.wording import behind, times, value_of
+from poolstream.scenarios.studies.random_baseline import random_need
+from poolstream.scenarios.studies.records import COMPARED
+from poolstream.scenarios.studies.runs import AgentRuns
+from poolstream.scenarios.studies.sweep import Sweep
 from poolstream.scenarios.values import counted
-from poolstream.sim.study.summary import MANY_CLIPPED
+from poolstream.sim.study.summary import Comparison, Unit
+
+_HEADINGS = {"duration": "time", "service_level": "in time"}
 
 
-def overview(results: StudyRuns, most_rows: int | None = None) -> TextTable:
-    """Make the table.
+def as_frame(sweep: Sweep) -> pd.DataFrame:
+    """Return the table's figures as numbers, with every agent of every cell."""
+    rows = []
+    for own in _in_order(sweep, list(sweep.cell_of)):
+        cell = sweep.cell_of[own]
+        outcome = own.headline.name
+        row: dict[str, Any] = {"agent": own.agent}
+        for name, value in cell.record.parameters.items():
+            is_plain = isinstance(value, str | int | float | None)
+            row[f"setting_{name}" if name in own.metrics else name] = (
+                value if is_plain else cell.levels[name]
+            )
+        row[outcome] = own.mean()
+        figures: dict[str, Any] = own.interval()._asdict()
+        if gap := _gap(sweep, own):
+            figures["behind"] = gap.mean
+            figures["behind_lower"], figures["behind_upper"] = gap.interval
+        if own.ratio is not None:
+            figures["ratio"] = own.ratio
+        figures |= {name: own.mean(name) for name in ("selected", *COMPARED) if name in own.metrics}
+        if need := random_need(cell, own):
+            figures["random_labels"] = None if need.bound == "more than" else need.labels
+        rows.append(row | {name: figures[name] for name in figures if name not in row})
+    return pd.DataFrame(rows)
 
-    A sweep with over `most_rows` shows all agents of the recommended cell, and the main agent of
-    that many of the best cells.
+
+def overview(sweep: Sweep, most_rows: int | None = None) -> TextTable:
+    """Make the table. It has an agent once for each combination of the settings that it takes.
+
+    A sweep with over `most_rows` shows those that the verdict names, and then the best.
     """
-    cells = results.started
-    cell_of = {own: cell for cell in cells for own in cell.agents.values()}
-    shown = list(cell_of)
-    is_abridged = results.swept and most_rows and len(shown) > most_rows
-    if is_abridged:
-        best = sorted((cell.main for cell in cells), key=lambda own: -own.merit)[:most_rows]
-        best += best_cell(results).agents.values()
-        shown = [own for own in shown if own in best]
-    columns = [(name, [own.record.levels[name] for own in shown]) for name in results.swept]
-    columns.append(("agent", [own.agent for own in shown]))
-    if not results.swept:
-        columns.append(("", [phrases.what_it_is(own) for own in shown]))
-    named = len(columns)
-    columns += _figures(shown, results.manifest.effort.currency)
-    usual = _usual_notes(shown, is_swept=bool(results.swept))
-    needs = [_need(random_need(cell_of[own], own)) for own in shown]
+    shown = sweep.options
+    ranking = sweep.ranking
+    if sweep.settings and most_rows and len(shown) > most_rows:
+        named = [ranking.choice, ranking.contenders[0], *(ranking.against_random or ())]
+        named += findings.alternatives(ranking).values()
+        named += [own for own in ranking.options if own.agent == ranking.choice.agent]
+        shown = list(dict.fromkeys(named + ranking.options))[:most_rows]
+    shown = _in_order(sweep, shown)
+    columns = [("agent", [own.agent for own in shown])]
+    for name in sweep.settings:
+        columns.append((name, [sweep.levels[own].get(name, "any") for own in shown]))
+    words = len(columns)
+    columns += _outcomes(sweep, shown) + _costs(shown)
+    notes = _usual_notes(sweep, shown)
+    needs = [] if sweep.settings else [_need(sweep, own) for own in shown]
     if any(needs):
         columns.append(("random", needs))
-        usual.insert(0, cells[0].record.words.format("random: how many random {picks} do as well."))
-    notes = [" ".join(usual)]
-    if amiss := _amiss(shown):
+        notes.append(shown[0].record.words.format("random: how many random {picks} match it."))
+    notes = [" ".join(notes)]
+    if amiss := " ".join(_amiss(sweep.options)):
         notes.append(amiss)
-    if is_abridged:
-        notes.append(f"{len(shown)} of {len(cell_of)} rows are shown; --detail has all.")
+    if len(shown) < len(sweep.options):
+        notes.append(f"{len(shown)} of {len(sweep.options)} rows are shown; the detail has all.")
     headings, entries = zip(*columns, strict=True)
     rows = [list(row) for row in zip(*entries, strict=True)]
-    trained = cells[0].record.data.get("trained_score")
-    if results.swept:
-        notes += _trained_models([cell.main for cell in cells])
-    elif trained is not None:
-        score = value_of(cells[0].headline.unit, trained)
-        row = ["your model", "as it is, with no new label", score]
+    trained = shown[0].record.data.get("trained_score")
+    if trained is not None and not sweep.settings:
+        row = ["your model as it is", value_of(shown[0].headline.unit, trained)]
         rows.append(row + [""] * (len(headings) - len(row)))
-    counts = [cell.replications for cell in cells]
+    counts = [cell.replications for cell in sweep.cells]
     runs = counted(max(counts), "run")
     if min(counts) < max(counts):
         runs = f"{min(counts):,} to {runs}"
-    return TextTable(f"Means over {runs}", list(headings), rows, notes, words=named)
+    return TextTable(f"Means over {runs}", list(headings), rows, notes, words)
 
 
-def _figures(shown: list[AgentRuns], currency: str) -> list[tuple[str, list[str]]]:
+def _in_order(sweep: Sweep, rows: list[AgentRuns]) -> list[AgentRuns]:
+    """The best agent first, and each agent's cells in their own order."""
+    wanted = set(rows)
+    rows = [own for own in sweep.cell_of if own in wanted]
+    return sorted(rows, key=lambda own: sweep.agents.index(own.agent))
+
+
+def _gap(sweep: Sweep, own: AgentRuns) -> Comparison | None:
+    """How far it is behind the leader, if they have the same outcome."""
+    ranking = sweep.ranking
+    if own.headline.name != ranking.outcome.name:
+        return None
+    return ranking.between(ranking.options[0], own).gain
+
+
+def _outcomes(sweep: Sweep, shown: list[AgentRuns]) -> list[tuple[str, list[str]]]:
     names = {phrases.score_name(own) for own in shown}
-    outcome = names.pop() if len(names) == 1 else shown[0].headline.name
-    paid_for = shown[0].record.words.format("{labels}")
-    if paid_for == "labels" and any(own.has_losses for own in shown):
-        paid_for = "selected"
+    outcome = sweep.ranking.outcome
     columns = [
-        (outcome, [phrases.score(own) for own in shown]),
-        ("95% interval", [phrases.score_interval(own) for own in shown]),
-        (paid_for, [number(own.mean("selected")) for own in shown]),
-        ("time", times([own.mean("duration") for own in shown])),
+        (names.pop() if len(names) == 1 else outcome.name, list(map(phrases.mean, shown))),
+        ("95% interval", list(map(phrases.score_interval, shown))),
     ]
-    if any(own.mean("money") for own in shown):
-        columns.append(("money", [money(own.mean("money"), currency) for own in shown]))
+    gaps = []
+    for own in shown:
+        gap = own is not sweep.ranking.options[0] and _gap(sweep, own)
+        gaps.append(behind(outcome.unit, gap, own.asked.currency) if gap else "")
+    if any(gaps):
+        columns.append(("points behind" if outcome.unit is Unit.SHARE else "behind", gaps))
+    ratios = ["" if own.ratio is None else f"{own.ratio:.3f}" for own in shown]
+    if any(ratios):
+        columns.append(("ratio", ratios))
     return columns
 
 
-def _need(need: RandomNeed | None) -> str:
-    if not need:
+def _costs(shown: list[AgentRuns]) -> list[tuple[str, list[str]]]:
+    """A column is left out if it holds only zeros, or only the budget."""
+    columns = []
+    if any(own.mean("selected") != own.record.settings["budget"] for own in shown):
+        paid_for = shown[0].record.words.format("{labels}")
+        if paid_for == "labels" and any(own.has_losses for own in shown):
+            paid_for = "selected"
+        columns.append((paid_for, [phrases.mean(own, "selected") for own in shown]))
+    for name in COMPARED:
+        if name == shown[0].headline.name or not all(name in own.metrics for own in shown):
+            continue
+        means = [own.mean(name) for own in shown]
+        entries = [phrases.mean(own, name) for own in shown]
+        if shown[0].metrics[name].unit is Unit.SECONDS:
+            entries = times(means)
+        if any(means) or name in _HEADINGS:
+            columns.append((_HEADINGS.get(name, name), entries))
+    return columns
+
+
+def _need(sweep: Sweep, own: AgentRuns) -> str:
+    need = random_need(sweep.cell_of[own], own)
+    if not (need and need.is_saving):
         return ""
-    return f"{need.bound} {need.labels:,.0f}".removeprefix("about ")
+    return f"{'>' if need.bound == 'more than' else ''}{need.labels:,.0f}"
 
 
-def _usual_notes(shown: list[AgentRuns], *, is_swept: bool) -> list[str]:
+def _usual_notes(sweep: Sweep, shown: list[AgentRuns]) -> list[str]:
     """What the agents are, and how to read the table."""
-    alike: dict[str, list[str]] = {}
-    cuts = []
+    alike = defaultdict[str, dict[str, None]](dict)
     for own in shown:
         taken = phrases.settings_taken(own)
-        traits = [taken[name] for name in taken if name not in own.record.parameters]
-        if is_swept:
-            traits.insert(0, phrases.what_it_is(own))
+        traits = [phrases.what_it_is(own)]
+        traits += [taken[name] for name in taken if name not in sweep.settings]
+        alike[", ".join(traits)][own.agent] = None
+    notes = [f"{', '.join(names)}: {traits}." for traits, names in alike.items()]
+    claims = defaultdict[str, dict[str, None]](dict)
+    for own in shown:
         if own.has_guarantee:
-            traits.append(own.claim)
-        if traits:
-            alike.setdefault(", ".join(traits), []).append(own.agent)
-        if clipped := own.headline.within_pilot(own.values()):
-            cuts.append(clipped.cuts(own.values()))
-    notes = [f"{', '.join(dict.fromkeys(alike[traits]))}: {traits}." for traits in alike][:8]
-    if any(own.claim.startswith(Guarantee.EXACT) for own in shown):
-        notes.append("An exact agent picks as the rule would from a stored pool.")
+            claims[own.claim][own.agent] = None
+    for claim, names in claims.items():
+        if claim.startswith(Guarantee.EXACT):
+            claim += ", picking as the rule would from a stored pool"
+        notes.append(f"{', '.join(names)}: {claim}.")
     if any(own.is_limited for own in shown):
         notes.append("P(unfinished) is the chance that a limit cuts a run short.")
-    if cuts:
-        notes.append(
-            "Intervals are for means within limits that the first runs fix, which clip"
-            f" {counted(sum(cuts), 'run')} in all; the detail names them."
-        )
+    if any(own.ratio is not None for own in shown):
+        lower = "" if shown[0].headline.higher_is_better else ", so lower is better"
+        notes.append(f"ratio: the mean over the offline pool's{lower}.")
+    elif any(own.offline for own in shown):
+        notes.append("There is no ratio to the offline pool, whose mean is not clearly above 0.")
     return notes
 
 
-def _amiss(shown: list[AgentRuns]) -> str:
-    places: dict[tuple[str, str], list[AgentRuns]] = {}
-    for own in shown:
-        if remarks := "; ".join(_remarks(own)):
-            places.setdefault((own.agent, remarks), []).append(own)
-    lines = [f"{agent}{_where(rows)}: {remarks}." for (agent, remarks), rows in places.items()]
-    return " ".join(lines[:5])
-
-
-def _remarks(own: AgentRuns) -> list[str]:
-    remarks = []
-    if own.reasons:
-        share = own.reasons.total() / len(own.runs)
-        why = " or the ".join(own.reasons)
-        remarks.append(f"{share:.0%} of runs were cut short at the {why}, and count as they stood")
-    outcome = own.headline
-    values = own.values()
-    clipped = outcome.within_pilot(values)
-    if clipped and clipped.cuts(values) > MANY_CLIPPED * len(values):
-        remarks.append(f"{clipped.cuts(values)} runs were clipped")
-        if outcome.limit:
-            _, interval = outcome.on_range(values)
-            remarks[-1] += f", and on the full range the interval is {span(outcome.unit, interval)}"
-    if "useless" in own.metrics and own.mean("useless") >= 0.02:
-        remarks.append(f"{own.mean('useless'):.0%} of runs ended useless")
-    for note, count in own.notes.most_common(1):
-        remarks.append(f"in {counted(count, 'run')} {note.removesuffix('.')}")
-    return remarks
-
-
-def _trained_models(mains: list[AgentRuns]) -> list[str]:
-    places: dict[str, list[AgentRuns]] = {}
-    for own in mains:
-        for line in phrases.trained_model(own):
-            places.setdefault(line, []).append(own)
-    return [f"With --trained{_where(rows)}: {line}" for line, rows in places.items()]
-
-
-def _where(rows: list[AgentRuns]) -> str:
-    if len(rows) > 1:
-        return f" (in {len(rows)} cells)"
-    return phrases.in_cell(rows[0])
+def _amiss(options: list[AgentRuns]) -> Iterator[str]:
+    """A sentence for each thing that went wrong, with every agent's share of such runs."""
+    shares = defaultdict[str, dict[str, list[float]]](lambda: defaultdict(list))
+    for own in options:
+        runs = len(own.runs)
+        for why, count in own.reasons.items():
+            shares[f"Runs cut short at the {why}, which count as they stood"][own.agent].append(
+                count / runs
+            )
+        if "useless" in own.metrics and own.mean("useless") >= 0.02:
+            shares["Runs that ended useless"][own.agent].append(own.mean("useless"))
+        for note, count in own.notes.most_common(1):
+            shares[f"Runs in which {note.removesuffix('.')}"][own.agent].append(count / runs)
+    for what, by_agent in shares.items():
+        parts = []
+        for agent, found in by_agent.items():
+            cells = sum(own.agent == agent for own in options)
+            is_even = len(found) == cells and len(set(found)) == 1
+            parts.append(f"{agent} {'' if is_even else 'up to '}{max(*found, 0.01):.0%}")
+        yield f"{what}: {', '.join(parts)}."

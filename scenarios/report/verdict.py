@@ -1,83 +1,205 @@
-"""What one cell's paired runs show, in plain words. Each claim rests on an anytime interval."""
+"""A study's one answer: what to use, why, what the alternatives offer, and how sure it is."""
+
+import os
+from collections import Counter
 
 import numpy as np
 
-from poolstream.agents import Role
-from poolstream.scenarios.report.phrases import cut_short, not_exact, trained_model
-from poolstream.scenarios.report.wording import amount_of, difference, number, time
-from poolstream.scenarios.studies.claims import Claim, Finding, against_random, of_baselines
-from poolstream.scenarios.studies.runs import AgentRuns, CellRuns
+from poolstream.agents import Role, Setting
+from poolstream.scenarios.report import findings, phrases, wording
+from poolstream.scenarios.report.record import Conclusion
+from poolstream.scenarios.studies.random_baseline import random_need
+from poolstream.scenarios.studies.ranking import FEWEST_RUNS, Ranking
+from poolstream.scenarios.studies.runs import AgentRuns
+from poolstream.scenarios.studies.sweep import Effect, Sweep
+from poolstream.scenarios.values import counted
 from poolstream.sim.study.summary import Metric
 
+_MOST_ITEMS = 5
+_NEEDS = {Setting.POOL: " It needs storage.", Setting.PRECOGNITIVE: " It needs foresight."}
 _BOTTLENECKS = {
     "watching": "waiting for {elements}",
     "queueing": "the queue for {annotators}",
     "labelling": "waiting for {labels}",
     "thinking": "its own thinking",
 }
-_AGAINST_RANDOM = {
-    Finding.BETTER: "The {who} beats random {picks}",
-    Finding.WORSE: "The {who} does worse than random {picks}",
-    Finding.CLOSE: "The {who} is no better than random {picks}, to within {margin}",
-    Finding.OPEN: "It is not yet clear whether the {who} beats random {picks}",
-}
-_AGAINST_MAIN = {
-    Finding.BETTER: "The {who} does better than {main}",
-    Finding.WORSE: "The {who} does worse than {main}",
-    Finding.CLOSE: "The {who} does as well as {main}, to within {margin}",
-    Finding.OPEN: (
-        "It is not yet clear whether the {who} does as well as {main}, to within {margin}"
-    ),
+_CHANGES = {
+    "duration": "a run takes",
+    "money": "it costs",
+    "wait": "the mean wait is",
+    "service_level": "the service level is",
 }
 
 
-def verdict(cell: CellRuns, *, in_full: bool = True) -> list[str]:
-    """List a cell's findings. In brief, limits and drift are given for the main agent alone."""
-    agents = list(cell.agents.values())
-    lines = trained_model(cell.main) + not_exact(agents)
-    if not in_full:
-        agents = [cell.main]
-    lines += [cut_short(own) for own in agents if own.is_limited]
-    if cell.runs[0].control:
-        lines += map(_drift, agents)
-    claim = against_random(cell)
-    if claim:
-        is_users = cell.agents[claim.first].traits.role is Role.OTHER
-        who = f"agent {claim.first}" if is_users else "rule"
-        lines.append(_answer(cell, claim, _AGAINST_RANDOM, who))
-    for parity in of_baselines(cell):
-        baseline = cell.agents[parity.first]
-        is_said = claim and baseline.traits.role is Role.RANDOM
-        if is_said and parity.finding in (Finding.WORSE, Finding.OPEN):
-            continue
-        answer = _answer(cell, parity, _AGAINST_MAIN, f"baseline {parity.first}")
-        theirs = time(_median(baseline, "duration"))
-        ours = time(_median(cell.main, "duration"))
-        lines.append(f"{answer} Its median run took {theirs}, against {ours}.")
-    lines.append(_bottleneck(cell.main))
+def conclude(sweep: Sweep, *, in_full: bool = False) -> Conclusion:
+    """Give the verdict. `in_full`, it has every agent's effects, limits and drift."""
+    ranking = sweep.ranking
+    choice = ranking.choice
+    who = findings.name(ranking, choice)
+    remarks = _remarks(sweep, in_full=in_full)
+    if choice.stuck_at:
+        text = f"most runs of {who} reached the {choice.stuck_at} with no result."
+        return Conclusion(f"Nothing can be recommended: {text}", remarks=remarks)
+    lines = [line for name in sweep.settings for line in _effects(sweep, name, in_full=in_full)]
+    lines += findings.rivals(ranking) + findings.against_random(ranking)
+    levels = phrases.with_levels(ranking.levels[choice])
+    who = f"{choice.agent} ({phrases.what_it_is(choice)}){levels}"
+    result = phrases.result(choice) + "." + _NEEDS.get(choice.traits.setting, "")
+    if choice.is_useless:
+        text = f"Not recommended: {who} {phrases.shortfall(choice)}"
+    elif sweep.more_runs and len(choice.runs) < FEWEST_RUNS:
+        text = f"It is too early to choose. So far, {who} has {result}"
+    elif sweep.more_runs:
+        text = f"So far, use {who}: {result}"
+    else:
+        text = f"Use {who}: {result}"
+    trades = findings.dearer(ranking) + findings.trades(ranking)
+    return Conclusion(text, lines, _saving(sweep), trades, remarks, [_certainty(sweep)])
+
+
+def _effects(sweep: Sweep, setting: str, *, in_full: bool) -> list[str]:
+    """In brief, an agent is named only if the setting changes something new for it."""
+    if not sweep.takers(setting):
+        return [f"{setting} changes nothing in any run."]
+    lines: list[str] = []
+    told: set[str] = set()
+    for effect in sweep.effects(setting):
+        changes = _changes(sweep.ranking, effect)
+        news = set(changes)
+        if effect.difference.is_ahead and not effect.difference.gains_little:
+            news.add("outcome")
+        if in_full or not lines or news - told:
+            text = _effect_on_outcome(sweep.ranking, effect, is_first=not lines)
+            costs = "; ".join(changes.values())
+            if "duration" not in changes and "duration" in sweep.ranking.costs:
+                costs = "; ".join(["it hardly changes the time", *changes.values()])
+            lines.append(f"{text} {costs[:1].upper()}{costs[1:]}." if costs else text)
+        told |= news
     return lines
 
 
-def _median(own: AgentRuns, name: str) -> float:
-    return float(np.median(own.values(name)))
+def _effect_on_outcome(ranking: Ranking, effect: Effect, *, is_first: bool) -> str:
+    setting, agent, best, worst, found, _ = effect
+    outcome = ranking.outcome
+    currency = ranking.choice.asked.currency
+    if found.is_none:
+        return f"For {agent}, {setting} leaves {outcome.name} the same in every run."
+    if found.gains_little:
+        margin = wording.amount_of(outcome.unit, found.margin, currency)
+        text = f"{setting} moves {outcome.name} by under {margin}"
+    elif found.is_ahead:
+        text = f"{setting} matters for {outcome.name}"
+    elif is_first:
+        text = f"it is not yet clear whether {setting} matters for {outcome.name}"
+    else:
+        text = f"{setting} shows no clear effect on {outcome.name}"
+    gain = wording.difference(outcome.unit, found.gain, currency)
+    return f"For {agent}, {text} ({best} over {worst}: {gain})."
 
 
-def _answer(cell: CellRuns, claim: Claim, templates: dict[Finding, str], who: str) -> str:
-    unit = cell.headline.unit
-    answer = cell.record.words.format(
-        templates[claim.finding], who=who, main=claim.second, margin=amount_of(unit, claim.margin)
-    )
-    return f"{answer} (gain of {claim.first} over {claim.second}: {difference(unit, claim.gain)})."
+def _changes(ranking: Ranking, effect: Effect) -> dict[str, str]:
+    """A clause for each cost that the setting changes notably."""
+    choice = ranking.choice
+    changes = {}
+    for cost, means in effect.means.items():
+        low, *_, high = sorted(means, key=means.__getitem__)
+        is_moot = cost == "duration" and cost not in ranking.costs
+        if findings.is_notable(cost, means[low], means[high]) and not is_moot:
+            unit = choice.metrics.get(cost, Metric(cost)).unit
+            ends = [
+                f"{wording.value_of(unit, means[level], choice.asked.currency)} at {level}"
+                for level in means
+                if level in (low, high)
+            ]
+            changes[cost] = f"{_CHANGES[cost]} {' and '.join(ends)}"
+    if "service_level" in changes:
+        changes.pop("wait", None)
+    return changes
+
+
+def _saving(sweep: Sweep) -> list[str]:
+    """A saving is claimed only if its interval shows one, and the choice beats random picks."""
+    ranking = sweep.ranking
+    own = ranking.choice
+    need = random_need(sweep.cell_of[own], own)
+    if not (need and need.is_saving) or own.is_useless:
+        return []
+    if ranking.against_random and not ranking.between(*ranking.against_random).is_ahead:
+        return []
+    noun = "pick" if own.record.settings.get("count_acceptances") else "label"
+    labels = wording.counted_in(own.record.words, round(need.labels - need.used), noun)
+    lower, upper = (end - need.used for end in need.interval)
+    ends = f"{lower:,.0f} to {upper:,.0f}" if np.isfinite(upper) else f"at least {lower:,.0f}"
+    saved = [f"{labels} (95% interval: {ends})"]
+    money = need.money - own.mean("money")
+    if money > 0:
+        saved.append(wording.money(money, own.asked.currency))
+    seconds = need.seconds - own.mean("duration") if "duration" in ranking.costs else 0
+    if seconds > 0:
+        saved.append(wording.time(seconds))
+    text = wording.listed(saved)
+    losses = []
+    if seconds < 0:
+        losses.append(f"takes {wording.time(-seconds)} longer")
+    if money < 0:
+        losses.append(f"costs {wording.money(-money, own.asked.currency)} more")
+    if losses and need.bound == "about":
+        text += f", but {wording.listed(losses)}"
+    template = "Against the random {picks} that would match it, {who} saves {bound} {text}."
+    return [own.record.words.format(template, who=own.agent, bound=need.bound, text=text)]
+
+
+def _remarks(sweep: Sweep, *, in_full: bool) -> list[str]:
+    """What qualifies the figures, and what else is worth knowing of the choice."""
+    choice = sweep.ranking.choice
+    agents = list(sweep.cell_of[choice].agents.values())
+    lines = phrases.trained_model(choice) + phrases.not_exact(agents)
+    named = [choice]
+    if exact := findings.alternatives(sweep.ranking).get("exactness"):
+        named.append(exact)
+    lines += [phrases.cut_short(own) for own in (agents if in_full else named) if own.is_limited]
+    if choice.runs[0].control:
+        lines += [_drift(sweep.ranking, own) for own in (agents if in_full else [choice])]
+    if items := most_picked(choice):
+        shares = ", ".join(f"{item} ({share:.0%})" for item, share in items.items())
+        template = "The {elements} that {who} picked most often, by share of runs: {shares}."
+        lines.append(choice.record.words.format(template, who=choice.agent, shares=shares))
+    if not sweep.settings and "duration" in sweep.ranking.costs and choice.mean("duration"):
+        lines.append(_bottleneck(choice))
+    return lines + phrases.small_table(choice)
+
+
+def most_picked(own: AgentRuns) -> dict[str, float]:
+    """Return the items that an agent picked most often, each with its share of the runs."""
+    counts = Counter(item for run in own.runs for item in dict.fromkeys(run.items))
+    return {item: count / len(own.runs) for item, count in counts.most_common(_MOST_ITEMS)}
+
+
+def _certainty(sweep: Sweep) -> str:
+    runs = counted(len(sweep.ranking.choice.runs), "run")
+    if len(sweep.ranking.contenders) == 1 and not (sweep.settings or sweep.ranking.against_random):
+        return f"This rests on {runs}. No other agent was in the running."
+    more = sweep.more_runs
+    if not more:
+        return f"This is settled, by {runs}."
+    efforts = [[run.effort for run in cell.runs if run.effort] for cell in sweep.cells]
+    took = ""
+    if all(efforts):
+        cores = os.cpu_count() or 1
+        seconds = more * sum(sum(each) / len(each) for each in efforts) / cores
+        took = f" ({counted(round(seconds / 60) or 1, 'minute')} on {counted(cores, 'core')})"
+    return f"About {more:,} more runs{took} should settle the verdict; --until-clear makes them."
 
 
 def _bottleneck(own: AgentRuns) -> str:
     spent = {part: own.values(part) for part in _BOTTLENECKS}
-    at_work = np.maximum(sum(spent.values()), 1e-300)  # Without the rest between periods.
+    at_work = np.maximum(sum(spent.values()), 1e-300)
     shares = {part: np.clip(spent[part] / at_work, 0, 1) for part in spent}
     first, second, *_ = sorted(shares, key=lambda part: -shares[part].mean())
     share = f"{shares[first].mean():.0%} of its time"
     what = own.record.words.format(_BOTTLENECKS[first])
-    if Metric("share", limit=1).gain(shares[first], shares[second]).interval.lower <= 0:
+    lead = own.confidence.of_mean(shares[first] - shares[second])
+    if len(own.runs) < FEWEST_RUNS or lead.lower <= 0:
         return f"In these runs {own.agent} spent {share} on {what}."
     cure = own.record.words.format(_cure(own, first))
     return f"The bottleneck of {own.agent} is {what} ({share}); {cure} would help."
@@ -99,16 +221,18 @@ def _cure(own: AgentRuns, part: str) -> str:
     return "a quicker model"
 
 
-def _drift(own: AgentRuns) -> str:
+def _drift(ranking: Ranking, own: AgentRuns) -> str:
     outcome = own.headline
     controls = [run.control for run in own.runs if run.control]
-    gain = outcome.gain(own.values(), np.array([run.outcomes[outcome.name] for run in controls]))
-    seen = number(_median(own, "observed"))
-    seen_iid = number(float(np.median([run.observed for run in controls])))
+    steady = np.array([run.outcomes[outcome.name] for run in controls])
+    gain = ranking.difference(own.values(), steady, own.confidence).gain
+    seen = wording.number(float(np.median(own.values("observed"))))
+    seen_iid = wording.number(float(np.median([run.observed for run in controls])))
     finished = np.mean([run.finished for run in own.runs])
     finished_iid = np.mean([run.finished for run in controls])
     return (
-        f"Drift, against the same rows drawn i.i.d.: {own.agent}'s {outcome.name} moved by"
-        f" {difference(outcome.unit, gain)}; it observed a median of {seen} elements against"
-        f" {seen_iid}, and finished {finished:.0%} of runs against {finished_iid:.0%}."
+        f"Drift, against the same rows drawn i.i.d.: {own.agent}'s {outcome.name} shows"
+        f" {wording.difference(outcome.unit, gain, own.asked.currency)}; it observed a median of"
+        f" {seen} against {seen_iid}, and finished {finished:.0%} of runs against"
+        f" {finished_iid:.0%}."
     )

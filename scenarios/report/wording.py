@@ -5,17 +5,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from poolstream.scenarios.values import counted
 from poolstream.sim import Words
-from poolstream.sim.study.summary import GAIN_CLIP, PILOT_RUNS, Gain, Unit
+from poolstream.sim.study.confidence import Confidence
+from poolstream.sim.study.summary import Comparison, Unit
 
-ABOUT_INTERVALS = (
-    "Each interval holds with probability 95%, however the number of runs was chosen. Those of"
-    " outcomes and gains are for the mean of the later runs, clipped to three standard deviations"
-    f" around the first {PILOT_RUNS}. Until those show a spread, they are on the declared range,"
-    f" with gains clipped at {GAIN_CLIP:.0%} of it."
-)
 _CURRENCY_FIRST = ("$", "€", "£", "¥", "₹")
+
+
+def about_intervals(confidence: Confidence) -> str:
+    """Say what a report's intervals promise."""
+    when = "however the number of runs was chosen"
+    if not confidence.is_anytime:
+        when = "for a number of runs that was fixed beforehand"
+    return (
+        f"Each interval is for a plain mean, and holds with a probability of about 95% {when}."
+        " None can allow for a kind of run that has not been seen. Those of differences allow for"
+        " the leader being any of the agents."
+    )
 
 
 def number(value: float) -> str:
@@ -36,7 +42,7 @@ def counted_in(words: Words, count: int, noun: str) -> str:
 def _time_unit(seconds: float) -> tuple[float, str]:
     """The seconds in a unit that suits a span, and its name."""
     for size, name, least in ((86400, "days", 3), (3600, "h", 3), (60, "min", 2)):
-        if seconds >= least * size:
+        if abs(seconds) >= least * size:
             return size, name
     return 1, "s"
 
@@ -60,7 +66,7 @@ def times(column: Sequence[float]) -> list[str]:
 def money(amount: float, currency: str) -> str:
     """Write a symbol before the amount, and any other currency after it."""
     if currency in _CURRENCY_FIRST:
-        return f"{currency}{amount:,.2f}"
+        return f"{'-' if amount < 0 else ''}{currency}{abs(amount):,.2f}"
     return f"{amount:,.2f} {currency}"
 
 
@@ -79,39 +85,61 @@ def value_of(unit: Unit, value: float, currency: str = "$") -> str:
 def span(unit: Unit, interval: tuple[float, float], currency: str = "$") -> str:
     """Write an interval, such as "3 to 5 min"."""
     lower, upper = interval
-    first = value_of(unit, lower, currency)
     if math.isinf(upper):
-        return f"at least {first}" if lower > 0 else "too few runs"
-    second = value_of(unit, upper, currency)
+        return f"at least {value_of(unit, lower, currency)}" if lower > 0 else "too few runs"
+    return _from_to(value_of(unit, lower, currency), value_of(unit, upper, currency))
+
+
+def _from_to(first: str, second: str) -> str:
     figure, _, name = first.partition(" ")
     if name == second.partition(" ")[2]:  # The unit once is enough.
         first = figure
     return f"{first} to {second}"
 
 
-def amount_of(unit: Unit, size: float) -> str:
+def listed(parts: Sequence[str]) -> str:
+    """Write "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def amount_of(unit: Unit, size: float, currency: str) -> str:
     """Write the size of a difference, such as "2 points"."""
     if unit is not Unit.SHARE:
-        return number(size)
+        return value_of(unit, size, currency)
     return "1 point" if size == 0.01 else f"{100 * size:g} points"
 
 
-def difference(unit: Unit, gain: Gain) -> str:
-    """Write a gain, such as "+7.3 points, 95% interval +5.2 to +9.4"."""
-    lower, upper = gain.interval
-
-    def signed(value: float) -> str:
-        if unit is not Unit.SHARE:
-            return f"{value:+.3g}"
-        return format(100 * value, "+.2f" if upper - lower < 0.005 else "+.1f")
-
-    text = signed(gain.mean)
+def _figures(unit: Unit, values: Sequence[float], currency: str) -> list[str]:
+    """Write a difference and the ends of its interval, with the digits that the width warrants."""
+    if unit is Unit.MONEY:
+        return [money(value, currency) for value in values]
+    size = 0.01 if unit is Unit.SHARE else 1.0
+    name = ""
+    if unit is Unit.SECONDS:
+        size, name = _time_unit(max(map(abs, values)))
+    scale = (max(values) - min(values) or abs(values[0])) / size
+    decimals = max(1 - math.floor(math.log10(scale / 5 or 10)), 0)
     if unit is Unit.SHARE:
-        text += " points"
-    if math.isinf(upper):
+        decimals = 2 if 0 < scale < 0.5 else 1
+    return [f"{value / size:z,.{decimals}f} {name}".strip() for value in values]
+
+
+def difference(unit: Unit, gain: Comparison, currency: str) -> str:
+    """Write a gain or a loss, such as "a gain of 7.3 points, 95% interval 5.2 to 9.4"."""
+    if gain.mean == 0 and gain.deviation == 0:
+        return "the same in every run"
+    word = "a gain" if gain.mean >= 0 else "a loss"
+    ends = sorted(math.copysign(1, gain.mean) * end for end in gain.interval)
+    size, *ends_text = _figures(unit, [abs(gain.mean), *ends[: 2 * (gain.runs > 1)]], currency)
+    text = f"{word} of {size} points" if unit is Unit.SHARE else f"{word} of {size}"
+    if not ends_text:
         return f"{text}, with no interval yet"
-    if abs(gain.clipped_mean - gain.mean) > (upper - lower) / 10:
-        limits = " and ".join(map(signed, gain.limits))
-        runs = counted(gain.clipped_runs, "run")
-        text += f"; clipping {runs} at {limits} gives {signed(gain.clipped_mean)}"
-    return f"{text}, 95% interval {signed(lower)} to {signed(upper)}"
+    return f"{text}, 95% interval {_from_to(*ends_text)}"
+
+
+def behind(unit: Unit, gap: Comparison, currency: str) -> str:
+    """Write a difference for a table, such as "7.3 (5.2 to 9.4)"."""
+    if gap.runs == 1 or gap.interval.lower == gap.interval.upper:
+        return _figures(unit, [gap.mean], currency)[0]
+    size, lower, upper = _figures(unit, [gap.mean, *gap.interval], currency)
+    return f"{size} ({_from_to(lower, upper)})"

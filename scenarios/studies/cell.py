@@ -1,6 +1,7 @@
 """One cell of a study: a scenario with fixed settings, and how to make a replication of it."""
 
 import time
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 import simpy
 
-from poolstream.agents import First, InputError
+from poolstream.agents import First, InputError, Setting
 from poolstream.agents.seeds import replication_seed
 from poolstream.scenarios.builtin import find_scenario
 from poolstream.scenarios.options import Use
@@ -22,7 +23,7 @@ from poolstream.scenarios.studies.judging import (
     Replication,
     declared_outcomes,
 )
-from poolstream.scenarios.studies.lineup import Entrant, lineup, objection
+from poolstream.scenarios.studies.lineup import Entrant, lineup, misfit, objection
 from poolstream.scenarios.studies.loading import Loader, explained
 from poolstream.scenarios.studies.records import CellRecord, RandomPoint, RunRecord
 from poolstream.scenarios.studies.world_summary import WorldSummary
@@ -69,6 +70,12 @@ class Cell:
             self._caveats |= {name: port.caveats for name, port in built.ports.items()}
         self.world = WorldSummary(built.actors, scenario.rate)
         self._require_world_settings_taken()
+        smallest = min(self.agents.values(), key=lambda agent: agent.pool_size)
+        if smallest.pool_size < settings.pool_size:
+            self.about.append(
+                f"The rule's reference takes {smallest.reference_size:,} of the horizon, which"
+                f" leaves a pool of {smallest.pool_size:,}."
+            )
         if isinstance(trial.stream, Table) and not trial.stream.in_order:
             size = settings.pool_size
             distinct = trial.stream.distinct_in(size)
@@ -101,6 +108,7 @@ class Cell:
             agents=agents,
             world=describe_world(self.world, self.settings, words),
             words=words,
+            unused=self._unused(),
         )
 
     def trial(self, index: int) -> Trial:
@@ -137,7 +145,7 @@ class Cell:
                 for name, played in self._play(trial, seed, group).items():
                     records.append(replication.record(played, controls.get(name), curves=curves))
         random_curve = []
-        if curves and not self.settings.period:
+        if curves and not (self.settings.period or self.settings.horizon):
             random_curve = self._random_curve(replication)
         effort = time.process_time() - began
         records[0] = replace(records[0], random_curve=random_curve, effort=effort)
@@ -146,13 +154,32 @@ class Cell:
     def _drop_unfit(self, trial: Trial) -> None:
         if objection(self.entrants[0], trial.rule, self.settings):
             return  # The settings are at fault, and making the agents will say how.
+        held = WorldSummary(self._build(trial, 0, []).actors, self.scenario.rate).held
         fit = []
+        dropped = defaultdict(list)
         for entrant in self.entrants:
-            if why := objection(entrant, trial.rule, self.settings):
-                self.about.append(f"Not run: {entrant.name}, as {why}.")
+            why = objection(entrant, trial.rule, self.settings)
+            why = why or misfit(entrant.agent(trial.rule, self.settings), self.settings, held)
+            if why:
+                dropped[why].append(entrant.name)
             else:
                 fit.append(entrant)
+        if not fit:  # Their runs will show what goes wrong.
+            return
         self.entrants = fit
+        for why, names in dropped.items():
+            if len(names) > 1 and why.startswith("it "):
+                why = f"each {why.removeprefix('it ')}"
+            self.about.append(f"Not run: {', '.join(names)}, as {why}.")
+
+    def _unused(self) -> list[str]:
+        """The world's settings that a scenario's own actors, feeds or staff took the place of."""
+        unused = set(self.settings.meant_for(Use.WORLD)) - set(self.scenario.world_settings)
+        if self.settings.staff:
+            unused.add("annotators")
+        if self.scenario.rate:
+            unused.add("rate")
+        return sorted(unused)
 
     def _require_world_settings_taken(self) -> None:
         kind = type(self.scenario)
@@ -194,7 +221,7 @@ class Cell:
         )
         try:
             with limited_to(settings.time_limit):
-                return replication.random_curve(world.run()[agent.name])
+                return replication.random_curve(world.run()[agent.name], self.world)
         except (Exception, Overran):  # Nothing promises that users' code works beyond the budget.
             return []
 
@@ -214,13 +241,16 @@ class Cell:
             words=type(self.scenario).words,
         )
         world.scan_block = scan_block
+        world.horizon = settings.horizon
         actors = self.scenario.build_world(world, trial)
         if not isinstance(actors, Actors):
             raise InputError(f"build_world must return Actors(source, oracle), not {actors!r:.60}")
         ports = {}
         for entrant in group:
+            agent = entrant.agent(trial.rule, settings)
+            sees_ahead = agent.setting is Setting.PRECOGNITIVE
             ports[entrant.name] = world.agent(
-                entrant.agent(trial.rule, settings),
+                agent,
                 actors.source,
                 actors.oracle,
                 name=entrant.name if settings.shared else None,
@@ -230,6 +260,7 @@ class Cell:
                 count_acceptances=settings.count_acceptances,
                 period=settings.period,
                 periods=settings.periods,
+                foresight=settings.foresight(trial.forecast) if sees_ahead else None,
             )
         return _Built(world, actors, ports)
 

@@ -2,7 +2,8 @@
 
 import math
 
-from poolstream.agents.agent import Agent, Guarantee
+from poolstream.agents.agent import Agent, Guarantee, Setting
+from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.scenarios.options import Use
 from poolstream.scenarios.report.wording import counted_in, number, time
 from poolstream.scenarios.settings import Settings
@@ -18,6 +19,9 @@ from poolstream.sim.times import Times
 
 _CLIP_FACTOR = 10
 """Costs are clipped at this many times their predicted mean, for the two-sided interval."""
+
+_ANY_WAIT = 1e15
+"""A range that holds every wait, so that its interval is for the plain mean and starts at 0."""
 
 _SPANS = {"a second": 1, "a minute": 60, "an hour": 3600}
 
@@ -40,9 +44,16 @@ def describe_agent(
     took = {}
     for name in settings.meant_for(Use.AGENT, Use.LAW):
         took[name] = getattr(agent, name, options[name].parsed_default)
+    took["reach"] = None
+    if agent.setting is Setting.PRECOGNITIVE:
+        took["reach"] = settings.reach if agent.reach is None else agent.reach
     took["reference"] = agent.reference_size or None
     theory = agent.cost_with_hold(world.held)
     is_beyond_theory = settings.count_acceptances or settings.period or world.is_exclusive
+    if agent.setting is Setting.PRECOGNITIVE and took["reach"] != agent.reach:
+        theory = None  # Its channel shows less than the theory knows of.
+    if isinstance(agent, HorizonAgent) and (settings.horizon or settings.deadline):
+        theory = None  # It watches until that end, whatever its pool.
     if is_beyond_theory or not (theory and math.isfinite(theory.observed)):
         theory = None
     seconds = None
@@ -77,14 +88,19 @@ def _cost_metrics(
         limit = float(f"{_CLIP_FACTOR * mean or 1:.3g}")
         return Metric(name, limit, bounded=False, higher_is_better=False, unit=unit)
 
-    return [
+    seconds = elements / world.rate + waiting
+    metrics = [
         clipped("selected", labels),
-        clipped("money", labels * world.price, Unit.MONEY),
+        clipped("money", labels * world.price + world.wages(0, max(seconds, 1)), Unit.MONEY),
         clipped("observed", elements),
         clipped("missed", waiting * world.rate),
-        clipped("duration", elements / world.rate + waiting, Unit.SECONDS),
+        clipped("duration", seconds, Unit.SECONDS),
+        Metric("wait", _ANY_WAIT, higher_is_better=False, unit=Unit.SECONDS),
         Metric("annotator_use", limit=1, unit=Unit.SHARE),
     ]
+    if settings.answer_within:
+        metrics.append(Metric("service_level", limit=1, unit=Unit.SHARE))
+    return metrics
 
 
 def describe_world(world: WorldSummary, settings: Settings, words: Words) -> list[str]:
@@ -92,6 +108,8 @@ def describe_world(world: WorldSummary, settings: Settings, words: Words) -> lis
     parts = []
     if all(isinstance(feed.arrivals, Poisson | Regular) for feed in world.feeds):
         parts.append(_rate(world.rate, words))
+    if settings.horizon:
+        parts.append(f"a horizon of {counted_in(words, settings.horizon, 'element')}")
     if world.hold.mean:
         parts.append(f"each held for {_about(world.hold)}")
     stages = zip(world.oracles, world.teams, strict=True)

@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ FILES = ("data", "labels", "initial_file")
 """The settings that may name a file."""
 
 _MAX_CELLS = 1000
+_DURATIONS = ("hold", "label_time", "deadline", "think", "max_wait", "expiry", "period")
 _OBJECT = "<Python object "
 
 
@@ -44,6 +45,23 @@ def expand(sweep: Any, variants: Any) -> list[tuple[str | None, dict[str, Any]]]
         for point in product(*sweep.values()):
             cells.append((name, dict(changes) | dict(zip(sweep, point, strict=True))))
     return cells
+
+
+def distinct(levels: Iterable[Any], parse: Callable[[Any], Any]) -> list[Any]:
+    """Drop each value of a sweep that means what an earlier one does, as "60s" after "1min"."""
+    kept: dict[str, Any] = {}
+    for level in levels:
+        stored = storable(None if level is None else parse(level))
+        kept.setdefault(repr(id(level) if is_described(stored) else stored), level)
+    return list(kept.values())
+
+
+def numbered(stored: Any, level: Any, levels: Sequence[Any]) -> Any:
+    """Tell a swept object from others that are described alike, as two lambdas are."""
+    if not is_described(stored):
+        return stored
+    alike = [id(other) for other in levels if storable(other) == storable(level)]
+    return f"{stored} #{alike.index(id(level)) + 1}" if len(alike) > 1 else stored
 
 
 def rules_in(given: Mapping[str, Any]) -> list[Any]:
@@ -123,3 +141,43 @@ def _has_pair(data: Any) -> bool:
 def is_described(*stored: Any) -> bool:
     """Say whether values from `storable` hold an object that is only described."""
     return _OBJECT in str(stored)
+
+
+def setting_text(value: Any) -> str:
+    """Write a stored setting's value as a user would."""
+    if value is None:
+        return "none"
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return f"{value:g}"
+    if isinstance(value, list) and all(isinstance(entry, str) for entry in value):
+        return ",".join(value)
+    return json.dumps(value)
+
+
+def level_names(cells: list[dict[str, Any]]) -> list[dict[str, str]]:
+    """Write each cell's stored parameters as text, such as "5s" for a hold."""
+    levels: list[dict[str, str]] = [{} for _ in cells]
+    for name in cells[0]:
+        column = [cell[name] for cell in cells]
+        for level, value in zip(levels, column, strict=True):
+            level[name] = setting_text(value)
+            if name in _DURATIONS and isinstance(value, float):
+                level[name] += "s"
+            if name == "staff" and value:
+                level[name] = _staff_text(value, column)
+    return levels
+
+
+def _staff_text(staff: list[dict[str, Any]], column: list[Any]) -> str:
+    """Such as "2 nurse + 1 doctor". Whatever else all the rosters agree on is left out."""
+    teams = []
+    for place, team in enumerate(staff):
+        peers = [other[place] for other in column if other and place < len(other)]
+        words = [str(team.get("count", 1)), team.get("name", "staff")]
+        for key, value in team.items():
+            if key not in ("count", "name") and any(peer.get(key) != value for peer in peers):
+                words.append(f"{key}={setting_text(value)}")
+        teams.append(" ".join(words))
+    return " + ".join(teams)

@@ -19,9 +19,11 @@ from poolstream.scenarios.studies.records import (
     RandomPoint,
     RunRecord,
 )
+from poolstream.scenarios.studies.world_summary import WorldSummary
 from poolstream.sim import Run, analyse
 from poolstream.sim.run import Ending
 from poolstream.sim.time_limit import Overran, limited_to
+from poolstream.sim.trace.selections import picked_items
 
 RANDOM_SHARES = (0.25, 0.5, 1, 1.5, 2, 3, 4)
 """The multiples of the budget at which random picks are judged."""
@@ -55,6 +57,8 @@ class Replication:
         self._declared = {metric.name: metric for metric in declared_outcomes(scenario)}
         self._budget = settings.budget * (settings.periods or 1)
         self._time_limit = settings.time_limit
+        self._answer_within = settings.answer_within
+        self._names_items = scenario.facts.get("names_items")
 
     def outcomes(self, output: list[Pair], measured: Mapping[str, float]) -> dict[str, float]:
         """Return an output's outcomes, the declared ones first, checked against their ranges."""
@@ -95,6 +99,7 @@ class Replication:
         lost = {fate.name.lower(): count for fate, count in timing.fates.items()}
         if timing.departed is not None:
             lost["departed"] = timing.departed
+        items = picked_items(run.trace, run.agent) if self._names_items else []
         return RunRecord(
             run=self._index,
             run_seed=self.seed,
@@ -115,6 +120,8 @@ class Replication:
                 float(timing.labelling),
                 timing.annotator_use,
                 float(timing.thinking),
+                run.wait,
+                self._answer_within and run.service_level(self._answer_within),
             ),
             without_model=len(agent.cold_starts(run.output)),
             laps=(run.observed + run.missed) / self.trial.rows if self.trial.rows else None,
@@ -123,13 +130,14 @@ class Replication:
             why_not_exact=run.why_not_exact,
             lost=lost,
             staff_use=timing.staff_use if run.trace.of("staff") else {},
+            items=list(map(str, items)),
         )
 
     def _control(self, played: Played) -> Control:
         run = played.run
         return Control(self.outcomes(run.output, played.measured), run.observed, run.finished)
 
-    def random_curve(self, run: Run) -> list[RandomPoint]:
+    def random_curve(self, run: Run, world: WorldSummary) -> list[RandomPoint]:
         """Judge the beginnings of a run of random picks that went beyond the budget."""
         timing = analyse(run.trace, run.agent)
         answered = sorted({visit.ticket for visit in timing.visits} - run.fates.keys())
@@ -138,8 +146,9 @@ class Replication:
         for count in sorted({min(count, len(run.output)) for count in counts}):
             last = answered[count - 1]
             money = sum(visit.price for visit in timing.visits if visit.ticket <= last)
-            outcome = self.headline(run.output[:count])
-            points.append(RandomPoint(count, timing.learned_at[count - 1], money, outcome))
+            seconds = timing.learned_at[count - 1]
+            money += world.wages(self.trial.start, self.trial.start + seconds)
+            points.append(RandomPoint(count, seconds, money, self.headline(run.output[:count])))
         return points if np.isfinite(points).all() else []
 
     def _curve(self, output: list[Pair], times: list[float], last: float) -> list[CurvePoint]:

@@ -1,12 +1,12 @@
 """From the `agents` option to agents, and which settings each of them takes."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
-from poolstream.agents import Agent, Decider, InputError, Role, Secretary
+from poolstream.agents import Agent, Decider, InputError, Role, Secretary, Setting
 from poolstream.agents.algorithms import AGENTS
 from poolstream.agents.episodes.chain import require_period
 from poolstream.agents.rule import Rule
@@ -14,6 +14,9 @@ from poolstream.scenarios.options import Use
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.values import suggestion
 from poolstream.sim import Process
+
+_FOR_HORIZON = ("paced", "rolling", "dynamic", "kleinberg")
+"""These join a default line-up that has a horizon."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,45 @@ class Entrant:
     is_users: bool
 
     def agent(self, rule: Rule, settings: Settings) -> Agent:
-        """Make the agent, with the settings' pool size and budget."""
-        return self.make(
+        """Make the agent, with the settings' pool size and budget, as far as a horizon has room."""
+        agent = self.make(
             rule=rule, pool_size=settings.pool_size, budget=settings.budget, **self.took
         )
+        return _within(agent, settings.horizon) if settings.horizon else agent
+
+
+def _within(agent: Agent, horizon: int) -> Agent:
+    """A reference counts against the horizon. One that the user did not size gets at most half."""
+    if agent.reference_size + agent.pool_size <= horizon:
+        return agent
+    if agent.reference is None and agent.reference_size:
+        room = min(horizon // 2, horizon - agent.budget)
+        agent = replace(agent, reference=min(agent.reference_size, room))
+    left = horizon - agent.reference_size
+    if left < agent.budget:
+        raise InputError(
+            f"a reference of {agent.reference_size:,} leaves too little of the horizon of"
+            f" {horizon:,} for a budget of {agent.budget:,}"
+        )
+    return replace(agent, pool_size=min(agent.pool_size, left))
+
+
+def for_horizon(settings: Settings, given: Mapping[str, Any]) -> Settings:
+    """Make the pool and the line-up suit a horizon, unless the user has `given` them."""
+    if not settings.horizon:
+        return settings
+    if given.get("pool_size") is None:
+        settings = replace(settings, pool_size=settings.horizon)
+    for name in ("budget", "pool_size"):
+        if getattr(settings, name) > (settings.horizon or 0):
+            raise InputError(
+                f"{name} {getattr(settings, name):,} is more than the horizon of"
+                f" {settings.horizon:,}"
+            )
+    if given.get("agents") is None:
+        more = [name for name in _FOR_HORIZON if name not in settings.agents]
+        settings = replace(settings, agents=[*settings.agents, *more])
+    return settings
 
 
 def lineup(settings: Settings, extra: Mapping[str, type[Agent]]) -> list[Entrant]:
@@ -46,6 +84,8 @@ def lineup(settings: Settings, extra: Mapping[str, type[Agent]]) -> list[Entrant
     that is listed again runs again, under a numbered name.
     """
     offered = settings.meant_for(Use.AGENT, Use.LAW)
+    if isinstance(offered["reach"], str):  # Only the channel counts in time.
+        del offered["reach"]
     names = []
     entrants = []
     for place, spec in enumerate(settings.agents):
@@ -77,10 +117,29 @@ def objection(entrant: Entrant, rule: Rule, settings: Settings) -> str | None:
     return None
 
 
-def require_taken(settings: Settings, entrants: list[Entrant]) -> None:
-    """Refuse a setting for agents that none of these takes."""
+def misfit(agent: Agent, settings: Settings, held: float) -> str | None:
+    """Say why an agent does not suit the world, whose hold spans `held` elements, if so."""
+    may_see_ahead = not settings.shared or (settings.allow_leak and not settings.exclusive)
+    if agent.setting is Setting.PRECOGNITIVE and not may_see_ahead:
+        return "it would see ahead on a shared source"
+    cost = agent.cost_with_hold(held) or agent.cost()
+    if not (settings.horizon and cost):
+        return None
+    needed = cost.observed
+    if agent.has_loose_bound:
+        needed = agent.pool_size * (agent.budget + 1)
+    return "it cannot finish within the horizon" if needed > settings.horizon else None
+
+
+def require_taken(
+    settings: Settings, entrants: list[Entrant], agents: Iterable[Agent] = ()
+) -> None:
+    """Refuse a setting that no entrant takes. Any of the `agents` that sees ahead takes reach."""
+    taken = {name for entrant in entrants for name in entrant.took}
+    if any(agent.setting is Setting.PRECOGNITIVE for agent in agents):
+        taken.add("reach")
     for name in settings.changed(Use.AGENT, Use.LAW):
-        if not any(name in entrant.took for entrant in entrants):
+        if name not in taken:
             names = ", ".join(dict.fromkeys(entrant.name for entrant in entrants))
             raise InputError(f"{name} is set, but none of these agents takes it: {names}")
 
@@ -109,15 +168,8 @@ def _given(spec: Any) -> tuple[str, Any]:
     if inspect.isgeneratorfunction(spec):
         return name, partial(Process, behaviour=spec)
     if hasattr(spec, "decide"):
-        return name, partial(_decider, spec)
+        return name, partial(Decider, policy=spec)
     raise InputError(
         f"{spec!r:.60} is no agent: give an Agent subclass, an object with decide and learn,"
         " or a SimPy process function(env, port)"
     )
-
-
-def _decider(policy: Any, **basics: Any) -> Agent:
-    if isinstance(policy, type):
-        wanted = inspect.signature(policy).parameters
-        policy = policy(**{name: basics[name] for name in basics if name in wanted})
-    return Decider(**basics, policy=policy)

@@ -1,6 +1,5 @@
 """What a study knows of itself and of each run. These are what its folder stores."""
 
-import json
 import platform
 from dataclasses import asdict, dataclass, field, fields
 from importlib import metadata
@@ -13,6 +12,7 @@ from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.grid import is_described
 from poolstream.sim import Words
 from poolstream.sim.run import Ending
+from poolstream.sim.study.confidence import ANYTIME, FIXED, Confidence
 from poolstream.sim.study.summary import Metric
 
 REVISION = 3
@@ -20,6 +20,9 @@ REVISION = 3
 
 FRESH = 10**9
 """A plan's confirmation runs have indices from here, which no search reaches."""
+
+COMPARED = ("duration", "money", "wait", "service_level")
+"""What tables and verdicts set beside the outcome."""
 
 _ORIGINS = {
     1: (
@@ -33,13 +36,12 @@ _ORIGINS = {
     ),
 }
 _LIBRARIES = ("poolstream", "numpy", "scipy", "scikit-learn", "pandas", "simpy", "networkx")
-_DURATIONS = ("hold", "label_time", "deadline", "think", "max_wait", "expiry", "period")
 _MAIN_ROLES = (Role.EMULATOR, Role.OTHER, Role.RIVAL, Role.RANDOM, Role.REFERENCE)
 
 
 @dataclass(frozen=True)
 class Costs:
-    """What a run cost. `Run` and `Analysis` explain the fields."""
+    """What a run cost. `Run` and `Analysis` explain the fields. None was not measured."""
 
     selected: int
     money: float
@@ -51,6 +53,8 @@ class Costs:
     labelling: float
     annotator_use: float
     thinking: float = 0.0
+    wait: float | None = None
+    service_level: float | None = None
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,7 @@ class RunRecord:
         without_model: The picks that were random, since the rule had no model yet.
         laps: How many times the stream went round its table.
         lost: The selections that got no response and the elements that left, by cause.
+        items: The names of its picks, in a scenario that has names for them.
         random_curve: Random picks up to several times the budget. Only the first record of a
             replication has this, and the processor seconds of `effort` that the replication took.
     """
@@ -109,13 +114,14 @@ class RunRecord:
     why_not_exact: list[str] | None = None
     lost: dict[str, int] = field(default_factory=dict)
     staff_use: dict[str, float] = field(default_factory=dict)
+    items: list[str] = field(default_factory=list)
     random_curve: list[RandomPoint] = field(default_factory=list)
     effort: float | None = field(default=None, compare=False)
 
     @property
     def finished(self) -> bool:
-        """Whether it came to its own end."""
-        return self.reason is None
+        """Whether it came to its own end, or a monitor ended it."""
+        return self.reason is None or self.reason.is_normal
 
     @property
     def was_cut_short(self) -> bool:
@@ -136,6 +142,7 @@ class RunRecord:
 
     def columns(self) -> dict[str, Any]:
         """Return the run as a row of a table."""
+        measured = {name: cost for name, cost in asdict(self.costs).items() if cost is not None}
         row = {
             "run": self.run,
             "run_seed": self.run_seed,
@@ -145,7 +152,7 @@ class RunRecord:
             "notes": "; ".join(self.notes),
             **self.outcomes,
             "kept": self.kept,
-            **asdict(self.costs),
+            **{name: measured[name] for name in measured if name not in self.outcomes},
             **self.extras(),
         }
         if self.why_not_exact is not None:
@@ -166,7 +173,7 @@ Replications = dict[Key, list[RunRecord]]
 """Each replication has a record for each agent."""
 
 RESERVED = {
-    *(cost.name for cost in fields(Costs)),
+    *(cost.name for cost in fields(Costs) if cost.default is not None),
     *("cell", "run", "run_seed", "agent", "finished", "reason", "notes", "kept", "curve", "laps"),
     *("without_model", "runs", "unfinished", "chance_of_finishing", "reasons", "exact", "theory"),
     *("guarantee", "role", "settings", "why_not_exact", "staff_use"),
@@ -207,6 +214,7 @@ class CellRecord:
         data: The scenario's facts.
         outcomes: Those that the scenario declared.
         world: A phrase for each part of the world.
+        unused: The settings that its world did not read.
     """
 
     parameters: dict[str, Any]
@@ -219,25 +227,11 @@ class CellRecord:
     agents: dict[str, AgentRecord]
     world: list[str] | None = None
     words: Words = field(default_factory=Words)
-
-    @property
-    def levels(self) -> dict[str, str]:
-        """Its parameters as text."""
-        levels = {}
-        for name, value in self.parameters.items():
-            levels[name] = setting_text(value)
-            if name in _DURATIONS and isinstance(value, float):
-                levels[name] += "s"
-        return levels
-
-    @property
-    def label(self) -> str:
-        """Such as "lag=2, hold=5s". It is empty if nothing is swept."""
-        return ", ".join(f"{name}={text}" for name, text in self.levels.items())
+    unused: list[str] = field(default_factory=list)
 
     @property
     def main_agent(self) -> str:
-        """The agent that a comparison is about: the first on a stream that is not a baseline."""
+        """The first agent on a stream that is not a baseline, which a replay is of by default."""
         return min(self.agents, key=lambda name: _MAIN_ROLES.index(self.agents[name].role))
 
     def common(self) -> Settings:
@@ -247,17 +241,6 @@ class CellRecord:
             if name == "agents" or not is_described(self.settings.get(name)):
                 stored[name] = self.settings.get(name)
         return Settings.parse(stored)
-
-
-def setting_text(value: Any) -> str:
-    """Write a stored setting's value as a user would."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, float):
-        return f"{value:g}"
-    if isinstance(value, list) and all(isinstance(entry, str) for entry in value):
-        return ",".join(value)
-    return json.dumps(value)
 
 
 @dataclass(frozen=True)
@@ -271,6 +254,11 @@ class Asked:
     until_clear: bool = False
     margin: float | None = None
     currency: str = "$"
+
+    @property
+    def confidence(self) -> Confidence:
+        """What intervals promise. A study that decides when to stop needs anytime ones."""
+        return ANYTIME if self.until_clear or self.precision else FIXED
 
 
 def _versions() -> dict[str, str]:

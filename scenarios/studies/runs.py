@@ -11,19 +11,20 @@ import pandas as pd
 
 from poolstream.agents.agent import Guarantee, Role
 from poolstream.agents.elements import Array
-from poolstream.agents.errors import InputError
+from poolstream.scenarios.studies.grid import level_names, setting_text
 from poolstream.scenarios.studies.records import (
     FRESH,
+    Asked,
     CellRecord,
     Manifest,
     RandomPoint,
     Replications,
     RunRecord,
-    setting_text,
 )
 from poolstream.sim.agent.exactness import LIMITED, claim
+from poolstream.sim.estimate import Interval
 from poolstream.sim.run import Ending
-from poolstream.sim.study.summary import Gain, Metric, Summary, Unit
+from poolstream.sim.study.summary import Metric, Summary, Unit
 
 _LIMITS = ("deadline", "period", "max_elements", "time_limit")
 
@@ -34,15 +35,25 @@ def mean_by_key(tables: Iterable[dict[str, Any]]) -> dict[str, float]:
 
 
 class AgentRuns:
-    """One agent's runs in the cell that `record` describes. `traits` is the agent's part of it."""
+    """One agent's runs in the cell that `record` describes.
 
-    def __init__(self, agent: str, record: CellRecord, runs: list[RunRecord]):
+    Attributes:
+        traits: The agent's part of the record.
+        title: What a verdict calls it.
+        offline: With a horizon, the runs of the stored pool in its cell.
+    """
+
+    def __init__(self, agent: str, record: CellRecord, runs: list[RunRecord], asked: Asked):
         self.agent = agent
+        self.title = agent
         self.record = record
         self.runs = runs
+        self.asked = asked
+        self.confidence = asked.confidence
         self.traits = record.agents[agent]
         self.has_guarantee = self.traits.guarantee is not Guarantee.NONE
         self.theory = None if record.drift else self.traits.theory
+        self.offline: AgentRuns | None = None
 
     def values(self, name: str | None = None) -> Array:
         """Return an outcome or a cost in each run; by default the headline outcome."""
@@ -53,9 +64,19 @@ class AgentRuns:
         """Return the mean of `values`."""
         return float(self.values(name).mean())
 
-    def gain_over(self, other: "AgentRuns") -> Gain:
-        """Measure how much better its headline outcome is, run by run."""
-        return self.headline.gain(self.values(), other.values())
+    def interval(self, name: str | None = None) -> Interval:
+        """Return the interval for that mean."""
+        metric = self.metrics[name] if name else self.headline
+        return metric.interval(self.values(name), self.confidence)
+
+    @property
+    def ratio(self) -> float | None:
+        """Its mean outcome over the offline pool's, if there is one and that is clearly above 0."""
+        if not self.offline:
+            return None
+        if self.offline.values().min() <= 0 and self.offline.interval().lower <= 0:
+            return None
+        return self.mean() / self.offline.mean()
 
     @cached_property
     def outcomes(self) -> list[Metric]:
@@ -81,8 +102,9 @@ class AgentRuns:
 
     @property
     def metrics(self) -> dict[str, Metric]:
-        """Its outcomes and its costs, by name."""
-        return {metric.name: metric for metric in self.outcomes + self.traits.metrics}
+        """Its outcomes, and the costs whose names no outcome has."""
+        costs = [cost for cost in self.traits.metrics if cost.name not in self.runs[0].outcomes]
+        return {metric.name: metric for metric in self.outcomes + costs}
 
     def capped(self, name: str) -> Array | None:
         """Mark the runs whose true cost is unknown, as the cap ended them. None for an outcome."""
@@ -92,12 +114,36 @@ class AgentRuns:
 
     def summary(self, name: str) -> Summary:
         """Return the figures and the intervals of an outcome or a cost."""
-        return self.metrics[name].summarise(self.values(name), self.capped(name))
+        return self.metrics[name].summarise(self.values(name), self.capped(name), self.confidence)
 
     @property
     def reasons(self) -> Counter[str]:
         """How many runs ended unfinished, for each reason."""
-        return Counter(run.reason for run in self.runs if run.reason)
+        return Counter(run.reason for run in self.runs if run.reason and not run.finished)
+
+    @property
+    def stuck_at(self) -> str | None:
+        """What ended most of its runs with no result, if anything did.
+
+        A run that meets its deadline or the stream's end with some picks made still has a result.
+        """
+        has_result = (Ending.DEADLINE, Ending.STREAM)
+        ends = Counter(
+            run.reason
+            for run in self.runs
+            if not (run.finished or (run.reason in has_result and run.kept))
+        )
+        if 2 * ends.total() <= len(self.runs):
+            return None
+        return ends.most_common(1)[0][0]
+
+    @property
+    def is_useless(self) -> bool:
+        """Whether it fails to beat a constant guess, on average or in most runs."""
+        guess = self.record.data.get("constant_guess")
+        if guess is None or "useless" not in self.metrics:
+            return False
+        return bool(self.mean() <= guess or self.mean("useless") > 0.5)
 
     @property
     def notes(self) -> Counter[str]:
@@ -127,14 +173,15 @@ class CellRuns:
     """One combination of settings, and its runs in order.
 
     Attributes:
-        given_margin: The margin, if the user set it.
+        levels: The values of its swept settings, as text.
         searched: The runs that made this cell a plan's finalist. They may have been lucky, so
             `runs` has its confirmation runs instead.
     """
 
     record: CellRecord
     runs: list[RunRecord]
-    given_margin: float | None
+    asked: Asked
+    levels: dict[str, str]
     searched: list[RunRecord] = field(default_factory=list)
 
     @cached_property
@@ -143,32 +190,22 @@ class CellRuns:
         agents = {}
         for name in self.record.agents:
             runs = [run for run in self.runs if run.agent == name]
-            agents[name] = AgentRuns(name, self.record, runs)
+            agents[name] = AgentRuns(name, self.record, runs, self.asked)
+        pools = [own for own in agents.values() if own.traits.role is Role.REFERENCE]
+        if pools and self.record.settings.get("horizon"):
+            for own in agents.values():
+                own.offline = pools[0]
         return agents
-
-    @property
-    def main(self) -> AgentRuns:
-        """The runs of the agent that a comparison is about."""
-        return self.agents[self.record.main_agent]
 
     @property
     def replications(self) -> int:
         """How many runs each agent has."""
-        return len(self.main.runs)
+        return len(self.runs) // len(self.record.agents)
 
     @property
     def headline(self) -> Metric:
         """The outcome that verdicts are about."""
-        return self.main.headline
-
-    @cached_property
-    def margin(self) -> float:
-        """The loss of outcome that does not matter."""
-        outcome = self.headline
-        given = self.given_margin
-        if given and given >= 1 and outcome.unit is Unit.SHARE:
-            raise InputError(f"margin: {outcome.name} is a share, so write it like {given:g}%")
-        return given or outcome.margin(self.main.values())
+        return next(iter(self.agents.values())).headline
 
     @cached_property
     def random_curve(self) -> list[RandomPoint]:
@@ -180,13 +217,16 @@ class CellRuns:
         means = by_labels.mean()[by_labels.size() == self.replications]
         return [RandomPoint(*point) for point in means.itertuples()]
 
+    @cached_property
+    def random_outcomes(self) -> Array:
+        """Their outcomes, with a row for each replication and a column for each such number."""
+        counts = {point.labels for point in self.random_curve}
+        curves = [run.random_curve for run in self.runs if run.random_curve]
+        return np.array([[at.headline for at in curve if at.labels in counts] for curve in curves])
+
     def values(self, agent: str, name: str) -> Array:
         """Return an outcome or a cost in each run of an agent."""
         return self.agents[agent].values(name)
-
-    def with_role(self, *roles: Role) -> list[AgentRuns]:
-        """Return the agents that have these roles, in the order of the roles."""
-        return [own for role in roles for own in self.agents.values() if own.traits.role is role]
 
 
 class Precision(NamedTuple):
@@ -210,8 +250,11 @@ class StudyRuns:
     def cells(self) -> list[CellRuns]:
         """All of its cells, in order."""
         cells = []
-        for number, record in enumerate(self.manifest.cells):
-            cell = CellRuns(record, self._until_gap(number, 0), self.manifest.effort.margin)
+        records = self.manifest.cells
+        levels = level_names([record.parameters for record in records])
+        for number, record in enumerate(records):
+            runs = self._until_gap(number, 0)
+            cell = CellRuns(record, runs, self.manifest.effort, levels[number])
             if confirmed := self._until_gap(number, FRESH):
                 cell = replace(cell, runs=confirmed, searched=cell.runs)
             cells.append(cell)
@@ -240,11 +283,13 @@ class StudyRuns:
                 rows.append(self._row(number, run))
                 losses |= {f"lost_{cause}": 0 for cause in run.lost}
         frame = pd.DataFrame(rows).fillna(losses)
-        first = self.started[0].main
+        first = next(iter(self.started[0].agents.values()))
         frame.attrs = {
             "outcome": first.headline.name,
             "lower_is_better": [each.name for each in first.outcomes if not each.higher_is_better],
-            "shares": [each.name for each in first.outcomes if each.unit is Unit.SHARE],
+            "shares": [name for name, each in first.metrics.items() if each.unit is Unit.SHARE],
+            "times": [name for name, each in first.metrics.items() if each.unit is Unit.SECONDS],
+            "is_anytime": first.confidence.is_anytime,
             "words": asdict(first.record.words),
             "currency": self.manifest.effort.currency,
         }
@@ -257,6 +302,8 @@ class StudyRuns:
         record = self.manifest.cells[cell]
         settings = record.settings | record.parameters | record.agents[run.agent].settings
         for name, value in settings.items():
+            if name in record.unused and name not in record.parameters:
+                continue
             if name in row:
                 name = f"setting_{name}"
             if isinstance(value, list | dict):

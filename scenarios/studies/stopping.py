@@ -7,10 +7,11 @@ import math
 
 from poolstream.agents import InputError
 from poolstream.scenarios.settings import Effort
-from poolstream.scenarios.studies.claims import claims_of
 from poolstream.scenarios.studies.runner import Runner
 from poolstream.scenarios.studies.runs import AgentRuns, CellRuns, Precision, StudyRuns
+from poolstream.scenarios.studies.sweep import Sweep
 from poolstream.scenarios.values import suggestion
+from poolstream.sim.study.summary import LEAST_RUNS
 
 
 def replicate_until_answered(runner: Runner, effort: Effort) -> Precision | None:
@@ -18,7 +19,7 @@ def replicate_until_answered(runner: Runner, effort: Effort) -> Precision | None
     going = list(range(len(runner.manifest.cells)))
     runs = 0
     while going and runs < effort.max_runs:
-        runs = max(20, runs + 10, math.ceil(1.05 * runs))
+        runs = max(LEAST_RUNS, runs + 10, math.ceil(1.05 * runs))
         runs = min(runs, effort.max_runs)
         runner.fill(going, range(runs))
         so_far = StudyRuns(runner.manifest, runner.done)
@@ -28,7 +29,7 @@ def replicate_until_answered(runner: Runner, effort: Effort) -> Precision | None
                 for cell in going
                 if not _is_precise(so_far.cells[cell], effort.precision, effort.metrics)
             ]
-        elif not any(claim.more_runs for claim in claims_of(so_far)):
+        elif not Sweep(so_far.started).more_runs:
             break
     if not effort.precision:
         return None
@@ -50,10 +51,10 @@ def _is_narrow(own: AgentRuns, name: str, precision: float) -> bool:
     metric = own.metrics[name]
     values = own.values(name)
     capped = own.capped(name)
-    if capped is None:
-        _, interval = metric.estimate(values)
+    if capped is None or metric.bounded:
+        interval = own.interval(name)
     else:
-        _, interval = metric.on_range(values, capped)
+        interval = metric.clipped_interval(values, capped)
     # Nothing is ever precise relative to a mean of 0, so there the width is absolute.
     if metric.limit and not values.any() and interval.upper <= precision * metric.limit:
         return True

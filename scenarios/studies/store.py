@@ -126,11 +126,15 @@ def opened(folder: Path, manifest: Manifest) -> Iterator[Replications]:
 
 
 def _begin(folder: Path, manifest: Manifest) -> None:
-    for name in ("runs.jsonl", "runs.csv", "report.html"):
+    for name in ("runs.jsonl", "runs.csv", "report.html", "run.html"):
         if (folder / name).exists():
             raise InputError(f"{folder} has a {name} already; choose another folder")
+    _write_manifest(folder, portable(manifest, folder))
+
+
+def _write_manifest(folder: Path, manifest: Manifest) -> None:
     body = {"format": _FORMAT, "version": _VERSION}
-    body |= _MANIFEST.dump_python(portable(manifest, folder), mode="json")
+    body |= _MANIFEST.dump_python(manifest, mode="json")
     write_whole(folder / "study.json", json.dumps(body, indent=1))
 
 
@@ -139,6 +143,8 @@ def _resume(folder: Path, manifest: Manifest) -> Replications:
     require_this_release(folder, stored)
     require_same_study(folder, stored, manifest)
     done = read_replications(folder, stored)
+    if manifest.effort.confidence.is_anytime and not stored.effort.confidence.is_anytime:
+        _write_manifest(folder, replace(stored, effort=manifest.effort))  # Its intervals change.
     path = folder / "runs.jsonl"
     if path.exists():  # Written anew, it has no torn line and no other name.
         lines = path.read_bytes()

@@ -12,11 +12,10 @@ from poolstream.agents.errors import InputError, require_count
 from poolstream.scenarios.builtin import find_scenario
 from poolstream.scenarios.report.export import export, has_more_runs
 from poolstream.scenarios.report.reproduce import command
-from poolstream.scenarios.report.study_report import study_report
 from poolstream.scenarios.settings import Effort, Settings
 from poolstream.scenarios.studies import grid, store
 from poolstream.scenarios.studies.cell import CellMaker
-from poolstream.scenarios.studies.lineup import require_taken
+from poolstream.scenarios.studies.lineup import for_horizon, require_taken
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.studies.records import Asked, Manifest
 from poolstream.scenarios.studies.results import Results
@@ -64,30 +63,39 @@ class Study:
         self.effort = Effort.take(settings)
         self._usual_runs = make.kind.runs
         self._folder: Path | None = None
+        variants = {} if variants is None else variants
         swept = {} if sweep is None else sweep
+        grid.expand(swept, variants)  # Refuses what is no grid.
+        if loader.is_fresh:
+            swept = {name: _distinct(make.kind.options, name, swept[name]) for name in swept}
+        stored = grid.storable({"sweep": swept or None, "variants": variants or None})
         rules = grid.rules_in(settings)
-        if len(rules) > 1 and isinstance(swept, Mapping):
-            settings["rule"] = rules
-            swept = {"rule": rules, **swept}
+        if len(rules) > 1:
+            settings["rule"] = _distinct(make.kind.options, "rule", rules)
+            swept = {"rule": settings["rule"], **swept}
         self.cells = []
         records = []
-        for variant, changes in grid.expand(swept, {} if variants is None else variants):
+        for variant, changes in grid.expand(swept, variants):
             given = settings | changes
-            cell = make(make.kind.options.parse(given), may_drop=given.get("agents") is None)
+            parsed = for_horizon(make.kind.options.parse(given), given)
+            cell = make(parsed, may_drop=given.get("agents") is None)
             parameters = {} if variant is None else {"variant": variant}
-            parameters |= {name: getattr(cell.settings, name) for name in swept}
+            for name, levels in swept.items():
+                value = grid.storable(getattr(cell.settings, name), name)
+                parameters[name] = grid.numbered(value, changes[name], levels)
             self.cells.append(cell)
-            records.append(replace(cell.record, parameters=grid.storable(parameters)))
+            records.append(replace(cell.record, parameters=parameters))
         self.manifest = Manifest(
             scenario=grid.storable(scenario),
-            given=grid.storable(settings | {"sweep": sweep, "variants": variants}),
+            given=grid.storable(settings) | stored,
             folders=loader.searched,
             cells=records,
         )
         if loader.is_fresh:
             entrants = [entrant for cell in self.cells for entrant in cell.entrants]
+            agents = [agent for cell in self.cells for agent in cell.agents.values()]
             for cell in self.cells:
-                require_taken(cell.settings, entrants)
+                require_taken(cell.settings, entrants, agents)
 
     def __repr__(self) -> str:
         given = "".join(f", {k}={x!r}" for k, x in self.manifest.given.items() if x is not None)
@@ -168,7 +176,7 @@ class Study:
                 precision = replicate_until_answered(runner, effort)
             else:
                 runner.fill(list(range(len(self.cells))), range(runs), total)
-            results = Results(runner.manifest, runner.done, precision=precision)
+            results = Results(runner.manifest, runner.done, self.cells, precision=precision)
             if runner.folder:
                 self._export(results, runner.folder)
         return results
@@ -206,8 +214,7 @@ class Study:
         results = replace(results, manifest=store.portable(results.manifest, folder))
         frame = results.frame()
         if not has_more_runs(folder, len(frame)):
-            report = study_report(results, in_full=True, live_cells=self.cells)
-            export(folder, frame, report, command(results))
+            export(folder, frame, results.report(in_full=True), command(results))
 
 
 Study.__doc__ = "\n".join(
@@ -217,10 +224,18 @@ Study.__doc__ = "\n".join(
         Effort.describe("How many runs to make, and where"),
         *(
             find_scenario(name).options.describe(f"Settings of {name}", beyond=Settings)
-            for name in ("labelling", "promotion", "sensors", "trial")
+            for name in ("labelling", "promotion", "sensors", "trial", "offers")
         ),
     ]
 )
+
+
+def _distinct(options: type[Settings], name: str, levels: Sequence[Any]) -> list[Any]:
+    """A value that is not valid is left for its cell to refuse, with the setting's name."""
+    try:
+        return grid.distinct(levels, options.declared()[name].parse)
+    except (KeyError, ValueError):
+        return list(levels)
 
 
 def _overridden(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

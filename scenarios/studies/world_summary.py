@@ -69,6 +69,10 @@ class WorldSummary:
         """The most that one selection can cost."""
         return sum(max(team.price for team in teams) for teams in self.teams)
 
+    def wages(self, start: float, end: float) -> float:
+        """Return what all staff are paid for their time on duty between two moments."""
+        return sum(oracle.wages(start, end) for oracle in self.oracles)
+
     @property
     def seconds_a_label(self) -> float:
         """The mean time that one selection takes, if time off duty is counted in."""
@@ -83,6 +87,8 @@ class WorldSummary:
         """Whether it has what the theory of time assumes."""
         first, *later = self.oracles
         if later or first.staff or first.decline or first.patience or first.expiry:
+            return False
+        if first.priority:
             return False
         return all(map(is_steady, self.feeds)) and self.hold.fixed is not None
 

@@ -5,7 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from poolstream.agents.errors import InputError
+from poolstream.sim.estimate import Interval
 from poolstream.sim.plots.style import plain, time_unit
+from poolstream.sim.study.confidence import ANYTIME, FIXED
+from poolstream.sim.study.summary import Metric
 from poolstream.sim.trace.words import Words
 
 _AXES = {
@@ -24,6 +27,8 @@ _AXES = {
     "hold": "hold (s)",
     "deadline": "deadline (s)",
     "patience": "patience ({elements})",
+    "horizon": "horizon ({elements})",
+    "service_level": "service level",
     "accuracy": "held-out accuracy",
     "error": "held-out RMS error",
 }
@@ -45,7 +50,9 @@ def outcome_column(runs: pd.DataFrame, given: str | None) -> str:
 
 def is_lower_better(runs: pd.DataFrame, column: str) -> bool:
     """Say whether a column is a cost, or an outcome that is better when lower."""
-    return column in (*runs.attrs.get("lower_is_better", ()), "duration", "money", "observed")
+    costs = ("duration", "money", "observed", "wait")
+    is_cost = column in costs and column != runs.attrs.get("outcome")
+    return is_cost or column in runs.attrs.get("lower_is_better", ())
 
 
 def is_share(runs: pd.DataFrame, column: str) -> bool:
@@ -55,16 +62,32 @@ def is_share(runs: pd.DataFrame, column: str) -> bool:
 
 def unit_and_label(runs: pd.DataFrame, column: str) -> tuple[float, str]:
     """Return what to divide a column by, and the label of its axis."""
-    if column == "duration":
-        return time_unit(runs[column].median())
+    if column == "duration" or column in runs.attrs.get("times", ()):
+        unit, label = time_unit(runs[column].median() or runs[column].mean())
+        return unit, label if column == "duration" else plain(label.replace("time", column, 1))
+    if column.removeprefix("setting_") == "reach" and runs[column].map(type).eq(str).any():
+        return 1, "reach"
     if column == "money":
         return 1, plain(f"money ({runs.attrs.get('currency', '$')})")
-    label = column
-    if column in _AXES:
-        label = words_of(runs).format(_AXES[column])
+    label = column.removeprefix("setting_")
+    is_users = f"{column}_all_labels" in runs and column not in ("accuracy", "error")
+    if label in _AXES and not is_users:
+        label = words_of(runs).format(_AXES[label])
     if column in runs.attrs.get("lower_is_better", ()):
         label += " (lower is better)"
     return 1, plain(label)
+
+
+def interval_of(runs: pd.DataFrame, column: str) -> Interval:
+    """Return the interval for a column's mean, as the study's table has it."""
+    values = runs[column]
+    if "run" in runs:  # Runs of one number share a seed, so are not independent.
+        values = values.groupby(runs["run"]).mean()
+    confidence = ANYTIME if runs.attrs.get("is_anytime") else FIXED
+    lower, upper = Metric(column).interval(values.to_numpy(float), confidence)
+    if values.min() >= 0:
+        lower = max(lower, 0)
+    return Interval(lower, min(upper, 1) if is_share(runs, column) else upper)
 
 
 def label_axis(ax: Axes, which: str, runs: pd.DataFrame, column: str) -> None:

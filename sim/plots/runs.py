@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from poolstream.agents.elements import Array
 from poolstream.sim.plots.labels import (
+    interval_of,
     is_lower_better,
     label_axis,
     outcome_column,
@@ -132,21 +133,23 @@ def frontier(
     cost: str = "duration",
     ax: Axes | None = None,
     *,
-    names: Mapping[int, str] | None = None,
+    names: Mapping[Any, str] | None = None,
 ) -> Axes:
     """Draw mean outcome against mean cost, with a point for each agent in each cell of a study.
 
-    `names` describes some cells. Their points are numbered; where those are many, only the ones
-    that no other point beats in both.
+    `names` describes some points, by cell or by (agent, cell). Those are numbered; where they are
+    many, only the ones that no other beats in both. Numbered or lone points show their intervals.
     """
     ax = axes(ax)
     outcome = outcome_column(runs, outcome)
     names = names or {}
     unit, _ = unit_and_label(runs, cost)
     table = runs.assign(cell=runs.get("cell", 0), finished=_finished(runs))
-    points = table.groupby(["agent", "cell"], sort=False)[[cost, outcome, "finished"]].mean()
+    groups = table.groupby(["agent", "cell"], sort=False)
+    points = groups[[cost, outcome, "finished"]].mean()
+    names = {at: names.get(at) or names[at[1]] for at in points.index if {at, at[1]} & set(names)}
     points[cost] /= unit
-    named = points[points.index.isin(list(names), level="cell")].sort_values(cost)
+    named = points[points.index.isin(list(names))].sort_values(cost)
     if len(named) > _MOST_NAMED:
         merit = -named[outcome] if is_lower_better(runs, outcome) else named[outcome]
         best_of_cheaper = merit.cummax().shift(fill_value=-np.inf)
@@ -157,13 +160,15 @@ def frontier(
         (point,) = ax.plot(x, y, linestyle="", markersize=9, **look(agent))
         if finished < 1:
             point.set_markerfacecolor("white")
-        if len(named) and (agent, cell) not in named.index:
+        if len(points) > _MOST_NAMED and len(named) and (agent, cell) not in named.index:
             point.set_alpha(0.3)
+        elif len(own := groups.get_group((agent, cell))) > 1:
+            ax.vlines(x, *interval_of(own, outcome), color=colour(agent), alpha=0.4)
     if not table["finished"].all():
         key[_CUT_SHORT] = symbol(marker="o", markerfacecolor="white")
     for number, (agent, cell) in enumerate(named.index, 1):
-        key[f"{number}: {agent}, {names[cell]}"] = symbol()
-    if runs[cost].min() > 0:
+        key[f"{number}: {agent}, {names[agent, cell]}"] = symbol()
+    if 0 < 3 * points[cost].min() < points[cost].max():
         log_scale(ax, "x")
     ax.margins(0.1)
     _number_points(ax, named[[cost, outcome]].to_numpy())

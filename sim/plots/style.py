@@ -24,16 +24,22 @@ _LOOKS = {
     "nowait": ("#44AA99", "p"),
     "quantile": ("#009E73", "*"),
     "first": ("#E69F00", "h"),
+    "paced": ("#EE6677", "o"),
+    "rolling": ("#AA3377", "D"),
+    "dynamic": ("#228833", "^"),
+    "kleinberg": ("#997700", "v"),
 }
 _OTHERS = ("#AA4499", "#117733", "#CC6677", "#6699CC", "#661100", "#777777")
+_MARKERS = "d>8PX"
 GREY = "#777777"
 BLUE = "#0072B2"
 
 
 def look(agent: str) -> dict[str, Any]:
     """Return an agent's colour and marker, as arguments for `Axes.plot`."""
-    other = _OTHERS[zlib.crc32(agent.encode()) % len(_OTHERS)]
-    colour, marker = _LOOKS.get(agent, (other, "d"))
+    code = zlib.crc32(agent.encode())
+    other = (_OTHERS[code % len(_OTHERS)], _MARKERS[code % len(_MARKERS)])
+    colour, marker = _LOOKS.get(agent, other)
     return {"color": colour, "marker": marker}
 
 

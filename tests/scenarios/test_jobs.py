@@ -129,7 +129,7 @@ def test_a_users_own_outcomes_get_the_labels_as_they_are(cli, tmp_path):
     found = json.loads(cli(f"{line} --outcome own_scores:hits,own_scores:f1_yes,f1").stdout)
     pool = found["agents"]["pool"]
     assert pool["f1_yes"]["mean"] == pool["f1"]["mean"] < 1 < pool["hits"]["mean"]
-    assert "points" not in found["verdict"][0]
+    assert "points" not in " ".join(found["verdict"])
 
 
 @pytest.mark.parametrize(

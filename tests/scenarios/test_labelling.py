@@ -24,7 +24,7 @@ from xgboost import XGBClassifier
 from poolstream.agents import InputError
 from poolstream.scenarios import Study
 from poolstream.scenarios.models import MODELS
-from poolstream.scenarios.report.verdict import verdict
+from poolstream.scenarios.report.json_form import as_json
 from poolstream.sim.study import audit
 from tests.problems import is_near
 
@@ -132,12 +132,11 @@ def timed(seconds):
 @pytest.mark.parametrize("model", ["logistic", "naive-bayes"])
 def test_a_replay_sorted_by_class_says_what_drift_did(model):
     settings = SMALL | {"agents": "pool,swap", "model": model, "replay": True}
-    (cell,) = (
-        Study(data=timed(60 * np.arange(150)), target="target", **settings).results(runs=25).cells
-    )
-    lines = verdict(cell)
-    assert lines[0].startswith("Exactness is not promised")
-    assert "pool's accuracy moved by -" in lines[1]
+    results = Study(data=timed(60 * np.arange(150)), target="target", **settings).results(runs=25)
+    (cell,) = results.cells
+    verdict = " ".join(as_json(results)["verdict"])
+    assert "Exactness is not promised" in verdict
+    assert "pool's accuracy shows a loss of" in verdict
     assert cell.record.agents["swap"].guarantee == "not exact"
     assert (cell.values("pool", "duration") % 60 == 0).all()
 

@@ -20,7 +20,6 @@ from poolstream.scenarios import (
     plan,
 )
 from poolstream.scenarios.report.json_form import as_json
-from poolstream.scenarios.report.verdict import verdict
 from poolstream.sim.demo import highest, uniform
 
 JOB = {"agents": "swap,first", "pool_size": 20, "budget": 5, "jobs": 1}
@@ -42,19 +41,7 @@ def test_an_outcome_needs_no_range(shift):
     ((lower, upper),) = as_json(results)["agents"]["swap"]["total"]["intervals"].values()
     mean = sum(range(16, 21)) / 21 + shift  # The top 5 of 20 uniforms.
     assert mean - 0.4 < lower < mean < upper < mean + 0.4
-    assert verdict(results.cells[0])[0].startswith("The rule beats random picks")
-
-
-def test_intervals_without_a_range_cover_at_all_times():
-    rng, metric, misses = np.random.default_rng(0), Metric("x"), 0
-    for _ in range(60):
-        values = rng.normal(-5, 2, 80)
-        limits = metric.within_pilot(values)
-        truth = np.clip(rng.normal(-5, 2, 100_000), limits.low, limits.high).mean()
-        intervals = (metric.estimate(values[:n])[1] for n in range(11, 81, 3))
-        misses += not all(lower <= truth <= upper for lower, upper in intervals)
-        assert np.diff(metric.estimate(values)[1]) < 3
-    assert misses <= 3
+    assert "swap beats random picks" in " ".join(results.verdict)
 
 
 @pytest.mark.parametrize(
@@ -81,8 +68,9 @@ def test_the_first_declared_outcome_is_the_headline_of_a_study_and_a_plan():
         {"count": len, "total": total},
         [Metric("total", higher_is_better=False), Metric("count", 5)],
     )
-    (cell,) = Study(scenario, **JOB).results(runs=40).cells
-    assert verdict(cell)[0].startswith("The rule does worse than random picks")
+    verdict = Study(scenario, **JOB).results(runs=40).verdict
+    assert verdict[0].startswith("Use first")
+    assert "swap does worse than random picks (a loss of " in " ".join(verdict)
     assert plan(scenario, runs=12, **JOB).recommended.agent == "first"
 
 

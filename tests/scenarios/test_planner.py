@@ -1,5 +1,6 @@
 import json
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ from poolstream.agents import BlackBoxRule, First, InputError, Swap, UtilityRule
 from poolstream.scenarios import Scenario, Trial, plan
 from poolstream.scenarios.planning import race
 from poolstream.scenarios.planning.forecast import Queue, durations
-from poolstream.scenarios.report.plan_report import plan_report
+from poolstream.scenarios.planning.plan import Candidate
 from poolstream.sim import Oracle, Poisson, simulate
 from poolstream.sim.demo import highest, uniform
+from poolstream.sim.run import Ending
 
 
 class Large(Scenario):
@@ -46,7 +48,7 @@ def test_it_takes_the_largest_pool_that_meets_the_deadline_and_confirms_on_fresh
 
 def test_it_recommends_a_baseline_that_wins():
     found = plan(Misled, **JOB)
-    assert plan_report(found).recommendation.startswith("Recommended: first")
+    assert found.verdict[0].startswith("Recommended: first")
     assert found.best_exact.agent == "swap"
 
 
@@ -94,9 +96,7 @@ def test_it_says_what_a_longer_hold_would_buy_and_uses_the_one_it_has():
     found = plan(Large, **job)
     longer = found.longer_hold
     assert longer.values("success").mean() > found.recommended.values("success").mean()
-    assert any(
-        line.startswith("If elements could be held for") for line in plan_report(found).findings
-    )
+    assert any(line.startswith("If elements could be held for") for line in found.verdict)
     held = plan(Large, hold=longer.cell.settings.hold, **job)
     assert held.longer_hold is None
     assert held.recommended.cell.settings.pool_size == longer.cell.settings.pool_size
@@ -138,7 +138,7 @@ def test_a_plan_is_stored_resumes_and_opens_in_plot_and_replay(cli, tmp_path):
 def test_a_dear_job_gets_fewer_runs_and_a_smaller_field(monkeypatch):
     monkeypatch.setattr(race, "SECONDS", 0)
     found = plan(Large, **JOB | {"runs": None})
-    assert (len(found.recommended.runs), len(found.candidates)) == (24, 5)
+    assert (len(found.recommended.runs), len(found.candidates)) == (36, 7)
 
 
 def test_swap_with_a_black_box_is_tried_whatever_its_bound():
@@ -149,3 +149,35 @@ def test_swap_with_a_black_box_is_tried_whatever_its_bound():
     found = plan(Boxed, budget=12, pool_size=60, agents="swap", runs=2, jobs=1)
     assert Swap(Boxed.trial(None, 0).rule, 60, 12).cost().observed > 1e10
     assert 60 in {candidate.cell.settings.pool_size for candidate in found.candidates}
+
+
+def test_a_limit_is_passed_only_on_evidence(monkeypatch):
+    job = JOB | {"deadline": "1h", "agents": "first"}
+    few = plan(Large, **job | {"runs": 24})
+    assert few.recommended.on_time.all()
+    assert few.verdict[0].startswith("Recommended, though no option is shown to meet the limits")
+    assert "24 of 24 runs, a chance of 86% to 100%. That does not show the 90%" in few.verdict[1]
+    assert plan(Large, **job | {"runs": 36}).verdict[0].startswith("Recommended: first")
+
+    monkeypatch.setattr(Candidate, "on_time", np.arange(24) < 22)
+    assert "22 of 24 runs, a chance of 73% to 99%" in few.verdict[1]
+    assert not few.report().as_json()["recommended"]["meets_limits"]
+
+
+def test_a_better_option_that_may_miss_the_limits_is_named_and_not_chosen():
+    found = plan(Large, deadline="1h", agents="swap,first", **JOB | {"pool_size": 20, "runs": 40})
+    swap = found.best_exact
+    swap.runs[:3] = [replace(run, reason=Ending.DEADLINE) for run in swap.runs[:3]]
+    assert swap.on_time.mean() > 0.9
+    assert found.recommended.agent == "first"
+    assert f"{swap.title} met the limits in 37 of 40 runs" in found.verdict[1]
+
+
+def test_a_plan_prints_and_has_a_table_and_figures():
+    found = plan(Large, agents="swap,first", **JOB | {"pool_size": 20, "runs": 6})
+    table = found.table()
+    assert list(table["agent"]) == [row[0].rstrip("*") for row in found.report().table.rows]
+    confirmed = table[table["confirmed"]]
+    assert confirmed["success"].between(confirmed["lower"], confirmed["upper"]).all()
+    assert "To simulate it" in str(found)
+    assert list(found.figures()) == ["frontier"]

@@ -59,7 +59,7 @@ def test_a_comparison_shows_a_trained_model_as_it_is():
     job = {"agents": "swap", "pool_size": 12, "budget": 3, "runs": 2, "jobs": 1}
     results = Study(data=IRIS, target="target", model=model, trained=True, **job).results()
     page = results._repr_html_()
-    assert f"as it is, with no new label</td><td>{own:.1%}" in page
+    assert f"your model as it is</td><td>{own:.1%}" in page
     assert "<th>accuracy of a new copy</th>" in page
     found = json_form.as_json(results)
     assert found["data"]["trained_score"] == pytest.approx(own)

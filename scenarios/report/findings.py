@@ -1,0 +1,159 @@
+"""A ranking in plain words, for studies and plans alike. Every claim rests on an interval."""
+
+from collections.abc import Callable
+
+from poolstream.agents import Role, Setting
+from poolstream.scenarios.report import phrases
+from poolstream.scenarios.report.wording import amount_of, difference, listed
+from poolstream.scenarios.studies.ranking import Ranking, least_costly
+from poolstream.scenarios.studies.runs import AgentRuns
+
+NOTABLE = 1.1
+"""Times and other costs are worth a word if they differ by over this factor."""
+
+_SERVICE_MARGIN = 0.02
+_CONDITIONS = {
+    "storage": "With storage",
+    "foresight": "With foresight",
+    "exactness": "For exactness",
+}
+
+
+def name(ranking: Ranking, own: AgentRuns) -> str:
+    """Name an option, with the swept settings that it takes."""
+    return own.title + phrases.with_levels(ranking.levels.get(own, {}))
+
+
+def rivals(ranking: Ranking) -> list[str]:
+    """Set the choice against the best, the best that costs less, and whatever is most in doubt."""
+    best, *others = ranking.contenders
+    choice = ranking.choice
+    if choice.traits.role is not Role.RANDOM:  # Random picks get a sentence of their own.
+        others = [own for own in others if own.traits.role is not Role.RANDOM]
+    cheaper = [own for own in ranking.passed_over if own in others]
+    pairs = [(own, best) for own in cheaper[:1]]
+    if choice is not best:
+        pairs.insert(0, (choice, best))
+    elif others and not cheaper:
+        pairs.append((choice, others[0]))
+    if ranking.doubts and not ranking.doubts.keys() & pairs:
+        doubt = max(ranking.doubts, key=ranking.doubts.__getitem__)
+        pairs = [pair for pair in pairs if set(pair) != set(doubt)] + [doubt]
+    return [_parity(ranking, *pair) for pair in pairs]
+
+
+def _parity(ranking: Ranking, first: AgentRuns, second: AgentRuns) -> str:
+    found = ranking.between(first, second)
+    margin = _margin(ranking)
+    ours = name(ranking, first)
+    theirs = name(ranking, second)
+    if found.is_ahead:
+        text = f"{ours} does better than {theirs}"
+    elif found.does_as_well:
+        text = f"{ours} does as well as {theirs}, to within {margin}"
+    elif found.falls_short:
+        text = f"{ours} does worse than {theirs}"
+    else:
+        text = f"It is not yet clear whether {ours} comes within {margin} of {theirs}"
+    return f"{text} ({_gain(ranking, first, second)}).{_costs(ranking, first, second)}"
+
+
+def against_random(ranking: Ranking) -> list[str]:
+    """Say whether choosing beats random picks, if the line-up has both."""
+    if not ranking.against_random:
+        return []
+    picker, random = ranking.against_random
+    found = ranking.between(picker, random)
+    if found.is_ahead:
+        template = "{who} beats random {picks}"
+    elif found.is_behind:
+        template = "{who} does worse than random {picks}"
+    elif found.gains_little:
+        template = "{who} is no better than random {picks}, to within {margin}"
+    else:
+        template = "It is not yet clear whether {who} beats random {picks}"
+    text = picker.record.words.format(template, who=name(ranking, picker), margin=_margin(ranking))
+    return [f"{text} ({_gain(ranking, picker, random)})."]
+
+
+def alternatives(ranking: Ranking) -> dict[str, AgentRuns]:
+    """Find the option to take with storage, foresight or exactness, where the choice lacks it."""
+    kinds: dict[str, Callable[[AgentRuns], bool]] = {
+        "storage": lambda own: own.traits.setting is Setting.POOL,
+        "foresight": lambda own: own.traits.setting is Setting.PRECOGNITIVE,
+        "exactness": lambda own: own.has_guarantee and own.traits.setting is Setting.STREAM,
+    }
+    found = {}
+    for kind, has_it in kinds.items():
+        options = ranking.alternatives(has_it)
+        if options and not has_it(ranking.choice):
+            found[kind] = ranking.preferred(options)
+    return found
+
+
+def trades(ranking: Ranking) -> list[str]:
+    """Say what storage, foresight and exactness would each gain or cost."""
+    return [trade(ranking, _CONDITIONS[kind], own) for kind, own in alternatives(ranking).items()]
+
+
+def trade(ranking: Ranking, condition: str, own: AgentRuns) -> str:
+    """Set an option that needs some `condition` against the choice."""
+    found = ranking.between(own, ranking.choice)
+    how = "shows no clear difference"
+    if found.is_ahead:
+        how = "does better"
+    elif found.is_behind:
+        how = "does worse"
+    return (
+        f"{condition}, {name(ranking, own)} {how} ({_gain(ranking, own, ranking.choice)})."
+        f"{_costs(ranking, own, ranking.choice)}"
+    )
+
+
+def dearer(ranking: Ranking) -> list[str]:
+    """Where money decided, say what a better service or an earlier end would cost."""
+    good = ranking.near_best(ranking.contenders)
+    choice = ranking.choice
+    if all("service_level" in own.metrics for own in good):
+        enough = max(own.mean("service_level") for own in good) - _SERVICE_MARGIN
+        serving = [own for own in good if own.mean("service_level") >= enough]
+        if choice not in serving:
+            return [trade(ranking, "For the best service", least_costly(serving, ranking.costs))]
+    quickest = least_costly(good, ["duration", "money"])
+    if "duration" in ranking.costs and choice.mean("duration") > NOTABLE * quickest.mean(
+        "duration"
+    ):
+        return [trade(ranking, "To end soonest", quickest)]
+    return []
+
+
+def _margin(ranking: Ranking) -> str:
+    return amount_of(ranking.outcome.unit, ranking.margin, ranking.choice.asked.currency)
+
+
+def _gain(ranking: Ranking, first: AgentRuns, second: AgentRuns) -> str:
+    gain = ranking.between(first, second).gain
+    return difference(ranking.outcome.unit, gain, first.asked.currency)
+
+
+def _costs(ranking: Ranking, first: AgentRuns, second: AgentRuns) -> str:
+    """A sentence on the costs in which the first differs notably from the second, if any."""
+    verbs = {"duration": "takes", "money": "costs", "service_level": "has a service level of"}
+    parts = []
+    for cost, verb in verbs.items():
+        if cost == "duration" and cost not in ranking.costs:
+            continue
+        if cost in first.metrics and cost in second.metrics:
+            low, high = sorted([first.mean(cost), second.mean(cost)])
+            if is_notable(cost, low, high):
+                parts.append(
+                    f"{verb} {phrases.mean(first, cost)} against {phrases.mean(second, cost)}"
+                )
+    return f" It {listed(parts)}." if parts else ""
+
+
+def is_notable(cost: str, low: float, high: float) -> bool:
+    """Say whether two means of a cost differ enough to be worth a word."""
+    if cost == "service_level":
+        return high - low > _SERVICE_MARGIN
+    return high > (1.02 if cost == "money" else NOTABLE) * low

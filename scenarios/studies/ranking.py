@@ -1,0 +1,259 @@
+"""Which agent to use, and whether the runs settle that. Nothing here knows an agent by name."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from poolstream.agents import InputError, Role, Setting
+from poolstream.agents.elements import Array
+from poolstream.scenarios.studies.runs import AgentRuns
+from poolstream.sim.study.confidence import Confidence
+from poolstream.sim.study.summary import LEAST_RUNS, Comparison, Unit
+
+_Option = TypeVar("_Option", bound=AgentRuns)
+
+FEWEST_RUNS = 10
+"""No difference is called clear on fewer runs. The first so many also fix the usual margin."""
+
+_SAME_COST = 1.02
+"""Mean costs within this factor of each other count as equal."""
+
+_PADDING = 1.15
+"""A padded interval is about this much wider than a plain one."""
+
+
+class Difference(NamedTuple):
+    """The `gain` of one option over another, judged against the loss that does not matter."""
+
+    gain: Comparison
+    margin: float
+    confidence: Confidence
+
+    @property
+    def standard_error(self) -> float:
+        """That of the mean gain; 0 after a single run."""
+        return self.gain.deviation / math.sqrt(self.gain.runs) if self.gain.runs > 1 else 0.0
+
+    @property
+    def is_ahead(self) -> bool:
+        """Whether the first is clearly better."""
+        return self.gain.runs >= FEWEST_RUNS and self.gain.interval.lower > 0
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the first is clearly worse."""
+        return self.gain.runs >= FEWEST_RUNS and self.gain.interval.upper < 0
+
+    @property
+    def is_none(self) -> bool:
+        """Whether the two had the same outcome in every run."""
+        return self.gain.mean == 0 and self.gain.deviation == 0
+
+    @property
+    def gains_little(self) -> bool:
+        """Whether the first clearly gains less than the margin."""
+        return self.gain.runs >= LEAST_RUNS and self.gain.interval.upper < self.margin
+
+    @property
+    def does_as_well(self) -> bool:
+        """Whether the first clearly loses less than the margin."""
+        return self.is_ahead or self.gain.does_as_well(self.margin)
+
+    @property
+    def falls_short(self) -> bool:
+        """Whether the first clearly loses half the margin, and may lose all of it.
+
+        No number of runs could tell a loss of just under the margin from one of just over it.
+        """
+        lower, upper = self.gain.interval
+        return self.is_behind and upper < -self.margin / 2 and lower <= -self.margin
+
+    @property
+    def runs_to_show_parity(self) -> int:
+        """About how many more would tell whether the first does as well. 0 if that is known."""
+        if self.does_as_well or self.falls_short:
+            return 0
+        mean = self.gain.mean
+        return self._more_runs(max(mean + self.margin, -self.margin / 2 - mean))
+
+    @property
+    def runs_to_show_lead(self) -> int:
+        """About how many more would tell whether the first is better. 0 if that is known."""
+        if self.is_ahead or self.is_behind or self.gains_little:
+            return 0
+        mean = self.gain.mean
+        return self._more_runs(max(abs(mean), self.margin - mean))
+
+    def _more_runs(self, reach: float) -> int:
+        """Those that `until_clear` needs, for an interval that reaches only so far each way."""
+        runs = self.gain.runs
+        reach = max(reach, min(self.margin, self.standard_error))  # The mean will still move.
+        needed = float(LEAST_RUNS)
+        if runs > 1:
+            errors = replace(self.confidence, is_anytime=True).standard_errors(max(runs, 100))
+            needed = max(needed, (_PADDING * errors * self.gain.deviation / reach) ** 2)
+        if runs >= LEAST_RUNS:  # An interval can be wide with no spread, as that of a share is.
+            lower, upper = self.gain.interval
+            needed = max(needed, runs * (upper - lower) / 2 / reach)
+        return int(float(f"{max(needed - runs, 10):.2g}"))
+
+
+class Ranking:
+    """Options in order of their mean outcome, and the choice among them.
+
+    An option is an agent with its settings. All ran on the same seeds, so their runs are paired.
+
+    Args:
+        options: Those to rank.
+        levels: The swept settings that each option takes, with their values.
+        allowed: Those that may be chosen; by default all.
+
+    Attributes:
+        options: Best first.
+        contenders: Those that the choice is made from, best first.
+        choice: The least costly contender that is within the margin of the best one.
+        margin: The loss of outcome that does not matter.
+        confidence: That of each comparison. It allows for the leader being any of the options.
+        costs: What the choice minimises, in order.
+    """
+
+    def __init__(
+        self,
+        options: Sequence[AgentRuns],
+        levels: Mapping[AgentRuns, Mapping[str, str]] | None = None,
+        allowed: Sequence[AgentRuns] = (),
+    ):
+        self.options = by_merit(options)
+        self.levels = levels or {own: {} for own in options}
+        self.outcome = options[0].headline
+        self.margin = _margin(options)
+        self.confidence = options[0].confidence.shared_by(len(options) - 1)
+        self.costs = _costs(options)
+        self.contenders = _contenders(by_merit(allowed or options))
+        self.choice = self.preferred(self.contenders)
+
+    def between(self, first: AgentRuns, second: AgentRuns) -> Difference:
+        """Compare two options, on the runs that both have."""
+        return self.difference(first.values(), second.values(), self.confidence)
+
+    def difference(self, first: Array, second: Array, confidence: Confidence) -> Difference:
+        """Compare two columns of outcomes. Sums that differ only by rounding count as equal."""
+        runs = min(len(first), len(second))
+        first = first[:runs]
+        second = second[:runs]
+        second = np.where(np.isclose(first, second, rtol=1e-12, atol=0), first, second)
+        return Difference(self.outcome.compare(first, second, confidence), self.margin, confidence)
+
+    def near_best(self, options: Sequence[AgentRuns]) -> list[AgentRuns]:
+        """Keep those whose mean is within the margin of the first's, unless they fall short.
+
+        The first may owe its place to luck, so all but random picks get one standard error more.
+        """
+        close = []
+        for own in options:
+            found = self.between(own, options[0])
+            luck = 0 if own.traits.role is Role.RANDOM else found.standard_error
+            if found.gain.mean + luck >= -self.margin and not found.falls_short:
+                close.append(own)
+        return close
+
+    def preferred(self, options: Sequence[AgentRuns]) -> AgentRuns:
+        """Return the least costly of the options, listed best first, that are near the best."""
+        return least_costly(self.near_best(options), self.costs)
+
+    def alternatives(self, is_wanted: Callable[[AgentRuns], bool]) -> list[AgentRuns]:
+        """List the options of some kind that have a result, under the choice's own settings."""
+        chosen = self.levels[self.choice]
+        return [
+            own
+            for own in self.options
+            if is_wanted(own)
+            and not own.stuck_at
+            and all(chosen.get(name, level) == level for name, level in self.levels[own].items())
+        ]
+
+    @cached_property
+    def passed_over(self) -> list[AgentRuns]:
+        """The contenders that cost less than the choice, and lost to it by their outcome."""
+        good = set(self.near_best(self.contenders))
+        others = [own for own in self.contenders if own not in good]
+        return [own for own in others if least_costly([self.choice, own], self.costs) is own]
+
+    @cached_property
+    def doubts(self) -> dict[tuple[AgentRuns, AgentRuns], int]:
+        """Each pair that could still change the choice, with the runs that it needs.
+
+        The choice must do as well as every contender, and what was passed over must not.
+        """
+        pairs = [(self.choice, own) for own in self.contenders if own is not self.choice]
+        pairs += [(own, self.contenders[0]) for own in self.passed_over]
+        needs = {pair: self.between(*pair).runs_to_show_parity for pair in pairs}
+        return {pair: runs for pair, runs in needs.items() if runs}
+
+    @cached_property
+    def against_random(self) -> tuple[AgentRuns, AgentRuns] | None:
+        """The choice, or else the best option that is not random, and random picks."""
+        random = self.alternatives(lambda own: own.traits.role is Role.RANDOM)
+        pickers = self.alternatives(lambda own: own.traits.role is not Role.RANDOM)
+        if not (random and pickers):
+            return None
+        if self.choice in pickers:
+            return self.choice, random[0]
+        return _contenders(pickers)[0], self.choice
+
+    @property
+    def more_runs(self) -> int:
+        """About how many more would settle the choice, and whether it beats random picks."""
+        needs = list(self.doubts.values())
+        if self.against_random:
+            needs.append(self.between(*self.against_random).runs_to_show_lead)
+        return max(needs, default=0)
+
+
+def by_merit(options: Iterable[_Option]) -> list[_Option]:
+    """Sort options by their mean outcome, best first."""
+    return sorted(options, key=lambda own: -own.merit)
+
+
+def least_costly(options: Sequence[AgentRuns], costs: Sequence[str]) -> AgentRuns:
+    """Return the option with the least of the first cost, then of the next; then the first."""
+    for cost in costs:
+        least = min(own.mean(cost) for own in options)
+        options = [own for own in options if own.mean(cost) <= _SAME_COST * least]
+    return options[0]
+
+
+def _costs(options: Sequence[AgentRuns]) -> list[str]:
+    """Agents are chosen by time, and settings by money first.
+
+    Where a horizon or periods fix the job's length, an agent gains nothing by ending early.
+    """
+    settings = [own.record.settings for own in options]
+    first, *others = {(each.get("horizon"), each.get("periods")) for each in settings}
+    if any(first) and not others:
+        return ["money"]
+    if all(own.record is options[0].record for own in options):
+        return ["duration", "money"]
+    return ["money", "duration"]
+
+
+def _contenders(options: list[AgentRuns]) -> list[AgentRuns]:
+    """Those that get a result, run on a plain stream and are of some use, as far as any do."""
+    options = [own for own in options if not own.stuck_at] or options
+    options = [own for own in options if own.traits.setting is Setting.STREAM] or options
+    return [own for own in options if not own.is_useless] or options
+
+
+def _margin(options: Sequence[AgentRuns]) -> float:
+    """The user's, or else what suits the option that is best in the first runs."""
+    outcome = options[0].headline
+    given = options[0].asked.margin
+    if given and given >= 1 and outcome.unit is Unit.SHARE:
+        raise InputError(f"margin: {outcome.name} is a share, so write it like {given:g}%")
+    pick = max if outcome.higher_is_better else min
+    first_runs = [own.values()[:FEWEST_RUNS] for own in options]
+    return given or outcome.margin(pick(first_runs, key=math.fsum))

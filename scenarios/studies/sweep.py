@@ -1,0 +1,142 @@
+"""A study's cells as one ranking, and what each swept setting does to the agents that take it.
+
+Replication i has the same seed in every cell. So an agent takes a setting if its runs differ with
+that setting's value, which holds for a scenario's own settings and a user's own agents too.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from poolstream.scenarios.studies.ranking import Difference, Ranking
+from poolstream.scenarios.studies.records import COMPARED
+from poolstream.scenarios.studies.runs import AgentRuns, CellRuns
+
+_Row = dict[str, AgentRuns]
+"""One agent's runs at each value of a setting, with all other settings fixed."""
+
+
+class Effect(NamedTuple):
+    """What a setting does to one agent, on average over the other settings.
+
+    Attributes:
+        difference: The gain of the `best` value over the `worst`.
+        means: For time, money and the like, the mean at each value.
+    """
+
+    setting: str
+    agent: str
+    best: str
+    worst: str
+    difference: Difference
+    means: dict[str, dict[str, float]]
+
+    @property
+    def more_runs(self) -> int:
+        """About how many more would tell whether the setting matters for the outcome."""
+        return 0 if self.difference.is_none else self.difference.runs_to_show_lead
+
+
+class Sweep:
+    """Some cells of a study, or only one. Those with another outcome than the first are not ranked.
+
+    Attributes:
+        settings: Those that differ between the cells.
+        cell_of: The cell of each agent's runs.
+        levels: For each agent's runs, the settings that it takes, with their values.
+        ranking: It has an agent once for each combination of the settings that it takes.
+    """
+
+    def __init__(self, cells: Sequence[CellRuns]):
+        self.cells = cells
+        self.cell_of = {own: cell for cell in cells for own in cell.agents.values()}
+        self._values = {
+            name: list(dict.fromkeys(cell.levels[name] for cell in cells))
+            for name in cells[0].levels
+        }
+        self.settings = [name for name, values in self._values.items() if len(values) > 1]
+        self._rows = {name: self._rows_along(name) for name in self.settings}
+        self.levels = {}
+        distinct: dict[object, AgentRuns] = {}
+        for own, cell in self.cell_of.items():
+            taken = [name for name in self.settings if own.agent in self._rows[name]]
+            self.levels[own] = {name: cell.levels[name] for name in taken}
+            distinct.setdefault((own.agent, *self.levels[own].values()), own)
+        self.options = list(distinct.values())
+        outcome = cells[0].headline.name
+        ranked = [own for own in self.options if own.headline.name == outcome]
+        self.ranking = Ranking(ranked, self.levels)
+
+    @cached_property
+    def agents(self) -> list[str]:
+        """All agents' names, in the order of their best outcomes."""
+        return list(dict.fromkeys(own.agent for own in self.ranking.options + self.options))
+
+    def takers(self, setting: str) -> list[str]:
+        """List the agents that take a setting: the chosen one, and then the best first."""
+        names = dict.fromkeys([self.ranking.choice.agent, *self.agents])
+        return [name for name in names if name in self._rows[setting]]
+
+    def effects(self, setting: str) -> list[Effect]:
+        """Judge a setting on each of its takers that ran at several values of it."""
+        found = []
+        for agent in self.takers(setting):
+            rows = self._rows[setting][agent]
+            fullest = max(rows, key=len).keys()
+            rows = [row for row in rows if row.keys() == fullest]
+            outcomes = {own.headline.name for row in rows for own in row.values()}
+            if len(fullest) > 1 and outcomes == {self.ranking.outcome.name}:
+                found.append(self._effect(setting, agent, rows))
+        return found
+
+    @cached_property
+    def more_runs(self) -> int:
+        """About how many more would settle the ranking, and each setting's first effect."""
+        firsts = [effect for name in self.settings for effect in self.effects(name)[:1]]
+        return max([self.ranking.more_runs, *(effect.more_runs for effect in firsts)])
+
+    def _rows_along(self, setting: str) -> dict[str, list[_Row]]:
+        """The rows of each agent that takes the setting, or that some of its values leave out."""
+        rows: dict[str, dict[object, _Row]] = defaultdict(lambda: defaultdict(dict))
+        for own, cell in self.cell_of.items():
+            others = tuple(level for name, level in cell.levels.items() if name != setting)
+            rows[own.agent][others][cell.levels[setting]] = own
+        taken = {}
+        for agent, by_others in rows.items():
+            is_left_out = max(map(len, by_others.values())) < len(self._values[setting])
+            if is_left_out or any(map(_differs, by_others.values())):
+                taken[agent] = list(by_others.values())
+        return taken
+
+    def _effect(self, setting: str, agent: str, rows: list[_Row]) -> Effect:
+        """Its interval allows for the choice of the best value and the worst."""
+        options = [own for row in rows for own in row.values()]
+        runs = min(len(own.runs) for own in options)
+        outcomes = {}
+        for level in rows[0]:
+            outcomes[level] = np.mean([row[level].values()[:runs] for row in rows], axis=0)
+        is_rising = self.ranking.outcome.higher_is_better
+        best, *_, worst = sorted(outcomes, key=lambda at: outcomes[at].mean(), reverse=is_rising)
+        confidence = options[0].confidence.shared_by(math.comb(len(outcomes), 2))
+        difference = self.ranking.difference(outcomes[best], outcomes[worst], confidence)
+        means = {}
+        for name in COMPARED:
+            if all(name in own.metrics for own in options):
+                means[name] = {
+                    level: float(np.mean([row[level].mean(name) for row in rows]))
+                    for level in outcomes
+                }
+        return Effect(setting, agent, best, worst, difference, means)
+
+
+def _differs(row: _Row) -> bool:
+    first, *others = row.values()
+    return any(
+        (ours.outcomes, ours.costs) != (theirs.outcomes, theirs.costs)
+        for other in others
+        for ours, theirs in zip(first.runs, other.runs, strict=False)
+    )

@@ -1,0 +1,39 @@
+"""Figures of a sweep show a setting on the agents that take it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from poolstream.sim import plots
+from tests.sim.test_traces import new_axes
+
+
+def swept(values, others):
+    """Only lookahead takes the setting. `others` is what swap's rows have for it."""
+    rows = []
+    for cell, value in enumerate(values):
+        for run in range(3):
+            shared = {"cell": cell, "run": run}
+            rows.append(shared | {"agent": "lookahead", "reach": value, "y": 5 + cell + run})
+            rows.append(shared | {"agent": "swap", "reach": others, "y": run})
+    return pd.DataFrame(rows)
+
+
+@pytest.mark.parametrize("others", [None, 1])
+@pytest.mark.parametrize(("values", "ticks"), [([0, 9], ["0", "9"]), ([0, None], ["0", "none"])])
+def test_an_agent_that_lacks_the_setting_is_a_level_line(values, ticks, others):
+    ax = plots.sweep(swept(values, others), "reach", "y", new_axes())
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ticks
+    assert "averaged" not in ax.get_xlabel()
+    assert [list(line.get_ydata()) for line in ax.lines] == [[6, 7], [1, 1]]
+
+
+def test_a_heat_map_does_not_spread_its_colours_over_cells_that_read_the_same():
+    def spread(step):
+        grid = [(a, b) for a in (1, 2) for b in (1, 2)]
+        rows = [{"agent": "swap", "a": a, "b": b, "y": 12.3 + step * a * b} for a, b in grid]
+        (image,) = plots.heat_map(pd.DataFrame(rows), "a", "b", "y", new_axes()).images
+        return np.ptp(image.norm(image.get_array()))
+
+    assert spread(0.001) < 0.02
+    assert spread(1) == pytest.approx(1)
