@@ -104,7 +104,7 @@ class OffersSettings(OffersSource, Settings):
 
     defaults: ClassVar = {
         "agents": "pool,rolling,dynamic,paced,kleinberg,first",
-        "horizon": 100,
+        "pool_size": 100,
         "budget": 8,
         "reach": 10,
     }
@@ -114,6 +114,12 @@ class OffersSettings(OffersSource, Settings):
         v.at_most(1000, v.amount),
         "A forecast's error 10 offers ahead, in standard deviations of the values.",
     )
+
+    def __post_init__(self) -> None:
+        """Where no end is given, as many offers come as the pool holds."""
+        if not (self.horizon or self.deadline or self.period):
+            object.__setattr__(self, "horizon", self.pool_size)
+        super().__post_init__()
 
 
 class OfferedValues(NamedTuple):
