@@ -9,7 +9,7 @@ from poolstream.agents.elements import Array
 from poolstream.agents.protocol import Outlook
 from poolstream.agents.scoring.learning import Learning
 from poolstream.agents.scoring.scorer import BOTTOM, Bar
-from poolstream.agents.scoring.seen import Ranking
+from poolstream.agents.scoring.seen import Places
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def chance_of_better(better: Array, known: float) -> Array:
     return (better + 0.75) / (known + 1)
 
 
-def lowest_wanted(ranking: Ranking, order: Array, is_wanted: Array) -> Bar:
+def lowest_wanted(ranking: Places, order: Array, is_wanted: Array) -> Bar:
     """The bar, from whether each place in `order` is wanted, and last a place below them all."""
     if is_wanted.all():
         return BOTTOM

@@ -14,7 +14,7 @@ from poolstream.agents.protocol import Outlook, Peek, Step
 from poolstream.agents.scoring.copies import value_keys
 from poolstream.agents.scoring.learning import Learning
 from poolstream.agents.scoring.scorer import Bar
-from poolstream.agents.scoring.seen import NEWEST, Ranking
+from poolstream.agents.scoring.seen import NEWEST, Places
 
 _CAUTION = 0.3
 """With most of the horizon in sight, it wants this much room among the picks left."""
@@ -88,7 +88,7 @@ class _WithSight(Pacer):
         seen = self.seen.ranking()
         possible = self._possible[ahead:]
         draws = possible.shape[1]
-        ranking = Ranking(
+        ranking = Places(
             scores=np.append(seen.scores, possible),
             tags=np.append(seen.tags, self._sight.tags[ahead:].repeat(draws)),
             weights=np.append(seen.weights, np.full(possible.size, 1 / draws)),

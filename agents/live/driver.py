@@ -51,11 +51,11 @@ class Live:
 
     >>> from poolstream.agents import Swap, UtilityRule
     >>> live = Live(Swap(UtilityRule(lambda history: lambda xs: xs), pool_size=3, budget=1))
-    >>> [live.offer(x) for x in (0.2, 0.9, 0.5, 0.4, 0.7)]
+    >>> [live.offer(x) for x in (0.2, 0.7, 0.5, 0.1, 0.9)]
     [None, None, None, None, 1]
     >>> live.respond(1, "yes")
     >>> live.done, live.output
-    (True, [(0.7, 'yes')])
+    (True, [(0.9, 'yes')])
     """
 
     def __init__(

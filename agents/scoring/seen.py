@@ -13,7 +13,7 @@ NEWEST = 1000
 """How many of the newest elements are kept, whatever they score."""
 
 
-class Ranking(NamedTuple):
+class Places(NamedTuple):
     """Some places in the order, each of which stands for `weights` elements."""
 
     scores: Array
@@ -120,10 +120,10 @@ class Seen:
         self._keep(self._newest())
         self.count = len(self.elements)
 
-    def ranking(self) -> Ranking:
+    def ranking(self) -> Places:
         """The best stand for themselves, and the others share the rest of the count."""
         size = len(self.elements)
-        ranking = Ranking(self.scores, self.elements.tags, np.ones(size))
+        ranking = Places(self.scores, self.elements.tags, np.ones(size))
         if self.count > size:
             others = ranking.best_first()[self._best :]
             ranking.weights[others] = (self.count - self._best) / len(others)
