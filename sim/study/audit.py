@@ -92,11 +92,11 @@ def audits(
         world: Other arguments of `simulate`.
     """
     require_count("pairs", pairs)
-    comparison = _Comparison(agent, stream, seed, features or {}, world)
+    paired = _PairedRuns(agent, stream, seed, features or {}, world)
     test = None
     unfinished = 0
     waiting = {}  # Pairs finish in any order, and are tested in the order of their seeds.
-    with Workers(comparison, jobs, cluster) as workers:
+    with Workers(paired, jobs, cluster) as workers:
         for index, result in workers.each(range(pairs)):
             waiting[index] = result
             if test is None:
@@ -112,7 +112,7 @@ def audits(
 
 
 @dataclass(frozen=True)
-class _Comparison:
+class _PairedRuns:
     """The work that a worker does for one pair of runs."""
 
     agent: Agent

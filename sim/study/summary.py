@@ -10,15 +10,7 @@ from numpy.typing import ArrayLike
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
-from poolstream.sim.estimate import (
-    BetaBinomial,
-    Betting,
-    ClippedMean,
-    Estimator,
-    Interval,
-    MeanLowerBound,
-    Quantile,
-)
+from poolstream.sim.estimate import ClippedMean, Estimator, Interval, MeanLowerBound, Quantile
 from poolstream.sim.study.confidence import FIXED, Confidence
 
 LEAST_RUNS = 80
@@ -27,22 +19,8 @@ LEAST_RUNS = 80
 A kind of run that comes once in twenty is still unseen after that many in under 2% of studies.
 """
 
-GAIN_CLIP = 0.25
-"""The share of a metric's range at which one run's gain is clipped, until a pilot fixes limits.
-
-An interval for the plain mean must allow for an unseen run that loses the whole range, which alone
-makes it 11 points of accuracy wide at 100 runs.
-"""
-
-
-PILOT_RUNS = 10
-"""The first runs of a study, its "pilot", fix the limits at which later runs are clipped."""
-
-_PILOT_WIDTH = 3
-"""An outcome is clipped this many standard deviations from its first runs' mean."""
-
-MANY_CLIPPED = 0.1
-"""Where more than this share of runs is clipped, the interval on the full range is shown too."""
+_FIRST_RUNS = 10
+"""These runs fix the usual margin, so that it stays the same as a study goes on."""
 
 _MARGIN = 0.02
 """The usual margin is at most this share of an outcome's range, or else this share of its size."""
@@ -55,38 +33,6 @@ class Unit(enum.StrEnum):
     SHARE = "share"
     SECONDS = "seconds"
     MONEY = "money"
-
-
-class Clipped(NamedTuple):
-    """The values that an interval rests on, within limits that were fixed before they were seen."""
-
-    values: Array
-    low: float
-    high: float
-
-    def interval(self, delta: float = 0.05) -> Interval:
-        """Return the interval for their mean."""
-        return _fed(Betting(self.low, self.high, delta), self.values)
-
-    def cuts(self, values: Array) -> int:
-        """Count the values that lie outside the limits."""
-        return int(((values < self.low) | (values > self.high)).sum())
-
-
-class Gain(NamedTuple):
-    """How much better one agent did than another, over paired runs.
-
-    `mean` and `deviation` are the sample's. The `interval` is for the mean of gains that are
-    clipped to `limits`, as `clipped_runs` of them were.
-    """
-
-    mean: float
-    interval: Interval
-    limits: Interval
-    clipped_mean: float
-    clipped_runs: int
-    deviation: float
-    runs: int
 
 
 class Comparison(NamedTuple):
@@ -121,9 +67,6 @@ class Summary:
     def estimand(self) -> str:
         """What the main interval is for."""
         return next(iter(self.intervals))
-
-
-_UNKNOWN = Interval(-math.inf, math.inf)
 
 
 @dataclass(frozen=True)
@@ -204,74 +147,19 @@ class Metric:
         upper = _fed(ClippedMean(self.limit, self.low), worst).upper
         return Interval(lower, upper)
 
-    def within_pilot(self, values: Array) -> Clipped | None:
-        """Clip the later runs to limits that the first fix. None until those have a spread."""
-        if self.limit is None:
-            return _after_pilot(values, _UNKNOWN)
-        top = self.limit if self.bounded else math.inf
-        return _after_pilot(values, Interval(self.low, top))
-
-    def on_range(self, values: Array, capped: Array | None = None) -> tuple[str, Interval]:
-        """Return what the interval on its declared range is for, and that interval.
-
-        A capped run counts as its value at the lower end, and as the limit at the upper.
-        """
-        if self.limit is None:
-            return "mean", _UNKNOWN
-        clipped = Clipped(np.minimum(values, self.limit), self.low, self.limit)
-        if self.bounded:
-            return "mean", clipped.interval()
-        lower, upper = clipped.interval()
-        if capped is not None and capped.any():
-            worst = clipped._replace(values=np.where(capped, self.limit, clipped.values))
-            upper = worst.interval().upper
-        return f"mean of min({self.name}, {self.limit:g})", Interval(lower, upper)
-
-    def estimate(self, values: Array) -> tuple[str, Interval]:
-        """Return what the interval is for, and the interval: in the pilot's limits, if any."""
-        clipped = self.within_pilot(values)
-        if clipped is None:
-            return self.on_range(values)
-        name = f"mean of clip({self.name}, {clipped.low:.4g}, {clipped.high:.4g})"
-        return name, clipped.interval()
-
-    def gain(self, first: Array, second: Array, delta: float = 0.05) -> Gain:
-        """Measure how much better the first of paired runs does."""
-        gains = first - second if self.higher_is_better else second - first
-        mean = float(gains.mean())
-        runs = len(gains)
-        deviation = float(gains.std(ddof=1)) if runs > 1 else math.inf
-        most = math.inf if self.limit is None else self.limit - self.low
-        possible = Interval(-most, most) if self.bounded else _UNKNOWN
-        clipped = _after_pilot(gains, possible)
-        if clipped is None and self.limit is not None:
-            most *= GAIN_CLIP
-            clipped = Clipped(np.clip(gains, -most, most), -most, most)
-        if clipped is None:
-            return Gain(mean, _UNKNOWN, _UNKNOWN, mean, 0, deviation, runs)
-        return Gain(
-            mean,
-            interval=clipped.interval(delta),
-            limits=Interval(clipped.low, clipped.high),
-            clipped_mean=float(np.clip(gains, clipped.low, clipped.high).mean()),
-            clipped_runs=clipped.cuts(gains),
-            deviation=deviation,
-            runs=runs,
-        )
-
     def margin(self, values: Array) -> float:
         """Return a loss that should not matter, judged by the first runs.
 
         For a share that is a tenth of the way to perfect, from 0.1 to 2 points. Otherwise it is 2%
         of the outcome, or a third of the difference that chance makes to one run if that is more.
         """
-        pilot = values[:PILOT_RUNS]
+        first = values[:_FIRST_RUNS]
         if self.limit is not None and self.unit is Unit.SHARE:
             perfect = self.limit if self.higher_is_better else self.low
-            left = abs(perfect - pilot.mean())
+            left = abs(perfect - first.mean())
             size = np.clip(left / 10, _MARGIN / 20, _MARGIN)
         else:
-            size = max(_MARGIN * abs(pilot.mean()), pilot.std() / 3)
+            size = max(_MARGIN * abs(first.mean()), first.std() / 3)
             size = size or _MARGIN * ((self.limit or 1) - self.low)
         return float(f"{size:.2g}")
 
@@ -315,28 +203,6 @@ def _within(interval: Interval, possible: Interval, around: float) -> Interval:
     lower = max(interval.lower, possible.lower)
     upper = min(interval.upper, possible.upper)
     return Interval(float(min(lower, around)), float(max(upper, around)))
-
-
-def _after_pilot(values: Array, possible: Interval) -> Clipped | None:
-    """The pilot is the first ten runs, or goes on to the first that differs from them."""
-    differing = np.flatnonzero(values != values[0])
-    if not len(differing):
-        return None
-    size = max(PILOT_RUNS, differing[0] + 1)
-    if size >= len(values):
-        return None
-    centre = values[:size].mean()
-    reach = _PILOT_WIDTH * values[:size].std(ddof=1)
-    low = float(max(centre - reach, possible.lower))
-    high = float(min(centre + reach, possible.upper))
-    if not low < high:
-        return None
-    return Clipped(np.clip(values[size:], low, high), low, high)
-
-
-def chance(events: ArrayLike) -> Interval:
-    """Return the interval for a probability, given whether the event happened in each run."""
-    return _fed(BetaBinomial(), events)
 
 
 def as_json(interval: Interval) -> list[float | None]:
