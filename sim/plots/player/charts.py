@@ -25,7 +25,7 @@ _SCORE_PIXELS = 170
 _LONGEST_NAME = 30
 
 
-def stage(scores: list[float], start: float, end: float) -> Any:
+def stage(scores: list[float], end: float) -> Any:
     """The plot on which elements pass one agent. It is empty, and the script fills it.
 
     Scores are above, if there are any. Below is the belt, with a dot for each element.
@@ -33,8 +33,7 @@ def stage(scores: list[float], start: float, end: float) -> Any:
     pixels = _BELT_PIXELS + 22 + _SCORE_PIXELS * bool(scores)
     plot = _figure(frame_height=pixels, x_range=(0, 1), tools="", toolbar_location=None)
     plot.x_range.name = "view"
-    unit, plot.xaxis.axis_label = time_unit(end)
-    plot.xaxis.bounds = (start / unit, 2 * end / unit + 1)
+    _, plot.xaxis.axis_label = time_unit(end)
     plot.extra_y_ranges = {"pixels": models.Range1d(start=0, end=pixels)}
     low, high = _score_range(scores)
     per_pixel = (high - low) / (_SCORE_PIXELS - 20)

@@ -119,18 +119,20 @@ def _script(traces: list[Trace], lanes: list[Lane]) -> dict[str, Any]:
     agents = [agent for world in worlds for agent in world["agents"]]
     # One scale for all, so that agents side by side can be compared.
     scores = [score for agent in agents for score in _scores(agent)]
-    firsts = [time for agent in agents for time in agent["selections"]["stop"][:1]]
     past, ahead = _view(agents, start, end)
+    # The page opens at the first selection that has a full view behind it.
+    times = [time for agent in agents for time in agent["selections"]["stop"]]
+    opening = min((time for time in times if time >= start + past), default=end)
     return {
         "start": start,
         "end": end,
-        "opening": max(firsts, default=end),
+        "opening": opening,
         "past": past,
         "ahead": ahead,
         "unit": time_unit(end)[0],
         "has_weekdays": any(trace.of("shift") for trace in traces),
         "worlds": worlds,
-        "stage": charts.stage(scores, start, end),
+        "stage": charts.stage(scores, end),
         "timeline": charts.timeline(lanes, list(monitors.values()), start, end),
     }
 

@@ -101,7 +101,7 @@ function edgeOfSight(agent, now) {
 
 function showStage(run, agent, present, past) {
   const now = Math.min(present, agent.stop); // An agent that has ended keeps its last picture.
-  const from = now - past;
+  const from = Math.max(now - past, run.start);
   const fill = (name, table, rows = table.start.keys(), until = now) => {
     const source = agent.plot.get_model_by_name(name);
     const columns = { ...table, stop: stops(table) };
@@ -111,7 +111,7 @@ function showStage(run, agent, present, past) {
     const data = Object.fromEntries(Object.keys(source.data).map((key) => [key, cells(key)]));
     source.data = { ...data, start: data.start.map(inView), stop: data.stop.map(inView) };
   };
-  const right = now + past * run.ahead;
+  const right = from + past * (1 + run.ahead);
   agent.plot.get_model_by_name("view").setv({ start: from / run.unit, end: right / run.unit });
   fill("now", { start: [now], text: [present > agent.stop ? "end" : "now"] });
 
@@ -119,7 +119,7 @@ function showStage(run, agent, present, past) {
   const ahead = { start: [now], stop: [edge], text: ["sees ahead"] };
   fill("window", ahead, edge > now ? [0] : [], edge);
   if (agent.hold) {
-    const oldest = Math.max(now - agent.hold.seconds, from, run.start);
+    const oldest = Math.max(now - agent.hold.seconds, from);
     const text = now - oldest > past / 4 ? agent.hold.label : "";
     fill("hold", { start: [oldest], stop: [now], text: [text] });
   }
@@ -172,7 +172,7 @@ function showAgent(agent, now) {
   }
   for (const timer of agent.timers) {
     const seconds = timeSpent(agent, timer, until);
-    write(timer, seconds, duration(seconds));
+    write(timer, seconds, duration(seconds > 1e-9 * now ? seconds : 0));
   }
 }
 
