@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from poolstream.agents import Decider, First, InputError, Lookahead, Rolling, Secretary, Swap
+from poolstream.agents import First, InputError, Lookahead, Rolling, Secretary, Swap
 from poolstream.sim import (
     Feed,
     Foresight,
@@ -26,17 +26,10 @@ from poolstream.sim import (
     simulate,
 )
 from poolstream.sim.demo import highest, uniform
+from tests.benchmarks.page import long_trace
 
 STORED = Path(__file__).parents[1] / "stored"
 MARKUP = "</script><i>$$x$$ {0} @y</i>"
-
-
-class Choosy:
-    def decide(self, x):
-        return x > 0.6
-
-    def learn(self, x, y):
-        pass
 
 
 def shared_desk(deadline=None):
@@ -321,9 +314,7 @@ def test_a_run_that_takes_no_time_gets_a_page(visit):
 
 @pytest.mark.slow
 def test_a_hundred_thousand_events_make_a_small_page_that_opens_soon(visit):
-    oracle = Oracle(annotators=2, label_time=3, spread=0.5, price=1)
-    agent = Decider(highest, 17_000, 17_000, Choosy)
-    trace = simulate(agent, uniform, arrivals=Poisson(1), oracle=oracle).trace
+    trace = long_trace()
     assert len(trace) >= 100_000
     content = plots.page(trace).html
     assert len(content.encode()) < 10**7
@@ -331,4 +322,4 @@ def test_a_hundred_thousand_events_make_a_small_page_that_opens_soon(visit):
     tab = visit(content)
     assert time.monotonic() - began < 20  # It leaves room for a busy machine.
     slide(tab, trace.of("end")[0].time)
-    assert counters(tab, 0)["selected"][0] == "17,000"
+    assert counters(tab, 0)["selected"][0] == "25,000"

@@ -138,7 +138,8 @@ def _script(traces: list[Trace], lanes: list[Lane]) -> dict[str, Any]:
 
 
 def _scores(agent: dict[str, Any]) -> list[float]:
-    return [*agent["passing"]["score"], *agent["bars"]["bar"]]
+    selected = [score for score in agent["selections"]["score"] if score is not None]
+    return [*selected, *agent["passing"]["score"], *agent["bars"]["bar"]]
 
 
 def _view(agents: list[dict[str, Any]], start: float, end: float) -> tuple[float, float]:

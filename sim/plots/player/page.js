@@ -2,6 +2,7 @@
 "use strict";
 
 const SECONDS_IN_VIEW = 12; // Real seconds that an element takes to cross an agent's plot.
+const NUDGE = 1 + 1e-10; // Times are rounded, and what happens at a time counts by then.
 const MOST_DOTS = 60;
 const MOST_CHIPS = 12;
 const byId = (id) => document.getElementById(id);
@@ -48,7 +49,7 @@ function total(agent, { key, rows }, now) {
       const before = arrivedBy(agent, rows.start[row]);
       const share = (arrivedBy(agent, now) - before) / (arrivedBy(agent, rows.stop[row]) - before);
       amount = Math.floor(amount * (share || 0) + 1e-6);
-      isEstimate ||= now - rows.start[row] > 1e-11 * now;
+      isEstimate ||= now - rows.start[row] > 1e-9 * now;
     }
     value += amount;
   }
@@ -96,7 +97,7 @@ function element(className, ...children) {
 function edgeOfSight(agent, now) {
   if (!agent.reach) return agent.peeks.stop[covering(agent.peeks, now).at(-1)] ?? now;
   const { elements = Infinity, seconds = Infinity } = agent.reach;
-  return Math.min(arrivalOf(agent, Math.floor(arrivedBy(agent, now)) + elements) * (1 + 1e-9), now + seconds);
+  return Math.min(arrivalOf(agent, Math.floor(arrivedBy(agent, now)) + elements) * NUDGE, now + seconds);
 }
 
 function showStage(run, agent, present, past) {
@@ -234,7 +235,8 @@ async function embed(item, place) {
 }
 
 async function main() {
-  const packed = Uint8Array.from(atob(byId("run").textContent), (letter) => letter.charCodeAt(0));
+  const bytes = atob(byId("run").textContent);
+  const packed = new Uint8Array(bytes.length).map((_, place) => bytes.charCodeAt(place));
   const unpacked = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
   const run = await new Response(unpacked).json();
   const agents = run.worlds.flatMap((world) => world.agents);
@@ -256,7 +258,7 @@ async function main() {
   let now = run.opening;
   function show(time) {
     slider.value = now = Math.min(Math.max(time, run.start), run.end);
-    const moment = now * (1 + 1e-12); // The slider rounds, and what happens at a time counts by then.
+    const moment = now * NUDGE;
     const past = speed.value * SECONDS_IN_VIEW;
     run.stride = roundUp(Math.max((past * Math.max(...rates)) / MOST_DOTS, 1));
     byId("stride").textContent = run.stride > 1 ? `, ${number(run.stride)} to a dot` : "";
@@ -295,7 +297,7 @@ async function main() {
   byId("restart").onclick = () => show(run.start);
   byId("step").onclick = () => {
     pause();
-    const later = agents.map(({ selections }) => selections.stop.find((time) => time > now * (1 + 1e-12)));
+    const later = agents.map(({ selections }) => selections.stop.find((time) => time > now * NUDGE));
     show(Math.min(...later.map((time) => time ?? run.end)));
   };
   timeline.get_model_by_name("timeline").on_event("tap", ({ x }) => show(x * run.unit));

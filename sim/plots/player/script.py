@@ -59,7 +59,7 @@ def agent_script(trace: Trace, agent: str) -> dict[str, Any]:
         "start": trace.of("start", agent)[0].time,
         "stop": ends[0].time if ends else _NEVER,
         "ending": _ending(ends),
-        "arrivals": {"times": times.tolist(), "counts": counts.tolist()},
+        "arrivals": {"times": _rounded(times), "counts": _rounded(counts)},
         "hold": _hold(trace, source),
         "reach": _reach(trace, links),
         "activities": {
@@ -112,7 +112,12 @@ def desk_scripts(trace: Trace) -> Iterable[dict[str, Any]]:
 
 def _table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Columns:
     columns = list(zip(*rows, strict=True)) or [()] * len(names)
-    return {name: list(column) for name, column in zip(names, columns, strict=True)}
+    return {name: _rounded(column) for name, column in zip(names, columns, strict=True)}
+
+
+def _rounded(cells: Iterable[Any]) -> list[Any]:
+    """Numbers take most of a long page. The script's `NUDGE` allows for this rounding."""
+    return [float(f"{cell:.11g}") if isinstance(cell, float) else cell for cell in cells]
 
 
 def _route(trace: Trace, agent: str, links: list[Event]) -> str:
@@ -156,10 +161,10 @@ def _reach(trace: Trace, links: list[Event]) -> dict[str, float] | None:
 def _passing(
     trace: Trace, agent: str, selections: list[SelectionRecord]
 ) -> Iterable[tuple[Any, ...]]:
-    """The time and the score of elements that went by, or that were selected as they came."""
+    """The time and the score of elements that went by, or that were held until they were selected."""
     scores = {event.element: (event.time, event.score) for event in trace.of("score", agent)}
     for each in selections:
-        if each.event.score is not None:
+        if each.event.age and each.event.score is not None:
             scores[each.event.element] = (each.arrived, each.event.score)
     return scores.values()
 
@@ -230,14 +235,14 @@ def _counters(trace: Trace, agent: str, selections: list[SelectionRecord]) -> li
     for key, label, kind in (("observed", "seen", "watch"), ("missed", "missed", "miss")):
         spans = ((e.time, e.end, e.count) for e in trace.of(kind, agent))
         add(key, "{elements} " + label, _table(["start", "stop", "amount"], spans))
-    add("selected", "selected", {"start": [each.event.time for each in selections]})
+    add("selected", "selected", {"start": _rounded(each.event.time for each in selections)})
     if not all(each.is_kept for each in selections):
-        add("kept", "kept", {"start": [keep.time for keep in trace.of("keep", agent)]})
+        add("kept", "kept", {"start": _rounded(keep.time for keep in trace.of("keep", agent))})
     answers = [each.answered for each in selections if each.is_kept and each.answered is not None]
-    add("learned", "{picks} so far", {"start": answers})
+    add("learned", "{picks} so far", {"start": _rounded(answers)})
     stays = [stay for each in selections for stay in each.stays]
     if drops := [stay.dropped for stay in stays if stay.fate]:
-        add("unanswered", "no response", {"start": drops})
+        add("unanswered", "no response", {"start": _rounded(drops)})
     wages = [(e.time, e.end, e.value) for e in trace.of("wages") if e.peer == agent]
     if charges := [*_charges(stays), *wages]:
         add("money", "cost", _table(["start", "stop", "amount"], charges))
