@@ -7,10 +7,12 @@ from pathlib import Path
 import click
 
 from poolstream.agents import InputError
+from poolstream.scenarios.cli.flags import trust
 from poolstream.scenarios.cli.screen import say
 from poolstream.scenarios.report import figures
 from poolstream.scenarios.studies.results import Results
 from poolstream.scenarios.studies.store import require_no_link, write_whole
+from poolstream.scenarios.studies.study import Study
 from poolstream.sim import Trace, plots, save_chrome_trace
 
 _PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
@@ -29,7 +31,20 @@ _PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
     type=click.Path(path_type=Path),
     help="Write a trace as Chrome trace-event JSON, for Perfetto.",
 )
-def command(source: Path, out: Path | None, chrome: Path | None) -> None:
+@click.option(
+    "--format",
+    type=click.Choice(["png", "pdf", "svg"], case_sensitive=False),
+    default="png",
+    show_default=True,
+    help="Of the pictures in a folder.",
+)
+@click.option(
+    "--with-run", is_flag=True, help="Draw a study's typical run too, which needs its data."
+)
+@trust
+def command(
+    source: Path, out: Path | None, chrome: Path | None, format: str, with_run: bool, trust: bool
+) -> None:
     """SOURCE is a study's folder or a trace. Pictures go beside it unless --out is given.
 
     A trace also gets run.html, a page on which the run can be played.
@@ -39,7 +54,10 @@ def command(source: Path, out: Path | None, chrome: Path | None) -> None:
         if chrome or suffix == ".html":
             wanted = "--chrome" if chrome else "a page"
             raise InputError(f"{wanted} needs a trace; `poolstream replay --trace` saves one")
-        save(figures.of_study(Results.load(source)), out or _own(source / "figures"))
+        results = Results.load(source)
+        if with_run:
+            results.live_cells = Study.from_folder(source, trust=trust).cells
+        save(results.report().figures(), out or _own(source / "figures"), format)
         return
     trace = Trace.load(source)
     if chrome:
@@ -53,7 +71,7 @@ def command(source: Path, out: Path | None, chrome: Path | None) -> None:
         require_new(out)
         _save_page(trace, source, out)
         return
-    save(figures.of_trace(trace), out)
+    save(figures.of_trace(trace), out, format)
     if suffix not in _PICTURES and trace.agents:
         _save_page(trace, source, out / "run.html")
 
@@ -76,7 +94,7 @@ def _own(folder: Path) -> Path:
     return folder
 
 
-def save(pictures: Iterable[figures.Picture], out: Path) -> None:
+def save(pictures: Iterable[figures.Picture], out: Path, format: str = "png") -> None:
     """Write all the pictures into a folder, or the first into a file."""
     if out.suffix.lower() in _PICTURES:
         require_new(out)
@@ -86,6 +104,6 @@ def save(pictures: Iterable[figures.Picture], out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     for picture in pictures:
         name = re.sub(r"[^\w-]", "_", picture.name)  # Part of it is read from the study.
-        path = out / f"{name}.png"
-        write_whole(path, picture.png())
+        path = out / f"{name}.{format}"
+        write_whole(path, picture.file(format))
         say([str(path)])

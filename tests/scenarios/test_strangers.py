@@ -96,7 +96,7 @@ def test_workers_import_nothing_from_the_folder_that_they_are_started_in(folder)
 )
 def test_nothing_is_written_through_a_link(cli, folder, tmp_path, link, name, monkeypatch):
     monkeypatch.setattr("poolstream.scenarios.report.page.render", lambda *_, **__: "")
-    monkeypatch.setattr("poolstream.scenarios.report.figures.Picture.png", lambda _: b"picture")
+    monkeypatch.setattr("poolstream.scenarios.report.figures.Picture.file", lambda *_: b"picture")
     content = (folder / "runs.jsonl").read_bytes() + b"mine"
     (victim := tmp_path / "victim").write_bytes(content)
     (folder / name).parent.mkdir(exist_ok=True)
@@ -109,7 +109,7 @@ def test_nothing_is_written_through_a_link(cli, folder, tmp_path, link, name, mo
 
 
 def test_pictures_stay_in_the_folder(cli, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr("poolstream.scenarios.report.figures.Picture.png", lambda _: b"picture")
+    monkeypatch.setattr("poolstream.scenarios.report.figures.Picture.file", lambda *_: b"picture")
     (outside := tmp_path / "outside").mkdir()
     (folder / "figures").symlink_to(outside)
     assert "symbolic link" in cli("plot", folder, status=2).stderr
