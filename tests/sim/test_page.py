@@ -118,15 +118,16 @@ def drawn(tab, name):
     return tab.evaluate("name => Bokeh.documents[0].get_model_by_name(name).data", name)
 
 
-def point_at(tab, x, y):
-    """Move the pointer to a place in the timeline, given in the units of its axes."""
+def pixel(tab, x, y):
+    """Where a place in the timeline is on the screen. It is given in the units of its axes."""
     tab.locator("#timeline").scroll_into_view_if_needed()
     place = """([x, y]) => {
         const view = Bokeh.index.get_one(Bokeh.documents.at(-1).get_model_by_name("timeline"));
         const box = view.canvas_view.el.getBoundingClientRect();
         return [box.x + view.frame.x_scale.compute(x), box.y + view.frame.y_scale.compute(y)];
     }"""
-    tab.mouse.move(*tab.evaluate(place, [x, y]), steps=3)
+    tab.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    return tab.evaluate(place, [x, y])
 
 
 @pytest.mark.slow
@@ -247,7 +248,7 @@ def test_the_window_is_as_long_as_the_channel_reaches(visit, sight):
 
 @pytest.mark.slow
 def test_it_shows_the_hold(visit):
-    tab = visit(plots.page(simulate(Swap(highest, 20, 4), uniform, hold=4).trace).html)
+    tab = visit(plots.page(simulate(Swap(highest, 20, 4), uniform, hold=4, deadline=30).trace).html)
     tab.select_option("#speed", "1")
     slide(tab, 10)
     held = drawn(tab, "hold")
@@ -259,15 +260,15 @@ def test_the_timeline_zooms_and_a_click_goes_to_that_time(visit):
     tab = visit(
         plots.page(simulate(First(highest, 3, 3), uniform, oracle=Oracle(1, 10)).trace).html
     )
-    point_at(tab, 10, -1)
-    tab.mouse.down()
-    point_at(tab, 20, -2)
+    start = pixel(tab, 10, -1)
+    stop = pixel(tab, 20, -2)
+    tab.mouse.move(*start)
+    tab.mouse.down()  # A pause here would make it a long press.
+    tab.mouse.move(*stop, steps=3)
     tab.mouse.up()
     shown = "Bokeh.documents.at(-1).get_model_by_name('timeline').x_range"
     tab.wait_for_function(f"() => {shown}.start > 9 && {shown}.end < 21")
-    point_at(tab, 15, -1)
-    tab.mouse.down()
-    tab.mouse.up()
+    tab.mouse.click(*pixel(tab, 15, -1))
     tab.wait_for_function("() => Math.abs(document.getElementById('time').value - 15) < 0.1")
 
 
@@ -283,7 +284,7 @@ def test_names_with_markup_stay_text(visit):
     slide(tab, 12)
     for selector in ("h1", ".agent h2", ".doing", ".person", ".work", ".desk .latest", ".key"):
         assert MARKUP in tab.locator(selector).first.text_content()
-    point_at(tab, 1, -1 + 0.33)
+    tab.mouse.move(*pixel(tab, 1, -1 + 0.33), steps=3)
     tab.locator(".bk-tooltip-row-value", has_text=f"answered by {MARKUP}: {MARKUP}").wait_for()
     assert tab.locator("i").count() == 0
 

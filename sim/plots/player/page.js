@@ -35,7 +35,7 @@ function interpolate(xs, ys, x) {
 }
 
 const arrivedBy = ({ arrivals }, time) => interpolate(arrivals.times, arrivals.counts, time);
-const arrivalOf = ({ arrivals }, count) => interpolate(arrivals.counts, arrivals.times, count - 1e-9);
+const arrivalOf = ({ arrivals }, count) => interpolate(arrivals.counts, arrivals.times, count * (1 - 1e-14));
 
 /** A counter's total. A trace counts elements by the stretch, so inside one it is an estimate. */
 function total(agent, { key, rows }, now) {
