@@ -59,9 +59,9 @@ def arrived(trace: Trace, source: str) -> tuple[Array, Array]:
     for event in trace.of("watch") + trace.of("miss"):
         if event.actor in agents:
             known.append((event.end, (event.element or 0) + (event.count or 0)))
-    for event in trace.of("score"):
+    for event in trace.of("score") + trace.of("select"):
         if event.actor in agents:
-            known.append((event.time, (event.element or 0) + 1))
+            known.append((event.time - (event.age or 0.0), (event.element or 0) + 1))
     times, counts = np.array(sorted(known), float).T
     counts = np.maximum.accumulate(counts)
     knots = trace.of("pace", source)

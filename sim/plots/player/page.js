@@ -214,7 +214,7 @@ function showDesk({ agents }, desk, now) {
     const busy = rest.filter((person) => work.has(person.name)).length;
     cells.push(element("line", `${number(rest.length + desk.unneeded)} more`), element("note", busy ? `${busy} at work` : "not at work"));
   }
-  desk.card.querySelector(".seats").replaceChildren(...(desk.is_instant ? ["Answers come at once."] : cells));
+  desk.card.querySelector(".seats").replaceChildren(...(desk.is_instant ? [element("instant", "Answers come at once.")] : cells));
 
   let last = -1;
   stays.stop.forEach((time, row) => time <= now && !(time < stays.stop[last]) && (last = row));

@@ -161,7 +161,7 @@ def _reach(trace: Trace, links: list[Event]) -> dict[str, float] | None:
 def _passing(
     trace: Trace, agent: str, selections: list[SelectionRecord]
 ) -> Iterable[tuple[Any, ...]]:
-    """The time and the score of elements that went by, or that were held until they were selected."""
+    """The time and the score of elements that went by, or were held until selected."""
     scores = {event.element: (event.time, event.score) for event in trace.of("score", agent)}
     for each in selections:
         if each.event.age and each.event.score is not None:
