@@ -94,8 +94,9 @@ def ratio(agent, runs, **world):
     return got / sum(total(simulate(pool, uniform, seed=s)) for s in range(runs))
 
 
+@pytest.mark.slow
 def test_forecasts_that_are_noise_do_rolling_little_harm():
-    """Believing them, it would pass everything until it had to pick, and get about a half."""
+    """Believing them, it would pass everything until it had to pick, and do far worse."""
     sight = Foresight(elements=50, forecast=lambda xs, leads, rng: xs + rng.normal(0, 5, len(xs)))
     assert 0.93 < ratio(Rolling(highest, 100, 8), 40, foresight=sight) < 0.985
 
@@ -146,7 +147,7 @@ def moser(draws):
 GRID = np.linspace(0, 1, 20_001)
 
 
-def bars_on_a_stream_of_zeros():
+def least_values_taken():
     """The least value that dynamic takes with 1, 2, 3 and 10 to come, found by bisection."""
     found = []
     for to_come in (1, 2, 3, 10):
@@ -164,12 +165,12 @@ def bars_on_a_stream_of_zeros():
 
 def test_dynamic_has_mosers_values_for_uniform_draws(monkeypatch):
     published = pytest.approx([0.5, 0.625, 0.6953, 0.8611], abs=5e-4)
-    assert bars_on_a_stream_of_zeros() == published
+    assert least_values_taken() == published
     thresholds = dynamic.Thresholds(GRID, picks=1)
     for draws in (100, 5000):
         assert 1 - thresholds.at(draws, 1) == pytest.approx(1 - moser(draws), rel=0.07)
     monkeypatch.setattr(dynamic, "_MOST_PICKS", 0)  # The plain quantile is not optimal.
-    assert bars_on_a_stream_of_zeros() != published
+    assert least_values_taken() != published
 
 
 def test_dynamic_attains_the_optimum_of_a_small_problem():

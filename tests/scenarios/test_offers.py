@@ -1,0 +1,130 @@
+"""The offers scenario, and paced in plans and from the shell."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from poolstream.agents import InputError, read_journal
+from poolstream.scenarios import plan
+from poolstream.scenarios.studies.cell import CellMaker
+from poolstream.scenarios.studies.loading import Loader
+
+
+def cell(**given):
+    make = CellMaker("offers", Loader())
+    return make(make.kind.options.parse(given))
+
+
+def values_taken(runs):
+    return {name: sorted(y for _, y in run.output) for name, run in runs.items()}
+
+
+def test_by_default_every_agent_takes_8_of_the_same_100_offers():
+    runs = cell().replay(0)
+    assert list(runs) == ["pool", "rolling", "dynamic", "paced", "kleinberg", "first"]
+    for run in runs.values():
+        assert (run.finished, len(run.output)) == (True, 8)
+        assert run.observed + run.missed <= 100
+        assert sum(y for _, y in run.output) <= sum(y for _, y in runs["pool"].output) + 1e-9
+
+
+@pytest.mark.parametrize("values", ["poisson(1)", "norm(-50, 3)", "bernoulli(0.5)"])
+def test_equal_and_negative_values_are_offers_like_any_other(values):
+    offers = cell(values=values, agents="pool,rolling", reach=100)
+    for index in range(5):
+        taken = values_taken(offers.replay(index))
+        assert taken["rolling"] == taken["pool"]
+
+
+@pytest.mark.parametrize(
+    ("values", "mean"),
+    [
+        ("uniform(0, 10)", 5),
+        ("uniform(loc=10, scale=20)", 20),
+        ("Normal(-100, 15)", -100),
+        ("exponential", 1),
+        ("expon(scale=40)", 40),
+        ("lognormal", np.exp(0.5)),
+        ("beta(2, 6)", 0.25),
+    ],
+)
+def test_a_distribution_is_read_as_it_is_meant(values, mean):
+    _, drawn, _ = cell(values=values).trial(0).stream.take(np.random.default_rng(0), 0, 20_000)
+    assert drawn.mean() == pytest.approx(mean, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"values": "uniform(10, 30)"}, "misread.*scale is the width"),
+        ({"values": "expon(40)"}, "misread"),
+        ({"values": "lognorm(0, 1)"}, "misread"),
+        ({"values": "gamma"}, "write gamma like"),
+        ({"values": "norm(0, -1)"}, "invalid"),
+        ({"values": "cauchy"}, "no mean"),
+        ({"values": "gauss"}, "no distribution 'gauss'"),
+        ({"values": "1 + 1"}, "not a distribution"),
+        ({"target": "bid"}, "no data file"),
+        ({"replay": True}, "no data file"),
+    ],
+)
+def test_what_would_be_misread_or_ignored_is_refused(given, message):
+    with pytest.raises(InputError, match=message):
+        cell(**given)
+
+
+@pytest.fixture
+def bids(tmp_path):
+    path = tmp_path / "bids.csv"
+    pd.DataFrame({"who": "x", "bid": [9, 1, 2, 9, None, 3] * 6}).to_csv(path, index=False)
+    return str(path)
+
+
+@pytest.mark.parametrize("replay", [False, True])
+def test_a_files_equal_values_are_different_offers(bids, replay):
+    offers = cell(data=bids, target="bid", pool_size=30, reach=30, replay=replay)
+    runs = offers.replay(0)
+    taken = values_taken(runs)
+    assert taken["pool"] == taken["rolling"] == taken["dynamic"] == [9] * 8
+    assert ([y for _, y in runs["first"].output] == [9, 1, 2, 9, 3, 9, 1, 2]) == replay
+    assert "Left out: 6 rows with no value." in offers.about
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"target": "bid"}, "30 values, fewer than the horizon of 100"),
+        ({}, "as target: who, bid"),
+        ({"target": "who"}, "not a finite number"),
+        ({"target": "bid", "values": "expon"}, "not both"),
+    ],
+)
+def test_a_file_that_does_not_fit_is_refused(bids, given, message):
+    with pytest.raises(InputError, match=message):
+        cell(data=bids, **given)
+
+
+@pytest.mark.parametrize(("reach", "lead"), [(40, 40), ("20s", 20)])
+def test_the_forecasts_error_is_in_deviations_and_grows_with_the_lead(reach, lead):
+    offers = cell(values="norm(0, 3)", forecast_error=0.5, reach=reach, rate="2/s")
+    true = np.zeros((5000, 2))
+    foreseen = offers.trial(0).forecast(true, np.full(5000, lead), np.random.default_rng(0))
+    assert foreseen.std(axis=0) == pytest.approx([0.5 * 3 * 2, 0], rel=0.05)
+
+
+def test_a_plan_finds_that_paced_makes_the_most_of_a_deadline():
+    limits = {"deadline": "5min", "budget": 8, "label_time": "20s", "annotators": 2}
+    found = plan("offers", agents="quantile,paced,first", runs=10, jobs=1, **limits)
+    assert found.recommended.agent == "paced"
+    assert found.recommended.on_time.all()
+
+
+def test_select_paces_each_period(cli, tmp_path):
+    sizes = np.random.default_rng(0).integers(1000, size=600).tolist()
+    lines = [{"x": {"size": x}, "y": x > 500, "time": 3 * i} for i, x in enumerate(sizes)]
+    options = ["--agent", "paced", "-m", "200", "-q", "4", "--period", "10min"]
+    cli("select", *options, "--journal", "job", input="\n".join(map(json.dumps, lines)))
+    periods = [int(ticket.time // 600) for ticket in read_journal(tmp_path / "job").tickets]
+    assert periods == [0] * 4 + [1] * 4 + [2] * 4
