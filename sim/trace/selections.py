@@ -63,7 +63,8 @@ class SelectionRecord(NamedTuple):
 
 def selections_of(trace: EventLog, agent: str) -> list[SelectionRecord]:
     """An agent's selections, in the order in which it made them."""
-    ended = min((end.time for end in trace.of("end", agent)), default=math.inf)
+    # A run that is still going on is known up to its latest event.
+    ended = max(event.time for event in trace.of("end", agent) or trace)
     kept = {event.ticket for event in trace.of("keep", agent)}
     stays: dict[int | None, list[Stay]] = defaultdict(list)
     for stay in stays_of(trace, agent):

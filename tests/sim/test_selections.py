@@ -66,6 +66,14 @@ def test_records_agree_with_the_runs_of_two_agents_through_two_oracles():
         assert dict(zip(failed["ticket"], failed["fate"], strict=True)) == run.fates
 
 
+def test_work_in_a_world_that_is_still_running_is_not_answered():
+    world = World()
+    desk = world.oracle(Oracle(label_time=10))
+    world.agent(First(highest, 3, 3), world.source(Feed(uniform)), desk)
+    world.env.run(until=15)
+    assert world.trace.selections()["fate"].tolist() == ["answered", "open", "open"]
+
+
 def test_a_run_with_no_selection_has_the_columns_and_no_row():
     found = simulate(Swap(highest, 50, 1), uniform, deadline=5).trace.selections()
     assert found.empty

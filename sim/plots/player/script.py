@@ -173,7 +173,7 @@ def _bars(trace: Trace, agent: str) -> list[list[Any]]:
     """The bar over time, as a start, a stop and a height for each step.
 
     A bar that an element met as it came had stood since the last on record, or since the watch
-    began. One that a held element met is shown until the next.
+    began. One that a held element met is shown until the next, or until the agent watches again.
     """
     watches = [watch for watch in trace.of("watch", agent) if watch.detail is None]
     ends = [watch.end for watch in watches]
@@ -181,6 +181,7 @@ def _bars(trace: Trace, agent: str) -> list[list[Any]]:
     if all(event.bar is None for event in events):  # Then they do not say that there was none.
         events = []
     events += trace.of("select", agent)
+    fresh_starts = [watch.time for watch in trace.of("watch", agent)] + [_NEVER]
     steps: list[list[Any]] = []
     previous = -math.inf
     for event in sorted(events, key=lambda event: event.time):
@@ -189,13 +190,16 @@ def _bars(trace: Trace, agent: str) -> list[list[Any]]:
         if not event.age and index < len(watches):
             start = min(max(watches[index].time, previous), event.time)
         previous = event.time
-        if steps and steps[-1][1] == _NEVER:
-            steps[-1][1] = start
+        if steps:
+            steps[-1][1] = min(steps[-1][1], start)
         if event.bar is None:
             continue
         if steps and steps[-1][1:] == [start, event.bar]:
             start, _, _ = steps.pop()
-        steps.append([start, _NEVER if event.age else event.time, event.bar])
+        stop = event.time
+        if event.age:
+            stop = fresh_starts[bisect_left(fresh_starts, event.time)]
+        steps.append([start, stop, event.bar])
     return steps
 
 
