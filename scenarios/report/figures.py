@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
-from poolstream.scenarios.report.findings import is_notable
+from poolstream.scenarios.report.findings import is_notable, named
 from poolstream.scenarios.report.phrases import label, with_levels
 from poolstream.scenarios.scenario import Scenario
 from poolstream.scenarios.studies.records import COMPARED
@@ -94,7 +94,8 @@ def of_study(results: StudyRuns, sweep: Sweep | None = None) -> list[Picture]:
     runs = _fair_runs(results)
     is_sweep = bool(sweep.settings) and not results.manifest.is_plan
     pictures = _of_sweep(results, sweep, runs) if is_sweep else []
-    pictures += _against_costs(results, sweep, runs)
+    has_room = sum(picture.is_leading for picture in pictures) <= 2
+    pictures += _against_costs(results, sweep, runs, may_lead=has_room)
     own = runs[runs["cell"] == results.cells.index(cell)]
     where = with_levels({name: cell.levels[name] for name in sweep.settings})
     in_order = own.sort_values("agent", key=lambda names: names.map(sweep.agents.index))
@@ -105,22 +106,23 @@ def of_study(results: StudyRuns, sweep: Sweep | None = None) -> list[Picture]:
     return pictures + list(_of_cell(cell, own, where, is_leading=not is_sweep))
 
 
-def _against_costs(results: StudyRuns, sweep: Sweep, runs: pd.DataFrame) -> list[Picture]:
-    """Outcome against time, and against money if that decides. An agent's repeats are left out."""
+def _against_costs(
+    results: StudyRuns, sweep: Sweep, runs: pd.DataFrame, *, may_lead: bool
+) -> list[Picture]:
+    """Outcome against time, and against money if that differs. An agent's repeats are left out."""
     ranking = sweep.ranking
-    names: dict[Any, str] = {}
+    numbers = {cell: number for number, cell in enumerate(results.cells)}
+    points = {own: (own.agent, numbers[sweep.cell_of[own]]) for own in sweep.options}
+    worth_a_name = sweep.options if len(points) <= _MOST_PANELS else named(ranking)
+    names = {points[own]: label(sweep.levels[own]) for own in worth_a_name if sweep.levels[own]}
     if not results.manifest.is_plan:
-        numbers = {cell: number for number, cell in enumerate(results.cells)}
-        for own in sweep.options:
-            names[own.agent, numbers[sweep.cell_of[own]]] = label(sweep.levels[own])
-        runs = runs[runs.set_index(["agent", "cell"]).index.isin(names)]
-    names = {point: name for point, name in names.items() if name}
+        runs = runs[runs.set_index(["agent", "cell"]).index.isin(points.values())]
     better = "Up" if ranking.outcome.higher_is_better else "Down"
     caption = f"{better} and to the left is better. Bars are 95% intervals."
     if ranking.choice.record.data.get("scores_new_copy"):
         caption += " All scores are those of a new copy of the model, not of the trained one."
     draw = partial(plots.frontier, runs, names=names)
-    is_leading = "duration" in ranking.costs
+    is_leading = may_lead and "duration" in ranking.costs
     pictures = [Picture("frontier", "Outcome against time", draw, 4, caption, is_leading)]
     money = [own.mean("money") for own in sweep.options]
     if is_notable("money", min(money), max(money)):
@@ -150,18 +152,19 @@ def _of_sweep(results: StudyRuns, sweep: Sweep, runs: pd.DataFrame) -> list[Pict
         columns[name] = f"setting_{name}" if f"setting_{name}" in runs else name
         takes_it = runs["agent"].isin(sweep.takers(name) or sweep.agents)
         runs[columns[name]] = runs["cell"].map(values).astype(object).where(takes_it, None)
-    changed = {"duration"} & set(sweep.ranking.costs)
+    changed = {"duration"}
     for effect in (effect for name in sweep.settings for effect in sweep.effects(name)):
         for cost, means in effect.means.items():
             if is_notable(cost, min(means.values()), max(means.values())):
                 changed.add(cost)
+    if "duration" not in sweep.ranking.costs:
+        changed.discard("duration")
     metrics = {sweep.ranking.outcome.name: "Outcome"}
     metrics |= {cost: _TITLES[cost] for cost in COMPARED if cost in changed}
     pictures = []
     for metric, what in metrics.items():
         first, *others = _of_metric(sweep, runs, columns, metric, what)
-        is_moot = metric == "duration" and metric not in sweep.ranking.costs
-        pictures += [first._replace(is_leading=metric != "wait" and not is_moot), *others]
+        pictures += [first._replace(is_leading=metric != "wait"), *others]
     return pictures
 
 
@@ -193,6 +196,9 @@ def _of_cell(
     if any(run.curve for run in cell.runs):
         most = runs["kept"].max()
         random = [(each.labels, each.headline) for each in cell.random_curve if each.labels >= most]
+        best = max(own.merit for own in cell.agents.values())
+        sign = 1 if cell.headline.higher_is_better else -1
+        del random[2 + sum(sign * outcome < best for _, outcome in random[1:]) :]  # It got there.
         caption = "Where the dotted line reaches an agent's last point, random {picks} match it."
         yield Picture(
             "learning-labels",

@@ -91,6 +91,12 @@ def alternatives(ranking: Ranking) -> dict[str, AgentRuns]:
     return found
 
 
+def named(ranking: Ranking) -> list[AgentRuns]:
+    """List the options that a verdict is mainly about, the choice first."""
+    options = [ranking.choice, ranking.contenders[0], *(ranking.against_random or ())]
+    return list(dict.fromkeys([*options, *alternatives(ranking).values()]))
+
+
 def trades(ranking: Ranking) -> list[str]:
     """Say what storage, foresight and exactness would each gain or cost."""
     return [trade(ranking, _CONDITIONS[kind], own) for kind, own in alternatives(ranking).items()]
@@ -99,7 +105,7 @@ def trades(ranking: Ranking) -> list[str]:
 def trade(ranking: Ranking, condition: str, own: AgentRuns) -> str:
     """Set an option that needs some `condition` against the choice."""
     found = ranking.between(own, ranking.choice)
-    how = "shows no clear difference"
+    how = f"shows no clear difference in {ranking.outcome.name}"
     if found.is_ahead:
         how = "does better"
     elif found.is_behind:

@@ -28,10 +28,9 @@ def as_frame(sweep: Sweep) -> pd.DataFrame:
         outcome = own.headline.name
         row: dict[str, Any] = {"agent": own.agent}
         for name, value in cell.record.parameters.items():
-            is_plain = isinstance(value, str | int | float | None)
-            row[f"setting_{name}" if name in own.metrics else name] = (
-                value if is_plain else cell.levels[name]
-            )
+            if isinstance(value, list | dict):
+                value = cell.levels[name]
+            row[f"setting_{name}" if name in own.metrics else name] = value
         row[outcome] = own.mean()
         figures: dict[str, Any] = own.interval()._asdict()
         if gap := _gap(sweep, own):
@@ -54,8 +53,7 @@ def overview(sweep: Sweep, most_rows: int | None = None) -> TextTable:
     shown = sweep.options
     ranking = sweep.ranking
     if sweep.settings and most_rows and len(shown) > most_rows:
-        named = [ranking.choice, ranking.contenders[0], *(ranking.against_random or ())]
-        named += findings.alternatives(ranking).values()
+        named = findings.named(ranking)
         named += [own for own in ranking.options if own.agent == ranking.choice.agent]
         shown = list(dict.fromkeys(named + ranking.options))[:most_rows]
     shown = _in_order(sweep, shown)
@@ -64,12 +62,12 @@ def overview(sweep: Sweep, most_rows: int | None = None) -> TextTable:
         columns.append((name, [sweep.levels[own].get(name, "any") for own in shown]))
     words = len(columns)
     columns += _outcomes(sweep, shown) + _costs(shown)
-    notes = _usual_notes(sweep, shown)
+    notes = _usual_notes(shown)
     needs = [] if sweep.settings else [_need(sweep, own) for own in shown]
     if any(needs):
         columns.append(("random", needs))
         notes.append(shown[0].record.words.format("random: how many random {picks} match it."))
-    notes = [" ".join(notes)]
+    notes = list(filter(None, [_glossary(sweep, shown), " ".join(notes)]))
     if amiss := " ".join(_amiss(sweep.options)):
         notes.append(amiss)
     if len(shown) < len(sweep.options):
@@ -148,15 +146,19 @@ def _need(sweep: Sweep, own: AgentRuns) -> str:
     return f"{'>' if need.bound == 'more than' else ''}{need.labels:,.0f}"
 
 
-def _usual_notes(sweep: Sweep, shown: list[AgentRuns]) -> list[str]:
-    """What the agents are, and how to read the table."""
-    alike = defaultdict[str, dict[str, None]](dict)
+def _glossary(sweep: Sweep, shown: list[AgentRuns]) -> str:
+    """What each agent is, and the settings for agents that it took."""
+    entries = {}
     for own in shown:
         taken = phrases.settings_taken(own)
-        traits = [phrases.what_it_is(own)]
-        traits += [taken[name] for name in taken if name not in sweep.settings]
-        alike[", ".join(traits)][own.agent] = None
-    notes = [f"{', '.join(names)}: {traits}." for traits, names in alike.items()]
+        traits = [taken[name] for name in taken if name not in sweep.settings]
+        entries[own.agent] = f"{own.agent} ({', '.join([phrases.what_it_is(own), *traits])})"
+    return f"Agents: {', '.join(entries.values())}."
+
+
+def _usual_notes(shown: list[AgentRuns]) -> list[str]:
+    """What may be said of the agents' laws, and how to read the ratio."""
+    notes = []
     claims = defaultdict[str, dict[str, None]](dict)
     for own in shown:
         if own.has_guarantee:

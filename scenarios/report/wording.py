@@ -79,6 +79,8 @@ def value_of(unit: Unit, value: float, currency: str = "$") -> str:
             return money(value, currency)
         case Unit.SECONDS:
             return time(value)
+    if value % 1 and 0.001 <= abs(value) < 99.9:  # Zeros at the end keep a column even.
+        return f"{value:#.3g}"
     return number(value)
 
 
@@ -104,6 +106,8 @@ def listed(parts: Sequence[str]) -> str:
 
 def amount_of(unit: Unit, size: float, currency: str) -> str:
     """Write the size of a difference, such as "2 points"."""
+    if unit is Unit.PLAIN:
+        return number(size)
     if unit is not Unit.SHARE:
         return value_of(unit, size, currency)
     return "1 point" if size == 0.01 else f"{100 * size:g} points"
@@ -118,7 +122,9 @@ def _figures(unit: Unit, values: Sequence[float], currency: str) -> list[str]:
     if unit is Unit.SECONDS:
         size, name = _time_unit(max(map(abs, values)))
     scale = (max(values) - min(values) or abs(values[0])) / size
-    decimals = max(1 - math.floor(math.log10(scale / 5 or 10)), 0)
+    decimals = 0
+    if 0 < scale < 100:
+        decimals = max(1 - math.floor(math.log10(scale / 5)), 1)
     if unit is Unit.SHARE:
         decimals = 2 if 0 < scale < 0.5 else 1
     return [f"{value / size:z,.{decimals}f} {name}".strip() for value in values]

@@ -50,7 +50,7 @@ def sweep(
     metric = outcome_column(runs, metric)
     unit, _ = unit_and_label(runs, metric)
     _, label = unit_and_label(runs, parameter)
-    means = runs.groupby(["agent", _names(runs[parameter])])[metric].mean()
+    means = runs[takes].groupby(["agent", _names(runs[parameter])])[metric].mean()
     is_wide = metric == "duration" and 0 < _WIDE * means.min() < means.max()
     key: dict[str, Any] = {}
     for number, (panel, part) in enumerate(zip(panels, parts, strict=True)):
