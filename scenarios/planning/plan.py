@@ -133,13 +133,14 @@ class PlanRuns(StudyRuns):
         return next((each for each in self.finalists if each.has_guarantee), None)
 
     def frontier(self) -> list[Candidate]:
-        """List the finalists, and those that no other beats in outcome, time and money at once."""
+        """List the finalists, and those on time that none beats in outcome, time and money."""
         points = np.array(
             [[-each.merit, each.mean("duration"), each.mean("money")] for each in self.candidates]
         )
         shown = []
         for candidate, point in zip(self.candidates, points, strict=True):
             beats_it = (points <= point).all(axis=1) & (points < point).any(axis=1)
-            if candidate.is_confirmed or not beats_it.any():
+            is_likely = candidate.on_time.mean() >= candidate.goal.confidence
+            if candidate.is_confirmed or (is_likely and not beats_it.any()):
                 shown.append(candidate)
         return sorted(shown, key=lambda each: each.mean("duration"))

@@ -7,7 +7,7 @@ import io
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -54,10 +54,6 @@ class Picture(NamedTuple):
             self.figure().savefig(buffer, format=format)
         return buffer.getvalue()
 
-    def png(self) -> bytes:
-        """Draw it as a PNG."""
-        return self.file("png")
-
 
 def of_trace(trace: Trace, title: str = "One run") -> Iterator[Picture]:
     """Yield the figures of one run, its timeline first."""
@@ -86,9 +82,8 @@ def frontier(results: StudyRuns, title: str, names: dict[int, str], caption: str
     return Picture("frontier", title, draw, caption=caption, is_leading=True)
 
 
-def of_study(results: StudyRuns, sweep: Sweep | None = None) -> list[Picture]:
+def of_study(results: StudyRuns, sweep: Sweep) -> list[Picture]:
     """List a study's figures, the main one first. Those of one cell are of the recommended one."""
-    sweep = sweep or Sweep([cell for cell in results.started if cell.searched] or results.started)
     ranking = sweep.ranking
     cell = sweep.cell_of[ranking.choice]
     runs = _fair_runs(results)

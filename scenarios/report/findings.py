@@ -21,7 +21,7 @@ _CONDITIONS = {
 
 def name(ranking: Ranking, own: AgentRuns) -> str:
     """Name an option, with the swept settings that it takes."""
-    return own.title + phrases.with_levels(ranking.levels.get(own, {}))
+    return own.agent + phrases.with_levels(ranking.levels.get(own, {}))
 
 
 def rivals(ranking: Ranking) -> list[str]:
@@ -105,13 +105,14 @@ def trades(ranking: Ranking) -> list[str]:
 def trade(ranking: Ranking, condition: str, own: AgentRuns) -> str:
     """Set an option that needs some `condition` against the choice."""
     found = ranking.between(own, ranking.choice)
+    who = own.title + phrases.with_levels(ranking.levels.get(own, {}))
     how = f"shows no clear difference in {ranking.outcome.name}"
     if found.is_ahead:
         how = "does better"
     elif found.is_behind:
         how = "does worse"
     return (
-        f"{condition}, {name(ranking, own)} {how} ({_gain(ranking, own, ranking.choice)})."
+        f"{condition}, {who} {how} ({_gain(ranking, own, ranking.choice)})."
         f"{_costs(ranking, own, ranking.choice)}"
     )
 

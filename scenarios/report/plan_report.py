@@ -109,7 +109,7 @@ def _limits(option: Candidate) -> str:
     lower, upper = option.chance_on_time
     wanted = f"the {100 * option.goal.confidence:g}% that is asked"
     text = (
-        f"{option.title} met the limits in {option.on_time.sum():,} of {len(option.runs):,} runs,"
+        f"{option.agent} met the limits in {option.on_time.sum():,} of {len(option.runs):,} runs,"
         f" a chance of {lower:.0%} to {upper:.0%}."
     )
     if option.meets_limits:

@@ -67,11 +67,9 @@ def overview(sweep: Sweep, most_rows: int | None = None) -> TextTable:
     if any(needs):
         columns.append(("random", needs))
         notes.append(shown[0].record.words.format("random: how many random {picks} match it."))
-    notes = list(filter(None, [_glossary(sweep, shown), " ".join(notes)]))
-    if amiss := " ".join(_amiss(sweep.options)):
-        notes.append(amiss)
     if len(shown) < len(sweep.options):
-        notes.append(f"{len(shown)} of {len(sweep.options)} rows are shown; the detail has all.")
+        notes.append(f"The detail has all {len(sweep.options)} rows.")
+    paragraphs = [_glossary(sweep, shown), " ".join(notes), " ".join(_amiss(sweep.options))]
     headings, entries = zip(*columns, strict=True)
     rows = [list(row) for row in zip(*entries, strict=True)]
     trained = shown[0].record.data.get("trained_score")
@@ -82,7 +80,9 @@ def overview(sweep: Sweep, most_rows: int | None = None) -> TextTable:
     runs = counted(max(counts), "run")
     if min(counts) < max(counts):
         runs = f"{min(counts):,} to {runs}"
-    return TextTable(f"Means over {runs}", list(headings), rows, notes, words)
+    return TextTable(
+        f"Means over {runs}", list(headings), rows, list(filter(None, paragraphs)), words
+    )
 
 
 def _in_order(sweep: Sweep, rows: list[AgentRuns]) -> list[AgentRuns]:

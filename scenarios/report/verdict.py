@@ -112,7 +112,7 @@ def _changes(ranking: Ranking, effect: Effect) -> dict[str, str]:
                 if level in (low, high)
             ]
             changes[cost] = f"{_CHANGES[cost]} {' and '.join(ends)}"
-    if "service_level" in changes:
+    if len(changes) > 1:  # The table has the waits, which mostly tell the same story.
         changes.pop("wait", None)
     return changes
 

@@ -39,7 +39,7 @@ class AgentRuns:
 
     Attributes:
         traits: The agent's part of the record.
-        title: What a verdict calls it.
+        title: What a verdict calls it where it tells the user to run it.
         offline: With a horizon, the runs of the stored pool in its cell.
     """
 

@@ -179,7 +179,7 @@ def frontier(
 
 
 def _number_points(ax: Axes, points: Array) -> None:
-    """Write each point's number, from 1, above it. Points that lie together share one text."""
+    """Write each point's number, from 1, beside it. Points that lie together share one text."""
     ax.autoscale_view()
     places = (ax.transScale + ax.transLimits).transform(points)
     groups = defaultdict[int, list[int]](list)  # Each is listed under its first point.
@@ -190,9 +190,9 @@ def _number_points(ax: Axes, points: Array) -> None:
         ax.annotate(
             ", ".join(str(index + 1) for index in group),
             xy=(points[group, 0].mean(), points[group, 1].max()),
-            xytext=(0, 8),
+            xytext=(4, 6),
             textcoords="offset points",
-            ha="center",
+            ha="left",
             fontsize=9,
         )
 

@@ -11,7 +11,7 @@ from tests.scenarios.made_up import KINDS, collapsing, fixed, normal, until_clea
 MARGIN = 0.02
 QUICKER = {
     "loses nothing": normal(0.8, 0.04),
-    "loses 2.1 points in every run": normal(0.779, 0.04),
+    "loses 2.1 points on average": normal(0.779, 0.04),
     "loses 35 points in 10% of runs": collapsing(0.1),
     "loses 45 points in 5% of runs": collapsing(0.05, loss=0.45),
 }

@@ -170,7 +170,7 @@ def test_a_better_option_that_may_miss_the_limits_is_named_and_not_chosen():
     swap.runs[:3] = [replace(run, reason=Ending.DEADLINE) for run in swap.runs[:3]]
     assert swap.on_time.mean() > 0.9
     assert found.recommended.agent == "first"
-    assert f"{swap.title} met the limits in 37 of 40 runs" in found.verdict[1]
+    assert "swap met the limits in 37 of 40 runs" in found.verdict[1]
 
 
 def test_a_plan_prints_and_has_a_table_and_figures():

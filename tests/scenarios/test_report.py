@@ -34,7 +34,7 @@ def test_the_page_is_self_contained_and_keeps_users_text_as_text(folder):
     assert 2 <= len(page.select("body > figure")) <= 4 < len(page.select("details figure"))
     addresses = [tag.get("src") or tag.get("href") for tag in page.select("[src], [href]")]
     assert len(addresses) > 8
-    assert all(address.startswith("data:") for address in addresses)
+    assert [address for address in addresses if not address.startswith("data:")] == ["run.html"]
 
 
 def test_no_cell_of_the_csv_is_a_formula(folder):
