@@ -59,7 +59,7 @@ def test_a_pages_examples_run_and_its_links_lead_somewhere(page, cli, tmp_path):
 
 
 PRINTED = {
-    "annotators.toml": r"\n3 +4 +swap .* 30 ",
+    "annotators.toml": r"\nswap +3 +4 .* min",
     "rough_day.toml": r"(?s)usual.*quiet_spells.*tired_annotator.*one_annotator_for_both",
     "messages.py": r"simulated: 8 labels after \d{2,4} messages\nlive: 8 labels after \d{2,4} mess",
     "own_rule.py": r"pool: 200 elements, 8 labels, 3\d\d s\nswap: \d+ elements, 8 labels",
