@@ -16,7 +16,7 @@ from poolstream.agents.scoring.copies import Copies
 from poolstream.agents.scoring.history import continued
 
 _CAP_FACTOR = 1000
-"""The default element cap, in multiples of the mean cost. Swap meets it in 1 run of 10^7."""
+"""The default element cap, in multiples of the mean cost."""
 
 
 class Setting(enum.Enum):
@@ -163,7 +163,7 @@ class Agent:
 
     @property
     def has_wait_law(self) -> bool:
-        """Whether its waits have the distribution of `theory.swap_wait_survival`."""
+        """Whether its waits have the law of `theory.swap_chances`."""
         return False
 
     @property

@@ -5,6 +5,8 @@
 """
 
 import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,6 +17,11 @@ from poolstream.agents.errors import InputError
 
 AFRESH = 2 / 3
 """After a wait, swap draws a whole new pool if the hold spans this share of one."""
+
+CONTESTANTS = 500
+"""Without a hold, only so many of a pool's best decide swap's wait. That saves scoring the rest."""
+
+_SAMPLED_RUNS = 100_000
 
 
 class Bounds(NamedTuple):
@@ -92,24 +99,91 @@ def run_seconds(
     return Bounds(max(elements.least / rate + label_time, busy), most)
 
 
-def swap_wait_survival(m: int, t: int) -> float:
-    """P(W > t) for the wait W of any one round of swap. Its variance is infinite."""
-    return m * (m - 1) / ((m + t) * (m + t - 1)) if t else 1.0
+def swap_wait_survival(m: int, t: int, done: int = 0, batch: int = 1) -> float:
+    """P(W > t) for swap's wait W for one pick, in a round of `batch` picks after `done` others.
+
+    >>> round(swap_wait_survival(100, 500), 4), round(swap_wait_survival(100, 500, done=9), 4)
+    (0.0066, 0.0067)
+    """
+    chances, weights = _chance_law(m, done, batch)
+    return float(weights @ (1 - chances) ** t)
 
 
-def swap_wait_truncated_mean(m: int, t: int) -> float:
+def swap_wait_truncated_mean(m: int, t: int, done: int = 0, batch: int = 1) -> float:
     """E min(W, t)."""
-    return m - m * (m - 1) / (m + t - 1) if t else 0.0
+    chances, weights = _chance_law(m, done, batch)
+    ended = 1 - (1 - chances) ** t
+    return float(weights @ (ended / chances))
 
 
-def swap_wait_quantile(m: int, level: float) -> int:
+def swap_wait_quantile(m: int, level: float, done: int = 0, batch: int = 1) -> int:
     """The smallest t with P(W <= t) >= level."""
-    return max(1, math.ceil(0.5 + math.sqrt(0.25 + m * (m - 1) / (1 - level)) - m - 1e-9))
+    return _first_at_most(lambda t: swap_wait_survival(m, t, done, batch), 1 - level)
 
 
-def patience_distance(m: int, q: int, patience: int) -> float:
-    """A bound on the total variation between swap with patience and the pool."""
-    return min(1.0, q * swap_wait_survival(m, patience))
+def patience_distance(m: int, q: int, patience: int, batch: int = 1) -> float:
+    """A bound on the chance that some wait of a run is longer than `patience`.
+
+    That bounds the total variation between swap with this patience and the pool.
+    """
+    return min(1.0, _waits_beyond(m, q, batch)(patience))
+
+
+@lru_cache
+def swap_longest_wait(m: int, q: int, chance: float, batch: int = 1) -> int:
+    """A length that some wait of a run exceeds with at most this chance.
+
+    >>> swap_longest_wait(100, 10, chance=1e-6)
+    1610
+    """
+    return _first_at_most(_waits_beyond(m, q, batch), chance)
+
+
+def swap_deviation(m: int, q: int) -> float:
+    """The standard deviation of the elements of a run of single picks. It is infinite at q = m.
+
+    >>> round(swap_deviation(100, 10))
+    316
+    """
+    if q == m > 1:
+        return math.inf
+    variance = float(q * m * (m - 1))
+    for done in range(1, q):
+        variance += 2 * (q - done) * m * done / (m - done - 1)
+    return math.sqrt(variance)
+
+
+def swap_chances(
+    m: int, q: int, rng: np.random.Generator, runs: int, batch: int = 1
+) -> Iterator[Array]:
+    """For each round in turn, the chance that an element ends a wait, in a sample of runs.
+
+    Given those chances, the waits are independent and geometric. For single picks this is the law
+    of a whole run, and in a pool larger than `CONTESTANTS` very nearly so. For batches each round
+    has its law, but how they vary together depends on the rule.
+    """
+    mass = np.ones(runs)  # The region's share of the stream.
+    for done in range(0, q, batch):
+        n = m - done
+        picks = min(batch, q - done)
+        if picks == 1:
+            yield mass / n
+        elif picks == n:
+            yield mass
+        else:
+            yield mass * rng.beta(picks + 1, n - picks, runs)
+        mass = mass * rng.beta(n - picks + 1, picks, runs)
+
+
+def swap_run_quantile(m: int, q: int, level: float) -> int:
+    """The elements within which this share of runs of single picks end, from 100,000 draws.
+
+    >>> round(swap_run_quantile(100, 10, 0.99), -2)
+    2000
+    """
+    rng = np.random.default_rng(0)
+    waits = sum(map(rng.geometric, swap_chances(m, q, rng, _SAMPLED_RUNS)))
+    return m + int(np.quantile(waits, level, method="inverted_cdf"))
 
 
 def swap_black_box_bound(m: int, q: int) -> float:
@@ -200,6 +274,52 @@ def theorem13_lower_bound(m: int, q: int, beta: float = 1.0) -> float:
 def theorem16_lower_bound(m: int, q: int) -> float:
     """Active learners of Example 1. Stated for q > 22."""
     return q / 512 * math.floor(m / (7 * math.log(2 * q)))
+
+
+def _chance_law(m: int, done: int, batch: int) -> tuple[Array, Array]:
+    """Values and weights for the chance that an element ends a wait. Given it, W is geometric."""
+    if not 0 <= done <= m - batch:
+        raise InputError(f"a pool of {m} has no round of {batch} after {done} picks")
+    if batch > 1:
+        return _beta_points(batch + 1, m - batch)
+    n = min(m - done, CONTESTANTS)
+    masses, weights = _beta_points(n + 1, m - n)
+    return masses / n, weights
+
+
+def _beta_points(a: int, b: int) -> tuple[Array, Array]:
+    """Points and weights that integrate over Beta(a, b): the trapezoid rule, in log odds."""
+    if b == 0:
+        return np.ones(1), np.ones(1)
+    log_odds = math.log(a / b) + math.sqrt(1 / a + 1 / b) * np.linspace(-30, 30, 241)
+    log_points = -np.logaddexp(0, -log_odds)
+    log_weights = (a + b) * log_points - b * log_odds
+    weights = np.exp(log_weights - log_weights.max())
+    return np.exp(log_points), weights / weights.sum()
+
+
+def _waits_beyond(m: int, q: int, batch: int) -> Callable[[int], float]:
+    """The mean number of a run's waits that are longer than t, as a function of t."""
+    misses = []
+    counts = []
+    for done in range(0, q, batch):
+        picks = min(batch, q - done)
+        chances, weights = _chance_law(m, done, picks)
+        misses.append(1 - chances)
+        counts.append(picks * weights)
+    all_misses = np.concatenate(misses)
+    all_counts = np.concatenate(counts)
+    return lambda t: float(all_counts @ all_misses**t)
+
+
+def _first_at_most(falling: Callable[[int], float], limit: float) -> int:
+    """The smallest t from 1 on at which a falling function is at most a positive limit."""
+    if limit <= 0:
+        raise InputError("no wait is certain to end, so give a level below 1")
+    end = 1
+    while falling(end) > limit:
+        end *= 2
+    return bisect_left(range(end), True, lo=max(end // 2, 1), key=lambda t: falling(t) <= limit)
 
 
 def _harmonics(n: int) -> Array:

@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 from poolstream.agents import (
     First,
     Live,
+    LiveWarning,
     Notes,
     Secretary,
     Swap,
@@ -82,12 +83,16 @@ def test_every_agents_journal_is_migrated_and_goes_on_to_the_end(name, tmp_path)
             live.offer(int(row(live.progress.offered)[0][0]) % 6)
     assert len(live.output) == agent.budget
     if name not in ("quantile", "first"):  # These two now pass over copies.
-        assert (list(map(list, live.output)), live.notes) == (shown["end"], [])
+        assert list(map(list, live.output)) == shown["end"]
+        assert live.notes == [Notes.DISAGREED] * (name == "swap")  # It was stopped in a wait.
 
 
 def test_a_journal_of_format_2_resumes(tmp_path):
     path = shutil.copy(STORED / "journal-2.sqlite", tmp_path)
-    with Live(Swap(UTILITY, 6, 3), journal=path, period=100, expire=30, hold=2) as live:
+    with pytest.warns(LiveWarning, match="An earlier release wrote it") as warned:
+        live = Live(Swap(UTILITY, 6, 3), journal=path, period=100, expire=30, hold=2)
+    assert "rule" not in str(warned[0].message)
+    with live:
         states = [(ticket.id, ticket.state) for ticket in live.selections]
         assert (states, live.notes) == (
             [
@@ -97,7 +102,7 @@ def test_a_journal_of_format_2_resumes(tmp_path):
                 ("n106", "answered"),
                 ("n110", "open"),
             ],
-            [],
+            [Notes.DISAGREED],
         )
         assert live.offer(1, id="n3") is None
         assert live.progress.offered == 111
@@ -118,7 +123,8 @@ def test_a_study_that_bought_copies_opens_but_is_neither_extended_nor_replayed(c
 def test_a_study_that_no_fix_touches_replays_but_is_not_extended(cli, tmp_path):
     folder = shutil.copytree(STORED / "study-1-unchanged", tmp_path / "old")
     before = (folder / "runs.jsonl").read_bytes()
-    assert "Run 1 of swap: finished" in cli("replay old --run 1").stdout
+    assert "Run 1 of pool: finished" in cli("replay old --run 1 --agent pool").stdout
+    assert "run 1 of swap now gives" in cli("replay old --run 1 --agent swap", status=2).stderr
     for line in ("run old", "run theorem12 --agents pool,swap -m 20 -q 2 --out old"):
         assert "cannot be extended" in cli(line, "--runs", 5, "--jobs", 1, status=2).stderr
     assert (folder / "runs.jsonl").read_bytes() == before

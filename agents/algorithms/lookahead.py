@@ -8,29 +8,27 @@ from poolstream.agents import theory
 from poolstream.agents.agent import Cost, LaggingAgent, Setting
 from poolstream.agents.elements import NOTHING, Elements, join
 from poolstream.agents.errors import require_count
-from poolstream.agents.protocol import (
-    Observe,
-    Peek,
-    Predicate,
-    Select,
-    Step,
-    Steps,
-    observe_at,
-)
+from poolstream.agents.protocol import Observe, Peek, Predicate, Select, Step, Steps
+from poolstream.agents.scoring.contest import Contest, Limits, Outcome
 from poolstream.agents.scoring.region import Region
-from poolstream.agents.scoring.scorer import Bar, Scorer, runner_up
+from poolstream.agents.scoring.scorer import BOTTOM, Scorer, runner_up
+from poolstream.agents.seeds import Tape, draw_seed, generator
 
 
 @dataclass(frozen=True)
 class Lookahead(LaggingAgent):
     """Emulate a utility rule exactly with q selections, seeing `reach` elements ahead.
 
-    Each round's pool is the visible members of the region, padded with passed members of the last
-    pool. If its best is still ahead, select that. Otherwise wait as swap does. The mean cost falls
-    from m(q+1) - 1 at reach 0 to about m q / 2 from reach m on. The proof is in docs/proofs.md.
+    Each round's pool is the visible members of the region, padded with members that it has
+    observed. If its best is still ahead, select that. Otherwise wait as swap does. The mean cost
+    falls from m(q+1) - 1 at reach 0 to about m q / 2 from reach m on. The proof is in
+    docs/proofs.md, and holds wherever the channel cuts the view short.
+
+    What it foresees may be a forecast. So it selects an element only if that, as it really comes,
+    beats the members that have gone by, and it keeps nothing that it has only foreseen.
 
     Args:
-        reach: How many elements ahead it sees. None is unlimited.
+        reach: How many elements ahead it looks. None is as far as the channel shows.
 
     >>> from poolstream.sim.demo import highest
     >>> round(Lookahead(highest, pool_size=100, budget=10).cost().observed)
@@ -62,42 +60,48 @@ class Lookahead(LaggingAgent):
     def start(self, rng: np.random.Generator) -> Steps:
         reference = yield from self.observe_reference()
         region = Region(self.utility(), rng, reference)
-        pool = NOTHING
-        if self._out_of_sight:
-            pool = yield Observe(self._out_of_sight, purpose="pool")
+        tape = Tape(generator(draw_seed(rng), "contests"))
+        passed = NOTHING
         for done, (_, labels) in enumerate(self.rounds()):
             scorer = yield from region.refit(labels)
             if scorer is None:
                 break
-            size = self.pool_size - done
-            ahead = yield from self._visible(region.where, size)
-            # The earliest members have passed. A choice by score would bias the pool.
-            padding = pool[: size - len(ahead)]
-            pool = join([padding, ahead])
-            if not len(pool):  # A finite stream has run out.
-                pool = yield Observe(size, region.where)
-            slots, places = scorer.top(pool, 2)
-            best = slots[0]
-            bar = runner_up(places, picks=1)
-            if best >= len(padding):
-                pick = yield from observe_at(pool.index.item(best), expect=2 * self.pool_size)
-            elif self._is_in_hand(best, done):
-                pick = pool[best : best + 1]
-            else:
-                pick = yield self._wait(region, scorer, bar)
-            place = scorer.place(pick)
-            ticket = yield Select(score=place.score, bar=bar.score)
-            region.add(pick.x(0), ticket)
-            region.cut(scorer, place)
-            pool = pool.without([best])
+            passed = yield from self._round(region, scorer, tape, passed, self.pool_size - done)
         return None
 
-    @property
-    def _out_of_sight(self) -> int:
-        """How many elements of the first pool must pass before the rest are within reach."""
-        if self.reach is None:
-            return 0
-        return max(self.pool_size - self.reach, 0)
+    def _round(
+        self, region: Region, scorer: Scorer, tape: Tape, passed: Elements, size: int
+    ) -> Step[Elements]:
+        """Select the best of a pool of this size. Return those of the rest that have gone by."""
+        in_hand = -1
+        ahead = yield from self._visible(region.where, size)
+        while (missing := size - len(passed) - len(ahead)) > 0:
+            more = yield Observe(missing, region.where, purpose="pool", scores=scorer.scores)
+            passed = join([passed, more])
+            in_hand = more.index.item(-1)
+            ahead = yield from self._visible(region.where, size)
+        passed = passed[: size - len(ahead)]  # A choice by score would bias the pool.
+        slots, foreseen = scorer.top(join([passed, ahead]), 2)
+        coming = slots[0] - len(passed) + 1
+        if coming > 0:
+            passed = join([passed, (yield from self._let_come(ahead[:coming], region, scorer))])
+            in_hand = ahead.index.item(coming - 1)
+            ahead = ahead[coming:]
+        slots, _ = scorer.top(passed, 1)
+        if slots and self._is_in_hand(passed.index.item(slots[0]), in_hand):
+            pick = passed[slots[0] : slots[0] + 1]
+            outcome = Outcome(pick, passed.without(slots), runner_up(foreseen, picks=1).score)
+            # A pick that falls short of its forecast must not cut off all that lies between.
+            least_cut = foreseen[0]
+        else:
+            pool = join([passed, (yield from self._let_come(ahead, region, scorer))])
+            outcome = yield from self._wait(region, scorer, pool, tape)
+            least_cut = BOTTOM
+        place = scorer.place(outcome.pick)
+        ticket = yield Select(score=place.score, bar=outcome.bar, scores=scorer.scores)
+        region.add(outcome.pick.x(0), ticket)
+        region.cut(scorer, max(place, least_cut))
+        return outcome.rest
 
     def _visible(self, where: Predicate | None, size: int) -> Step[Elements]:
         if self.reach == 0:
@@ -105,11 +109,24 @@ class Lookahead(LaggingAgent):
         ahead: Elements = yield Peek(size, where, within=self.reach)
         return ahead
 
-    def _is_in_hand(self, slot: int, done: int) -> bool:
-        """In the first round, the element that was just observed can still be selected."""
-        return done == 0 and slot == self._out_of_sight - 1
+    def _let_come(self, foreseen: Elements, region: Region, scorer: Scorer) -> Step[Elements]:
+        """Observe some foreseen members. Return those that really are members, as they came."""
+        if not len(foreseen):
+            return NOTHING
+        last = foreseen.index.item(-1)
+        came: Elements = yield Observe(
+            len(foreseen),
+            where=lambda block: np.isin(block.index, foreseen.index) | (block.index > last),
+            until=lambda block: block.index >= last,
+            scores=scorer.scores,
+        )
+        return came if region.where is None else came[region.where(came)]
 
-    def _wait(self, region: Region, scorer: Scorer, bar: Bar) -> Observe:
-        """The request for a fresh element to replace a best member that has passed."""
-        where = region.above(scorer, bar)
-        return Observe(where=where, expect=2 * self.pool_size, scores=scorer.scores)
+    def _is_in_hand(self, position: int, in_hand: int) -> bool:
+        """Only the element that was just observed can be selected."""
+        return position == in_hand
+
+    def _wait(self, region: Region, scorer: Scorer, pool: Elements, tape: Tape) -> Step[Outcome]:
+        """Wait for a fresh element, in place of a best member that has gone by."""
+        contest = Contest(scorer, region.where, pool, tape, number=len(region.xs))
+        return contest.wait(Limits(mean=self.pool_size))

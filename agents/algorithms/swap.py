@@ -14,26 +14,30 @@ from poolstream.agents.elements import Array, Elements, join
 from poolstream.agents.errors import RuleError, require_count
 from poolstream.agents.protocol import (
     Await,
+    Checkpoint,
     Held,
     Note,
     Notes,
     Observe,
     Predicate,
+    Refit,
     Select,
     Step,
     Steps,
 )
 from poolstream.agents.rule import Picked, Utility
+from poolstream.agents.scoring.contest import Contest, Limits
 from poolstream.agents.scoring.copies import Copies
 from poolstream.agents.scoring.held_pool import Renewal
 from poolstream.agents.scoring.picker import Picker
 from poolstream.agents.scoring.region import Region
 from poolstream.agents.scoring.scorer import Bar, Scorer, runner_up
+from poolstream.agents.seeds import Tape, draw_seed, generator
 
 _FALSE_ALARMS = 0.01
 """The share of runs on an i.i.d. stream in which some wait is called overdue."""
 
-NEEDLESS_RELAXING = 0.001
+NEEDLESS_RELAXING = 1e-6
 """The share of live runs on an i.i.d. stream that give up exactness, unless they wait for ever."""
 
 
@@ -41,13 +45,15 @@ NEEDLESS_RELAXING = 0.001
 class Swap(BatchAgent):
     """Emulate any pool rule exactly, with exactly q selections.
 
-    Observe m elements and select none. Whenever the rule asks for a slot, select the first fresh
-    element that in that slot would leave the earlier picks unchanged and be picked now. On a
-    stream with a hold, a pick that is still held is selected as it is; see `Renewal`.
+    Observe m elements and select none. Whenever the rule asks for a slot, select a fresh element
+    that has the law of the one in that slot. A utility's single pick is the first element to beat
+    rivals that are drawn anew for each candidate; see `Contest`. Otherwise it is the first that in
+    that slot would leave the earlier picks unchanged and be picked now. On a stream with a hold,
+    a pick that is still held is selected as it is; see `Renewal`.
 
-    A utility rule costs m elements for the pool and m on average for each batch, with a heavy
-    tail. With `patience`, a wait of that many elements lowers the demands; the output is then
-    within `theory.patience_distance` of the pool's law. The proofs are in docs/proofs.md.
+    A utility rule costs m elements for the pool, and m on average for each pick or batch. With
+    `patience`, a wait of that many elements lowers the demands; the output is then within
+    `theory.patience_distance` of the pool's law. The proofs are in docs/proofs.md.
 
     If the rule skips copies, a batch holds distinct values. That is exact where elements never
     repeat, and where they are equally likely and their scores untied, but not on every stream.
@@ -100,8 +106,7 @@ class Swap(BatchAgent):
     def with_default_patience(self) -> Self:
         if self.relaxes or not isinstance(self.rule, Utility):
             return self
-        level = 1 - NEEDLESS_RELAXING / self.budget
-        return replace(self, patience=theory.swap_wait_quantile(self.pool_size, level))
+        return replace(self, patience=self._longest_wait(NEEDLESS_RELAXING))
 
     def cost(self) -> Cost:
         if not isinstance(self.rule, Utility):
@@ -124,7 +129,9 @@ class Swap(BatchAgent):
         unobserved = self.reference_size + self.pool_size - observed
         if unobserved > 0:
             return waits + unobserved
-        return waits + waited  # A wait that has lasted t elements is expected to last m + t more.
+        if self.round_size == 1:  # A geometric wait has no memory.
+            return waits
+        return waits + waited  # A batch that has waited long has a high bar.
 
     def start(self, rng: np.random.Generator) -> Steps:
         reference = yield from self.observe_reference()
@@ -132,42 +139,106 @@ class Swap(BatchAgent):
         held = yield Held()
         renewal = Renewal(held, self.pool_size, self.patience)
         if isinstance(self.rule, Utility):
-            return (yield from self._by_score(Region(self.rule, rng, reference), pool, renewal))
+            region = Region(self.rule, rng, reference)
+            return (yield from self._by_score(_Emulation(region, renewal, draw_seed(rng)), pool))
         return (yield from self._by_choice(Picker(self.rule, rng), pool, renewal))
 
-    def _by_score(self, region: Region, pool: Elements, renewal: Renewal) -> Steps:
-        kind = _DistinctBatch if self.distinct_batches else _Batch
-        for size, labels in self.rounds():
+    def resume(self, state: dict[str, Any]) -> Steps:
+        yield Refit()
+        region, scorer = Region.rebuilt(self.utility(), state["region"])
+        renewal = Renewal.restored(state["renewal"], self.pool_size, self.patience)
+        run = _Emulation(region, renewal, state["seed"])
+        pool = yield from self._pick_by_contest(run, scorer, state["pool"], state["shown"])
+        return (yield from self._by_score(run, pool))
+
+    def _by_score(self, run: "_Emulation", pool: Elements) -> Steps:
+        """Make the rounds that are left."""
+        region = run.region
+        renewal = run.renewal
+        done = math.ceil(len(region.xs) / self.round_size)
+        for size, labels in self.rounds()[done:]:
             scorer = yield from region.refit(labels)
             if scorer is None:
                 break
             if renewal.has_hold and len(pool):
-                pool = yield from renewal.renewed(pool, kind.members(region))
-            batch = kind(region, scorer, pool, size)
-            yield from batch.select_held(renewal)
-            while len(batch.picks) < size:
-                pick = yield from self._wait(batch)
-                renewal.waited(pick)
-                yield from batch.select(pick.x(0), scorer.place(pick))
-            batch.finish()
-            pool = batch.rest_of_pool()
+                pool = yield from renewal.renewed(pool, self._members(region))
+            if size == 1 and len(pool) and not renewal.holds_best(pool, scorer):
+                pool = yield from self._pick_by_contest(run, scorer, pool)
+            else:
+                pool = yield from self._pick_batch(run, scorer, pool, size)
         return region.tickets
 
-    def _wait(self, batch: "_Batch") -> Step[Elements]:
-        """Wait for a fresh element that can stand in for one of the pool's best."""
+    def _members(self, region: Region) -> Predicate | None:
+        """The test for elements that may join the pool."""
+        if self.distinct_batches:
+            return Copies(region.xs).only_new(region.where)
+        return region.where
+
+    def _pick_by_contest(
+        self, run: "_Emulation", scorer: Scorer, pool: Elements, shown: int = 0
+    ) -> Step[Elements]:
+        """Select one fresh element in place of the pool's best. Return the next round's pool."""
+        region = run.region
+        # With a hold the clock renews the pool, so the wait must tell nothing of its scores.
+        most = None if run.renewal.has_hold else theory.CONTESTANTS
+        contest = Contest(scorer, self._members(region), pool, run.tape, len(region.xs), most)
+        limits = Limits(self.pool_size, self._longest_wait(_FALSE_ALARMS), self.patience)
+
+        def checkpoint(shown: int) -> Checkpoint:
+            size = self.reference_size + self.pool_size + self.budget
+            return Checkpoint(partial(run.state, contest, shown), size, repeats_fits=True)
+
+        pick, rest, bar = yield from contest.wait(limits, shown, checkpoint)
+        if len(pick):
+            place = scorer.place(pick)
+            ticket = yield Select(score=place.score, bar=bar, scores=scorer.scores)
+            region.add(pick.x(0), ticket)
+            region.cut(scorer, place)
+        else:
+            batch = _Batch(region, scorer, rest, size=1)
+            pick = yield from self._relax_batch(batch)
+            yield from batch.select(pick.x(0), scorer.place(pick))
+            batch.finish()
+            rest = batch.rest_of_pool()
+        run.renewal.waited(pick, tells_of_pool=False)
+        return rest
+
+    def _pick_batch(
+        self, run: "_Emulation", scorer: Scorer, pool: Elements, size: int
+    ) -> Step[Elements]:
+        """Select the pool's best, or substitutes for those that are gone. Return the next pool."""
+        kind = _DistinctBatch if self.distinct_batches else _Batch
+        batch = kind(run.region, scorer, pool, size)
+        yield from batch.select_held(run.renewal)
+        while len(batch.picks) < size:
+            pick = yield from self._wait_above_bar(batch)
+            run.renewal.waited(pick)
+            yield from batch.select(pick.x(0), scorer.place(pick))
+        batch.finish()
+        return batch.rest_of_pool()
+
+    def _wait_above_bar(self, batch: "_Batch") -> Step[Elements]:
+        """Wait for a fresh element that can stand in for one of a batch's picks."""
         request = Observe(
             where=batch.substitutes(),
             within=self.patience,
             expect=2 * self.pool_size,
-            overdue=theory.swap_wait_quantile(self.pool_size, 1 - _FALSE_ALARMS / self.budget),
+            overdue=self._longest_wait(_FALSE_ALARMS),
             mark=(*batch.slots, batch.bar.score),
             scores=batch.scorer.scores,
+            bar=batch.bar.score,
         )
         if len(batch.picks) >= len(batch.slots):  # The pool has too few distinct values.
             request = Observe()
         pick: Elements = yield request
         if len(pick):
             return pick
+        return (yield from self._relax_batch(batch))
+
+    def _longest_wait(self, chance: float) -> int:
+        return theory.swap_longest_wait(self.pool_size, self.budget, chance, self.round_size)
+
+    def _relax_batch(self, batch: "_Batch") -> Step[Elements]:
         batch.is_relaxed = True
         return (yield from self._relax(batch.lower_bars(), batch.bought()))
 
@@ -228,6 +299,30 @@ class Swap(BatchAgent):
         return anything
 
 
+class _Emulation:
+    """What swap with a utility carries from round to round, besides its pool.
+
+    Attributes:
+        tape: The coins and the draws of its contests, which `seed` decides.
+    """
+
+    def __init__(self, region: Region, renewal: Renewal, seed: int):
+        self.region = region
+        self.renewal = renewal
+        self.seed = seed
+        self.tape = Tape(generator(seed, "contests"))
+
+    def state(self, contest: Contest, shown: int) -> dict[str, Any]:
+        """What a checkpoint stores, once a contest has been shown so many candidates."""
+        return {
+            "region": self.region.history(),
+            "renewal": self.renewal.state(),
+            "seed": self.seed,
+            "pool": contest.pool,
+            "shown": shown,
+        }
+
+
 class _Pick(NamedTuple):
     """A selection of this round. Picks sort by their place."""
 
@@ -255,11 +350,6 @@ class _Batch:
         self.bar = runner_up(self.places, size)
         self.picks: list[_Pick] = []
         self.is_relaxed = False
-
-    @staticmethod
-    def members(region: Region) -> Predicate | None:
-        """The test for elements that may join the pool."""
-        return region.where
 
     def top(self) -> tuple[list[int], list[Bar]]:
         """The slots and places of the rule's picks and the runner-up."""
@@ -291,7 +381,9 @@ class _Batch:
 
     def select(self, x: Any, place: Bar, position: int | None = None) -> Step[None]:
         """Select the element just observed, or the one at a position."""
-        ticket = yield Select(position, score=place.score, bar=self.bar.score)
+        ticket = yield Select(
+            position, score=place.score, bar=self.bar.score, scores=self.scorer.scores
+        )
         self.picks.append(_Pick(place, ticket, x))
 
     def in_order(self) -> list[_Pick]:
@@ -314,10 +406,6 @@ class _Batch:
 
 class _DistinctBatch(_Batch):
     """A batch of distinct values. Copies of a pick leave the pool with it, and stay out."""
-
-    @staticmethod
-    def members(region: Region) -> Predicate:
-        return Copies(region.xs).only_new(region.where)
 
     def top(self) -> tuple[list[int], list[Bar]]:
         return self.scorer.top_distinct(self.pool, self.size + 1)

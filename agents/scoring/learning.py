@@ -66,9 +66,12 @@ class Learning:
         if labels > len(self._ys):
             self._ys = yield Await(self.tickets[:labels])
         yield Refit()
-        history = list(zip(self.xs, self._ys, strict=False))
-        knowledge = Knowledge(history, self._seed, self.xs[labels:], self.reference)
-        scorer = Scorer.fit(self._rule, knowledge, self._skipped.snapshot())
+        scorer = self._train(labels)
         if scorer is None:
             yield Note(Notes.STOPPED)
         return scorer
+
+    def _train(self, labels: int) -> Scorer | None:
+        history = list(zip(self.xs, self._ys, strict=False))
+        knowledge = Knowledge(history, self._seed, self.xs[labels:], self.reference)
+        return Scorer.fit(self._rule, knowledge, self._skipped.snapshot())

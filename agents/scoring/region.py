@@ -1,8 +1,11 @@
 """What every emulator of a utility rule tracks: the elements that are still possible."""
 
+from typing import Any, Self
+
 import numpy as np
 
-from poolstream.agents.elements import Array, Elements
+from poolstream.agents.elements import Array, Elements, as_array
+from poolstream.agents.errors import RuleError
 from poolstream.agents.protocol import Predicate, Step
 from poolstream.agents.rule import Utility
 from poolstream.agents.scoring.learning import Learning
@@ -18,14 +21,51 @@ class Region(Learning):
     def __init__(self, rule: Utility, rng: np.random.Generator, reference: Array | None = None):
         super().__init__(rule, rng, reference)
         self._cuts: list[tuple[Scorer, Bar]] = []
+        # For each fit, the picks before it, and by place the labels that were new or corrected.
+        self._fits: list[tuple[int, dict[int, Any]]] = []
 
     def refit(self, labels: int) -> Step[Scorer | None]:
         """Also check that the new fit has left the last round's scores as they were."""
+        before = self._ys
         scorer = yield from super().refit(labels)
+        changes = {
+            place: y
+            for place, y in enumerate(self._ys)
+            if place >= len(before) or y is not before[place]
+        }
+        self._fits.append((len(self.xs), changes))
         if self._cuts:
             previous, _ = self._cuts[-1]
             previous.verify()
         return scorer
+
+    def history(self) -> list[Any]:
+        """What a checkpoint stores, between a round's fit and its picks."""
+        bars = [list(bar) for _, bar in self._cuts]
+        return [self.xs, self.tickets, self._seed, self.reference, self._fits, bars]
+
+    @classmethod
+    def rebuilt(cls, rule: Utility, history: list[Any]) -> tuple[Self, Scorer]:
+        """Make every fit of a `history` again. Return the region, and the last fit's scorer."""
+        region = cls(rule, np.random.default_rng(0))
+        xs, tickets, region._seed, region.reference, region._fits, bars = history
+        ys: dict[int, Any] = {}
+        scorers: list[Scorer] = []
+        for picks, changes in region._fits:
+            done = len(region.xs)
+            for x, ticket in zip(xs[done:picks], tickets[done:picks], strict=True):
+                region.add(x, ticket)
+            if scorers:
+                bar = Bar(*bars[len(scorers) - 1])
+                scorers[-1].remember(as_array(xs[done:picks]), bar.score)
+                region.cut(scorers[-1], bar)
+            ys |= changes
+            region._ys = list(ys.values())
+            scorer = region._train(labels=len(ys))
+            if scorer is None:
+                raise RuleError(f"rule {rule.name!r} stopped where it had gone on before")
+            scorers.append(scorer)
+        return region, scorers[-1]
 
     def cut(self, scorer: Scorer, bar: Bar) -> None:
         """Leave out everything that ranks above a pick."""
@@ -51,7 +91,10 @@ class Region(Learning):
     def _contains(self, block: Elements) -> Array:
         inside = np.ones(len(block), bool)
         for scorer, bar in self._cuts:
-            inside &= ~scorer.beats(block, bar)
-            if not np.count_nonzero(inside):
-                break
+            scores = scorer.scores(block)
+            # Most cuts leave out nothing of a small block, and this is the quickest way to see it.
+            if len(scores) and scores.item(scores.argmax()) >= bar.score - scorer.margin(bar.score):
+                inside &= ~scorer.beats(block, bar, scores)
+                if not np.count_nonzero(inside):
+                    break
         return inside

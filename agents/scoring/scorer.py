@@ -83,10 +83,11 @@ class Scorer:
             self._row_scores[rows] = self._call(block.catalogue[rows])
         return self._row_scores[block.rows]
 
-    def beats(self, block: Elements, bar: Bar) -> Array:
-        """Which elements rank above the bar."""
-        scores = self.scores(block)
-        margin = self._margin(bar.score)
+    def beats(self, block: Elements, bar: Bar, scores: Array | None = None) -> Array:
+        """Which elements rank above the bar. A caller that has their `scores` may give them."""
+        if scores is None:
+            scores = self.scores(block)
+        margin = self.margin(bar.score)
         above = scores >= bar.score - margin
         close = above.nonzero()[0]
         if len(close):
@@ -101,18 +102,28 @@ class Scorer:
     def top(self, block: Elements, count: int) -> tuple[list[int], list[Bar]]:
         """The offsets and places of the best `count` elements, best first."""
         scores = self.scores(block)
-        if self._first_ranked is None and len(scores):
-            self._first_ranked = (block[:1], scores.item(0))
-            if len(scores) > 1:
-                self.verify()
+        self.note_first(block, scores)
         least = -math.inf
         if len(scores) > count:
             least = np.partition(scores, -count).item(-count)
-        offsets = (scores >= least - self._margin(least)).nonzero()[0]
-        contenders = block[offsets]
-        places = map(Bar, self._settle(contenders, scores[offsets]), contenders.tags.tolist())
+        offsets = (scores >= least - self.margin(least)).nonzero()[0]
+        places = self.places(block[offsets], scores[offsets])
         ranked = sorted(zip(places, offsets.tolist(), strict=True), reverse=True)[:count]
         return [offset for _, offset in ranked], [bar for bar, _ in ranked]
+
+    def split(self, block: Elements, scores: Array, count: int) -> tuple[Bar, Array]:
+        """The place of the element that follows the best `count`, and the offsets of those."""
+        score = np.partition(scores, -count - 1).item(-count - 1)
+        margin = self.margin(score)
+        offsets = (scores >= score - margin).nonzero()[0]
+        is_above = scores[offsets] > score + margin
+        close = (~is_above).nonzero()[0]
+        places = self.places(block[offsets[close]], scores[offsets[close]])
+        ranked = sorted(zip(places, close.tolist(), strict=True), reverse=True)
+        missing = count - np.count_nonzero(is_above)
+        is_above[[among for _, among in ranked[:missing]]] = True
+        floor, _ = ranked[missing]
+        return floor, offsets[is_above]
 
     def top_distinct(self, block: Elements, count: int) -> tuple[list[int], list[Bar]]:
         """As `top`, for the best element of each value. Copies of earlier picks are left out."""
@@ -127,10 +138,33 @@ class Scorer:
                     best.setdefault(key, (offset, bar))
         return [offset for offset, _ in best.values()], [bar for _, bar in best.values()]
 
+    def places(self, block: Elements, scores: Array) -> list[Bar]:
+        """The place of each element, given its score."""
+        return list(map(Bar, self._settle(block, scores), block.tags.tolist()))
+
     def place(self, element: Elements) -> Bar:
         """The place of the one element in a block."""
-        (score,) = self._settle(element, self.scores(element))
-        return Bar(score, element.tags.item(0))
+        (place,) = self.places(element, self.scores(element))
+        return place
+
+    def remember(self, xs: Array, score: float) -> None:
+        """Give exactly this score to those of the values that get it up to jitter."""
+        for key, own in zip(identities(xs), self._call(xs).tolist(), strict=True):
+            if abs(own - score) <= self.margin(score):
+                self._memo[key] = score
+
+    def margin(self, score: float) -> float:
+        """How far from this score another call may put the same element."""
+        if self._catalogue is not None or not math.isfinite(score):
+            return 0
+        return self._rule.jitter * (abs(score) + 0.1)
+
+    def note_first(self, block: Elements, scores: Array) -> None:
+        """Keep an element of the first block that is ranked, for `verify`."""
+        if self._first_ranked is None and len(scores):
+            self._first_ranked = (block[:1], scores.item(0))
+            if len(scores) > 1:
+                self.verify()
 
     def verify(self) -> None:
         """Check that the first element ranked still scores the same, now on its own."""
@@ -155,12 +189,6 @@ class Scorer:
         if self._bought:
             return np.where(self._bought.new(catalogue), scores, -math.inf)
         return np.array(scores, float)
-
-    def _margin(self, score: float) -> float:
-        """How far from this score another call may put the same element."""
-        if self._catalogue is not None or not math.isfinite(score):
-            return 0
-        return self._rule.jitter * (abs(score) + 0.1)
 
     def _settle(self, block: Elements, scores: Array, *, remember: bool = True) -> list[float]:
         """Replace each score by the one that its element's value got first."""

@@ -58,6 +58,7 @@ CHECKS = {
     ],
     "poolstream": [
         swap_and_lookahead.swap,
+        swap_and_lookahead.tail,
         swap_and_lookahead.lookahead,
         swap_and_lookahead.ordered_bound,
     ],

@@ -71,7 +71,7 @@ def at_least(bound: float, value: float, digits: str = ".2g") -> Evidence:
 
 
 def mean_is(predicted: float, values: ArrayLike) -> Evidence:
-    """Test a mean. This is for light tails only: swap's costs must be truncated first.
+    """Test a mean. This is for light tails only.
 
     A fault may add a heavy tail, whose spread would excuse any mean. So that disagrees too.
     """

@@ -14,7 +14,7 @@ import numpy as np
 from poolstream.agents import Agent, Await, BlackBoxRule, Elements, Peek, Select, Setting
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.errors import InputError
-from poolstream.agents.protocol import Step, Steps, observe_at
+from poolstream.agents.protocol import Predicate, Step, Steps, observe_at
 from poolstream.agents.rule import BlackBox, Picked
 from poolstream.scenarios import values
 from poolstream.scenarios.options import option
@@ -101,7 +101,7 @@ class Foreseer(Agent):
 
     def start(self, rng: np.random.Generator) -> Steps:
         """Look ahead for a pool whose elements come in an order that lets it make the picks."""
-        window = yield Peek(self.pool_size)
+        window = yield from self._foresee(self.pool_size)
         if not self._is_good(window):
             slots = _bad_pool_picks(window.xs.tolist(), self.budget)
             return (yield from _select_all(window.index[slots].tolist()))
@@ -109,15 +109,26 @@ class Foreseer(Agent):
         base = window[_is_base(window)]
         while base.index[base.xs.argmin()] != window.index[-1]:
             yield from observe_at(window.index[-1])
-            window = base = yield Peek(self.pool_size - 1, _is_base)
+            window = base = yield from self._foresee(self.pool_size - 1, _is_base)
         lowest = base.index[-1]
-        permutation = yield Peek(1, lambda block: (block.index > lowest) & ~_is_base(block))
+        permutation = yield from self._foresee(
+            1, lambda block: (block.index > lowest) & ~_is_base(block)
+        )
         ranked = base.index[base.xs.argsort()[1:]]
         entries = decode(permutation.x(0) - 1, len(ranked), self.budget - 1)
         tickets = yield from _select_all(ranked[entries].tolist())
         responses = yield Await(tickets)
         last = lowest if any(responses) else permutation.index[0]
         return tickets + (yield from _select_all([last]))
+
+    def _foresee(self, count: int, where: Predicate | None = None) -> Step[Elements]:
+        ahead: Elements = yield Peek(count, where)
+        if len(ahead) < count:
+            raise InputError(
+                "Theorem 7's agent must see as far ahead as it asks, but a reach, a horizon or a"
+                " deadline cut its view short. Leave that limit out, or run another agent"
+            )
+        return ahead
 
     def _is_good(self, pool: Elements) -> bool:
         return len(pool[~_is_base(pool)]) == 1

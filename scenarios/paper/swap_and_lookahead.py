@@ -1,9 +1,19 @@
 """This project's claims for swap and lookahead, which docs/proofs.md proves."""
 
 import numpy as np
+from scipy import stats
 
-from poolstream.agents import Lookahead, Swap, Wait, theory
-from poolstream.scenarios.paper.evidence import ClaimRow, chance_is, holds, mean_is, mean_is_below
+from poolstream.agents import Lookahead, Secretary, Swap, Wait, theory
+from poolstream.agents.elements import Array
+from poolstream.scenarios.paper.chart import BLUE, RED, Chart, Series
+from poolstream.scenarios.paper.evidence import (
+    LEVEL,
+    ClaimRow,
+    chance_is,
+    holds,
+    mean_is,
+    mean_is_below,
+)
 from poolstream.scenarios.paper.experiment import Experiment, Findings, positions
 from poolstream.sim import Table
 from poolstream.sim.demo import highest
@@ -14,14 +24,48 @@ def swap(experiment: Experiment) -> Findings:
     yield ClaimRow("poolstream", "swap is exact", experiment.exactness(Swap))
     runs = experiment.runs(Swap(highest, pool_size=20, budget=5), 1000)
     waits = np.diff([positions(run) for run in runs], prepend=20)
+    yield ClaimRow("poolstream", "its mean wait is m; m=20", mean_is(20, waits.mean(axis=1)))
+    last = theory.swap_wait_survival(20, 60, done=4)
+    yield ClaimRow("poolstream", "P(W > 60) in round 5", chance_is(last, waits[:, -1] > 60))
+
+
+def tail(experiment: Experiment) -> Findings:
+    """A whole run of swap has the tail that theory gives, far below the secretary algorithm's."""
+    limit = theory.swap_run_quantile(100, 10, 0.99)
+    ours = np.array(experiment.observed(Swap(highest, pool_size=100, budget=10), 1000))
     yield ClaimRow(
         "poolstream",
-        "its mean wait, cut at 200; m=20",
-        mean_is(theory.swap_wait_truncated_mean(20, 200), np.minimum(waits, 200).mean(axis=1)),
+        f"P(a run is over {limit:,}); m=100, q=10",
+        chance_is(0.01, ours > limit),
     )
+    theirs = np.array(experiment.observed(Secretary(highest, pool_size=100, budget=10), 300))
+    counts = [np.bincount(runs > limit, minlength=2) for runs in (ours, theirs)]
+    is_lighter = stats.fisher_exact(counts, alternative="greater").pvalue < LEVEL
     yield ClaimRow(
-        "poolstream", "P(W > 60)", chance_is(theory.swap_wait_survival(20, 60), waits[:, -1] > 60)
+        "poolstream",
+        "the secretary algorithm's runs are longer",
+        holds("> swap's", f"{np.mean(theirs > limit):.3f} over {limit:,}", is_lighter),
     )
+    elements = np.arange(0, max(ours.max(), theirs.max()), 25)
+    yield Chart(
+        name="tail",
+        title="The tail of a whole run, at m=100 and q=10",
+        x_label="elements observed",
+        y_label="share of runs that observe more",
+        xs=elements,
+        series=[
+            Series("swap", _share_over(ours, elements), BLUE),
+            Series("secretary", _share_over(theirs, elements), RED),
+        ],
+        caption=f"Both are exact. Theory has 99% of swap's runs within {limit:,} elements.",
+        log="y",
+    )
+
+
+def _share_over(values: Array, limits: Array) -> Array:
+    """Return the share of values above each limit, or NaN where a logarithmic axis has no place."""
+    shares = (values[:, None] > limits).mean(axis=0)
+    return np.where(shares > 0, shares, np.nan)
 
 
 def lookahead(experiment: Experiment) -> Findings:

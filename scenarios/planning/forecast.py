@@ -1,14 +1,22 @@
 """How long an agent will take, from the theory alone: no data is read and no model fitted."""
 
+from bisect import bisect_left
+from dataclasses import replace
+
 import numpy as np
 
 from poolstream.agents.agent import Agent, Round
 from poolstream.agents.elements import Array
-from poolstream.agents.theory import AFRESH
+from poolstream.agents.theory import AFRESH, swap_chances
 from poolstream.sim.oracle.staff import Oracle, Team
 from poolstream.sim.times import Times
 
 _SAMPLES = 1000
+
+SURE = 0.99
+"""The share of runs that `largest_pool` wants finished."""
+
+_SAMPLES_FOR_A_TAIL = 10_000
 
 
 class Queue:
@@ -21,10 +29,10 @@ class Queue:
         self._teams = teams or oracle.teams
         self._patience = patience or oracle.patience
 
-    def open(self, most: int) -> None:
+    def open(self, most: int, runs: int) -> None:
         """Start new runs, which have at most so many selections."""
         # Each team, and when each of its people is next free in each run.
-        self._free = [(team, np.zeros((_SAMPLES, min(team.size, most)))) for team in self._teams]
+        self._free = [(team, np.zeros((runs, min(team.size, most)))) for team in self._teams]
 
     def answer(self, now: Array, rng: np.random.Generator) -> Array:
         """Return when selections that are made at these times are done with."""
@@ -33,9 +41,9 @@ class Queue:
         ]
         done = now + np.inf
         if self._patience:
-            done = now + self._patience.draw_many(rng, _SAMPLES)
+            done = now + self._patience.draw_many(rng, len(now))
         if not callable(self._oracle.decline):
-            done[rng.random(_SAMPLES) < self._oracle.decline] = -np.inf
+            done[rng.random(len(now)) < self._oracle.decline] = -np.inf
         is_served = np.min(starts, axis=0) <= done
         soonest = np.argmin(starts, axis=0)
         for number, (team, free) in enumerate(self._free):
@@ -45,12 +53,26 @@ class Queue:
         return np.asarray(np.clip(done, now, now + (self._oracle.expiry or np.inf)))
 
 
-def durations(agent: Agent, rate: float, queue: Queue, held: float = 0) -> Array:
+def durations(
+    agent: Agent,
+    rate: float,
+    queue: Queue,
+    held: float = 0,
+    *,
+    runs: int = _SAMPLES,
+    is_poisson: bool = False,
+) -> Array:
     """Draw a sample of run times, if the hold spans `held` elements.
 
-    Where the theory is rough it errs on the fast side. So it counts only the first oracle.
+    Where the theory is rough it errs on the fast side. So it counts only the first oracle, and
+    unless arrivals are a Poisson process takes them to be regular.
     """
     rng = np.random.default_rng(0)
+
+    def seconds_for(elements: float | Array) -> Array:
+        counts = np.broadcast_to(elements, runs)
+        return (rng.gamma(counts) if is_poisson else counts) / rate
+
     size = agent.pool_size
     cost = agent.cost()
     rounds = agent.rounds()
@@ -62,22 +84,51 @@ def durations(agent: Agent, rate: float, queue: Queue, held: float = 0) -> Array
         first += size
     elif cost and cost.kind != "at most" and agent.exact:
         each = (cost.observed - first) / sum(picks for picks, _ in rounds)
-    after_wait = size if held >= AFRESH * size else held
-    ready = np.full(_SAMPLES, first / rate)
-    answered = [np.zeros(_SAMPLES)]  # When the first so many labels are all back.
-    queue.open(size)
+    chances = swap_chances(size, agent.budget, rng, runs, batch=rounds[0].picks)
+    ready = seconds_for(first)
+    last_wait = np.full(runs, -np.inf)  # What came before its end counts as gone.
+    answered = [np.zeros(runs)]  # When the first so many labels are all back.
+    queue.open(size, runs)
     for picks, labels in rounds:
         now = np.maximum(ready, answered[labels])
-        # What beats the pool's (b+1)-th best has a Beta(b+1, m-b) share of the stream.
-        share = rng.beta(picks + 1, max(size - picks, 1e-9), _SAMPLES)
-        has_waited = np.zeros(_SAMPLES, bool)
+        share_held = np.minimum(held, (now - last_wait) * rate) / size
+        chance = next(chances) if agent.has_wait_law else None
+        has_waited = np.zeros(runs, bool)
         for _ in range(picks):
-            if agent.has_wait_law:
-                is_gone = rng.random(_SAMPLES) >= held / size
-                now += is_gone * rng.geometric(share) / rate
-                has_waited |= is_gone
+            if chance is None:
+                now += seconds_for(each)
             else:
-                now += each / rate
+                is_gone = rng.random(runs) >= share_held
+                now += seconds_for(is_gone * rng.geometric(chance))
+                has_waited |= is_gone
             answered.append(np.maximum(answered[-1], queue.answer(now, rng)))
-        ready = now + has_waited * after_wait / rate
+        last_wait[has_waited] = now[has_waited]
+        ready = now + has_waited * _renewal(size, picks, held) / rate
     return answered[-1]
+
+
+def largest_pool(
+    agent: Agent, rate: float, queue: Queue, held: float, deadline: float
+) -> int | None:
+    """Return the largest pool with which 99% of runs finish by the deadline, or None if none does.
+
+    Arrivals are Poisson, and the agent has a law for its waits. The answer is rounded down to two
+    significant digits, which is as much as the sample behind it can tell.
+    """
+
+    def is_late(size: int) -> bool:
+        resized = replace(agent, pool_size=size)
+        times = durations(resized, rate, queue, held, runs=_SAMPLES_FOR_A_TAIL, is_poisson=True)
+        return bool(np.mean(times <= deadline) < SURE)
+
+    rounded = {digits * 10**power for power in range(12) for digits in range(1, 100)}
+    sizes = sorted(size for size in rounded if agent.budget <= size <= rate * deadline)
+    fitting = bisect_left(sizes, True, key=is_late)
+    return sizes[fitting - 1] if fitting else None
+
+
+def _renewal(size: int, picks: int, held: float) -> float:
+    """The new elements that swap needs for its pool after a round in which it has waited."""
+    if held >= AFRESH * size:
+        return size
+    return held if picks > 1 else 0

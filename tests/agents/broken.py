@@ -5,9 +5,9 @@ import numpy as np
 from poolstream.agents import General, Lookahead, NoWait, Pool, Secretary, Swap, Wait
 from poolstream.agents.agent import Round
 from poolstream.agents.algorithms.swap import _Batch, _DistinctBatch
+from poolstream.agents.scoring.contest import Contest
 from poolstream.agents.scoring.held_pool import Renewal
 from poolstream.agents.scoring.region import Region
-from poolstream.agents.scoring.scorer import BOTTOM
 
 
 class PoolOfOneMore(Pool):
@@ -38,9 +38,10 @@ class LookaheadWithoutLag(IgnoresLag, Lookahead):
 
 
 class SwapThatStudiesItsPool(Swap):
-    def _by_score(self, region, pool, renewal):
-        region = Region(self.rule, np.random.default_rng(0), reference=pool.xs[:1])
-        return super()._by_score(region, pool, renewal)
+    def _by_score(self, run, pool):
+        """It studies the pool's commonest value."""
+        run.region.reference = np.bincount(pool.xs).argmax(keepdims=True)
+        return super()._by_score(run, pool)
 
 
 class SwapThatFavoursLowValues(Swap):
@@ -51,6 +52,19 @@ class SwapThatFavoursLowValues(Swap):
 class RegionThatIsNeverCut(Region):
     def cut(self, scorer, bar):
         pass
+
+
+class ContestThatUsesTagsAsCoins(Contest):
+    def _coins(self, block):
+        return block.tags
+
+    def _hopeful(self, candidates):
+        return np.arange(len(candidates.scores))
+
+
+class ContestThatForgetsWhatWentBy(Contest):
+    def _keep(self, members):
+        super()._keep(members.part(slice(self._rivals + 1)))
 
 
 class BatchThatMustBeatTheBest(_Batch):
@@ -80,9 +94,10 @@ class BatchThatLeavesCopiesInThePool(_DistinctBatch):
 
 
 class RenewalThatKeepsOldMembers(Renewal):
-    def waited(self, pick):
-        super().waited(pick)
-        self._has_waited = False
+    def waited(self, pick, **options):
+        super().waited(pick, **options)
+        self._oldest = 0
+        self._is_stale = False
 
 
 class SecretaryThatKeepsAnyRecord(Secretary):
@@ -105,14 +120,14 @@ class LookaheadOutsideTheRegion(Lookahead):
         return super()._visible(None, size)
 
 
-class LookaheadWithoutABar(Lookahead):
-    def _wait(self, region, scorer, bar):
-        return super()._wait(region, scorer, BOTTOM)
+class LookaheadWithoutRivals(Lookahead):
+    def _wait(self, region, scorer, pool, tape):
+        return super()._wait(region, scorer, pool[:1], tape)
 
 
 class LookaheadThatMistakesWhatIsInHand(Lookahead):
-    def _is_in_hand(self, slot, done):
-        return super()._is_in_hand(slot + 1, done)
+    def _is_in_hand(self, position, in_hand):
+        return position == in_hand - 1
 
 
 class GeneralThatAcceptsAnySlot(General):

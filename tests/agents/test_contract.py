@@ -23,9 +23,9 @@ from poolstream.agents import (
     Swap,
 )
 from poolstream.agents.algorithms import AGENTS as CATALOGUE
-from poolstream.agents.algorithms import secretary, swap
+from poolstream.agents.algorithms import lookahead, secretary, swap
 from poolstream.sim import Sampler, Table, Timestamps, check_causality, simulate
-from poolstream.sim.demo import highest
+from poolstream.sim.demo import highest, uniform
 from poolstream.sim.source import chunks
 from tests import problems
 from tests.agents import broken
@@ -45,9 +45,9 @@ from tests.problems import (
     LEVEL,
     POOL_DEPENDENT,
     RANDOMISED,
-    RANKED,
     SKIPPING,
     TIED,
+    is_near,
     p_value,
 )
 
@@ -182,7 +182,7 @@ def test_the_same_check_rejects_the_baselines(name):
         ("secretary-last", TIED, broken.SecretaryThatSettlesForTheLast),
         ("secretary-precog", TIED, broken.SecretaryThatForeseesOutsideTheRegion),
         ("lookahead", TIED, broken.LookaheadOutsideTheRegion),
-        ("lookahead-0", TIED, broken.LookaheadWithoutABar),
+        ("lookahead-0", TIED, broken.LookaheadWithoutRivals),
         ("lookahead-2", TIED, broken.LookaheadThatMistakesWhatIsInHand),
         ("general", POOL_DEPENDENT, broken.GeneralThatAcceptsAnySlot),
         ("wait", TIED, broken.WaitForTheFirstSlot),
@@ -199,7 +199,9 @@ def test_the_same_check_rejects_a_broken_algorithm(name, problem, kind):
     ("name", "module", "part"),
     [
         ("swap", swap, broken.RegionThatIsNeverCut),
-        ("swap", swap, broken.BatchThatMustBeatTheBest),
+        ("swap", swap, broken.ContestThatUsesTagsAsCoins),
+        ("lookahead-0", lookahead, broken.ContestThatUsesTagsAsCoins),
+        ("swap-batch", swap, broken.BatchThatMustBeatTheBest),
         ("swap-batch", swap, broken.BatchInOrderOfArrival),
         ("secretary", secretary, broken.RegionThatIsNeverCut),
     ],
@@ -242,6 +244,7 @@ HOLDS = [
     *(("swap", TIED, hold) for hold in (1.2, 3.5, 30)),
     *(("swap-lag", INFORMED, hold) for hold in (1.2, 3.5)),
     ("swap-batch", TIED, 2.5),
+    ("swap-batch-lag", TIED, 1.2),
     ("swap-lag", SKIPPING, 2.5),
     ("swap", RANDOMISED, 2.5),
 ]
@@ -254,18 +257,24 @@ def test_swap_with_a_hold_gives_the_pools_law(name, problem, hold, drive):
     assert law_p_value(AGENTS[name], problem, *sizes, partial(drive, hold=hold)) > LEVEL
 
 
-@pytest.mark.parametrize("keeps_old_members", [False, True])
-def test_the_same_check_rejects_keeping_old_members_after_a_wait(keeps_old_members, monkeypatch):
-    """The pool's first member is gone at once, and its second outlasts only a short wait."""
-    if keeps_old_members:
+@pytest.mark.slow
+@pytest.mark.parametrize("keeps_ages", [False, True])
+def test_a_law_test_rejects_rivals_that_keep_their_ages_under_a_hold(keeps_ages, monkeypatch):
+    """The pool's first member is gone at once. A rival that is still held has lost a contest.
+
+    A wait tells nothing of the picks, so the runs in which some candidate lost have the pool's law
+    too. The fault shows twice as clearly in those.
+    """
+    if keeps_ages:
         monkeypatch.setattr(swap, "Renewal", broken.RenewalThatKeepsOldMembers)
     arrivals = Timestamps(np.append(0, np.arange(100, 3000)))
-
-    def drive(agent, stream, seed):
-        return simulate(agent, stream, seed=seed, arrivals=arrivals, hold=2.5).output
-
-    p = law_p_value(Swap, RANKED, 2, 2, drive, runs=8000)
-    assert (p < LEVEL) == keeps_old_members
+    ratios = []
+    for seed in range(10_000):
+        run = simulate(Swap(highest, 2, 2), uniform, seed=seed, arrivals=arrivals, hold=2.5)
+        if run.finished and run.trace.of("select")[0].element > 2:
+            (best, _), (other, _) = run.output
+            ratios.append(other / best)
+    assert is_near(ratios, 0.5) != keeps_ages
 
 
 @pytest.mark.parametrize("name", ["swap", "swap-lag", "swap-batch", "quantile-lag"])

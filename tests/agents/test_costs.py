@@ -45,12 +45,12 @@ def waits(agent, count, stream=uniform):
     [
         (theory.swap_mean(100, 10), 1100),
         (theory.swap_mean(5, 4, 2), 15),
-        (theory.swap_wait_survival(6, 18), 0.05434782608695652),
-        (theory.swap_wait_truncated_mean(100, 1000), 90.99181073703366),
-        (
-            [theory.swap_wait_quantile(m, p) for m in (6, 100) for p in (0.5, 0.95, 0.99)],
-            [3, 19, 50, 42, 346, 896],
-        ),
+        (theory.swap_wait_survival(6, 18), (5 / 6) ** 18),
+        (theory.swap_wait_survival(6, 18, done=5), 6 * 5 / (24 * 23)),
+        (theory.swap_wait_survival(6, 18, batch=2), 6 * 5 * 4 / (24 * 23 * 22)),
+        (theory.swap_wait_truncated_mean(100, 1000, done=99), 90.99181073703366),
+        ([theory.swap_wait_quantile(100, p) for p in (0.5, 0.95, 0.99)], [69, 299, 459]),
+        ([theory.swap_wait_quantile(100, p, done=99) for p in (0.5, 0.95, 0.99)], [42, 346, 896]),
         (theory.swap_black_box_bound(12, 4), 2796),
         (theory.general_bound(12, 4), 26016),
         (
@@ -78,18 +78,20 @@ def test_closed_forms(value, expected):
 
 @pytest.mark.parametrize(("rule", "stream"), [(ADAPTIVE, uniform), (TIED.rule, TIED.stream)])
 def test_every_round_of_swap_has_the_wait_law(rule, stream):
-    edges = [0, 1, 3, 6, 18, 60]
-    survival = np.array([6 * 5 / ((6 + t) * (5 + t)) for t in edges] + [0])
-    for column in waits(Swap(rule, 6, 3), 1000, stream).T:
+    edges = [0, 1, 3, 6, 12, 24]
+    for done, column in enumerate(waits(Swap(rule, 6, 3), 1000, stream).T):
+        survival = [*(theory.swap_wait_survival(6, t, done) for t in edges), 0]
         counts = np.histogram(column, [*np.add(edges, 0.5), np.inf])[0]
         assert stats.chisquare(counts, -1000 * np.diff(survival)).pvalue > LEVEL
 
 
-def test_swap_needs_1100_elements():
-    """Its variance is infinite, so waits are cut at 1,000, which leaves 100 + 10 * 90.99."""
-    totals = 100 + np.minimum(waits(Swap(ADAPTIVE, 100, 10), 600), 1000).sum(axis=1)
-    assert is_near(totals, 1009.9181)
-    assert not is_near(totals, 1100)
+def test_swap_needs_1100_elements_and_seldom_over_2100():
+    totals = [run.observed for run in runs(Swap(ADAPTIVE, 100, 10), 600)]
+    assert is_near(totals, 1100)
+    assert not is_near(totals, 1200)
+    assert theory.swap_run_quantile(100, 10, 0.99) < 2100
+    late = sum(total >= 2100 for total in totals)
+    assert stats.binomtest(late, 600, 0.01, alternative="greater").pvalue > LEVEL
 
 
 @pytest.mark.parametrize(
@@ -113,7 +115,6 @@ def test_mean_costs(agent, count, observed, selected):
 
 
 def test_each_longer_reach_saves_elements():
-    """Short reaches have swap's heavy tail, so runs are compared by rank, not by their mean."""
     none, half, whole = (
         [run.observed for run in runs(Lookahead(ADAPTIVE, 20, 5, reach), 800)]
         for reach in (0, 10, 20)
@@ -134,12 +135,12 @@ def test_a_batchs_labels_are_out_together():
 
 
 def test_patience_changes_only_the_runs_that_say_so_and_those_are_rare():
-    exact, patient = runs(Swap(ADAPTIVE, 10, 3), 400), runs(Swap(ADAPTIVE, 10, 3, patience=40), 400)
+    exact, patient = runs(Swap(ADAPTIVE, 10, 3), 400), runs(Swap(ADAPTIVE, 10, 3, patience=30), 400)
     relaxed = [run.notes == [Notes.RELAXED] for run in patient]
     assert all(
         a.output == b.output for a, b, odd in zip(exact, patient, relaxed, strict=True) if not odd
     )
-    bound = theory.patience_distance(10, 3, 40)
+    bound = theory.patience_distance(10, 3, 30)
     assert any(relaxed)
     assert stats.binomtest(sum(relaxed), 400, bound, alternative="greater").pvalue > LEVEL
 

@@ -108,8 +108,9 @@ def test_elements_and_time_lie_within_the_theory(lag, hold):
     if hold == 1e9:
         assert set(observed) == {40}
         assert lag > 1 or is_near(seconds, least)
-    elif (lag, hold) == (1, 0):  # The mean is exact, and its tail too heavy to test.
+    elif (lag, hold) == (1, 0):
         assert least == most == 40 * 9 + 8 * 40
+        assert is_near(seconds, least)
     else:
         assert least < np.mean(seconds) < most
     if hold:

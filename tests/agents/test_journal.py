@@ -305,7 +305,7 @@ def test_what_it_cannot_store_is_refused_before_anything_changes(path):
 
 def test_a_journal_of_format_1_resumes(path):
     shutil.copy(FORMAT_1, path)
-    with Live(Swap(highest, 4, 2), journal=path) as live:
+    with Live(Swap(highest, 4, 2), journal=path, on_warning=None) as live:
         shown = live.progress.offered, live.output, live.open_tickets
     assert shown == (8, [(0.8, "a")], {2: 0.6})
 
@@ -337,8 +337,9 @@ def test_a_journal_of_format_1_with_an_element_too_deep_to_read_opens(path):
 
 def test_a_journal_of_format_1_can_be_salvaged(path):
     path.write_text(FORMAT_1.read_text()[:-5])
-    with Live(Swap(highest, 4, 2), journal=path, salvage=True) as live:
-        assert (live.output, live.open_tickets) == ([(0.8, "a")], {2: 0.6})
+    with Live(Swap(highest, 4, 2), journal=path, salvage=True, on_warning=None) as live:
+        # The torn record was the second selection.
+        assert (live.output, live.open_tickets, live.done) == ([(0.8, "a")], {}, False)
 
 
 scalars = (

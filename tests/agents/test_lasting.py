@@ -282,8 +282,8 @@ def test_only_recent_and_selected_ids_are_kept(monkeypatch):
     assert live.progress.offered == 21
 
 
-def test_by_default_a_wait_relaxes_where_one_iid_run_in_a_thousand_would():
-    live, limit = Live(Swap(highest, 10, 2)), theory.swap_wait_quantile(10, 1 - 0.001 / 2)
+def test_by_default_a_wait_relaxes_where_one_iid_run_in_a_million_would():
+    live, limit = Live(Swap(highest, 10, 2)), theory.swap_longest_wait(10, 2, chance=1e-6)
     with pytest.warns(DriftWarning, match="drifted"):
         live.offer_many(-np.arange(10.0 + limit - 1))
     assert not live.notes

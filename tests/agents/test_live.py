@@ -211,11 +211,12 @@ def test_an_iid_stream_raises_the_alarm_in_about_one_run_of_a_hundred():
     assert stats.binomtest(len(alarms), 2000, 0.01).pvalue > LEVEL  # None at all gives 4e-9.
 
 
-def test_the_expected_wait_grows_while_nothing_comes():
-    live = Live(Swap(highest, 10, 3), on_drift=None)
+@pytest.mark.parametrize(("batch", "expected"), [(1, [40, 36, 30, 30]), (2, [30, 26, 20, 45])])
+def test_only_a_batchs_expected_wait_grows_while_nothing_comes(batch, expected):
+    live = Live(Swap(highest, 10, 3, batch), on_drift=None)
     left = [live.progress.elements_left]
     for block in (np.arange(4.0), np.arange(6.0), -np.ones(25)):
         live.offer_many(block)
         left.append(live.progress.elements_left)
-    assert left == [40, 36, 30, 55]
+    assert left == expected
     assert live.progress.seconds_left > 0

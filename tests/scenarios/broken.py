@@ -30,7 +30,7 @@ class Relay:
 
 
 def is_wait(request):
-    return isinstance(request, Observe) and request.where is not None
+    return isinstance(request, Observe) and bool(request.where or request.until)
 
 
 class TakesAnyElement(Relay):
@@ -44,6 +44,13 @@ class WaitsLonger(Relay):
     def ask(self, request):
         if is_wait(request):
             yield Observe(60)
+        return (yield request)
+
+
+class WaitsThreeTimesAsLong(Relay):
+    def ask(self, request):
+        if is_wait(request):
+            yield Observe(2 * self.pool_size)
         return (yield request)
 
 

@@ -178,8 +178,9 @@ FAULTS = [
     Fault(anytime.three_phase_gain, [0], "ThreePhaseEstimator", subclass(broken.HalvesTheVariance)),
     Fault(lower_bounds.theorem16, [0], "CountedFrequency", NO_LOGARITHM),
     Fault(lower_bounds.too_narrow, [0, 1], "_ever_wrong", argument_times(2)),
-    Fault(swap_and_lookahead.swap, [0], "Swap", subclass(broken.TakesAnyElement)),
+    Fault(swap_and_lookahead.swap, [0], "Swap", SMALL_POOL),
     Fault(swap_and_lookahead.swap, [1, 2], "Swap", subclass(broken.WaitsLonger)),
+    Fault(swap_and_lookahead.tail, [0, 1], "Swap", subclass(broken.WaitsThreeTimesAsLong)),
     Fault(swap_and_lookahead.lookahead, [0, 1, 2], "Lookahead", SMALL_POOL),
     Fault(swap_and_lookahead.ordered_bound, [0], "Lookahead", ONE_LATE),
     Fault(swap_and_lookahead.ordered_bound, [1], "Wait", subclass(broken.StartsFarTooLate)),
@@ -246,7 +247,7 @@ def test_every_theorem_has_a_row_and_every_row_can_fail(cli, tmp_path, monkeypat
     assert {claim.evidence.verdict for claim in unbroken} == {Verdict.OUT_OF_REACH}
     assert all(claim.note for claim in unbroken)
     assert {path.stem for path in (tmp_path / "f").glob("*.png")} == {
-        *("figure2", "figure3", "frontier", "gap"),
+        *("figure2", "figure3", "frontier", "gap", "tail"),
         *("equation7", "coverage", "rate", "price", "three-phase", "floors"),
     }
 
