@@ -5,13 +5,16 @@ from collections.abc import Callable
 from poolstream.agents import Role, Setting
 from poolstream.scenarios.report import phrases
 from poolstream.scenarios.report.wording import amount_of, difference, listed
-from poolstream.scenarios.studies.ranking import Ranking, least_costly
+from poolstream.scenarios.studies.ranking import FEWEST_RUNS, Ranking, least_costly
 from poolstream.scenarios.studies.runs import AgentRuns
 
 NOTABLE = 1.1
 """Times and other costs are worth a word if they differ by over this factor."""
 
 _SERVICE_MARGIN = 0.02
+_UNCLEAR = {False: "It is not yet clear", True: "With so few runs it is not yet clear"}
+"""By whether only the number of runs, and not the interval, leaves a question open."""
+
 _CONDITIONS = {
     "storage": "With storage",
     "foresight": "With foresight",
@@ -54,7 +57,8 @@ def _parity(ranking: Ranking, first: AgentRuns, second: AgentRuns) -> str:
     elif found.falls_short:
         text = f"{ours} does worse than {theirs}"
     else:
-        text = f"It is not yet clear whether {ours} comes within {margin} of {theirs}"
+        is_short = found.gain.runs < FEWEST_RUNS or found.gain.interval.lower > -found.margin
+        text = f"{_UNCLEAR[is_short]} whether {ours} comes within {margin} of {theirs}"
     return f"{text} ({_gain(ranking, first, second)}).{_costs(ranking, first, second)}"
 
 
@@ -71,7 +75,7 @@ def against_random(ranking: Ranking) -> list[str]:
     elif found.gains_little:
         template = "{who} is no better than random {picks}, to within {margin}"
     else:
-        template = "It is not yet clear whether {who} beats random {picks}"
+        template = _UNCLEAR[found.gain.runs < FEWEST_RUNS] + " whether {who} beats random {picks}"
     text = picker.record.words.format(template, who=name(ranking, picker), margin=_margin(ranking))
     return [f"{text} ({_gain(ranking, picker, random)})."]
 

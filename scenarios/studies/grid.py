@@ -12,6 +12,7 @@ import numpy as np
 
 from poolstream.agents import InputError
 from poolstream.scenarios import values
+from poolstream.scenarios.options import Option
 
 FILES = ("data", "labels", "initial_file")
 """The settings that may name a file."""
@@ -47,11 +48,11 @@ def expand(sweep: Any, variants: Any) -> list[tuple[str | None, dict[str, Any]]]
     return cells
 
 
-def distinct(levels: Iterable[Any], parse: Callable[[Any], Any]) -> list[Any]:
+def distinct(levels: Iterable[Any], option: Option) -> list[Any]:
     """Drop each value of a sweep that means what an earlier one does, as "60s" after "1min"."""
     kept: dict[str, Any] = {}
     for level in levels:
-        stored = storable(None if level is None else parse(level))
+        stored = storable(option.parsed_default if level is None else option.parse(level))
         kept.setdefault(repr(id(level) if is_described(stored) else stored), level)
     return list(kept.values())
 

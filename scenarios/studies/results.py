@@ -39,6 +39,10 @@ class Results(StudyRuns, Reported):
         """Make its report. `in_full` adds every figure of each agent, and each cell's verdict."""
         return study_report(self, self.live_cells, in_full=in_full)
 
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds only the runs, since live cells may have code that cannot be pickled."""
+        return {"manifest": self.manifest, "done": self.done, "precision": self.precision}
+
     def __repr__(self) -> str:
         agents = ", ".join(self.cells[0].agents)
         runs = max(cell.replications for cell in self.cells)

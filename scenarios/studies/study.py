@@ -233,7 +233,7 @@ Study.__doc__ = "\n".join(
 def _distinct(options: type[Settings], name: str, levels: Sequence[Any]) -> list[Any]:
     """A value that is not valid is left for its cell to refuse, with the setting's name."""
     try:
-        return grid.distinct(levels, options.declared()[name].parse)
+        return grid.distinct(levels, options.declared()[name])
     except (KeyError, ValueError):
         return list(levels)
 

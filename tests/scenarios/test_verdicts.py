@@ -1,6 +1,7 @@
 """One verdict for any line-up, any sweep and any unit."""
 
 import json
+import pickle
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -315,7 +316,7 @@ def test_a_runs_row_has_only_the_settings_that_its_world_used():
 
 def test_equal_values_of_a_sweep_make_one_cell(tmp_path, monkeypatch):
     monkeypatch.setattr(Study, "_export", lambda *_: None)
-    sweep = {"label_time": ["1min", 60, "60s", 5], "lag": [1, 1]}
+    sweep = {"label_time": ["1min", 60, "60s", 5], "lag": [1, None]}
     study = Study("theorem12", agents="pool", sweep=sweep, runs=1, jobs=1, out=tmp_path)
     assert list(study.run()["label_time"]) == [60, 5]
     assert len(Study.from_folder(tmp_path).cells) == 2
@@ -429,3 +430,11 @@ def test_a_users_agent_class_that_sees_ahead_takes_reach_without_a_field():
 
     runs = Study(Total, agents=[Own, "first"], reach=7, runs=1, **JOB).run()
     assert runs["reach"].fillna(0).tolist() == [7, 0]
+
+
+def test_results_can_be_pickled_whatever_their_scenario_holds():
+    class Local(Total):
+        pass
+
+    results = Study(Local, agents="swap,first", runs=2, **JOB).results()
+    assert pickle.loads(pickle.dumps(results)).table().equals(results.table())
