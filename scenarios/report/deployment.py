@@ -70,7 +70,7 @@ def differences(candidate: Candidate) -> list[str]:
     if agent.has_wait_law:
         lines.append(
             "select lowers swap's demands in a very long wait, so that drift cannot stall it. On a"
-            f" steady stream that changes at most {NEEDLESS_RELAXING:.1%} of runs."
+            f" steady stream that changes at most one run in {1 / NEEDLESS_RELAXING:,.0f}."
         )
     if agent.setting is Setting.PRECOGNITIVE:
         lines.append(f"select cannot see ahead, and will refuse {candidate.agent}.")

@@ -146,4 +146,14 @@ def cut_short(own: AgentRuns) -> str:
     return (
         f"The output of {own.agent} is {own.claim}. A limit cut {sum(cuts):,} of {len(cuts):,} runs"
         f" short, so P(unfinished) is at most {own.confidence.of_share(cuts).upper:.1%}."
+        f"{_largest_pool(own)}"
     )
+
+
+def _largest_pool(own: AgentRuns) -> str:
+    if own.agent not in own.record.largest_pools:
+        return ""
+    size = own.record.largest_pools[own.agent]
+    if size is None:
+        return " By theory, no pool would finish in 99% of runs."
+    return f" By theory, the largest pool that would finish in 99% of runs is {size:,}."

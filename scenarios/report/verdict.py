@@ -154,10 +154,11 @@ def _remarks(sweep: Sweep, *, in_full: bool) -> list[str]:
     choice = sweep.ranking.choice
     agents = list(sweep.cell_of[choice].agents.values())
     lines = phrases.trained_model(choice) + phrases.not_exact(agents)
-    named = [choice]
-    if exact := findings.alternatives(sweep.ranking).get("exactness"):
-        named.append(exact)
-    lines += [phrases.cut_short(own) for own in (agents if in_full else named) if own.is_limited]
+    exact = findings.alternatives(sweep.ranking).get("exactness", choice)
+    for own in agents:
+        has_remedy = own.reasons and own.agent in own.record.largest_pools
+        if own.is_limited and (in_full or has_remedy or own.agent in (choice.agent, exact.agent)):
+            lines.append(phrases.cut_short(own))
     if choice.runs[0].control:
         lines += [_drift(sweep.ranking, own) for own in (agents if in_full else [choice])]
     if items := most_picked(choice):

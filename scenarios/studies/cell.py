@@ -13,6 +13,7 @@ from poolstream.agents import First, InputError, Setting
 from poolstream.agents.seeds import replication_seed
 from poolstream.scenarios.builtin import find_scenario
 from poolstream.scenarios.options import Use
+from poolstream.scenarios.planning.forecast import Queue, largest_pool
 from poolstream.scenarios.scenario import Actors, Scenario, Trial
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.describe import describe_agent, describe_world
@@ -29,6 +30,7 @@ from poolstream.scenarios.studies.records import CellRecord, RandomPoint, RunRec
 from poolstream.scenarios.studies.world_summary import WorldSummary
 from poolstream.sim import Port, Run, Table, World
 from poolstream.sim.agent.causality import require_same
+from poolstream.sim.agent.exactness import is_steady
 from poolstream.sim.run import Ending
 from poolstream.sim.time_limit import Overran, limited_to
 
@@ -110,6 +112,24 @@ class Cell:
             words=words,
             unused=self._unused(),
         )
+
+    def largest_pools(self) -> dict[str, int | None]:
+        """Return, where theory can tell, each agent's largest pool that meets the deadline."""
+        settings = self.settings
+        world = self.world
+        has_other_limit = settings.horizon or settings.period or settings.count_acceptances
+        is_slowed = (
+            settings.shared or settings.think or len(world.oracles) > 1 or self.scenario.drift
+        )
+        is_poisson = all(map(is_steady, world.feeds))
+        if not settings.deadline or has_other_limit or is_slowed or not is_poisson:
+            return {}
+        queue = Queue(world.oracles[0], world.teams[0], world.patience)
+        return {
+            name: largest_pool(agent, world.rate, queue, world.held, settings.deadline)
+            for name, agent in self.agents.items()
+            if agent.has_wait_law
+        }
 
     def trial(self, index: int) -> Trial:
         """Return the rule, the stream and the outcome of one replication."""

@@ -214,6 +214,7 @@ class CellRecord:
         data: The scenario's facts.
         outcomes: Those that the scenario declared.
         world: A phrase for each part of the world.
+        largest_pools: By agent, the largest pool that meets the deadline in 99% of runs, if any.
         unused: The settings that its world did not read.
     """
 
@@ -227,6 +228,7 @@ class CellRecord:
     agents: dict[str, AgentRecord]
     world: list[str] | None = None
     words: Words = field(default_factory=Words)
+    largest_pools: dict[str, int | None] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
 
     @property

@@ -84,7 +84,9 @@ class Study:
                 value = grid.storable(getattr(cell.settings, name), name)
                 parameters[name] = grid.numbered(value, changes[name], levels)
             self.cells.append(cell)
-            records.append(replace(cell.record, parameters=parameters))
+            records.append(
+                replace(cell.record, parameters=parameters, largest_pools=cell.largest_pools())
+            )
         self.manifest = Manifest(
             scenario=grid.storable(scenario),
             given=grid.storable(settings) | stored,

@@ -438,3 +438,12 @@ def test_results_can_be_pickled_whatever_their_scenario_holds():
 
     results = Study(Local, agents="swap,first", runs=2, **JOB).results()
     assert pickle.loads(pickle.dumps(results)).table().equals(results.table())
+
+
+def test_an_agent_that_misses_the_deadline_is_told_a_pool_that_would_meet_it():
+    job = {"agents": "swap,first", "budget": 3, "deadline": 300, "jobs": 1}
+    text = said(Study(Total, pool_size=200, runs=5, **job).results())
+    size = int(re.search(r"largest pool that would finish in 99% of runs is (\d+)", text)[1])
+    runs = Study(Total, pool_size=size, **job | {"agents": "swap"}).run(runs=100)
+    assert size > 10
+    assert (~runs["finished"]).sum() <= stats.binom.isf(LEVEL, 100, 0.01)
