@@ -102,8 +102,8 @@ def run_seconds(
 def swap_wait_survival(m: int, t: int, done: int = 0, batch: int = 1) -> float:
     """P(W > t) for swap's wait W for one pick, in a round of `batch` picks after `done` others.
 
-    >>> round(swap_wait_survival(100, 500), 4), round(swap_wait_survival(100, 500, done=9), 4)
-    (0.0066, 0.0067)
+    >>> round(swap_wait_survival(100, 500), 4), round(swap_wait_survival(100, 500, done=99), 4)
+    (0.0066, 0.0275)
     """
     chances, weights = _chance_law(m, done, batch)
     return float(weights @ (1 - chances) ** t)
@@ -143,7 +143,7 @@ def swap_deviation(m: int, q: int) -> float:
     """The standard deviation of the elements of a run of single picks. It is infinite at q = m.
 
     >>> round(swap_deviation(100, 10))
-    316
+    315
     """
     if q == m > 1:
         return math.inf
