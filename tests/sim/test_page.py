@@ -212,13 +212,18 @@ def test_it_shows_the_queue_and_who_works_on_what(visit):
 
 @pytest.mark.slow
 def test_it_shows_scores_under_the_bar_and_nothing_of_the_future(visit):
-    scores = [0.2, 0.9, 0.5, 0.1, 0.3, 0.4, 0.7, 0.8, 0.15, 0.6]
+    scores = [0.5, 0.9, 0.6, 0.1, 0.3, 0.4, 0.7, 0.2, 0.8]
     stream = Table(scores, scores, in_order=True)
-    tab = visit(plots.page(simulate(Swap(highest, 3, 2), stream, scores=True).trace).html)
+    tab = visit(plots.page(simulate(Swap(highest, 3, 2, batch=2), stream, scores=True).trace).html)
     tab.select_option("#speed", "1")
     slide(tab, 5.5)
     assert drawn(tab, "passing")["score"] == [0.1, 0.3]
-    assert drawn(tab, "bars") == {"start": [3], "stop": [pytest.approx(5.5)], "bar": [0.5]}
+    assert drawn(tab, "bars") == {
+        "start": [3],
+        "stop": [pytest.approx(5.5)],
+        "bar": [0.5],
+        "opacity": [1],
+    }
     assert drawn(tab, "scored")["score"] == drawn(tab, "window")["start"] == []
     slide(tab, 7)
     assert drawn(tab, "scored")["score"] == [0.7]

@@ -64,8 +64,8 @@ def stage(scores: list[float], end: float) -> Any:
     plot.scatter("start", "score", size=5, color=GREY, alpha=0.7, source=rows("passing", "score"))
     coming = rows("coming", "score")
     plot.scatter("start", "score", size=7, color=LOOKAHEAD, source=coming)
-    bars = rows("bars", "bar")
-    plot.segment("start", "bar", "stop", "bar", color=BLUE, width=2, source=bars)
+    bars = rows("bars", "bar", "opacity")
+    plot.segment("start", "bar", "stop", "bar", color=BLUE, alpha="opacity", width=2, source=bars)
     plot.scatter("stop", "bar", marker="dash", size=10, color=BLUE, line_width=2, source=bars)
     marks = {"marker": "shape", "color": "colour", "size": 12}
     scored = rows("scored", "score", "colour", "shape", "name", "why")

@@ -36,6 +36,7 @@ _TIMERS = {
 }
 """By its name in `Analysis`, each running time's label, and the activities that it adds up."""
 
+_PALE = 0.4
 _ROUNDING = 1e-12
 _NEVER = 1e300
 """Stands for infinity, which JSON lacks."""
@@ -71,7 +72,7 @@ def agent_script(trace: Trace, agent: str) -> dict[str, Any]:
             for activity, pieces in doings.items()
         },
         "passing": _table(["start", "score"], _passing(trace, agent, selections)),
-        "bars": _table(["start", "stop", "bar"], _bars(trace, agent)),
+        "bars": _table(["start", "stop", "bar", "opacity"], _bars(trace, agent)),
         "peeks": _table(["start", "stop"], ((e.time, e.end) for e in trace.of("peek", agent))),
         "selections": _table(
             ["start", "stop", "score", "colour", "shape", "name", "why"],
@@ -170,36 +171,36 @@ def _passing(
 
 
 def _bars(trace: Trace, agent: str) -> list[list[Any]]:
-    """The bar over time, as a start, a stop and a height for each step.
+    """The bar over time, as a start, a stop, a height and an opacity for each step.
 
-    A bar that an element met as it came had stood since the last on record, or since the watch
-    began. One that a held element met is shown until the next, or until the agent watches again.
+    A sampled score's bar stood since the sample before it. A held selection's is shown until the
+    next bar, or until the agent watches again. Any other selection's reaches back over its wait,
+    and is pale, since other elements of that wait may have met other bars.
     """
-    watches = [watch for watch in trace.of("watch", agent) if watch.detail is None]
-    ends = [watch.end for watch in watches]
-    events = trace.of("score", agent)
-    if all(event.bar is None for event in events):  # Then they do not say that there was none.
-        events = []
-    events += trace.of("select", agent)
-    fresh_starts = [watch.time for watch in trace.of("watch", agent)] + [_NEVER]
+    watches = trace.of("watch", agent)
+    starts = [watch.time for watch in watches] + [_NEVER]
     steps: list[list[Any]] = []
-    previous = -math.inf
+    last_score = last_bar = -math.inf
+    events = trace.of("score", agent) + trace.of("select", agent)
     for event in sorted(events, key=lambda event: event.time):
-        start = event.time
-        index = bisect_left(ends, event.time * (1 - _ROUNDING))
-        if not event.age and index < len(watches):
-            start = min(max(watches[index].time, previous), event.time)
-        previous = event.time
-        if steps:
-            steps[-1][1] = min(steps[-1][1], start)
+        since = last_bar
+        if event.kind == "score":
+            since = max(last_score, last_bar)
+            last_score = event.time
         if event.bar is None:
             continue
-        if steps and steps[-1][1:] == [start, event.bar]:
-            start, _, _ = steps.pop()
-        stop = event.time
+        last_bar = start = stop = event.time
+        later = bisect_left(starts, event.time * (1 - _ROUNDING))
         if event.age:
-            stop = fresh_starts[bisect_left(fresh_starts, event.time)]
-        steps.append([start, stop, event.bar])
+            stop = max(starts[later], start)
+        elif later and watches[later - 1].detail is None:
+            start = max(starts[later - 1], since)
+        opacity = _PALE if event.kind == "select" and start < event.time else 1
+        if steps:
+            steps[-1][1] = min(steps[-1][1], start)
+            if steps[-1][1:] == [start, event.bar, opacity]:
+                start = steps.pop()[0]
+        steps.append([start, stop, event.bar, opacity])
     return steps
 
 
