@@ -114,12 +114,12 @@ def test_the_timeline_shows_the_reference_the_pool_attempts_shifts_and_holds():
 
 
 def test_a_trace_says_why_each_pick_was_taken_without_the_elements():
-    scores = np.array([0.2, 0.9, 0.5, 0.1, 0.3, 0.4, 0.7, 0.8, 0.15, 0.6])
+    scores = np.array([0.5, 0.9, 0.8, 0.1, 0.3, 0.4, 0.7, 0.2, 0.15, 0.6])
     stream = Table(scores, np.where(scores > 0.65, "big", "small"), in_order=True)
-    trace = simulate(Swap(highest, 3, 2), stream, scores=True).trace
+    trace = simulate(Swap(highest, 3, 2, batch=2), stream, scores=True).trace
     picks = [(e.score, e.bar, e.age) for e in trace.of("select")]
     assert (picks, [e.response for e in trace.of("label")]) == (
-        [(0.7, 0.5, 0), (0.6, 0.2, 0)],
+        [(0.7, 0.5, 0), (0.6, 0.5, 0)],
         ["big", "small"],
     )
     passed, bar, taken = plots.scores(trace, ax=new_axes()).lines[:3]
