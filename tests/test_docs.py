@@ -77,6 +77,13 @@ def test_an_example_prints_what_it_is_there_to_show(path, cli, capsys):
     assert re.search(PRINTED[path.name], printed)
 
 
+def test_the_script_of_the_page_on_foresight_draws_its_figure(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (_, _, script), *_ = BLOCK.findall((ROOT / "docs" / "foresight.md").read_text("utf-8"))
+    exec(script.replace("runs=200", "runs=1, jobs=1"), {})
+    assert (tmp_path / "foresight.png").stat().st_size > 10_000
+
+
 def test_docstring_examples():
     attempted = 0
     for part in ("agents", "sim", "scenarios"):
