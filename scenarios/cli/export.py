@@ -7,12 +7,14 @@ import click
 import cloudpickle
 
 from poolstream.agents import InputError, read_journal
+from poolstream.agents.elements import as_array, identities
 from poolstream.agents.live import RunState
 from poolstream.agents.live.model import fit_model
 from poolstream.scenarios.cli.flags import flags, given
 from poolstream.scenarios.cli.screen import say
 from poolstream.scenarios.job import Job, standardise
 from poolstream.scenarios.live.options import LiveJobOptions, stored_schema, with_stored_options
+from poolstream.scenarios.live.settling import ASK_FOR_TASK, is_task_in_doubt
 from poolstream.scenarios.live.sheets import is_earlier_export, write_labels
 from poolstream.scenarios.live.starting import read_starting
 from poolstream.scenarios.live.values import plain
@@ -76,12 +78,17 @@ def _fitted(state: RunState, options: LiveJobOptions) -> tuple[Any, str]:
     schema = options.applied_to(stored_schema(state))
     job = Job(options, schema.task)
     labels = [(schema.features_of(x), y) for x, y in state.labels]
+    is_task_stated = "options" not in state.about and schema.task  # By a rule from Python.
+    if not is_task_stated and is_task_in_doubt([y for _, y in labels], options, schema):
+        raise InputError(ASK_FOR_TASK)
     description = f"{type(job.model).__name__}, fitted to them"
     if options.initial_file:
         with_classes = schema.with_labels(y for _, y in labels)
         more = read_starting(options, with_classes, like=plain(labels[0][0]))
+        started_from = {_key(schema.features_of(x), y) for x, y in state.ledger.known}
+        more = [(x, y) for x, y in more if _key(x, y) not in started_from]
         labels = more + labels
-        description += f" and to {counted(len(more), 'row')} of {options.initial_file}"
+        description += f" and to {counted(len(more), 'more row')} of {options.initial_file}"
     elif job.is_frozen and not state.ledger.known:
         raise InputError(
             "the model was trained already, and fitting it to the new labels alone would lose what"
@@ -95,3 +102,8 @@ def _fitted(state: RunState, options: LiveJobOptions) -> tuple[Any, str]:
     if "options" in state.about:  # A run from Python gives its elements as they are.
         model.layout.parse = schema.parse_features
     return model, description
+
+
+def _key(x: Any, y: Any) -> tuple[Any, Any]:
+    """What is equal for two labelled rows that are the same."""
+    return identities(as_array([x]))[0], y

@@ -4,6 +4,7 @@ import json
 import sys
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,6 +21,7 @@ from poolstream.scenarios.live.catching_up import CatchUp
 from poolstream.scenarios.live.dispatch import Dispatcher
 from poolstream.scenarios.live.label_studio import Courier, Project
 from poolstream.scenarios.live.lines import Lines
+from poolstream.scenarios.live.messages import Message
 from poolstream.scenarios.live.on_features import on_features
 from poolstream.scenarios.live.options import (
     SIZES,
@@ -29,7 +31,12 @@ from poolstream.scenarios.live.options import (
     with_stored_options,
 )
 from poolstream.scenarios.live.pipe import Pipe
-from poolstream.scenarios.live.settling import settle_schema, shape_of
+from poolstream.scenarios.live.settling import (
+    ASK_FOR_TASK,
+    is_task_in_doubt,
+    settle_schema,
+    shape_of,
+)
 from poolstream.scenarios.live.starting import read_starting
 from poolstream.scenarios.schema import LeftOut, Schema
 from poolstream.scenarios.settings import Settings
@@ -89,11 +96,17 @@ class _Selection:
             project = Project(options.label_studio)
             courier = Courier(project, _warn, self._schema, every=options.poll)
             courier.check()
-        if self._state is None or not self._state.ledger.position:
+        is_new = self._state is None or not self._state.ledger.position
+        if is_new:
             self._open().close()  # Wrong settings are refused before any wait for input.
             self._settle()
-        live = self._stack.enter_context(self._open(options.journal, self._starting_labels()))
-        live.describe(description(self._given, self._schema))
+        known = self._starting_labels()
+        if is_new:
+            self._require_task(known)
+        live = self._stack.enter_context(self._open(options.journal, known))
+        about = description(self._given, self._schema)
+        held_labels = [] if self._state is None else self._state.about.get("held_labels", [])
+        live.describe(about | {"held_labels": held_labels})
         dispatcher = Dispatcher(
             live,
             self._schema,
@@ -101,14 +114,30 @@ class _Selection:
             output,
             reads_times=bool(self._sizes.hold or options.period or options.expiry),
         )
+        dispatcher.restore_held_labels(held_labels)
         if courier is not None:
             self._stack.callback(courier.stop)
             courier.start(live)
-        return Pipe(live, self._lines, dispatcher, options, _warn, courier).run()
+        status = Pipe(live, self._lines, dispatcher, options, _warn, courier).run()
+        if self._sizes.hold:
+            live.describe(about | {"held_labels": dispatcher.held_labels()})
+        return status
+
+    def _require_task(self, known: list[Pair]) -> None:
+        """Refuse to begin on classes if the labels at hand look like a quantity."""
+        labels = [y for _, y in known]
+        labels += [line["y"] for line in self._offers if line.has_label]
+        if is_task_in_doubt(labels, self._options, self._schema):
+            raise InputError(ASK_FOR_TASK)
+
+    @cached_property
+    def _offers(self) -> list[Message]:
+        """The lines of the first elements."""
+        return self._lines.first_offers(_SAMPLE)
 
     def _settle(self) -> None:
         """Settle the schema from the first elements, and say which fields are no features."""
-        sample = self._lines.first_elements(_SAMPLE)
+        sample = [line["x"] for line in self._offers]
         if not sample:
             return
         settled = settle_schema(sample, self._options)
@@ -155,7 +184,8 @@ class _Selection:
             raise InputError(f"{options.journal} began without starting labels, and takes none now")
         if options.journal and Path(options.journal).is_file():
             return []
-        for x in self._lines.first_elements(_SAMPLE):
+        for line in self._offers:
+            x = line["x"]
             if shape_of(x) == self._schema.shape:
                 return read_starting(options, self._schema, self._schema.parse_features(x))
         raise InputError("the input has no element, to which the starting rows could be matched")

@@ -2,7 +2,7 @@
 
 import json
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import IO, Any
 
 from poolstream.agents import InputError, Live
@@ -30,7 +30,7 @@ class Dispatcher:
         self.repeats = 0
         self.catch_up = catch_up
         self._live = live
-        self._schema = schema
+        self.schema = schema
         self._output = output
         self._reads_times = reads_times
         self._fields: Mapping[Any, str | None] = {}
@@ -51,19 +51,30 @@ class Dispatcher:
 
     def parse(self, x: Any) -> Any:
         """An element as the schema reads it. A field that it lacks stays as it first came."""
-        shape = self._schema.shape
+        shape = self.schema.shape
         if shape is not None and shape_of(x) != shape:
             raise InputError(f"this element is {shape_of(x)}, and the stream's are each {shape}")
         if self._live.fields is not self._fields:
             self._fields = self._live.fields
-            self._schema = self._schema.with_fields(self._fields)
-        return self._schema.parse(x)
+            self.schema = self.schema.with_fields(self._fields)
+        return self.schema.parse(x)
+
+    def held_labels(self) -> list[list[Any]]:
+        """The position and own "y" of each element that may still be selected."""
+        return [[position, line["y"]] for position, line in self._held.items() if line.has_label]
+
+    def restore_held_labels(self, labels: Iterable[list[Any]]) -> None:
+        """Take the `held_labels` with which the run last stopped."""
+        for position, y in labels:
+            self._held[position] = Message(y=y)
 
     def write_open_tickets(self) -> None:
         """On resuming, write again each pick that still needs its label."""
         for ticket in self._live.new_picks():
             if ticket.state is State.OPEN:
                 self._write_pick(ticket, {"reissued": True})
+                if ticket.position in self._held:
+                    self._label(ticket, self._held[ticket.position]["y"])
 
     def write_new_picks(self) -> bool:
         """Write each pick, and give it its own line's label. Returns whether there was one."""
@@ -154,7 +165,7 @@ class Dispatcher:
     ) -> None:
         """A label that the ticket has had is a harmless second delivery."""
         live = self._live
-        y = self._schema.with_labels(label for _, label in live.labels).parse_label(y)
+        y = self.schema.with_labels(label for _, label in live.labels).parse_label(y)
         has_had = any(answer.y == y for answer in ticket.answers)
         if has_had and (self.catch_up.is_behind or not corrects):
             return

@@ -8,9 +8,9 @@ import stat
 import threading
 import time
 from collections import deque
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import IO, Any
 
 from poolstream.agents import InputError
@@ -73,39 +73,46 @@ class Lines:
         return self.ended and not self._lines
 
     def first_elements(self, most: int) -> list[Any]:
-        """The first "x"s of the input. Every line is still to be read.
+        """The "x"s of the `first_offers`."""
+        return [message["x"] for message in self.first_offers(most)]
+
+    def first_offers(self, most: int) -> list[Message]:
+        """The first lines that have an element. Every line is still to be read.
 
         It waits for one. Of a pipe it then takes only what comes soon, since the sender may be
         waiting for a reply.
         """
-        elements: list[Any] = []
+        offers: list[Message] = []
         bad_lines = 0
         first_came = math.inf
         looked = 0
-        while len(elements) < most and (looked < len(self._lines) or not self.ended):
+        while len(offers) < most and (looked < len(self._lines) or not self.ended):
             if looked == len(self._lines):
-                if time.monotonic() > first_came + _gathering_seconds(elements):
+                if time.monotonic() > first_came + _gathering_seconds(offers):
                     break
                 self._fill(timeout=0.05)
                 continue
             try:
                 message = Message.parse(self._lines[looked])
                 if message.is_element:
-                    elements.append(message.element())
+                    message.element()  # It raises for a null or a header.
+                    offers.append(message)
             except InputError as error:
                 bad_lines += 1
-                if bad_lines == _MOST_BAD_LINES and not elements:
+                if bad_lines == _MOST_BAD_LINES and not offers:
                     raise InputError(
                         f"the input begins with {bad_lines:,} bad lines. Line {looked + 1}: {error}"
                     ) from None
             looked += 1
-            if elements and not self.is_file:
+            if offers and not self.is_file:
                 first_came = min(first_came, time.monotonic())
-        return elements
+        return offers
 
-    @cached_property
-    def survey(self) -> Survey:
-        """Look through the whole of a regular file, and leave the reading where it was."""
+    def survey(self, owed: Container[str]) -> Survey:
+        """Look through the whole of a regular file, and leave the reading where it was.
+
+        An element's line counts as a label line too if it has a "y", and its id is `owed` one.
+        """
         while self._is_asked:
             self._fill(None)
         survey = Survey()
@@ -118,6 +125,8 @@ class Lines:
                     if message.is_element:
                         survey.last_element = number
                         survey.has_own_labels |= message.get("y") is not None
+                        if message.has_label and str(message.id) in owed:
+                            survey.last_answer = number
                     elif message.is_answer:
                         survey.last_answer = number
         self._source.seek(place)
@@ -157,10 +166,10 @@ class Lines:
                 self._chunks.put(error)
 
 
-def _gathering_seconds(elements: list[Any]) -> float:
-    if len(elements) != 1:
+def _gathering_seconds(offers: list[Message]) -> float:
+    if len(offers) != 1:
         return _GATHERING_SECONDS
-    (x,) = elements
+    x = offers[0]["x"]
     cells = list(x.values()) if isinstance(x, dict) else x
     if not isinstance(cells, list):
         cells = [cells]

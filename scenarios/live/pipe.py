@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 
 from poolstream.agents import InputError, Live
 from poolstream.agents.errors import Unlike
@@ -10,9 +11,10 @@ from poolstream.agents.ledger import abridged
 from poolstream.agents.live import State
 from poolstream.scenarios.live.dispatch import Dispatcher
 from poolstream.scenarios.live.label_studio import Courier
-from poolstream.scenarios.live.lines import Lines
+from poolstream.scenarios.live.lines import Lines, Survey
 from poolstream.scenarios.live.messages import Message
 from poolstream.scenarios.live.options import SelectOptions
+from poolstream.scenarios.live.settling import ASK_FOR_TASK, is_task_in_doubt
 from poolstream.scenarios.values import counted
 
 _REFUSED = 2
@@ -46,6 +48,7 @@ class Pipe:
         self._refused = 0
         self._has_elements = False
         self._has_labels = False
+        self._has_questioned_task = False
         self._waited_since: dict[int, float] = {}
         """When the pipe first stood still for each ticket, by the monotonic clock."""
 
@@ -62,6 +65,7 @@ class Pipe:
         if self._courier is not None:
             self._refused += self._courier.finish(live)
         self._idle()
+        self._question_task()
         if repeats := self._dispatcher.repeats:
             self._warn(f"Ignored {counted(repeats, 'element')} whose id had come before.")
         status = 0
@@ -102,15 +106,20 @@ class Pipe:
             return False
         if not lines.is_file:
             return True
-        if lines.number < lines.survey.last_answer:
+        if lines.number < self._survey.last_answer:
             return False
         if options.pause:
             return True
         # If no label is to come from elsewhere, the file's own times move the run on.
-        is_replay = lines.survey.has_own_labels or not options.journal
+        is_replay = self._survey.has_own_labels or not options.journal
         if is_replay and (options.expiry or options.period):
             return False
-        return lines.number < lines.survey.last_element
+        return lines.number < self._survey.last_element
+
+    @cached_property
+    def _survey(self) -> Survey:
+        owed = [self._live.ticket(number).id for number in self._live.open_tickets]
+        return self._lines.survey({str(id) for id in owed if id is not None})
 
     def _wait_for_labels(self) -> None:
         """Stand still for a moment. The lines' times do too, so tickets expire by the clock."""
@@ -201,8 +210,20 @@ class Pipe:
         courier = self._courier
         if courier is not None and courier.failure is not None:
             raise courier.failure
-        if self._dispatcher.write_new_picks() and courier is not None:
+        if not self._dispatcher.write_new_picks():
+            return
+        if courier is not None:
             courier.wake()
+        self._question_task()
+
+    def _question_task(self) -> None:
+        """Say once if labels that came after the start look like a quantity."""
+        if self._has_questioned_task:
+            return
+        labels = [y for _, y in self._live.labels]
+        if is_task_in_doubt(labels, self._options, self._dispatcher.schema):
+            self._has_questioned_task = True
+            self._warn(f"Warning: {ASK_FOR_TASK}. A --journal can be resumed with either.")
 
     def _report_unfinished(self, missed: int) -> int:
         """Say where the run stands. It has not failed if it can go on, and has wasted no input."""

@@ -10,13 +10,15 @@ import pandas as pd
 
 from poolstream.agents import InputError
 from poolstream.scenarios.live.options import LiveJobOptions, field_names
+from poolstream.scenarios.models import MODELS, REGRESSORS
 from poolstream.scenarios.readers.columns import ColumnReader, is_untyped
 from poolstream.scenarios.readers.grid import TEXT
+from poolstream.scenarios.readers.labels import read_labels
 from poolstream.scenarios.readers.roles import left_out_columns, settle_column
 from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.readers.spelling import MISSING, looks_like_number
 from poolstream.scenarios.readers.typed import typed_column
-from poolstream.scenarios.schema import AS_WRITTEN, Column, Content, Schema
+from poolstream.scenarios.schema import AS_WRITTEN, Column, Content, Schema, Task, distinct
 from poolstream.scenarios.values import suggestion
 
 _RECORD = "a record"
@@ -24,6 +26,17 @@ _ENOUGH = 100
 """Fewer values than this do not show whether a field's values repeat."""
 _MOST_FIELDS = 1000
 """Of more fields, as in a bag of words, only the commonest are looked at."""
+_FEW_LABELS = 5
+"""So few different labels are classes in any table."""
+_CLASS_SPAN = 100
+"""Whole numbers that lie this close may well be classes, however seldom they repeat."""
+_REPEATS = 5
+"""With so many labels for each value, their frequencies tell a count from classes."""
+
+ASK_FOR_TASK = (
+    "the labels look like a quantity, and would be taken as classes. Give --task regression, or"
+    " --task classification"
+)
 
 
 def shape_of(x: Any) -> str:
@@ -72,6 +85,30 @@ def settle_schema(sample: Sequence[Any], options: LiveJobOptions) -> Schema:
         elif name not in left_out and reader.content(name) is not Content.EMPTY:
             columns[name] = _column(reader, name)
     return Schema(columns, left_out, shape=shape, decimal=decimal)
+
+
+def is_task_in_doubt(labels: Sequence[Any], options: LiveJobOptions, schema: Schema) -> bool:
+    """Whether a table would take these labels for a quantity, and no option says what they are."""
+    either = MODELS.keys() & REGRESSORS.keys()
+    if options.task or options.model not in (None, *either):
+        return False
+    if schema.task is Task.REGRESSION or schema.classes or schema.classes_as_written:
+        return False
+    if len(distinct(labels)) <= _FEW_LABELS:
+        return False
+    records = [{"y": y} for y in labels if isinstance(y, str | Real)]
+    reader = ColumnReader(Sheet("the labels", _frame(records, ["y"]), options))
+    reader.decimal = reader.decimal or "."
+    try:
+        values, task = read_labels(reader, "y", as_written=False)
+    except InputError:
+        return False
+    if task is Task.CLASSIFICATION:
+        return False
+    are_whole = (values % 1 == 0).all()
+    are_close = values.max() - values.min() <= _CLASS_SPAN
+    are_few = len(values) < _REPEATS * len(set(values))
+    return not (are_whole and are_close and are_few)
 
 
 def _is_number_or_missing(entry: Any) -> bool:
