@@ -71,8 +71,8 @@ def _joined(parts: list[_Scored]) -> _Scored:
 class _Hurdles(NamedTuple):
     """For the candidates from number `first` on, their `coins`, and places that they must beat.
 
-    A hurdle is the place of a kept member, as `scores` and `tags`. A candidate that is below it,
-    by more than the `margin` or on its tag, has too many members above it to win with its coin.
+    A hurdle is the place of a kept member, as `scores` and `tags`. A candidate below it has too
+    many members above it to win with its coin. `margin` is how far jitter may move those scores.
     """
 
     first: int
@@ -228,9 +228,8 @@ class Contest:
         places = sorted(self._scorer.places(*self._members.part(best)), reverse=True)
         leaders, tags = map(np.array, zip(*places, BOTTOM, strict=True))
         largest = float(abs(leaders[np.isfinite(leaders)]).max(initial=0))
-        return _Hurdles(
-            self._shown, coins, leaders[ranks], tags[ranks], self._scorer.margin(largest)
-        )
+        margin = min(self._scorer.margin(largest), 1e300)  # An infinite score less it is not NaN.
+        return _Hurdles(self._shown, coins, leaders[ranks], tags[ranks], margin)
 
     def _hopeful(self, candidates: _Scored) -> Array:
         """The offsets of those that clear their hurdles."""
@@ -240,8 +239,11 @@ class Contest:
         least = hurdles.scores[start : start + len(scores)]
         offsets = (scores >= least - hurdles.margin).nonzero()[0]
         if len(offsets):
-            is_tied = scores[offsets] == least[offsets]
-            offsets = offsets[~is_tied | (elements.tags[offsets] >= hurdles.tags[start + offsets])]
+            near = elements[offsets]
+            settled = self._scorer.settled(near, scores[offsets])
+            least = least[offsets]
+            wins_tie = near.tags >= hurdles.tags[start + offsets]
+            offsets = offsets[np.where(settled == least, wins_tie, settled > least)]
         return offsets
 
     def _beaten(self, members: _Scored, kept: int) -> Array:

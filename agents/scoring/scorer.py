@@ -94,10 +94,13 @@ class Scorer:
             close = close[scores[close] <= bar.score + margin]
         if len(close):
             near = block[close]
-            has_room = len(self._memo) < _MEMO_LIMIT
-            settled = np.array(self._settle(near, scores[close], remember=has_room))
+            settled = self.settled(near, scores[close])
             above[close] = np.where(settled == bar.score, near.tags > bar.tag, settled > bar.score)
         return above
+
+    def settled(self, block: Elements, scores: Array) -> Array:
+        """The elements' scores without jitter: each is the one that its value got first."""
+        return np.array(self._settle(block, scores, remember=len(self._memo) < _MEMO_LIMIT))
 
     def top(self, block: Elements, count: int) -> tuple[list[int], list[Bar]]:
         """The offsets and places of the best `count` elements, best first."""

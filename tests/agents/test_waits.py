@@ -115,6 +115,20 @@ def test_blocks_change_nothing_in_a_large_pool(pool_size, skips_copies, values):
         assert positions(simulate(agent, stream, seed=seed, scan_block=3)) == usual
 
 
+@pytest.mark.parametrize("jitter", [1e-5, np.inf])
+def test_most_live_offers_are_scored_by_one_model_alone(jitter):
+    calls = []
+
+    def fit(history):
+        score = ADAPTIVE.train(history, 0)
+        return lambda xs: calls.append(len(xs)) or score(xs)
+
+    rule = UtilityRule(fit)
+    object.__setattr__(rule, "jitter", jitter)
+    live = feed(Live(Swap(rule, 200, 12)), elements(uniform, 0))
+    assert len(calls) < 3 * live.progress.offered  # The first round's also checks each element.
+
+
 def test_the_check_of_blocks_rejects_a_contest_that_forgets_them(monkeypatch):
     monkeypatch.setattr(swap, "Contest", broken.ContestThatForgetsWhatWentBy)
     with pytest.raises(ProtocolError, match="one element at a time"):
@@ -236,6 +250,7 @@ def test_the_largest_pool_finishes_in_99_runs_of_100_and_a_larger_one_does_not(h
     assert largest_pool(Swap(highest, 5, 3), 1, Queue(oracle), hold, 50) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "foresight", [Foresight(elements=0), Foresight(elements=2), Foresight(seconds=2.5)], ids=str
 )
