@@ -92,7 +92,7 @@ def of_study(results: StudyRuns, sweep: Sweep) -> list[Picture]:
     has_room = sum(picture.is_leading for picture in pictures) <= 2
     pictures += _against_costs(results, sweep, runs, may_lead=has_room)
     own = runs[runs["cell"] == results.cells.index(cell)]
-    where = with_levels({name: cell.levels[name] for name in sweep.settings})
+    where = with_levels(cell.levels)
     in_order = own.sort_values("agent", key=lambda names: names.map(sweep.agents.index))
     draw = partial(plots.sweep, in_order, "agent")
     is_leading = not any(picture.is_leading for picture in pictures)
@@ -118,7 +118,9 @@ def _against_costs(
         caption += " All scores are those of a new copy of the model, not of the trained one."
     draw = partial(plots.frontier, runs, names=names)
     is_leading = may_lead and "duration" in ranking.costs
-    pictures = [Picture("frontier", "Outcome against time", draw, 4, caption, is_leading)]
+    shared = sweep.cells[0].levels.items()
+    where = with_levels({name: level for name, level in shared if name not in sweep.settings})
+    pictures = [Picture("frontier", f"Outcome against time{where}", draw, 4, caption, is_leading)]
     money = [own.mean("money") for own in sweep.options]
     if is_notable("money", min(money), max(money)):
         draw = partial(draw, cost="money")

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from poolstream.agents import Role, Setting
 from poolstream.scenarios.report import phrases
 from poolstream.scenarios.report.wording import amount_of, difference, listed
+from poolstream.scenarios.studies.random_baseline import RandomNeed, random_need
 from poolstream.scenarios.studies.ranking import FEWEST_RUNS, Ranking, least_costly
 from poolstream.scenarios.studies.runs import AgentRuns
+from poolstream.scenarios.studies.sweep import Sweep
 
 NOTABLE = 1.1
 """Times and other costs are worth a word if they differ by over this factor."""
@@ -78,6 +80,16 @@ def against_random(ranking: Ranking) -> list[str]:
         template = _UNCLEAR[found.gain.runs < FEWEST_RUNS] + " whether {who} beats random {picks}"
     text = picker.record.words.format(template, who=name(ranking, picker), margin=_margin(ranking))
     return [f"{text} ({_gain(ranking, picker, random)})."]
+
+
+def saving(sweep: Sweep, own: AgentRuns) -> RandomNeed | None:
+    """Return what random picks need, if it clearly saves some and beats the line-up's own."""
+    cell = sweep.cell_of[own]
+    random = [other for other in cell.agents.values() if other.traits.role is Role.RANDOM]
+    if own.is_useless or not all(sweep.ranking.between(own, other).is_ahead for other in random):
+        return None
+    need = random_need(cell, own)
+    return need if need and need.is_saving else None
 
 
 def alternatives(ranking: Ranking) -> dict[str, AgentRuns]:

@@ -140,8 +140,8 @@ def _costs(shown: list[AgentRuns]) -> list[tuple[str, list[str]]]:
 
 
 def _need(sweep: Sweep, own: AgentRuns) -> str:
-    need = random_need(sweep.cell_of[own], own)
-    if not (need and need.is_saving):
+    need = findings.saving(sweep, own)
+    if not need:
         return ""
     return f"{'>' if need.bound == 'more than' else ''}{need.labels:,.0f}"
 

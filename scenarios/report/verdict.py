@@ -8,7 +8,6 @@ import numpy as np
 from poolstream.agents import Role, Setting
 from poolstream.scenarios.report import findings, phrases, wording
 from poolstream.scenarios.report.record import Conclusion
-from poolstream.scenarios.studies.random_baseline import random_need
 from poolstream.scenarios.studies.ranking import FEWEST_RUNS, Ranking
 from poolstream.scenarios.studies.runs import AgentRuns
 from poolstream.scenarios.studies.sweep import Effect, Sweep
@@ -118,13 +117,10 @@ def _changes(ranking: Ranking, effect: Effect) -> dict[str, str]:
 
 
 def _saving(sweep: Sweep) -> list[str]:
-    """A saving is claimed only if its interval shows one, and the choice beats random picks."""
     ranking = sweep.ranking
     own = ranking.choice
-    need = random_need(sweep.cell_of[own], own)
-    if not (need and need.is_saving) or own.is_useless:
-        return []
-    if ranking.against_random and not ranking.between(*ranking.against_random).is_ahead:
+    need = findings.saving(sweep, own)
+    if not need:
         return []
     noun = "pick" if own.record.settings.get("count_acceptances") else "label"
     labels = wording.counted_in(own.record.words, round(need.labels - need.used), noun)

@@ -3,7 +3,7 @@
 import json
 import pickle
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from poolstream.scenarios.report.json_form import as_json
 from poolstream.scenarios.studies.sweep import Sweep
 from poolstream.sim import Feed, Oracle, Poisson, Words
 from poolstream.sim.demo import highest, uniform
+from poolstream.sim.run import Ending
 from poolstream.sim.study.summary import Unit
 from tests.problems import LEVEL
 from tests.scenarios.made_up import KINDS, collapsing, fixed, normal, until_clear
@@ -447,3 +448,12 @@ def test_an_agent_that_misses_the_deadline_is_told_a_pool_that_would_meet_it():
     runs = Study(Total, pool_size=size, **job | {"agents": "swap"}).run(runs=100)
     assert size > 10
     assert (~runs["finished"]).sum() <= stats.binom.isf(LEVEL, 100, 0.01)
+
+
+def test_a_run_that_a_monitor_ends_is_not_cut_short():
+    results = judged(20, swap=0.8)
+    for runs in results.done.values():
+        runs[0] = replace(runs[0], reason=Ending.PRECISE)
+    assert as_json(results)["agents"]["swap"]["unfinished"] == 0
+    assert results.verdict[0].startswith("Use swap")
+    assert "cut short" not in str(results)
