@@ -18,6 +18,7 @@ from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.world_summary import WorldSummary
 from poolstream.sim.agent.outlook import latest_picks
+from poolstream.sim.oracle.shifts import WEEK
 
 _MAX_BUDGET = 1000
 _MAX_POOL = 10**7
@@ -50,10 +51,10 @@ class Choice(NamedTuple):
 def budgets_for(base: Settings, world: WorldSummary, goal: Goal, *, fixed: bool) -> list[int]:
     """List the numbers of picks to try, largest first. The base's budget counts if `fixed`."""
     most = base.budget if fixed else _MAX_BUDGET
-    if goal.money:
-        if not world.price:
-            raise InputError("money needs label_cost, the price of one label")
+    if goal.money and world.price:
         most = min(most, math.floor(goal.money / world.price + 1e-9))
+    elif goal.money and not (fixed and world.wages(0, WEEK)):
+        raise InputError("money needs label_cost, the price of one label; or wages and a budget")
     answered = world.labels_by(base.deadline) if base.deadline else math.inf
     if answered == math.inf and not (fixed or goal.money):
         raise InputError(

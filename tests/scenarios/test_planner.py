@@ -181,3 +181,12 @@ def test_a_plan_prints_and_has_a_table_and_figures():
     assert confirmed["success"].between(confirmed["lower"], confirmed["upper"]).all()
     assert "To simulate it" in str(found)
     assert list(found.figures()) == ["frontier"]
+
+
+def test_money_limits_wages_too():
+    """Two people cost a dollar a minute, and larger pools take longer."""
+    job = JOB | {"agents": "swap,first", "pool_size": 100, "hourly_wage": 30, "runs": 40}
+    best = plan(Large, money=3, **job).recommended
+    assert best.meets_limits
+    assert best.values("money") == pytest.approx(best.values("duration") / 60)
+    assert best.cell.settings.pool_size < 100 or best.agent == "first"
