@@ -5,14 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
 from poolstream.agents.rules.adapters.river import river_table
 from poolstream.agents.rules.extras import require
 from poolstream.scenarios.readers.dataset import Dataset, make_dataset
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.sheet import read_sheet
-from poolstream.scenarios.schema import Column, Content, Schema, Task
 
 BUILT_IN = ("digits", "wine", "iris", "breast-cancer", "diabetes", "messages")
 
@@ -33,32 +31,27 @@ def is_built_in(name: object) -> bool:
 def built_in(name: str) -> Dataset:
     """The table of this name."""
     if name.startswith("river:"):
-        return _river(name)
+        xs, ys = river_table(_river_class(name)())
+        return _dataset(name, pd.DataFrame(xs.tolist()).assign(label=ys))
     if name == "messages":
         texts, topics = messages()
-        frame = pd.DataFrame({"message": texts}, dtype=object)
-        return _dataset(name, "topic", frame, np.array(topics, object), Content.TEXT)
+        return _dataset(name, pd.DataFrame({"message": texts, "topic": topics}))
     from sklearn import datasets
 
     bunch = getattr(datasets, f"load_{name.replace('-', '_')}")(as_frame=True)
-    labels = bunch.target.to_numpy()
     if name == "digits":
-        return replace(_dataset(name, "digit", bunch.data / 16, labels), scaled=True)
+        frame = (bunch.data / 16).assign(digit=bunch.target)
+        return replace(_dataset(name, frame, "classification"), scaled=True)
     if name == "diabetes":
-        return _dataset(name, "progression", bunch.data, labels)
-    return _dataset(name, "class", bunch.data, bunch.target_names[labels].astype(object))
+        return _dataset(name, bunch.data.assign(progression=bunch.target), "regression")
+    bunch.data["class"] = bunch.target_names[bunch.target]
+    return _dataset(name, bunch.data)
 
 
-def _dataset(
-    name: str, target: str, values: pd.DataFrame, labels: Array, content: Content = Content.NUMBERS
-) -> Dataset:
-    """A table whose columns all hold the same. Labels that are floats are quantities."""
-    columns = dict.fromkeys(values, Column(content))
-    if labels.dtype.kind == "f":
-        schema = Schema(columns, task=Task.REGRESSION)
-    else:
-        schema = Schema(columns, task=Task.CLASSIFICATION, classes=pd.unique(labels).tolist())
-    return Dataset(name, target, values, labels, schema)
+def _dataset(name: str, frame: pd.DataFrame, task: str | None = None) -> Dataset:
+    """A frame whose last column holds the labels, read as a user's would be."""
+    sheet = read_sheet(frame, Format.parse({}), name=name)
+    return make_dataset(sheet, frame.columns[-1], task=task)
 
 
 def messages(count: int = 2000, seed: int = 0) -> tuple[list[str], list[str]]:
@@ -86,9 +79,3 @@ def _river_class(name: str) -> type:
     if not isinstance(kind, type):
         raise InputError(f"River has no dataset {name.removeprefix('river:')!r}")
     return kind
-
-
-def _river(name: str) -> Dataset:
-    xs, ys = river_table(_river_class(name)())
-    frame = pd.DataFrame(xs.tolist()).assign(label=ys)
-    return make_dataset(read_sheet(frame, Format.parse({}), name=name), "label")

@@ -30,13 +30,12 @@ class Cover(OverModel):
 
     For a classifier u is 1 less the margin, and for a regressor its spread, as a share of the
     largest in the reference. It is 1 while there is no model. d is at most the reference's
-    diameter.
+    diameter. Distances are between elements as the model gets them, or as `Standardise` makes them
+    if the model prepares them itself.
 
     Args:
         model: A classifier, a regressor with a spread, a pipeline or a `Learner`.
         name: What reports call the rule.
-        space: Learns from the reference how to place elements for distances. By default they are
-            placed as the model gets them, or by `Standardise` if it prepares them itself.
 
     >>> from sklearn.linear_model import LogisticRegression
     >>> crowd = np.array([0.0, 0.1, 0.2, 5.0, 5.1, 5.2])
@@ -48,9 +47,8 @@ class Cover(OverModel):
     reads_pending = True
     reference = REFERENCE
 
-    def __init__(self, model: Any, name: str = "cover", *, space: Prepare | None = None):
+    def __init__(self, model: Any, name: str = "cover"):
         super().__init__(model, name)
-        self._space = space
         self._last: _Coverage | None = None
         model = self.learner.model
         has_margin = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
@@ -76,7 +74,7 @@ class Cover(OverModel):
         # Only the next round of the same run builds on what the last one worked out.
         if run is None or run.reference.xs is not reference or not run.leads_to(picks):
             studied = as_array(picks) if reference is None else reference
-            run = self._last = _Coverage(studied, self._space or self._usual_space(studied))
+            run = self._last = _Coverage(studied, self._space(studied))
         if picks:
             run.extend(picks)
         # The rounds of a batch have the same labels, and share one fit.
@@ -86,7 +84,7 @@ class Cover(OverModel):
             run.labels = labels
         return _CoverScore(run, is_regression=self.learner.is_regression)
 
-    def _usual_space(self, reference: Array) -> Prepare:
+    def _space(self, reference: Array) -> Prepare:
         if isinstance(self.learner.prepare, Standardise):
             return self.learner.prepare
         is_numbers = reference.dtype.kind in "biuf" or isinstance(reference[0], SparseRow)

@@ -3,7 +3,7 @@
 import enum
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +13,6 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
 from poolstream.scenarios import values
 from poolstream.scenarios.cli.flags import as_json, flags
@@ -112,11 +111,14 @@ def command(
     )
     if file == "-":
         file = None
+    numbers: Iterable[float]
     if file is not None or column is not None or input_is_file():
-        numbers = _shuffled(read_numbers(file, column, Format.parse(format)), limits)
+        # Every value is checked first, since the estimate may stop before it meets a bad one.
+        checked = _within(limits, read_numbers(file, column, Format.parse(format)))
+        numbers = np.random.default_rng(0).permutation(np.fromiter(checked, float))
         order = _SHUFFLED
     else:
-        numbers = stream_numbers(Format.parse(format))
+        numbers = _within(limits, stream_numbers(Format.parse(format)))
         order = _ASSUMED
     stopped = _consume(numbers, estimators, goal, budget)
     if as_json:
@@ -133,21 +135,16 @@ def command(
     say([order])
 
 
-def _shuffled(numbers: Array, limits: tuple[float, float]) -> Iterable[tuple[int, float]]:
-    """(line, value) pairs in an order that is random, and the same each time.
-
-    Every value is checked first, since the estimate may stop before it meets a bad one.
-    """
+def _within(limits: tuple[float, float], numbers: Iterable[tuple[int, float]]) -> Iterator[float]:
+    """The values of some (line, value) pairs. One that lies outside the limits is refused."""
     low, high = limits
-    outside = numbers[(numbers["value"] < low) | (numbers["value"] > high)]
-    if len(outside):
-        line, value = outside[0]
-        raise _outside_range(line, f"{value:g} is not from {low:g} to {high:g}")
-    return (pair.item() for pair in np.random.default_rng(0).permutation(numbers))
-
-
-def _outside_range(line: int, cause: object) -> InputError:
-    return InputError(f"line {line}: {cause}. Give the values' bounds with --range A B")
+    for line, value in numbers:
+        if not low <= value <= high or value == math.inf:
+            raise InputError(
+                f"line {line}: {value:g} is not from {low:g} to {high:g}. Give the values' bounds"
+                " with --range A B"
+            )
+        yield value
 
 
 def _estimators(
@@ -187,7 +184,7 @@ def _estimators(
 
 
 def _consume(
-    numbers: Iterable[tuple[int, float]],
+    numbers: Iterable[float],
     estimators: list[e.Estimator],
     goal: float | None,
     budget: int | None,
@@ -201,12 +198,9 @@ def _consume(
         suppress(KeyboardInterrupt),
         Live(console=console, transient=True, auto_refresh=False) as display,
     ):
-        for line, value in numbers:
-            try:
-                for estimator in estimators:
-                    estimator.update(value)
-            except InputError as error:
-                raise _outside_range(line, error) from None
+        for value in map(float, numbers):
+            for estimator in estimators:
+                estimator.update(value)
             if goal is not None and last.count >= next_check:
                 next_check = math.ceil(1.05 * next_check)
                 if last.interval.precision <= goal * (1 + 1e-9):

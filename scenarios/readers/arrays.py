@@ -58,13 +58,11 @@ def as_matrix(name: str, xs: Any) -> Matrix:
 
 
 def as_labels(name: str, ys: Any) -> pd.Series:
-    """`ys` as a column. A matrix with a single 1 in each row gives the position of that 1."""
+    """`ys` as a column."""
     if isinstance(ys, pd.DataFrame) and ys.shape[1] == 1:
         ys = ys.iloc[:, 0]
     if isinstance(ys, pd.Series | pd.Categorical | pd.Index):
         return pd.Series(ys).reset_index(drop=True)
-    if sparse.issparse(ys):
-        ys = ys.toarray()
     labels = np.array(ys, object) if isinstance(ys, list | tuple) else np.asarray(ys)
     if labels.ndim == 0:
         raise InputError(f"{name} needs a label for each row, not {ys!r:.60}")
@@ -72,14 +70,12 @@ def as_labels(name: str, ys: Any) -> pd.Series:
         labels = np.char.decode(labels, "utf-8", "replace")
     if labels.dtype.kind == "f":
         labels = labels.astype(float)
-    if math.prod(labels.shape[1:]) == 1:
-        return pd.Series(labels.ravel())
-    if labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
-        return pd.Series(labels.argmax(axis=1))
-    raise InputError(
-        f"the labels of {name} have the shape {labels.shape}. That is multi-label or multi-output"
-        " data, and each row needs one label"
-    )
+    if labels.size != len(labels):
+        raise InputError(
+            f"the labels of {name} have the shape {labels.shape}. That is multi-label or"
+            " multi-output data, and each row needs one label. Of one-hot rows, give argmax(axis=1)"
+        )
+    return pd.Series(labels.ravel())
 
 
 def _npy(name: str, source: Any) -> Any:

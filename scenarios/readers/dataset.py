@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
@@ -20,7 +19,7 @@ from poolstream.scenarios.readers.arrays import (
     read_arrays,
 )
 from poolstream.scenarios.readers.columns import CATEGORICAL_REMEDY, ColumnReader
-from poolstream.scenarios.readers.files import Kind, read_file
+from poolstream.scenarios.readers.files import File, Kind, read_file
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.labels import read_labels, unlabelled, with_single_labels
 from poolstream.scenarios.readers.roles import left_out_columns, settle_column
@@ -42,24 +41,24 @@ class Dataset:
         values: A column for each scalar feature: floats, or strings with None where one is
             missing. Texts come last.
         vectors: The other features, each as a matrix with a row for each row.
-        sheet: The same rows as they were written, unless the table is built in.
+        sheet: The same rows as they were written.
         unlabelled: How many rows had no label.
-        places: Where each row is in the table, from 0. None for a table that is built in.
-        scaled: Whether the values need no preparation for a model.
+        places: Where each row is in the table, from 0.
         remarks: Sentences for the user.
+        scaled: Whether the values need no preparation for a model.
     """
 
     name: str
     target: str
     values: pd.DataFrame
     labels: Array
-    schema: Schema = field(default_factory=Schema)
-    vectors: dict[str, Matrix] = field(default_factory=dict)
-    sheet: Sheet | None = None
-    unlabelled: int = 0
-    places: Array | None = None
+    schema: Schema
+    vectors: dict[str, Matrix]
+    sheet: Sheet
+    unlabelled: int
+    places: Array
+    remarks: Sequence[str]
     scaled: bool = False
-    remarks: Sequence[str] = ()
 
     @property
     def task(self) -> Task:
@@ -77,53 +76,41 @@ class Dataset:
         return self.schema.names(Content.TEXT)
 
 
-def read_dataset(
-    data: Any,
-    format: Format,
-    *,
-    target: str | None = None,
-    features: Sequence[str] | None = None,
-    ignore: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    labels: str | os.PathLike[str] | None = None,
-    task: Task | str | None = None,
-) -> Dataset:
-    """Read a path, a data frame, or a pair (X, y).
+def read_labelled(
+    data: Any, format: Format, target: str | None, labels: str | os.PathLike[str] | None = None
+) -> Sheet:
+    """The features and labels in a path, a data frame or a pair (X, y), as one sheet.
 
-    X is an array, a sparse matrix, a data frame or a list of texts. `format` settles an ambiguous
-    file. `labels` is the file of labels for a file of arrays: a .npy, or a table whose column
-    `target` holds them. The other parameters are those of `make_dataset`.
+    X is an array, a sparse matrix, a data frame or a list of texts. `labels` is the file of labels
+    for a file of arrays: a .npy, or a table whose column `target` holds them.
     """
-    file = read_file(os.fspath(data)) if isinstance(data, str | os.PathLike) else None
-    if file is not None and file.kind in ARRAY_KINDS:
-        xs, ys = read_arrays(file)
+    if isinstance(data, str | os.PathLike):
+        data = read_file(data)
+    if isinstance(data, File) and data.kind in ARRAY_KINDS:
+        xs, ys = read_arrays(data)
         if labels is not None:
-            ys = _label_file(labels, format, target)
-        elif ys is None:
-            raise InputError(f"{file.name} holds no labels; give their file with --labels")
-        sheet = _paired(file.name, xs, ys, format, target)
-    elif labels is not None:
+            return _paired(data.name, xs, _label_file(read_file(labels), format, target))
+        if ys is None:
+            raise InputError(f"{data.name} holds no labels; give their file with --labels")
+        return _paired(data.name, xs, _bare_labels(data.name, ys, format, target))
+    if labels is not None:
         raise InputError("--labels is for features in a .npy or .npz file; a table takes --target")
-    elif isinstance(data, tuple):
-        if len(data) != 2:
-            raise InputError(f"data must be a pair (X, y), not {len(data)} things")
-        sheet = _paired("(X, y)", data[0], data[1], format, target)
-    elif file is not None or isinstance(data, pd.DataFrame):
-        sheet = read_sheet(file or data, format, target)
-    else:
-        raise InputError(f"data must be a path, a data frame or (X, y), not {type(data).__name__}")
-    if sheet.vectors and not features:  # Other columns beside the labels are used only if named.
-        features = list(sheet.vectors)
-    return make_dataset(sheet, target, features, ignore, categorical, task)
+    if isinstance(data, File | pd.DataFrame):
+        return read_sheet(data, format, target)
+    if not isinstance(data, tuple) or len(data) != 2:
+        raise InputError(f"data must be a path, a data frame or a pair (X, y), not {data!r:.60}")
+    xs, ys = data
+    return _paired("(X, y)", xs, _bare_labels("y", ys, format, target))
 
 
 def make_dataset(
     sheet: Sheet,
     target: str | None,
+    *,
     features: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     categorical: Sequence[str] = (),
-    task: Task | str | None = None,
+    task: str | None = None,
 ) -> Dataset:
     """The labelled rows of `sheet`. Columns are given by name, or by number from 1.
 
@@ -132,8 +119,8 @@ def make_dataset(
     `categorical`, which may include the target, are taken as they are written. `task` is
     "classification" or "regression"; without it, the labels decide.
     """
-    if task is not None and task not in list(Task):
-        raise InputError(f"task must be classification or regression, not {task!r}")
+    # Beside an array, the other columns of the file of labels are used only if they are named.
+    features = features or list(sheet.vectors)
     remarks = list(sheet.remarks)
     if target is None and sheet.target is not None and not sheet.vectors:
         remarks.append(f"The labels are in {sheet.target!r}; --target changes that.")
@@ -146,21 +133,25 @@ def make_dataset(
     if rows < _MIN_ROWS:
         raise InputError(f"{sheet.name} has {rows} labelled rows; {_MIN_ROWS} are needed")
     reader = ColumnReader(labelled)
-    given_task = Task(task) if task else None
-    labels, task = read_labels(reader, target, as_written=target in forced, task=given_task)
-    names, left_out = _choose_features(reader, target, features or (), ignore, forced)
+    labels, task = read_labels(reader, target, as_written=target in forced, task=task)
+    names, left_out = _choose_features(reader, target, features, ignore, forced)
     columns = {}
     for name in names:
         if name in sheet.vectors:
             columns[name] = Column(Content.LISTS)
+        elif name in forced:
+            columns[name] = AS_WRITTEN
         else:
-            columns[name] = AS_WRITTEN if name in forced else settle_column(reader, name)
+            columns[name] = settle_column(reader, name)
+    classes = []
+    if task is Task.CLASSIFICATION:
+        classes = pd.unique(labels).tolist()
     schema = Schema(
         columns,
         left_out,
         features=names if features else None,
         task=task,
-        classes=pd.unique(labels).tolist() if task is Task.CLASSIFICATION else (),
+        classes=classes,
         classes_as_written=target in forced,
         decimal=reader.decimal,
         missing=sheet.format.missing,
@@ -185,13 +176,13 @@ def make_dataset(
 
 
 def _target(sheet: Sheet, given: str | None) -> str:
-    name = sheet.target if given is None else given
-    if name is None:
-        names = [name for name in sheet.frame.columns if name not in sheet.vectors]
-        raise InputError(
-            f"{sheet.name} needs --target, the column of labels: one of {first_few(names, 30)}"
-        )
-    return sheet.find(name)
+    """The column of labels: the given one, or else the one that the format says."""
+    if given is not None:
+        return sheet.find(given)
+    if sheet.target is None:
+        names = first_few(list(sheet.frame), 30)
+        raise InputError(f"{sheet.name} needs --target, the column of labels: one of {names}")
+    return sheet.find(sheet.target)
 
 
 def _choose_features(
@@ -205,9 +196,11 @@ def _choose_features(
     chosen = [name if name in sheet.vectors else sheet.find(name) for name in features]
     if target in chosen:
         raise InputError(f"the target {target!r} cannot also be a feature")
-    kept = list(sheet.frame) if chosen else [target, *forced]
+    kept = [target, *forced]
+    if chosen:
+        kept = list(sheet.frame)
     left_out = left_out_columns(reader, kept, ignored=list(map(sheet.find, ignore)))
-    candidates = dict.fromkeys(chosen or sheet.frame.columns)
+    candidates = dict.fromkeys(chosen or sheet.frame)
     names = [name for name in candidates if name != target and name not in left_out]
     if not names:
         why = "; ".join(f"{name!r} is {reason}" for name, reason in left_out.items())
@@ -229,64 +222,68 @@ def read_vector(sheet: Sheet, name: str) -> Matrix:
     if name in sheet.vectors:
         return sheet.vectors[name]
     cells = sheet.frame[name]
-    sizes = pd.Series([len(cell) if is_list(cell) else 0 for cell in cells], cells.index)
+    sizes = cells[cells.map(is_list)].map(len).reindex(cells.index, fill_value=0)
     usual = sizes[sizes > 0].mode().max()
     if (sizes != usual).any():
         raise InputError(
             f"{sheet.quote(name, (sizes != usual).idxmax())} is not a list of {usual} numbers, as"
             f" the others are. Correct it, or give --ignore {name!r}"
         )
-    rows = []
-    for cell in cells:
-        # Arrow gives a list of lists as an array of arrays.
-        is_nested = isinstance(cell, np.ndarray) and cell.dtype == object
-        rows.append(list(cell) if is_nested else cell)
+    # Arrow gives a list of lists as an array of arrays, which NumPy stacks only from a list.
+    rows = cells.tolist()
+    if is_list(next(iter(rows[0]))):
+        rows = list(map(list, rows))
     return as_matrix(f"{sheet.name}, column {name!r}", rows)
 
 
-def _label_file(path: str | os.PathLike[str], format: Format, target: str | None) -> Any:
-    """An array of labels, or the sheet that holds them."""
-    file = read_file(os.fspath(path))
+def _label_file(file: File, format: Format, target: str | None) -> Sheet:
+    """The sheet that a file of labels holds, with its `target` set."""
     if file.kind is Kind.NPY:
-        return read_arrays(file)[0]
+        return _bare_labels(file.name, read_arrays(file)[0], format, target)
     sheet = read_sheet(file, format, target)
-    if sheet.frame.shape[1] == 1:
-        return replace(sheet, target=sheet.frame.columns[0])
+    if target is None and sheet.frame.shape[1] == 1:
+        target = sheet.frame.columns[0]
     return replace(sheet, target=_target(sheet, target))
 
 
-def _paired(name: str, xs: Any, ys: Any, format: Format, target: str | None) -> Sheet:
-    """Features and labels that come apart, as one sheet. Bare labels are named `target`, or y."""
-    if isinstance(ys, Sheet):
-        sheet = ys
-    else:
-        labels = as_labels(name, ys)
-        column = target or (labels.name if isinstance(labels.name, str) else "y")
-        sheet = from_typed(name, TypedTable(labels.to_frame(column), column), format)
-    table = _as_table(xs)
-    features = as_matrix(name, xs) if table is None else table
+def _bare_labels(name: str, ys: Any, format: Format, target: str | None) -> Sheet:
+    """A sheet of one column, which is named `target`, or as the labels are, or else y."""
+    labels = as_labels(name, ys)
+    if not isinstance(labels.name, str):
+        labels.name = "y"
+    column = target or labels.name
+    return from_typed(name, TypedTable(labels.to_frame(column), column), format)
+
+
+def _paired(name: str, xs: Any, labels: Sheet) -> Sheet:
+    """Features that come apart from their labels, in one sheet with them."""
+    features = _as_table(xs)
+    if features is None:
+        features = as_matrix(name, xs)
     rows = features.shape[0]
-    if rows != len(sheet.frame):
-        where = f"{sheet.name} has" if isinstance(ys, Sheet) else "there are"
+    if rows != len(labels.frame):
         raise InputError(
-            f"{name} has {rows:,} rows of features, and {where} {len(sheet.frame):,} labels"
+            f"{name} has {rows:,} rows of features, and {labels.name} has"
+            f" {len(labels.frame):,} labels"
         )
-    if table is None:
-        return replace(sheet, name=name, vectors={_MATRIX: features})
-    frame = from_typed(name, TypedTable(table), format).frame.set_axis(sheet.frame.index)
-    column = _target(sheet, target)
+    if not isinstance(features, pd.DataFrame):
+        return replace(labels, name=name, vectors={_MATRIX: features})
+    frame = from_typed(name, TypedTable(features), labels.format).frame.set_axis(labels.frame.index)
+    texts = []
+    if features is not xs and list(frame) == [_TEXT]:
+        texts = [_TEXT]
+    column = _target(labels, None)
     if column in frame:
         raise InputError(f"{name} has a feature named {column!r}, as its labels are")
-    texts = [] if isinstance(xs, pd.DataFrame) or list(frame) != [_TEXT] else [_TEXT]
-    frame[column] = sheet.frame[column]
-    return replace(sheet, name=name, frame=frame, texts=texts, stored=None)
+    frame[column] = labels.frame[column]
+    return replace(labels, name=name, frame=frame, texts=texts, stored=None)
 
 
 def _as_table(xs: Any) -> pd.DataFrame | None:
     """Features that are not one matrix of numbers: a frame, records, texts or mixed columns."""
     if isinstance(xs, pd.DataFrame):
         return xs
-    if sparse.issparse(xs) or not isinstance(xs, list | tuple | np.ndarray | pd.Series):
+    if not isinstance(xs, list | tuple | np.ndarray | pd.Series):
         return None
     if isinstance(xs, np.ndarray) and xs.dtype.names:
         return pd.DataFrame(xs)

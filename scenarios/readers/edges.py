@@ -135,7 +135,7 @@ def _require_size(name: str, edges: int, nodes: int = 0) -> None:
 def _read_edges(data: Any, format: Format, directed: bool | None) -> _EdgeList:
     if not isinstance(data, str | os.PathLike):
         return _EdgeList(read_sheet(data, format))
-    file = read_file(os.fspath(data))
+    file = read_file(data)
     if file.kind is Kind.MATRIX_MARKET:
         return _matrix_market(file, format)
     if file.kind is Kind.GRAPHML:

@@ -5,6 +5,7 @@ import enum
 import gzip
 import io
 import lzma
+import os
 import re
 import zipfile
 from collections.abc import Callable, Iterator
@@ -83,8 +84,9 @@ class File:
     data: bytes
 
 
-def read_file(name: str) -> File:
+def read_file(path: str | os.PathLike[str]) -> File:
     """Read and unpack a file. A format that is known and not read is refused by name."""
+    name = os.fspath(path)
     data = read_bytes(name, MAX_TABLE_BYTES)
     inner = re.sub(r"\.(gz|bz2|xz)$", "", name.lower())
     with parsing(name, "an archive"):

@@ -2,8 +2,8 @@
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import replace
-from decimal import Decimal
 from typing import Any, NoReturn
 
 import numpy as np
@@ -19,6 +19,7 @@ from poolstream.scenarios.schema import Schema, Task, whole
 
 _FEW_CLASSES = 20
 _MANY_CLASSES = 100
+_COMMONEST = 1000
 _LIST_MARKS = re.compile(r"""^\{"choices":|[\[\]{}"']""")
 
 
@@ -42,7 +43,7 @@ def with_single_labels(sheet: Sheet, target: str) -> Sheet:
 def unlabelled(sheet: Sheet, target: str) -> pd.Series:
     """Among words, "None" or "-" may well be a class, so fewer spellings count as missing."""
     cells = sheet.frame[target]
-    absent = pd.Series(ColumnReader(sheet).absent(target), cells.index)
+    absent = ColumnReader(sheet).present(target).reindex(cells.index).isna()
     if not absent.any() or not is_untyped(cells) or sheet.format.missing is not None:
         return absent
     if _are_numbers(cells[~absent]) and cells[~absent].nunique() > 1:
@@ -93,20 +94,21 @@ def labels_in(sheet: Sheet, target: str, schema: Schema) -> dict[int, Any]:
 
 
 def read_labels(
-    reader: ColumnReader, target: str, *, as_written: bool, task: Task | None = None
+    reader: ColumnReader, target: str, *, as_written: bool, task: str | None = None
 ) -> tuple[Array, Task]:
     """The column `target`, and its task, which the values decide unless `task` is given.
 
     `as_written` makes each spelling a class.
     """
     cells = reader.sheet.frame[target]
-    if as_written and task is Task.REGRESSION:
+    if as_written and task == Task.REGRESSION:
         raise InputError(f"the target {target!r} cannot be both categorical and a regression's")
     numeric = cells.dtype.kind in "iuf" or (is_untyped(cells) and _are_numbers(cells))
     if task is None:
         task = Task.CLASSIFICATION
         if numeric and not as_written:
             task = _choose_task(reader, target)
+    task = Task(task)
     if task is Task.REGRESSION:
         values = reader.numbers(target, ", which a regression needs")
         if values.isna().any():
@@ -116,7 +118,7 @@ def read_labels(
         return values.to_numpy(float, copy=True), task
     if cells.dtype.kind == "b":
         labels = cells.to_numpy(bool)
-    elif isinstance(cells.dtype, pd.CategoricalDtype) and cells.cat.categories.dtype.kind in "iu":
+    elif cells.dtype == "category" and cells.cat.categories.dtype.kind in "iu":
         labels = cells.to_numpy(np.int64)
     elif numeric and not as_written:
         labels = _numbered(reader, target)
@@ -145,12 +147,10 @@ def _is_number(cell: str) -> bool:
 
 
 def _are_numbers(cells: pd.Series) -> bool:
-    """Nearly all, so that a stray word is an error and not a class."""
-    counts = cells.value_counts()
-    plain = np.asarray(counts.index.str.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?"), bool)
-    others = counts[~plain]
-    numeric = [_is_number(cell) for cell in others.index]
-    return bool(counts[plain].sum() + others[numeric].sum() >= 0.95 * len(cells))
+    """Whether nearly all are, so that a stray word is an error and not a class."""
+    counts = cells.value_counts().iloc[:_COMMONEST]
+    numbers = sum(count for cell, count in counts.items() if _is_number(cell))
+    return bool(numbers >= 0.95 * counts.sum())
 
 
 def _choose_task(reader: ColumnReader, target: str) -> Task:
@@ -163,23 +163,21 @@ def _choose_task(reader: ColumnReader, target: str) -> Task:
             " --task regression"
         )
     if _too_many(len(values), len(numbers)):
-        measured = True
-    elif len(values) <= _FEW_CLASSES:
-        measured = False
+        task = Task.REGRESSION
+        remark = "so this is regression"
+    elif len(values) > _FEW_CLASSES and (not are_whole or _counts_something(values, counts)):
+        task = Task.REGRESSION
+        remark = (
+            "spread like a measurement, so this is regression; --task classification changes that"
+        )
     else:
-        measured = not are_whole or _counts_something(values, counts)
+        task = Task.CLASSIFICATION
+        remark = "taken as classes; --task regression changes that"
     if len(values) > 2:
-        has = f"The target {target!r} has {len(values):,} different numbers"
-        if not measured:
-            reader.remarks.append(f"{has}, taken as classes; --task regression changes that.")
-        elif _too_many(len(values), len(numbers)):
-            reader.remarks.append(f"{has}, so this is regression.")
-        else:
-            reader.remarks.append(
-                f"{has}, spread like a measurement, so this is regression; --task classification"
-                " changes that."
-            )
-    return Task.REGRESSION if measured else Task.CLASSIFICATION
+        reader.remarks.append(
+            f"The target {target!r} has {len(values):,} different numbers, {remark}."
+        )
+    return task
 
 
 def _counts_something(values: Array, counts: Array) -> bool:
@@ -192,19 +190,18 @@ def _counts_something(values: Array, counts: Array) -> bool:
 
 
 def _numbered(reader: ColumnReader, target: str) -> Array:
-    cells = reader.sheet.frame[target]
+    """Classes that are numbers: integers if they are all whole, and otherwise text."""
     numbers = reader.numbers(target, CATEGORICAL_REMEDY.format(target))
-    if not (numbers % 1 == 0).all():
-        written = cells.astype(str)
-        sections = written.nunique() > numbers.nunique()  # 1.1 and 1.10 are two classes.
-        return np.asarray(written if sections else numbers.astype(str), object)
-    if numbers.abs().max() < 2**53:
+    are_whole = (numbers % 1 == 0).all()
+    if are_whole and numbers.abs().max() < 2**53:
         return np.asarray(numbers, np.int64)
-    # Floats would merge neighbours.
-    written = cells.astype(str)
-    if numbers.abs().max() < 2**63 and written.str.fullmatch(r"-?\d+(\.0*)?").all():
-        return np.array([int(Decimal(cell)) for cell in written], np.int64)
-    return np.asarray(written, object)
+    # Floats would merge long numbers with their neighbours, and 1.1 with 1.10.
+    written = np.asarray(reader.sheet.frame[target].astype(str), object)
+    with suppress(ValueError, OverflowError):
+        return written.astype(np.int64)
+    if are_whole or len(set(written)) > numbers.nunique():
+        return written
+    return np.asarray(numbers.astype(str), object)
 
 
 def _require_single_tags(sheet: Sheet, target: str, labels: Array) -> None:

@@ -6,9 +6,6 @@ import stat
 import sys
 from collections.abc import Iterator
 
-import numpy as np
-
-from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.spelling import MISSING, read_number
@@ -16,7 +13,6 @@ from poolstream.scenarios.readers.text import MAX_TABLE_BYTES, require_size
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _LONGEST_LINE = 10**7
-_NUMBERED = np.dtype([("line", int), ("value", float)])
 
 
 def input_is_file() -> bool:
@@ -25,14 +21,6 @@ def input_is_file() -> bool:
         return stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
     except OSError:
         return False
-
-
-def read_numbers(path: str | None, column: str | None, format: Format) -> Array:
-    """Every number in a file, or else in standard input, as records of `line` and `value`."""
-    if path is None and column is None:
-        require_size("the input", os.fstat(sys.stdin.fileno()).st_size)
-        return np.fromiter(stream_numbers(format), _NUMBERED)
-    return np.fromiter(_read_column(path, column, format), _NUMBERED)
 
 
 def stream_numbers(format: Format) -> Iterator[tuple[int, float]]:
@@ -76,14 +64,18 @@ def _value(word: str, decimal: str | None, line: int) -> float:
     return value
 
 
-def _read_column(
+def read_numbers(
     path: str | None, column: str | None, format: Format
 ) -> Iterator[tuple[int, float]]:
+    """(line, value) pairs from the whole of a file, or else of standard input."""
     # These load pandas, which a pipe of plain numbers starts faster without.
     from poolstream.scenarios.readers.columns import ColumnReader
     from poolstream.scenarios.readers.files import File, Kind
     from poolstream.scenarios.readers.sheet import read_sheet
 
+    if path is None and column is None:
+        require_size("the input", os.fstat(sys.stdin.fileno()).st_size)
+        return stream_numbers(format)
     if path is None:
         data = sys.stdin.buffer.read(MAX_TABLE_BYTES + 1)
         require_size("the input", len(data))

@@ -39,9 +39,10 @@ def read_records(file: File, encoding: str | None) -> TypedTable:
                 f"{file.name} holds a single object. It needs one for each row, in an array or a"
                 " line each"
             )
-        for number, record in enumerate(records, 1):
+        unit = "line" if by_line else "entry"
+        for number, record in by_line.items() or enumerate(records, 1):
             if not isinstance(record, dict):
-                raise InputError(f"{file.name}, entry {number} is not an object")
+                raise InputError(f"{file.name}, {unit} {number} is not an object")
         table = as_table(file.name, records)
     lines = list(by_line) if len(by_line) == len(table.frame) else None
     return replace(table, remarks=[*remarks, *table.remarks], lines=lines)
@@ -56,6 +57,4 @@ def _parse_lines(name: str, text: str) -> dict[int, Any]:
                 records[number] = json.loads(line)
             except json.JSONDecodeError as error:
                 raise InputError(f"{name}, line {number} is not JSON: {error.msg}") from None
-            if not isinstance(records[number], dict):
-                raise InputError(f"{name}, line {number} is not an object")
     return records

@@ -10,9 +10,9 @@ import pandas as pd
 
 from poolstream.agents.rules.models.preparation import is_text
 from poolstream.scenarios.readers.columns import ColumnReader, spread_sample
-from poolstream.scenarios.readers.spelling import gist
+from poolstream.scenarios.readers.spelling import usual_spellings
 from poolstream.scenarios.readers.typed import is_list
-from poolstream.scenarios.schema import Column, Content, LeftOut
+from poolstream.scenarios.schema import Column, Content, LeftOut, distinct
 
 _FEW = 20
 _FIRST = 1000
@@ -36,10 +36,8 @@ def settle_column(reader: ColumnReader, name: str) -> Column:
     sample = [str(cell) for cell in spread_sample(cells, size=50)]
     if name in reader.sheet.texts or (_seldom_repeat(cells) and is_text(sample)):
         return Column(Content.TEXT)
-    usual: dict[str, str] = {}
-    for word in cells.iloc[:_FIRST].astype(str).value_counts().index:
-        usual.setdefault(gist(word), word)
-    return Column(Content.CATEGORIES, spellings=list(usual.values()))
+    usual = usual_spellings(_first_words(cells).value_counts().index)
+    return Column(Content.CATEGORIES, spellings=distinct(usual.values()))
 
 
 def left_out_columns(
@@ -108,21 +106,19 @@ def _unfit_numbers(reader: ColumnReader, name: str) -> LeftOut | None:
     return LeftOut.ID if len(pd.unique(exact)) >= 0.95 * len(numbers) else None
 
 
-def _first_words(cells: pd.Series) -> list[str]:
-    return [str(cell) for cell in cells.iloc[:_FIRST].tolist()]
+def _first_words(cells: pd.Series) -> pd.Series:
+    return cells.iloc[:_FIRST].astype(str)
 
 
 def _are_phrases(cells: pd.Series) -> bool:
-    words = _first_words(cells)
-    return sum(_PHRASE.search(word[:200]) is not None for word in words) >= 0.2 * len(words)
+    return bool(_first_words(cells).str[:200].map(_PHRASE.search).notna().mean() >= 0.2)
 
 
 def _seldom_repeat(cells: pd.Series) -> bool:
-    distinct = len(cells.unique())
-    words = _first_words(cells)
-    are_sentences = sum(word.count(" ") for word in words) >= 3 * len(words)
-    is_varied = distinct > min(_FEW, 0.9 * len(cells))
-    return bool(is_varied and (are_sentences or distinct > len(cells) / 2))
+    count = cells.nunique()
+    are_sentences = _first_words(cells).str.count(" ").mean() >= 3
+    is_varied = count > min(_FEW, 0.9 * len(cells))
+    return bool(is_varied and (are_sentences or count > len(cells) / 2))
 
 
 def _holds_numbers(lists: pd.Series) -> bool:

@@ -92,7 +92,7 @@ def read_sheet(
     `known_column` is a column's name, which locates the header.
     """
     if isinstance(data, str | os.PathLike):
-        data = read_file(os.fspath(data))
+        data = read_file(data)
     if isinstance(data, pd.DataFrame):
         sheet = from_typed(name, TypedTable(data), format, known_column)
     elif not isinstance(data, File):

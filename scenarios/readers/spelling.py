@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 BLANK = frozenset({"", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "?", "\\n", "(blank)"})
 """Spellings that cannot be a class."""
@@ -51,6 +52,12 @@ def gist(word: str) -> str:
     plain = unicodedata.normalize("NFKC", word).removesuffix(".")
     is_code = len(plain) <= 2 and plain.casefold() not in ("no", "ok")  # "Aa" is not "AA".
     return plain if is_code else plain.casefold()
+
+
+def usual_spellings(words: Iterable[str]) -> dict[str, str]:
+    """For each word, the first of `words` that has its `gist`."""
+    first: dict[str, str] = {}
+    return {word: first.setdefault(gist(word), word) for word in words}
 
 
 def looks_like_number(cell: str) -> bool:

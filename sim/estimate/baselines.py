@@ -72,11 +72,6 @@ class Hoeffding(Bounded):
         require_count("size", self.size)
         self._sum = 0.0
 
-    @staticmethod
-    def size_for(half_width: float, delta: float = 0.05) -> int:
-        """Return the sample size for a half-width, given as a share of the range."""
-        return math.ceil(math.log(2 / delta) / (2 * half_width**2))
-
     @property
     def done(self) -> bool:
         """Whether it has all the values that it will use."""

@@ -1,4 +1,4 @@
-"""Time `read_dataset` beside `pandas.read_csv`: python -m tests.readers.benchmark"""
+"""Time reading a table beside `pandas.read_csv`: python -m tests.readers.benchmark"""
 
 import csv
 import tempfile
@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from poolstream.scenarios.readers.dataset import read_dataset
-from poolstream.scenarios.readers.format import Format
+from tests.readers.reading import load
 
 ROWS = 300_000
 REPEATS = 5
@@ -48,7 +47,7 @@ def main():
         for name, frame, options in tables():
             frame.to_csv(path, index=False, **options)
             plain = partial(pd.read_csv, path, **options)
-            full = partial(read_dataset, path, Format.parse({}), target="label")
+            full = partial(load, path, "label")
             theirs, ours = np.min([(seconds(plain), seconds(full)) for _ in range(REPEATS)], axis=0)
             print(f"{name:30}{theirs:8.2f}{ours:8.2f}{ours / theirs:8.1f}")
 

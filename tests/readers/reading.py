@@ -2,14 +2,16 @@
 
 import zipfile
 
-from poolstream.scenarios.readers.dataset import read_dataset
+from poolstream.scenarios.readers.dataset import make_dataset, read_labelled
 from poolstream.scenarios.readers.format import Format
 
 
-def load(data, target="kind", **options):
-    """`read_dataset`, with the options of a format among its own."""
+def load(data, target="kind", labels=None, **options):
+    """A dataset, from the options of a format and those of `make_dataset`."""
     format = {key: options.pop(key) for key in Format.declared() if key in options}
-    return read_dataset(data, Format.parse(format), target=target, **options)
+    return make_dataset(
+        read_labelled(data, Format.parse(format), target, labels), target, **options
+    )
 
 
 def edited_workbook(path, edit):

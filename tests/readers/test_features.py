@@ -75,3 +75,9 @@ def test_a_typed_source_keeps_its_types(through_parquet, tmp_path):
     numbers = read.values[["took", "price"]][:3]
     assert np.array_equal(numbers, [[1.5, 1.5], [60, 2], [np.nan] * 2], equal_nan=True)
     assert read.labels.tolist() == [2**53, 2**53 + 1] * 12
+
+
+def test_lists_of_lists_in_parquet_are_one_vector(tmp_path):
+    squares = RNG.normal(size=(24, 2, 2))
+    pd.DataFrame({"e": squares.tolist(), "kind": KINDS}).to_parquet(path := tmp_path / "t.parquet")
+    assert np.array_equal(load(path).vectors["e"], squares.reshape(24, 4))

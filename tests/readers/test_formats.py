@@ -116,6 +116,7 @@ def test_a_pair_may_hold_a_frame_or_texts_and_rows_with_no_label():
     [
         ((X, Y[1:]), "24 rows of features"),
         ((X, X > 0), "multi-label"),
+        ((X, np.eye(2)[Y.clip(0)]), "one-hot rows, give argmax"),
         ((X + np.inf, Y), "row 1 holds an infinite"),
         (([[1], [1, 2]] * 12, Y), "array of numbers"),
         ((X, None), "a label for each row"),

@@ -46,7 +46,6 @@ def test_a_continuous_target_is_a_regression_and_gaps_are_counted(saved):
         (RNG.random(30), {"task": "classification"}, "looks continuous"),
         ([*"ab"] * 9, {"task": "regression"}, "'a' is not a finite number"),
         ([1.5] * 12, {"task": "regression"}, "single value"),
-        ([*"ab"] * 9, {"task": "ranking"}, "classification or regression"),
         (["red", "big", "red|big", "big|red", ""] * 6, {}, "multi-label"),
         (["red, big", "big, red"] * 6, {}, "multi-label"),
         (["['a', 'b']", "['c']"] * 6, {}, "multi-label"),

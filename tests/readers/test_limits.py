@@ -19,11 +19,11 @@ CAPPED = """
 import resource
 resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9, 2 * 10**9))
 from poolstream.agents import InputError
-from poolstream.scenarios.readers.dataset import read_dataset
+from poolstream.scenarios.readers.dataset import make_dataset, read_labelled
 from poolstream.scenarios.readers.format import Format
 for path in {paths!r}:
     try:
-        read_dataset(path, Format.parse({{}}), target="1")
+        make_dataset(read_labelled(path, Format.parse({{}}), "1"), "1")
     except InputError as error:
         print(error)
 """

@@ -353,3 +353,10 @@ def test_a_workbook_names_a_formula_with_no_value_and_damage(tmp_path):
     frame.assign(twice=[1] + ["=A2*2"] * 11).to_excel(path, index=False)
     with pytest.raises(InputError, match="cell C3 is a formula with no stored value"):
         load(path)
+
+
+def test_times_in_two_forms_and_a_mark_of_a_gap_in_another_case(saved):
+    rows = "2024-03-01T00:00:00.25,1,a\n2 March 2024 00:00,ÖDE,b\n" * 6
+    data = load(saved(f"at,x,kind\n{rows}"), missing="öde", features=["at", "x"])
+    assert data.values["at"].diff().iloc[1] == 86400 - 0.25
+    assert data.values["x"].isna().tolist() == [False, True] * 6

@@ -8,15 +8,16 @@ from poolstream.agents import InputError
 from poolstream.scenarios import Study
 from poolstream.scenarios.builtin.labelling.holdout import Holdout
 from poolstream.scenarios.builtin.labelling.rows import TableRows
-from poolstream.scenarios.readers.dataset import Dataset
 from tests.problems import is_near
+from tests.readers.reading import load
 
 RNG = np.random.default_rng(0)
 JOB = {"target": "y", "model": "tree", "agents": "first", "jobs": 1}
 
 
 def holdout(frame, *, in_time=False):
-    rows = TableRows(Dataset("t", "y", frame.astype(float), np.zeros(len(frame))), None, None)
+    labelled = frame.astype(float).assign(kind=np.arange(len(frame)) % 2)
+    rows = TableRows(load(labelled, features=list(map(str, frame))), None, None)
     return Holdout(len(frame), 1 / 3, rows.items, None, in_time=in_time)
 
 

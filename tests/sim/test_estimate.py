@@ -136,7 +136,6 @@ def test_the_baselines():
     rule = fed(StoppingRule(), np.full(9000, 0.5))
     assert (rule.done, rule.estimate) == (True, pytest.approx(4452.420533166816 / 8905))
     assert rule.relative_error == pytest.approx(0.05)
-    assert Hoeffding.size_for(0.025) == 2952
     assert fed(Hoeffding(size=1000), coins(500, 999)).interval == (0, 1)
     assert fed(Hoeffding(size=1000), coins(500, 5000)).interval == pytest.approx(
         (0.4571, 0.5429), abs=1e-4

@@ -4,9 +4,9 @@ import hashlib
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -32,24 +32,17 @@ class Embedder:
     def __init__(self, model: str):
         self.model = model
         self._table: dict[str, Array] = {}
-        self._recent: dict[str, Array] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"model": self.model, "_table": self._table, "_recent": {}}
+        return {"model": self.model, "_table": self._table}
 
     def __call__(self, texts: list[str]) -> Array:
-        """New texts go through the model singly, so that their bits never depend on their block."""
         vectors = []
         for text in texts:
-            vector = self._table.get(text)
-            if vector is None:
-                vector = self._recent.pop(text, None)
-                if vector is None:
-                    (vector,) = self._sentence_model.embed([text])
-                self._recent[text] = vector
-                if len(self._recent) > _RECENT:
-                    del self._recent[next(iter(self._recent))]
-            vectors.append(vector)
+            if text in self._table:
+                vectors.append(self._table[text])
+            else:
+                vectors.append(self._embed_one(text))
         return np.array(vectors, float)
 
     def learn(self, texts: Iterable[str]) -> None:
@@ -83,6 +76,11 @@ class Embedder:
             rows = [(_hash(text), self._table[text].tobytes()) for text in batch]
             with cache:
                 cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+
+    @cached_property
+    def _embed_one(self) -> Callable[[str], Array]:
+        """New texts go through the model singly, so that their bits never depend on their block."""
+        return lru_cache(_RECENT)(lambda text: self._sentence_model.embed([text])[0])
 
     @cached_property
     def _sentence_model(self) -> "_SentenceModel":

@@ -1,6 +1,6 @@
 """Fitted models, and stand-ins for them, in the form that scikit-learn's scorers ask."""
 
-from collections.abc import Mapping
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,13 +17,16 @@ class Fixed:
     """Gives set answers: one row of them for every element, or a row for each held-out one."""
 
     predictions: Array
-    chances: Array
-    classes: Array
+    chances: Any = None
+    classes: Any = None
 
     @classmethod
-    def constant(cls, guess: Any, shares: Mapping[Any, float]) -> "Fixed":
-        """It predicts `guess`, and gives each class its share as its probability."""
-        return cls(np.array([guess]), np.array([list(shares.values())]), np.array(list(shares)))
+    def constant(cls, labels: list[Any], *, numeric: bool) -> "Fixed":
+        """It predicts the mean or the commonest of `labels`. A class's chance is its share."""
+        if numeric:
+            return cls(np.array([np.mean(labels)]))
+        classes, counts = zip(*Counter(labels).most_common(), strict=True)
+        return cls(np.array(classes[:1]), np.divide([counts], len(labels)), np.array(classes))
 
     @classmethod
     def perfect(cls, ys: Array, classes: list[Any]) -> "Fixed":

@@ -47,7 +47,7 @@ class Outcomes:
         budget: int,
         numeric: bool,
     ):
-        self._labels = labels
+        self.guess = Fixed.constant(labels.tolist(), numeric=numeric)
         counts = Counter() if numeric else Counter(labels.tolist())
         self.shares = {label: count / len(labels) for label, count in counts.most_common()}
         self.classes = sorted(self.shares)
@@ -65,11 +65,6 @@ class Outcomes:
         if self.has_rare:
             self.metrics.append(Metric("positives_found", max(budget, 1), bounded=False))
         self.metrics.append(Metric("useless", 1, higher_is_better=False, unit=Unit.SHARE))
-
-    @property
-    def guess(self) -> Any:
-        """The best constant prediction: the commonest class, or the mean."""
-        return next(iter(self.shares)) if self.classes else float(self._labels.mean())
 
     def score(self, name: str, model: Model, xs: Array, ys: Array) -> float:
         """scikit-learn's own scorers get classes as numbers, with the positive one as 1."""
@@ -92,7 +87,7 @@ class Outcomes:
 
     def of_guess(self, xs: Array, ys: Array) -> float:
         """The headline of a constant guess."""
-        return self.score(self.metrics[0].name, Fixed.constant(self.guess, self.shares), xs, ys)
+        return self.score(self.metrics[0].name, self.guess, xs, ys)
 
     def _positive(self, given: str | None) -> Any:
         if len(self.classes) != 2:
@@ -111,7 +106,7 @@ class Outcomes:
             return "r2", "this is regression"
         if self.has_rare:
             return "average_precision", "one class is rare"
-        if len(self.classes) > 2 and self.shares[self.guess] >= _DOMINANT:
+        if len(self.classes) > 2 and max(self.shares.values()) >= _DOMINANT:
             return "balanced_accuracy", "one class dominates"
         return "accuracy", None
 
@@ -158,11 +153,10 @@ class Judge:
 
     def _guess(self, output: list[Pair]) -> Fixed:
         """Without a model, the prediction is the commonest label so far, or their mean."""
-        labels = [y for _, y in [*self.learner.known, *output]] or [self.outcomes.guess]
-        if not self.outcomes.classes:
-            return Fixed.constant(float(np.mean(labels)), {})
-        shares = {label: count / len(labels) for label, count in Counter(labels).most_common()}
-        return Fixed.constant(next(iter(shares)), shares)
+        labels = [y for _, y in [*self.learner.known, *output]]
+        if not labels:
+            return self.outcomes.guess
+        return Fixed.constant(labels, numeric=not self.outcomes.classes)
 
     @cached_property
     def _least_useful(self) -> float:

@@ -127,9 +127,9 @@ class TableRows:
     def _names(self) -> list[Any]:
         """What traces call each row: its id, or else its place in the user's table, from 0."""
         data = self.data
-        names = list(range(len(data.labels))) if data.places is None else data.places.tolist()
+        names: list[Any] = data.places.tolist()
         for column, why in data.left_out.items():
-            if why is LeftOut.ID and data.sheet is not None:
+            if why is LeftOut.ID:
                 ids = data.sheet.frame[column]
                 if ids.is_unique and ids.notna().all():
                     names = ids.tolist()

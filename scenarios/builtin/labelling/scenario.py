@@ -20,9 +20,8 @@ from poolstream.scenarios.builtin.labelling.settings import LabellingSettings, T
 from poolstream.scenarios.datasets import BUILT_IN, built_in, is_built_in
 from poolstream.scenarios.job import Job
 from poolstream.scenarios.readers.columns import ColumnReader
-from poolstream.scenarios.readers.dataset import Dataset, read_dataset
+from poolstream.scenarios.readers.dataset import Dataset, make_dataset, read_labelled
 from poolstream.scenarios.readers.known import read_known
-from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.scenario import Scenario, Trial, digest
 from poolstream.scenarios.schema import LeftOut, Task
 from poolstream.scenarios.settings import arrivals_at
@@ -181,7 +180,7 @@ class Labelling(Scenario):
         if name is None:
             self.about.append("Rows arrive in file order, at the given rate.")
             return None
-        sheet = _sheet_of(data)
+        sheet = data.sheet
         name = sheet.find(name)
         seconds = ColumnReader(sheet).seconds(name)
         bad = seconds.isna() | (seconds.diff() < 0)
@@ -207,7 +206,7 @@ class Labelling(Scenario):
             return {}
         if not s.source_column or not s.source_rates or s.replay:
             raise InputError("several sources need source_column and source_rates, and no replay")
-        sheet = _sheet_of(data)
+        sheet = data.sheet
         cells = sheet.frame[sheet.find(s.source_column)].astype(str)
         names = sorted(cells.unique())
         if sorted(s.source_rates) != names:
@@ -240,19 +239,12 @@ def _read(s: TableSource) -> Dataset:
         raise InputError(
             f"{s.data!r} is no file or built-in table; {v.suggestion(s.data, BUILT_IN)}"
         )
-    return read_dataset(
-        s.data,
-        s,
-        target=s.target,
+    sheet = read_labelled(s.data, s, s.target, s.labels)
+    return make_dataset(
+        sheet,
+        s.target,
         features=s.features,
         ignore=s.ignore,
         categorical=s.categorical,
-        labels=s.labels,
         task=s.task,
     )
-
-
-def _sheet_of(data: Dataset) -> Sheet:
-    if data.sheet is None:
-        raise InputError(f"{data.name} is built in, and has no column of times or sources")
-    return data.sheet
