@@ -5,7 +5,7 @@ are in periods here, so that each period begins at a whole number.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -36,22 +36,24 @@ class Traffic:
 
     Attributes:
         began: When the first element came.
-        marks: The number of each slot that had elements, and the position of its first.
+        marks: A row for each slot that had elements: its number, and the position of its first.
+            The array is replaced, never changed.
     """
 
     began: float | None = None
-    marks: tuple[tuple[int, int], ...] = ()
+    marks: Array = field(default_factory=lambda: np.empty((0, 2), int))
 
     def record(self, time: float, position: int) -> None:
         """Note that the element at a position has come."""
         slot = math.floor(time * _SLOTS)
-        if self.marks and self.marks[-1][0] == slot:
+        slots = self.marks[:, 0]
+        if len(slots) and slots[-1] == slot:
             return
         oldest = (math.floor(time) - _PERIODS) * _SLOTS
-        kept = [mark for mark in self.marks if oldest <= mark[0] < slot]
-        if not kept:
+        kept = self.marks[(oldest <= slots) & (slots < slot)]
+        if not len(kept):
             self.began = time
-        self.marks = (*kept, (slot, position))
+        self.marks = np.vstack([kept, [slot, position]])
 
     def outlook(self, time: float, position: int, picks: int, guess: int) -> Outlook:
         """What is left of the period. `guess` is its size, while no earlier one is known."""
@@ -68,10 +70,9 @@ class Traffic:
 
     def _counts(self, time: float, position: int) -> Array:
         """The arrivals in each slot, with a row for each period. The current one is last."""
-        slots = np.array([slot for slot, _ in self.marks], int)
-        arrivals = np.diff([*(first for _, first in self.marks), position])
+        slots = self.marks[:, 0] - (math.floor(time) - _PERIODS) * _SLOTS
+        arrivals = np.diff(self.marks[:, 1], append=position)
         size = (_PERIODS + 1) * _SLOTS
-        slots -= (math.floor(time) - _PERIODS) * _SLOTS
         is_kept = (slots >= 0) & (slots < size)
         counts = np.bincount(slots[is_kept], arrivals[is_kept], minlength=size)
         return counts.reshape(-1, _SLOTS)

@@ -197,10 +197,14 @@ def test_a_run_that_finishes_under_a_limit_is_not_called_exact(limit):
 
 
 def test_finishing_selects_and_the_chance_of_not_finishing_bounds_the_error():
-    """The best of two uniform elements exceeds 0.8 with probability 1 - 0.8 ** 2."""
-    runs = [simulate(Swap(highest, 2, 1), uniform, seed=s, deadline=3) for s in range(2000)]
+    """The best of three uniform elements exceeds 0.8 with probability 1 - 0.8 ** 3.
+
+    A batch waits longer when its bar is higher, so the runs that finish have lower picks.
+    """
+    agent = Swap(highest, 3, 2, batch=2)
+    runs = [simulate(agent, uniform, seed=seed, deadline=6) for seed in range(2000)]
     high = np.array([run.output[0][0] > 0.8 for run in runs if run.finished])
-    error = 0.36 - high.mean()
+    error = 0.488 - high.mean()
     assert 4 * high.std() / len(high) ** 0.5 < error < 1 - len(high) / len(runs)
     assert not any(run.exact for run in runs)
 

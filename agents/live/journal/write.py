@@ -6,6 +6,7 @@ that gets past the lock file stops the first before that can acknowledge anythin
 """
 
 import math
+import operator
 import os
 import sqlite3
 import uuid
@@ -235,7 +236,7 @@ def _summary(state: RunState, before: _Written) -> _Written:
 def _changes(state: RunState, before: _Written, now: _Written) -> Iterator[Statement]:
     for name, fact in now.facts.items():
         old = before.facts.get(name)
-        if old is None or (fact["xs"] is not old["xs"] if name == "first" else fact != old):
+        if old is None or _differs(name, fact, old):
             yield insertion("facts", name, dump_record(fact))
     if now.tickets > before.tickets or now.kept is not before.kept:
         yield from _ticket_changes(state.ledger, before)
@@ -243,6 +244,13 @@ def _changes(state: RunState, before: _Written, now: _Written) -> Iterator[State
         yield insertion("answers", number, ticket, str(new_state), _stored(y), time, source)
     yield from _step_changes(state.memory, before)
     yield from _block_changes(state, before, now)
+
+
+def _differs(name: str, fact: Record, old: Record) -> bool:
+    """Arrays have no plain equality, so the facts that hold one replace it when they change."""
+    if name in ("first", "traffic"):
+        return any(map(operator.is_not, fact.values(), old.values()))
+    return fact != old
 
 
 def _ticket_changes(ledger: Ledger, before: _Written) -> Iterator[Statement]:
