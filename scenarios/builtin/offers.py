@@ -20,6 +20,7 @@ from poolstream.scenarios.options import option
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.sheet import read_sheet
+from poolstream.scenarios.report.wording import number
 from poolstream.scenarios.scenario import Scenario, Trial, digest
 from poolstream.scenarios.settings import Settings
 from poolstream.sim import Sampler, Table, Words
@@ -58,7 +59,7 @@ def _distribution(value: Any) -> Any:
     try:
         positional = [float(argument) for argument in arguments if "=" not in argument]
         pairs = [argument.split("=") for argument in arguments if "=" in argument]
-        frozen = family(*positional, **{key.strip(): float(number) for key, number in pairs})
+        frozen = family(*positional, **{key.strip(): float(text) for key, text in pairs})
     except (TypeError, ValueError):
         raise InputError(f"write {name} like {_example(family)}") from None
     # scipy takes the 40 of expon(40) for a shift, and the 30 of uniform(10, 30) for a width.
@@ -196,8 +197,8 @@ class Offers(Scenario):
         sample = np.asarray(self._law.rvs(size=10_000, random_state=0), float)
         low, high = np.quantile(sample, [0.05, 0.95])
         self.about = [
-            f"Generated offers with a mean value of {self._law.mean():.3g};"
-            f" nine in ten are from {low:.3g} to {high:.3g}."
+            f"Generated offers with a mean value of {number(self._law.mean())};"
+            f" nine in ten are from {number(low)} to {number(high)}."
         ]
         return sample
 

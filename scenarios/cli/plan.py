@@ -63,11 +63,11 @@ def command(
             out=out,
             **_settings(data, scenario, options),
         )
-    report = found.report()
     if out:
         runs = replace(found, manifest=portable(found.manifest, out)).frame()
-        export(out, runs, report, command=shlex.join(["poolstream", *sys.argv[1:]]))
-    show_report(report, as_json=as_json)
+        line = shlex.join(["poolstream", *sys.argv[1:]])
+        export(out, runs, found.report(in_full=True), command=line)
+    show_report(found.report(), as_json=as_json)
 
 
 def _settings(data: str | None, scenario: str | None, options: dict[str, Any]) -> dict[str, Any]:

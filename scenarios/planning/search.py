@@ -37,9 +37,9 @@ _VARIED = ("agents", "rule", "pool_size", "budget", "lag", "batch", "hold", "dea
 class Plan(PlanRuns, Reported):
     """What `plan` found. It prints, and has a table, a verdict and figures, as a study does."""
 
-    def report(self) -> Report:
-        """Make its report."""
-        return plan_report(self)
+    def report(self, *, in_full: bool = False) -> Report:
+        """Make its report. `in_full`, it has the whole frontier, even if that fills the screen."""
+        return plan_report(self, in_full=in_full)
 
     def __repr__(self) -> str:
         return f"<Plan of {len(self.candidates)} options, which recommends {self.recommended!r}>"

@@ -1,6 +1,6 @@
 """A ranking in plain words, for studies and plans alike. Every claim rests on an interval."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from poolstream.agents import Role, Setting
 from poolstream.scenarios.report import phrases
@@ -29,8 +29,11 @@ def name(ranking: Ranking, own: AgentRuns) -> str:
     return own.agent + phrases.with_levels(ranking.levels.get(own, {}))
 
 
-def rivals(ranking: Ranking) -> list[str]:
-    """Set the choice against the best, the best that costs less, and whatever is most in doubt."""
+def rivals(ranking: Ranking, told: Collection[AgentRuns] = ()) -> list[str]:
+    """Set the choice against the best, the best that costs less, and whatever is most in doubt.
+
+    Those `told` are set against the choice elsewhere.
+    """
     best, *others = ranking.contenders
     choice = ranking.choice
     if choice.traits.role is not Role.RANDOM:  # Random picks get a sentence of their own.
@@ -44,7 +47,8 @@ def rivals(ranking: Ranking) -> list[str]:
     if ranking.doubts and not ranking.doubts.keys() & pairs:
         doubt = max(ranking.doubts, key=ranking.doubts.__getitem__)
         pairs = [pair for pair in pairs if set(pair) != set(doubt)] + [doubt]
-    return [_parity(ranking, *pair) for pair in pairs]
+    repeated = [{choice, own} for own in told]
+    return [_parity(ranking, *pair) for pair in pairs if set(pair) not in repeated]
 
 
 def _parity(ranking: Ranking, first: AgentRuns, second: AgentRuns) -> str:
@@ -119,18 +123,23 @@ def trades(ranking: Ranking) -> list[str]:
 
 
 def trade(ranking: Ranking, condition: str, own: AgentRuns) -> str:
-    """Set an option that needs some `condition` against the choice."""
+    """Set an option that needs some `condition` against the choice, naming what differs."""
     found = ranking.between(own, ranking.choice)
-    who = own.title + phrases.with_levels(ranking.levels.get(own, {}))
+    chosen = ranking.levels[ranking.choice]
+    levels = ranking.levels.get(own, {})
+    others = {setting: level for setting, level in levels.items() if chosen.get(setting) != level}
+    who = own.title + phrases.with_levels(others)
+    costs = _costs(ranking, own, ranking.choice)
+    if found.is_none:
+        return f"{condition}, {who} has the same {ranking.outcome.name} in every run.{costs}"
     how = f"shows no clear difference in {ranking.outcome.name}"
-    if found.is_ahead:
+    if found.gain.runs < FEWEST_RUNS:
+        how = "has too few runs to judge"
+    elif found.is_ahead:
         how = "does better"
     elif found.is_behind:
         how = "does worse"
-    return (
-        f"{condition}, {who} {how} ({_gain(ranking, own, ranking.choice)})."
-        f"{_costs(ranking, own, ranking.choice)}"
-    )
+    return f"{condition}, {who} {how} ({_gain(ranking, own, ranking.choice)}).{costs}"
 
 
 def dearer(ranking: Ranking) -> list[str]:
@@ -141,7 +150,9 @@ def dearer(ranking: Ranking) -> list[str]:
         enough = max(own.mean("service_level") for own in good) - _SERVICE_MARGIN
         serving = [own for own in good if own.mean("service_level") >= enough]
         if choice not in serving:
-            return [trade(ranking, "For the best service", least_costly(serving, ranking.costs))]
+            own = least_costly(serving, ranking.costs)
+            share = phrases.mean(own, "service_level")
+            return [f"{trade(ranking, 'For the best service', own)} It answers {share} in time."]
     quickest = least_costly(good, ["duration", "money"])
     if "duration" in ranking.costs and choice.mean("duration") > NOTABLE * quickest.mean(
         "duration"
@@ -160,18 +171,12 @@ def _gain(ranking: Ranking, first: AgentRuns, second: AgentRuns) -> str:
 
 
 def _costs(ranking: Ranking, first: AgentRuns, second: AgentRuns) -> str:
-    """A sentence on the costs in which the first differs notably from the second, if any."""
-    verbs = {"duration": "takes", "money": "costs", "service_level": "has a service level of"}
+    """A sentence on time and money, where the first differs notably from the second."""
     parts = []
-    for cost, verb in verbs.items():
-        if cost == "duration" and cost not in ranking.costs:
-            continue
-        if cost in first.metrics and cost in second.metrics:
-            low, high = sorted([first.mean(cost), second.mean(cost)])
-            if is_notable(cost, low, high):
-                parts.append(
-                    f"{verb} {phrases.mean(first, cost)} against {phrases.mean(second, cost)}"
-                )
+    for cost, verb in {"duration": "takes", "money": "costs"}.items():
+        low, high = sorted([first.mean(cost), second.mean(cost)])
+        if cost in ranking.costs and is_notable(cost, low, high):
+            parts.append(f"{verb} {phrases.mean(first, cost)} against {phrases.mean(second, cost)}")
     return f" It {listed(parts)}." if parts else ""
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from poolstream.agents import Role, Setting
-from poolstream.scenarios.report.wording import span, time, value_of
+from poolstream.scenarios.report.wording import Digits, time, value_of
 from poolstream.scenarios.studies.runs import AgentRuns
 
 _AGENTS = {
@@ -74,11 +74,11 @@ def mean(own: AgentRuns, name: str | None = None) -> str:
     return value_of(metric.unit, own.mean(name), own.asked.currency)
 
 
-def score_interval(own: AgentRuns) -> str:
+def score_interval(own: AgentRuns, digits: Digits) -> str:
     """Write the interval of the headline outcome."""
     if len(own.runs) == 1:
         return "too few runs"
-    return span(own.headline.unit, own.interval(), own.asked.currency)
+    return digits.span(own.interval())
 
 
 def result(own: AgentRuns) -> str:

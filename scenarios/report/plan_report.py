@@ -1,5 +1,6 @@
 """A plan's report: its advice, its table, its commands and its JSON."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,13 +12,16 @@ from poolstream.scenarios.planning.plan import Candidate, PlanRuns
 from poolstream.scenarios.report import deployment, findings, phrases
 from poolstream.scenarios.report.record import Conclusion, Report, TextTable
 from poolstream.scenarios.report.reproduce import study_command
-from poolstream.scenarios.report.wording import about_intervals, time, times
+from poolstream.scenarios.report.text import spare_lines
+from poolstream.scenarios.report.wording import about_intervals, digits_for, time, times
 from poolstream.scenarios.studies.grid import is_described, storable
+from poolstream.scenarios.studies.ranking import by_merit
+from poolstream.scenarios.values import counted
 from poolstream.sim.study.summary import as_json
 
 
-def plan_report(plan: PlanRuns) -> Report:
-    """Make the report."""
+def plan_report(plan: PlanRuns, *, in_full: bool = False) -> Report:
+    """Make the report. Unless `in_full`, unconfirmed rows are left out as far as a screen needs."""
     best = plan.recommended
     record = plan.reference.record
     introduction = [
@@ -53,10 +57,10 @@ def plan_report(plan: PlanRuns) -> Report:
         }
 
     deadline = "A run that reaches the deadline is judged on the {labels} that it has."
-    return Report(
+    report = Report(
         title="poolstream: plan",
         context=introduction[:1],
-        introduction=introduction,
+        introduction=introduction if in_full else [" ".join(introduction)],
         table=_table(plan),
         conclusion=conclusion,
         steps=list(steps.items()),
@@ -67,6 +71,9 @@ def plan_report(plan: PlanRuns) -> Report:
         as_json=everything,
         as_frame=partial(_frame, plan),
     )
+    if in_full or (spare := spare_lines(report)) >= 0:
+        return report
+    return replace(report, table=_table(plan, left_out=-spare))
 
 
 def in_brief(option: Candidate) -> str:
@@ -101,7 +108,8 @@ def _conclusion(plan: PlanRuns) -> Conclusion:
         trades.append(findings.trade(ranking, condition, longer))
     elif exact and exact.cell.world.held >= size:
         trades.append(f"A longer hold would buy little: this one spans a pool of {size}.")
-    why = limits + findings.rivals(ranking) + findings.against_random(ranking)
+    told = findings.alternatives(ranking).values()
+    why = limits + findings.rivals(ranking, told) + findings.against_random(ranking)
     return Conclusion(recommendation, why, trades=trades, remarks=remarks)
 
 
@@ -154,16 +162,27 @@ def _frame(plan: PlanRuns) -> pd.DataFrame:
     return frame[[*row, *frame.columns.difference(list(row))]]
 
 
-def _table(plan: PlanRuns) -> TextTable:
+def _table(plan: PlanRuns, left_out: int = 0) -> TextTable:
+    """The frontier, with so many of its worst unconfirmed rows `left_out`."""
     shown = _shown(plan)
-    notes = [
-        "m is the pool, and q the budget. Rows with an interval come from"
-        f" {len(plan.reference.runs)} fresh runs. The others come from the search, and may owe"
-        " their place to luck. The pool needs storage, and was given no deadline."
-    ]
+    unconfirmed = by_merit(option for option in shown if not option.is_confirmed)
+    hidden = unconfirmed[::-1][:left_out]
+    shown = [option for option in shown if option not in hidden]
+    runs = len(plan.reference.runs)
+    notes = [f"m is the pool, and q the budget. Intervals are from {runs} fresh runs."]
+    if len(hidden) < len(unconfirmed):
+        notes.append("Other rows may owe their place to luck.")
+    notes.append("The pool needs storage, and had no deadline.")
     if plan.longer_hold:
         notes.append("* With a longer hold.")
+    if hidden:
+        notes.append(f"--json has {counted(len(hidden), 'more row')}.")
     durations = times([option.mean("duration") for option in shown])
+    means = [option.mean() for option in shown]
+    intervals = [option.interval() for option in shown if option.is_confirmed]
+    digits = digits_for(
+        plan.reference.headline.unit, means, intervals, plan.reference.asked.currency
+    )
     rows = []
     for option, duration in zip(shown, durations, strict=True):
         settings = option.cell.settings
@@ -173,8 +192,8 @@ def _table(plan: PlanRuns) -> TextTable:
         row = [
             f"{option.agent}*" if option is plan.longer_hold else option.agent,
             *map(str, sizes),
-            phrases.mean(option),
-            phrases.score_interval(option) if option.is_confirmed else "unconfirmed",
+            digits.value(option.mean()),
+            phrases.score_interval(option, digits) if option.is_confirmed else "unconfirmed",
             duration,
             phrases.mean(option, "money"),
             "" if option is plan.reference else f"{option.on_time.mean():.0%}",
@@ -183,7 +202,7 @@ def _table(plan: PlanRuns) -> TextTable:
     columns = ["agent", "rule", "m", "q", "lag", "batch", phrases.score_name(plan.reference)]
     columns += ["95% interval", "time", "money", "on time"]
     title = "The frontier of outcome, time and money (means)"
-    return TextTable(title, columns, rows, notes, words=2)
+    return TextTable(title, columns, rows, [" ".join(notes)], words=2)
 
 
 def _json(option: Candidate | None) -> dict[str, Any] | None:

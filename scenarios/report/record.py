@@ -48,7 +48,8 @@ class Report:
 
     Attributes:
         introduction: The data and the settings. `context` is the gist, for the top of a page.
-        table: It fits a screen. If that leaves rows out, a report in full has the `full_table`.
+        table: It fits a screen. If that leaves something out, a study
+            in full has the `full_table`.
         conclusion: The verdict. A terminal puts the `lead` before it.
         figures: Makes a named `Picture` for each figure. Calling it loads matplotlib.
         as_json: Makes what `--json` prints.

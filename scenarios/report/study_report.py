@@ -1,6 +1,7 @@
 """A study's report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from poolstream.scenarios.report import phrases, tables
 from poolstream.scenarios.report.details import agent_table
 from poolstream.scenarios.report.json_form import as_json
 from poolstream.scenarios.report.record import Conclusion, Report
+from poolstream.scenarios.report.text import spare_lines
 from poolstream.scenarios.report.verdict import conclude
 from poolstream.scenarios.report.wording import about_intervals, counted_in, time
 from poolstream.scenarios.studies.cell import Cell
@@ -20,6 +22,7 @@ from poolstream.scenarios.values import counted
 from poolstream.sim import Run
 
 _MOST_ROWS = 9
+_FEWEST_ROWS = 5
 _DETAILED_CELLS = 12
 _ABOUT_FIGURES = (
     "Means and 5-95% ranges describe these runs. A cost's mean has no upper bound, so the interval"
@@ -51,8 +54,9 @@ def study_report(
                 agent_table(own, phrases.label(cell.levels)) for own in cell.agents.values()
             ]
         details[-1].notes.append(_ABOUT_FIGURES)
-        if len(table.rows) < len(sweep.options):
-            full_table = tables.overview(sweep)
+        full_table = tables.overview(sweep)
+        if full_table == table:
+            full_table = None
     if in_full and sweep.settings:
         for cell in sweep.cells:
             alone = conclude(Sweep([cell]), in_full=True)
@@ -80,7 +84,7 @@ def study_report(
         return page(*(run.trace for run in typical_runs().values()), title="A typical run").html
 
     is_plan = results.manifest.is_plan
-    return Report(
+    report = Report(
         title=f"poolstream: {results.manifest.scenario}",
         context=[*record.about[:1], f"Simulated: {_settings(record)}"],
         introduction=_introduction(results, in_full=in_full),
@@ -97,6 +101,10 @@ def study_report(
         as_frame=partial(tables.as_frame, sweep),
         run_page=run_page if live_cells else None,
     )
+    if in_full or (spare := spare_lines(report)) >= 0:
+        return report
+    rows = max(len(table.rows) + spare, _FEWEST_ROWS)
+    return replace(report, table=tables.overview(sweep, rows))
 
 
 def _introduction(results: StudyRuns, *, in_full: bool) -> list[str]:
@@ -109,6 +117,8 @@ def _introduction(results: StudyRuns, *, in_full: bool) -> list[str]:
         lines.insert(0, manifest.origin)
     first, *others = dict.fromkeys(map(_settings, manifest.cells))
     lines.append(f"In the first cell: {first}" if others else first)
+    if results.swept and not in_full:
+        lines = [" ".join(lines)]
     if results.precision:
         precision, metrics, reached = results.precision
         end = "reached" if reached else "not reached within max_runs; the intervals still hold"

@@ -9,7 +9,8 @@ import pandas as pd
 from poolstream.agents.agent import Guarantee
 from poolstream.scenarios.report import findings, phrases
 from poolstream.scenarios.report.record import TextTable
-from poolstream.scenarios.report.wording import behind, times, value_of
+from poolstream.scenarios.report.text import WIDTH
+from poolstream.scenarios.report.wording import Digits, digits_for, times, value_of
 from poolstream.scenarios.studies.random_baseline import random_need
 from poolstream.scenarios.studies.records import COMPARED
 from poolstream.scenarios.studies.runs import AgentRuns
@@ -18,6 +19,8 @@ from poolstream.scenarios.values import counted
 from poolstream.sim.study.summary import Comparison, Unit
 
 _HEADINGS = {"duration": "time", "service_level": "in time"}
+_SPARE = ("wait", "behind", "points behind")
+"""The columns that a table may leave out to fit a screen, in that order."""
 
 
 def as_frame(sweep: Sweep) -> pd.DataFrame:
@@ -48,25 +51,33 @@ def as_frame(sweep: Sweep) -> pd.DataFrame:
 def overview(sweep: Sweep, most_rows: int | None = None) -> TextTable:
     """Make the table. It has an agent once for each combination of the settings that it takes.
 
-    A sweep with over `most_rows` shows those that the verdict names, and then the best.
+    With `most_rows` it is for the screen. A longer sweep then shows those that the verdict names,
+    each agent's best, and then the best. If it is too wide, the intervals of differences go first.
     """
     shown = sweep.options
     ranking = sweep.ranking
     if sweep.settings and most_rows and len(shown) > most_rows:
         named = findings.named(ranking)
+        for agent in sweep.agents:
+            named += [own for own in ranking.options if own.agent == agent][:1]
         named += [own for own in ranking.options if own.agent == ranking.choice.agent]
         shown = list(dict.fromkeys(named + ranking.options))[:most_rows]
     shown = _in_order(sweep, shown)
-    columns = [("agent", [own.agent for own in shown])]
+    names = [("agent", [own.agent for own in shown])]
     for name in sweep.settings:
-        columns.append((name, [sweep.levels[own].get(name, "any") for own in shown]))
-    words = len(columns)
-    columns += _outcomes(sweep, shown) + _costs(shown)
+        names.append((name, [sweep.levels[own].get(name, "any") for own in shown]))
+    costs = _costs(shown)
     notes = _usual_notes(shown)
     needs = [] if sweep.settings else [_need(sweep, own) for own in shown]
     if any(needs):
-        columns.append(("random", needs))
+        costs.append(("random", needs))
         notes.append(shown[0].record.words.format("random: how many random {picks} match it."))
+    columns = names + _outcomes(sweep, shown, with_intervals=True) + costs
+    if most_rows and _width(columns) > WIDTH:
+        columns = names + _outcomes(sweep, shown, with_intervals=False) + costs
+        for spare in _SPARE:
+            if _width(columns) > WIDTH:
+                columns = [(heading, entries) for heading, entries in columns if heading != spare]
     if len(shown) < len(sweep.options):
         notes.append(f"The detail has all {len(sweep.options)} rows.")
     paragraphs = [_glossary(sweep, shown), " ".join(notes), " ".join(_amiss(sweep.options))]
@@ -81,8 +92,13 @@ def overview(sweep: Sweep, most_rows: int | None = None) -> TextTable:
     if min(counts) < max(counts):
         runs = f"{min(counts):,} to {runs}"
     return TextTable(
-        f"Means over {runs}", list(headings), rows, list(filter(None, paragraphs)), words
+        f"Means over {runs}", list(headings), rows, list(filter(None, paragraphs)), len(names)
     )
+
+
+def _width(columns: list[tuple[str, list[str]]]) -> int:
+    """That of the table on a screen, with two spaces between its columns."""
+    return sum(max(map(len, [heading, *entries])) + 2 for heading, entries in columns) - 2
 
 
 def _in_order(sweep: Sweep, rows: list[AgentRuns]) -> list[AgentRuns]:
@@ -100,19 +116,32 @@ def _gap(sweep: Sweep, own: AgentRuns) -> Comparison | None:
     return ranking.between(ranking.options[0], own).gain
 
 
-def _outcomes(sweep: Sweep, shown: list[AgentRuns]) -> list[tuple[str, list[str]]]:
+def _outcomes(
+    sweep: Sweep, shown: list[AgentRuns], *, with_intervals: bool
+) -> list[tuple[str, list[str]]]:
+    """The outcome, its interval, the gap to the leader (`with_intervals` or not), and the ratio."""
+    ranking = sweep.ranking
+    gaps = {
+        own: gap for own in shown if own is not ranking.options[0] and (gap := _gap(sweep, own))
+    }
+    digits: dict[AgentRuns, Digits] = {}
+    for name in {own.headline.name for own in shown}:
+        alike = [own for own in shown if own.headline.name == name]
+        intervals = [own.interval() for own in alike]
+        intervals += [gaps[own].interval for own in alike if own in gaps]
+        means = [own.mean() for own in alike]
+        found = digits_for(alike[0].headline.unit, means, intervals, alike[0].asked.currency)
+        digits |= dict.fromkeys(alike, found)
     names = {phrases.score_name(own) for own in shown}
-    outcome = sweep.ranking.outcome
+    heading = names.pop() if len(names) == 1 else ranking.outcome.name
     columns = [
-        (names.pop() if len(names) == 1 else outcome.name, list(map(phrases.mean, shown))),
-        ("95% interval", list(map(phrases.score_interval, shown))),
+        (heading, [digits[own].value(own.mean()) for own in shown]),
+        ("95% interval", [phrases.score_interval(own, digits[own]) for own in shown]),
     ]
-    gaps = []
-    for own in shown:
-        gap = own is not sweep.ranking.options[0] and _gap(sweep, own)
-        gaps.append(behind(outcome.unit, gap, own.asked.currency) if gap else "")
-    if any(gaps):
-        columns.append(("points behind" if outcome.unit is Unit.SHARE else "behind", gaps))
+    if gaps:
+        behind = {own: digits[own].gap(gaps[own], with_interval=with_intervals) for own in gaps}
+        heading = "points behind" if ranking.outcome.unit is Unit.SHARE else "behind"
+        columns.append((heading, [behind.get(own, "") for own in shown]))
     ratios = ["" if own.ratio is None else f"{own.ratio:.3f}" for own in shown]
     if any(ratios):
         columns.append(("ratio", ratios))
@@ -126,7 +155,7 @@ def _costs(shown: list[AgentRuns]) -> list[tuple[str, list[str]]]:
         paid_for = shown[0].record.words.format("{labels}")
         if paid_for == "labels" and any(own.has_losses for own in shown):
             paid_for = "selected"
-        columns.append((paid_for, [phrases.mean(own, "selected") for own in shown]))
+        columns.append((paid_for, [f"{own.mean('selected'):,.1f}" for own in shown]))
     for name in COMPARED:
         if name == shown[0].headline.name or not all(name in own.metrics for own in shown):
             continue

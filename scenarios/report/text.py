@@ -1,5 +1,7 @@
 """A report as text, for a terminal or `print`. Users' text is never read as markup."""
 
+import io
+import math
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import IO
@@ -11,7 +13,9 @@ from rich.table import Table
 from poolstream.agents.text import visible
 from poolstream.scenarios.report.record import Report, TextTable
 
-_WIDTH = 100
+WIDTH = 100
+_HEIGHT = 40
+"""The columns and lines of a screen."""
 
 
 class Screen:
@@ -29,7 +33,7 @@ class Screen:
         for line in lines:
             text = textwrap.fill(
                 visible(line),
-                min(self._console.width, _WIDTH),
+                min(self._console.width, WIDTH),
                 subsequent_indent="  " if line.startswith("- ") else "",
                 break_long_words=False,
                 break_on_hyphens=False,
@@ -57,15 +61,26 @@ class Screen:
         for table in (report.full_table or report.table, *report.details):
             self.show(table)
         for label, sentences in report.verdicts:
+            self.say([""])
             self._list(f"Verdict for {label}", sentences)
         recommendation, *reasons = report.conclusion.sentences
+        self.say([""])
         self._list(report.lead + recommendation, reasons)
+        if report.steps:
+            self.say([""])
         for purpose, line in report.steps:
-            self.say(["", f"To {purpose} it:"], "bold")
+            self.say([f"To {purpose} it:"], "bold")
             self._console.print(f"  {visible(line)}", soft_wrap=True)  # It must not be wrapped.
         if report.differences:
             self._list("The deployed job differs from the simulated one:", report.differences)
 
     def _list(self, heading: str, lines: Sequence[str]) -> None:
-        self.say(["", heading], "bold")
+        self.say([heading], "bold")
         self.say(f"- {line}" for line in lines)
+
+
+def spare_lines(report: Report) -> int:
+    """Count the lines of a screen that a report leaves free. Below 0, it does not fit."""
+    text = io.StringIO()
+    Screen(text).report(report)
+    return _HEIGHT - sum(math.ceil(len(line) / WIDTH) or 1 for line in text.getvalue().splitlines())

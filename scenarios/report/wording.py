@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from poolstream.sim.study.confidence import Confidence
 from poolstream.sim.study.summary import Comparison, Unit
 
 _CURRENCY_FIRST = ("$", "€", "£", "¥", "₹")
+_LARGE = ((1e12, "T"), (1e9, "B"), (1e6, "M"))
 
 
 def about_intervals(confidence: Confidence) -> str:
@@ -143,9 +145,56 @@ def difference(unit: Unit, gain: Comparison, currency: str) -> str:
     return f"{text}, 95% interval {_from_to(*ends_text)}"
 
 
-def behind(unit: Unit, gap: Comparison, currency: str) -> str:
-    """Write a difference for a table, such as "7.3 (5.2 to 9.4)"."""
-    if gap.runs == 1 or gap.interval.lower == gap.interval.upper:
-        return _figures(unit, [gap.mean], currency)[0]
-    size, lower, upper = _figures(unit, [gap.mean, *gap.interval], currency)
-    return f"{size} ({_from_to(lower, upper)})"
+class Digits(NamedTuple):
+    """How a table writes an outcome, its intervals and its differences, all to the same digit."""
+
+    size: float
+    decimals: int
+    prefix: str = ""
+    suffix: str = ""
+
+    def value(self, value: float) -> str:
+        """Write one figure."""
+        figure = f"{value / self.size:z,.{self.decimals}f}"
+        sign = "-" if figure.startswith("-") else ""
+        return f"{sign}{self.prefix}{figure.removeprefix('-')}{self.suffix}"
+
+    def span(self, interval: tuple[float, float]) -> str:
+        """Write an interval."""
+        lower, upper = interval
+        if math.isinf(upper):
+            return f"at least {self.value(lower)}" if lower > 0 else "too few runs"
+        return _from_to(self.value(lower), self.value(upper))
+
+    def gap(self, gap: Comparison, *, with_interval: bool) -> str:
+        """Write a difference, such as "7.3 (5.2 to 9.4)". That of shares is in points."""
+        digits = self._replace(suffix=self.suffix.removesuffix("%"))
+        if with_interval and gap.runs > 1 and gap.interval.lower < gap.interval.upper:
+            return f"{digits.value(gap.mean)} ({digits.span(gap.interval)})"
+        return digits.value(gap.mean)
+
+
+def digits_for(
+    unit: Unit, means: Sequence[float], intervals: Sequence[tuple[float, float]], currency: str
+) -> Digits:
+    """Choose digits that give the largest mean three, and a typical interval's width two."""
+    largest = max(map(abs, means)) or 1
+    widths = [upper - lower for lower, upper in intervals if 1e-9 < (upper - lower) / largest < 1e9]
+    width = float(np.median(widths or [largest]))
+    if unit is Unit.SHARE:
+        is_fine = width < 0.005 or any(0.98 < mean < 1 for mean in means)
+        return Digits(size=0.01, decimals=2 if is_fine else 1, suffix="%")
+    step = min(largest / 100, width / 10)
+    size, suffix = next(((size, name) for size, name in _LARGE if step >= size / 100), (1.0, ""))
+    prefix = ""
+    if unit is Unit.SECONDS:
+        size, name = _time_unit(largest)
+        suffix = f" {name}"
+    elif unit is Unit.MONEY and currency in _CURRENCY_FIRST:
+        prefix = currency
+    elif unit is Unit.MONEY:
+        suffix += f" {currency}"
+    decimals = max(-math.floor(math.log10(step / size)), 0)
+    if unit is Unit.MONEY and size == decimals == 1:  # Cents are written in full.
+        decimals = 2
+    return Digits(size, decimals, prefix, suffix)

@@ -132,7 +132,7 @@ def test_the_printed_interval_is_for_the_plain_mean(kind):
     assert misses <= stats.binom.isf(LEVEL, 200, 0.05)
     results = fixed({"swap": law}, 100, seed)
     assert as_json(results)["agents"]["swap"]["score"]["intervals"]["mean"] == [lower, upper]
-    assert f"{lower:.1%} to {upper:.1%}" in str(results)
+    assert any(f"{lower:.{digits}%} to {upper:.{digits}%}" in str(results) for digits in (1, 2))
 
 
 def test_on_normal_outcomes_the_interval_is_little_wider_than_students():
