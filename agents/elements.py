@@ -128,7 +128,8 @@ def join(blocks: Sequence[Elements]) -> Elements:
     rows = [b.rows for b in blocks if b.rows is not None and b.catalogue is catalogue]
     if len(rows) == len(blocks):
         return Elements(catalogue, tags, index, np.concatenate(rows))
-    return Elements(np.concatenate([block.xs for block in blocks]), tags, index)
+    values = [block.catalogue if block.rows is None else block.xs for block in blocks]
+    return Elements(np.concatenate(values), tags, index)
 
 
 def item(values: Array, offset: int | np.integer[Any]) -> Any:

@@ -32,11 +32,11 @@ class Watch:
 
     def advance(self, block: Elements) -> int:
         """Take elements from the front of a block, and say how many went by (at least one)."""
-        within = self.request.within
-        if within is not None and within - self.seen < len(block):
-            block = block[: within - self.seen]
-        if self.request.until is not None and self.request.expect:
-            block = block[: self.request.expect]  # Its `n` may be far more than will go by.
+        request = self.request
+        if request.within is not None and request.within - self.seen < len(block):
+            block = block[: request.within - self.seen]
+        if request.until is not None and 0 < request.expect < len(block):
+            block = block[: request.expect]  # Its `n` may be far more than will go by.
         try:
             kept, used, self.done = self._match(block)
         except Exception:

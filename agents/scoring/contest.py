@@ -19,7 +19,7 @@ import numpy as np
 
 from poolstream.agents.elements import NOTHING, Array, Elements, join
 from poolstream.agents.protocol import Checkpoint, Observe, Predicate, Step
-from poolstream.agents.scoring.scorer import BOTTOM, Scorer
+from poolstream.agents.scoring.scorer import Scorer
 from poolstream.agents.seeds import Tape
 
 _LONGEST = 32
@@ -175,20 +175,21 @@ class Contest:
         Nothing of the block is kept until it is all scored, so it may be shown again after an
         error.
         """
-        if self._shown + len(block) > self._hurdles.first + len(self._hurdles.coins):
+        size = len(block)
+        if self._shown + size > self._hurdles.first + len(self._hurdles.coins):
             self._test_untested()
-            self._hurdles = self._next_hurdles(len(block) + 2 * self._most)
-        wins = np.zeros(len(block), bool)
+            self._hurdles = self._next_hurdles(size + 2 * self._most)
+        wins = np.zeros(size, bool)
         candidates = _Scored(_copied(block), self._scorer.scores(block))
         hopeful = self._hopeful(candidates)
         if not len(hopeful):
             # The region is tested later, since one call for many elements costs less than many.
             self._untested.append(candidates)
-            self._most += len(block)
-            self._shown += len(block)
+            self._most += size
+            self._shown += size
             return wins
         members, inside = self._with_members_of([*self._untested, candidates])
-        inside = inside[-len(block) :]
+        inside = inside[-size:]
         coins = self._coins(block)
         for offset in hopeful[inside[hopeful]].tolist():
             kept = len(members.scores) - int(np.count_nonzero(inside[offset:]))
@@ -204,7 +205,7 @@ class Contest:
                 wins[offset] = True
                 return wins
         self._keep(members)
-        self._shown += len(block)
+        self._shown += size
         return wins
 
     def _next_hurdles(self, count: int) -> _Hurdles:
@@ -217,17 +218,17 @@ class Contest:
         rng.bit_generator.advance(self._shown)  # type: ignore[attr-defined]
         coins = rng.random(count)
         scores = self._members.scores
-        allowed = np.full(count, len(scores))
         if self._rivals:
-            kept = np.arange(self._most, self._most + count)
-            allowed = np.minimum(allowed, np.log(coins + 1e-300) / np.log1p(-self._rivals / kept))
-        ranks = allowed.astype(int)
-        best = np.arange(len(scores))
+            kept = np.arange(self._most, self._most + count, dtype=float)
+            allowed = np.log(coins + 1e-300) / np.log1p(-self._rivals / kept)
+            ranks = np.minimum(allowed, len(scores)).astype(int)
+        else:
+            ranks = np.full(count, len(scores))
+        best = self._members
         if (needed := ranks.item(ranks.argmax()) + 1) < len(scores):
-            best = (scores >= np.partition(scores, -needed).item(-needed)).nonzero()[0]
-        places = sorted(self._scorer.places(*self._members.part(best)), reverse=True)
-        leaders, tags = map(np.array, zip(*places, BOTTOM, strict=True))
-        largest = float(abs(leaders[np.isfinite(leaders)]).max(initial=0))
+            best = best.part((scores >= np.partition(scores, -needed).item(-needed)).nonzero()[0])
+        leaders, tags = self._scorer.ladder(*best)
+        largest = max(map(abs, filter(math.isfinite, leaders.tolist())), default=0.0)
         margin = min(self._scorer.margin(largest), 1e300)  # An infinite score less it is not NaN.
         return _Hurdles(self._shown, coins, leaders[ranks], tags[ranks], margin)
 
@@ -268,8 +269,9 @@ class Contest:
     def _with_members_of(self, blocks: list[_Scored]) -> tuple[_Scored, Array]:
         """The kept members with those of some blocks, and a mask of the latter."""
         new = _joined(blocks)
-        inside = np.ones(len(new.scores), bool)
-        if self._where is not None:
+        if self._where is None:
+            inside = np.ones(len(new.scores), bool)
+        else:
             inside = self._where(new.elements)
             new = new.part(inside)
         return _joined([self._members, new]), inside

@@ -89,9 +89,9 @@ class Scorer:
             scores = self.scores(block)
         margin = self.margin(bar.score)
         above = scores >= bar.score - margin
-        close = above.nonzero()[0]
-        if len(close):
-            close = close[scores[close] <= bar.score + margin]
+        if not np.count_nonzero(above):
+            return above
+        close = (above & (scores <= bar.score + margin)).nonzero()[0]
         if len(close):
             near = block[close]
             settled = self.settled(near, scores[close])
@@ -145,6 +145,13 @@ class Scorer:
         """The place of each element, given its score."""
         return list(map(Bar, self._settle(block, scores), block.tags.tolist()))
 
+    def ladder(self, block: Elements, scores: Array) -> tuple[Array, Array]:
+        """The scores and the tags of the elements' places, best first and then `BOTTOM`."""
+        settled = np.array([*self._settle(block, scores), BOTTOM.score])
+        tags = np.concatenate([block.tags, [BOTTOM.tag]])
+        order = np.lexsort((tags, settled))[::-1]
+        return settled[order], tags[order]
+
     def place(self, element: Elements) -> Bar:
         """The place of the one element in a block."""
         (place,) = self.places(element, self.scores(element))
@@ -165,7 +172,8 @@ class Scorer:
     def note_first(self, block: Elements, scores: Array) -> None:
         """Keep an element of the first block that is ranked, for `verify`."""
         if self._first_ranked is None and len(scores):
-            self._first_ranked = (block[:1], scores.item(0))
+            # A slice would keep every round's pool in memory.
+            self._first_ranked = (block[np.array([0])], scores.item(0))
             if len(scores) > 1:
                 self.verify()
 

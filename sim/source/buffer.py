@@ -35,7 +35,7 @@ class ChunkBuffer:
             chunk = next(self._coming, None)
             if chunk is None:
                 return None
-            while chunks and chunks[0].leaves.max() < self._env.now * (1 - 4 * SLACK):
+            while chunks and chunks[0].has_left_before(self._env.now * (1 - 4 * SLACK)):
                 del chunks[0]
             chunks.append(chunk)
             self.drawn = chunk.stop

@@ -21,6 +21,9 @@ from poolstream.sim.source.streams import Sampler, Stream, Table
 _FIRST_CHUNK = 256
 _LARGEST_CHUNK = 8192
 
+_UNNAMED = np.broadcast_to(np.array(None), _LARGEST_CHUNK)
+_FIRST_FEED = np.broadcast_to(1, _LARGEST_CHUNK)
+
 RANDOM_ACCESS_FROM = 65_000
 """From this position on, a chunk of an endless stream can be drawn without those before it."""
 
@@ -46,6 +49,7 @@ class Chunk:
         ys: Their responses, until an `AnswerKey` takes them.
         times: When they arrive.
         leaves: The last times at which they can be selected.
+        last_to_leave: The offset of the greatest of those.
         feeds: The number of each one's feed, from 1.
         items: What each one is called, if it is a table's row; see `Table`.
     """
@@ -58,6 +62,7 @@ class Chunk:
         self.elements = elements
         self.ys = ys
         self.times = self.leaves = times
+        self.last_to_leave = -1
         self.feeds = feeds
         self.items = items
 
@@ -69,6 +74,10 @@ class Chunk:
     def time_of(self, position: int) -> float:
         """When one of its elements arrives."""
         return float(self.times.item(position - self.start))
+
+    def has_left_before(self, time: float) -> bool:
+        """Whether none of its elements can be selected from that time on."""
+        return bool(self.leaves.item(self.last_to_leave) < time)
 
 
 class AnswerKey:
@@ -130,7 +139,7 @@ def _chunk(
     stream: Stream, start: int, times: Array, rng: np.random.Generator, tags: np.random.Generator
 ) -> Chunk:
     """An element for each of the times, or fewer where the stream ends."""
-    items = np.broadcast_to(np.array(None), len(times))
+    items = _UNNAMED
     if isinstance(stream, Table):
         which = stream.choose(rng, start, len(times))
         values, ys, rows = stream.rows(which)
@@ -139,7 +148,7 @@ def _chunk(
         values, ys, rows = stream.take(rng, start, len(times))
     n = len(ys)
     elements = Elements(values, tags.random(n), np.arange(start, start + n), rows)
-    return Chunk(start, elements, ys, times[:n], np.ones(n, int), items[:n])
+    return Chunk(start, elements, ys, times[:n], _FIRST_FEED[:n], items[:n])
 
 
 def ending_at(horizon: int, drawn: Iterator[Chunk]) -> Iterator[Chunk]:

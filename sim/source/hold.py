@@ -22,6 +22,7 @@ def with_holds(chunks: Iterator[Chunk], hold: Times, rng: np.random.Generator) -
             chunk.leaves = chunk.times + [hold.draw(rng, item(xs, offset)) for offset in range(n)]
         else:
             chunk.leaves = chunk.times + hold.draw_many(rng, n)
+        chunk.last_to_leave = int(chunk.leaves.argmax())
         yield chunk
 
 
