@@ -1,5 +1,6 @@
 """The checks' charts, Sabato and Hess's Figures 2 and 3, and what every agent pays."""
 
+import math
 import textwrap
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -68,14 +69,14 @@ def _figure2(ax: Axes) -> None:
     success, ratio = _criteria(alphas)
     axes(ax).plot(alphas, success, color=BLUE, label="success probability")
     ax.plot(alphas, ratio, "--", color=RED, label="success/select ratio")
-    ax.axvline(1 / np.e, color=GREY, linestyle=":", label="alpha = 1/e")
+    ax.axvline(1 / math.e, color=GREY, linestyle=":", label="alpha = 1/e")
     ax.set(xlabel="alpha: the share passed before selecting", ylabel="probability")
     legend(ax)
 
 
 def _figure3(ax: Axes) -> None:
-    axes(ax).plot(*_criteria(np.linspace(1 / np.e, 1, 100)), color=BLUE)
-    marked = np.array([1 / np.e, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
+    axes(ax).plot(*_criteria(np.linspace(1 / math.e, 1, 100)), color=BLUE)
+    marked = np.array([1 / math.e, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
     for alpha, x, y in zip(marked, *_criteria(marked), strict=True):
         ax.plot(x, y, "o", color=BLUE)
         ax.annotate(f"{alpha:.2g}", (x, y), xytext=(6, 4), textcoords="offset points")

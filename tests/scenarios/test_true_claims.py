@@ -19,6 +19,7 @@ from poolstream.scenarios.report import json_form
 from poolstream.sim import Feed, Oracle, Poisson, Timestamps, World, simulate
 from poolstream.sim.demo import highest, uniform
 from tests.conftest import ROOT
+from tests.problems import is_near
 
 WITHIN = "within P(unfinished) of the pool's law"
 FEW = "-m 12 -q 6 --rule margin --runs 3 --jobs 1"
@@ -196,14 +197,17 @@ def test_a_run_that_finishes_under_a_limit_is_not_called_exact(limit):
     assert [WITHIN in why for why in run.why_not_exact] == [True]
 
 
+@pytest.mark.slow
 def test_finishing_selects_and_the_chance_of_not_finishing_bounds_the_error():
     """The best of three uniform elements exceeds 0.8 with probability 1 - 0.8 ** 3.
 
-    A batch waits longer when its bar is higher, so the runs that finish have lower picks.
+    A batch waits longer when its bar is higher, so the runs that finish have lower picks. For
+    those that take the next two elements, integrating over the bar gives 0.4334.
     """
     agent = Swap(highest, 3, 2, batch=2)
-    runs = [simulate(agent, uniform, seed=seed, deadline=6) for seed in range(2000)]
+    runs = [simulate(agent, uniform, seed=seed, deadline=5) for seed in range(6000)]
     high = np.array([run.output[0][0] > 0.8 for run in runs if run.finished])
+    assert is_near(high, 0.4334)
     error = 0.488 - high.mean()
     assert 4 * high.std() / len(high) ** 0.5 < error < 1 - len(high) / len(runs)
     assert not any(run.exact for run in runs)
