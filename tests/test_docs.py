@@ -37,7 +37,12 @@ def run_line(cli, line):
         assert re.search(r"bin/pytest$|-m tests\.benchmarks\.", line)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def timed(page):
+    is_slow = page.stem in ("studies", "proofs", "tutorial")
+    return pytest.param(page, id=page.name, marks=[pytest.mark.slow] * is_slow)
+
+
+@pytest.mark.parametrize("page", [timed(page) for page in PAGES])
 def test_a_pages_examples_run_and_its_links_lead_somewhere(page, cli, tmp_path):
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
     for language, name, code in BLOCK.findall(text):

@@ -111,6 +111,7 @@ def test_a_tied_utility_gives_the_pools_law(name, drive):
     ("name", "drive"),
     cases((name for name in AGENTS if AGENTS[name](SKIPPING.rule, 4, 3).exact), (slow, live_slow)),
 )
+@pytest.mark.slow
 def test_a_rule_that_skips_copies_gives_the_pools_law_with_ties_and_unequal_rows(name, drive):
     pool_size = 4 if drive is instant and name != "general" else 3
     assert law_p_value(AGENTS[name], SKIPPING, pool_size, 3, drive) > LEVEL
@@ -123,11 +124,13 @@ def test_a_rule_that_skips_copies_gives_the_pools_law_with_ties_and_unequal_rows
         *((name, slow) for name in ("swap", "secretary", "nowait", "wait")),
     ],
 )
+@pytest.mark.slow
 def test_a_rule_that_reads_its_reference_and_pending_picks_gives_the_pools_law(name, drive):
     assert law_p_value(AGENTS[name], INFORMED, 4, 3, drive) > LEVEL
 
 
 @pytest.mark.parametrize("name", ["pool", "pool-batch", "swap", "secretary", "lookahead", "wait"])
+@pytest.mark.slow
 def test_the_same_check_rejects_an_agent_that_buys_copies(name):
     def forgetful(rule, *sizes, **options):
         return AGENTS[name](TIED.rule, *sizes, **options)
@@ -137,6 +140,7 @@ def test_the_same_check_rejects_an_agent_that_buys_copies(name):
 
 @pytest.mark.parametrize(("name", "drive"), cases(ANY_RULE))
 @pytest.mark.parametrize("problem", [POOL_DEPENDENT, RANDOMISED], ids=["dependent", "randomised"])
+@pytest.mark.slow
 def test_a_black_box_gives_the_pools_law(name, problem, drive):
     assert law_p_value(AGENTS[name], problem, 3, 2, drive) > LEVEL
 
@@ -252,6 +256,7 @@ HOLDS = [
 
 @pytest.mark.parametrize(("name", "problem", "hold"), HOLDS)
 @pytest.mark.parametrize("drive", [held, live_held])
+@pytest.mark.slow
 def test_swap_with_a_hold_gives_the_pools_law(name, problem, hold, drive):
     sizes = (4, 3) if problem.fit else (3, 2)
     assert law_p_value(AGENTS[name], problem, *sizes, partial(drive, hold=hold)) > LEVEL

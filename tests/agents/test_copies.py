@@ -174,6 +174,7 @@ EQUAL = [0.1] * 10
 @pytest.mark.parametrize(
     ("kind", "drive"), [(Pool, instant), (Swap, instant), (Swap, slow), (Swap, live_slow)]
 )
+@pytest.mark.slow
 def test_batches_of_equally_likely_untied_rows_have_the_pools_law(kind, drive):
     assert batch_p_value(kind, EQUAL, (13, 4, 2), drive, 1500) > LEVEL
 
@@ -186,11 +187,13 @@ def test_batches_of_equally_likely_untied_rows_have_the_pools_law(kind, drive):
         broken.BatchThatLeavesCopiesInThePool,
     ],
 )
+@pytest.mark.slow
 def test_the_same_check_rejects_broken_batches(batch, monkeypatch):
     monkeypatch.setattr(swap, "_DistinctBatch", batch)
     assert batch_p_value(Swap, EQUAL, (13, 4, 2), instant, 1500) < LEVEL
 
 
+@pytest.mark.slow
 def test_batches_of_unequal_rows_are_not_exact_and_are_not_called_so():
     masses = [0.1] * 5 + [0.02, 0.02, 0.02, 0.04, 0.4]
     assert batch_p_value(Pool, masses, (16, 2, 2), instant, 3000) > LEVEL

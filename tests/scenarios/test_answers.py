@@ -96,6 +96,7 @@ def test_a_study_that_decides_when_to_stop_has_wider_intervals_even_once_stored(
     assert Results.load(tmp_path).table().equals(anytime)
 
 
+@pytest.mark.slow
 def test_the_answer_fits_one_screen_and_detail_is_an_option(cli):
     line = "compare digits -m 30 -q 6 --label-time 40s --label-cost 0.5 --runs 12 --jobs 1 --out o"
     lines = cli(line).stdout.splitlines()

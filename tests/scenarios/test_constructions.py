@@ -30,6 +30,7 @@ def costs(agent, count, **settings):
         ("general", 20, 21_614),
     ],
 )
+@pytest.mark.slow
 def test_the_costs_of_theorem_6s_construction(agent, count, mean):
     observed = costs(agent, count)
     assert is_near(observed, mean)

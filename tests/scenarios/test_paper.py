@@ -199,6 +199,7 @@ def verdicts_of(fault):
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda f: f"{f.check.__name__}-{f.name}-{f.rows[0]}")
+@pytest.mark.slow
 def test_a_broken_version_disagrees(fault, monkeypatch):
     if fault.effort != EFFORT:  # At EFFORT, the next test shows that the right version agrees.
         assert Verdict.DISAGREES not in verdicts_of(fault)

@@ -89,6 +89,7 @@ def test_two_workers_give_the_results_of_one(reference):
     pd.testing.assert_frame_equal(Study.from_file(path).run(jobs=2), expected, check_exact=True)
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_results_though_a_worker_is_killed(reference):
     path, expected = reference
     options = {
@@ -119,6 +120,7 @@ def test_an_unreachable_cluster_is_a_clear_error():
 @pytest.mark.parametrize(
     ("stop", "jobs", "status"), [(signal.SIGKILL, 1, -9), (signal.SIGINT, 2, 130)]
 )
+@pytest.mark.slow
 def test_a_study_that_is_stopped_resumes_to_the_same_results(
     reference, tmp_path, no_page, stop, jobs, status
 ):
@@ -205,6 +207,7 @@ def test_bad_studies_are_refused_before_any_run(changes, message):
         study(**changes)
 
 
+@pytest.mark.slow
 def test_precision_stops_at_the_same_run_on_any_workers_or_says_that_it_was_not_reached():
     one, two = (study(agents="first", precision="10%", jobs=jobs).results() for jobs in (1, 2))
     assert one.frame().equals(two.frame())
@@ -311,6 +314,7 @@ def test_a_damaged_manifest_gets_a_short_message(cli, tmp_path, spoil, command):
     assert "damaged" in cli(command, "out", status=2).stderr
 
 
+@pytest.mark.slow
 def test_workers_end_with_a_parent_that_is_killed(reference, tmp_path):
     command = [*COMMAND, "run", reference[0], "--out", tmp_path, "--jobs", "2", "--runs", "9000"]
     parent = subprocess.Popen(command, stderr=subprocess.DEVNULL)
