@@ -1,10 +1,13 @@
 """What a pool algorithm is: a utility that scores each element alone, or any function of a pool."""
 
+import copy
 import enum
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Final, NamedTuple
+from functools import partial
+from typing import Any, Final, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +31,12 @@ Picked = list[tuple[int, Any]]
 
 REFERENCE = 300
 """The size of a reference sample, for rules that want one."""
+
+SMALL_SHARE = 0.1
+"""A `reference_share` that adds about a tenth to the elements that an exact agent reads."""
+
+UNLABELLED = 2000
+"""How many unlabelled elements a final model is given to study."""
 
 
 class Knowledge(NamedTuple):
@@ -79,6 +88,13 @@ class _Rule:
     reference: int | None = None
     """The size of reference sample that it wants by default; None if it can use none."""
 
+    reference_share: float = math.inf
+    """By default a job's reference is at most this share of its pool size times its budget."""
+
+    def default_reference(self, pool_size: int, budget: int) -> int:
+        """How many elements to observe for the reference sample of a job of this size."""
+        return int(min(self.reference or 0, self.reference_share * pool_size * budget))
+
     @property
     def name(self) -> str:
         """What messages and reports call it."""
@@ -115,6 +131,25 @@ class Utility(_Rule):
     def train_on(self, knowledge: Knowledge) -> Score | Stop:
         """What agents call. Write this in place of `train` to use pending picks or a reference."""
         return self.train(knowledge.history, knowledge.seed)
+
+    def with_reference(self, stored: Any) -> Self:
+        """A copy of the rule that studies these unlabelled elements, so agents observe none.
+
+        If an agent is told to observe a reference sample anyway, the rule studies both.
+        """
+        if self.reference is None:
+            raise InputError(f"the rule {self.name!r} has no use for a reference sample")
+        if not len(stored):
+            raise InputError("the stored reference has no elements")
+        rule = copy.copy(self)
+        vars(rule).update(reference=0, train_on=partial(_train_with, self, as_array(stored)))
+        return rule
+
+
+def _train_with(rule: Utility, stored: Array, knowledge: Knowledge) -> Score | Stop:
+    if knowledge.reference is not None:
+        stored = as_array([*stored, *knowledge.reference])
+    return rule.train_on(knowledge._replace(reference=stored))
 
 
 class BlackBox(_Rule):
