@@ -139,12 +139,28 @@ def item(values: Array, offset: int | np.integer[Any]) -> Any:
     return values.item(int(offset))
 
 
+def as_pandas(values: Any) -> Any:
+    """A data frame or a series of any library as one of pandas. Anything else stays as it is.
+
+    The data comes through Arrow's stream interface, which polars, DuckDB and pyarrow all offer.
+    """
+    if not hasattr(values, "__arrow_c_stream__") or hasattr(values, "iloc"):
+        return values
+    import pyarrow as pa
+
+    column = pa.chunked_array(values)
+    if pa.types.is_struct(column.type):
+        return pa.table(column).to_pandas(integer_object_nulls=True)
+    return column.to_pandas(integer_object_nulls=True)
+
+
 def as_array(values: Any) -> Array:
     """Values with one element each along the first axis. A data frame's rows become dicts."""
     if isinstance(values, np.ndarray):
         return values
     if hasattr(values, "toarray"):
         values = _sparse_rows(values)
+    values = as_pandas(values)
     if hasattr(values, "columns"):
         values = values.to_dict("records")
     values = [_as_element(value) for value in values]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from poolstream.agents.elements import Array
+from poolstream.agents.elements import Array, as_pandas
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.readers.arrays import (
     ARRAY_KINDS,
@@ -84,6 +84,7 @@ def read_labelled(
     X is an array, a sparse matrix, a data frame or a list of texts. `labels` is the file of labels
     for a file of arrays: a .npy, or a table whose column `target` holds them.
     """
+    data = as_pandas(data)
     if isinstance(data, str | os.PathLike):
         data = read_file(data)
     if isinstance(data, File) and data.kind in ARRAY_KINDS:
@@ -99,7 +100,7 @@ def read_labelled(
         return read_sheet(data, format, target)
     if not isinstance(data, tuple) or len(data) != 2:
         raise InputError(f"data must be a path, a data frame or a pair (X, y), not {data!r:.60}")
-    xs, ys = data
+    xs, ys = map(as_pandas, data)
     return _paired("(X, y)", xs, _bare_labels("y", ys, format, target))
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from poolstream.agents.elements import as_pandas
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.readers.delimited import read_delimited
 from poolstream.scenarios.readers.exports import label_studio_columns
@@ -91,12 +92,13 @@ def read_sheet(
 
     `known_column` is a column's name, which locates the header.
     """
+    data = as_pandas(data)
     if isinstance(data, str | os.PathLike):
         data = read_file(data)
     if isinstance(data, pd.DataFrame):
         sheet = from_typed(name, TypedTable(data), format, known_column)
     elif not isinstance(data, File):
-        raise InputError(f"data must be a path or a data frame, not {type(data).__name__}")
+        raise InputError(f"data must be a path or a data frame, not {type(data)}")
     elif data.kind in GRID_KINDS:
         sheet = from_grid(data.name, read_grid(data, format, known_column), format, known_column)
     else:

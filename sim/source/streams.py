@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from poolstream.agents.elements import Array, as_array, identities
+from poolstream.agents.elements import Array, as_array, as_pandas, identities
 from poolstream.agents.errors import InputError
 
 
@@ -56,7 +56,7 @@ class Table:
 
     def __init__(self, xs: Any, ys: Any, *, in_order: bool = False, names: Any = None):
         if hasattr(ys, "columns"):
-            ys = np.asarray(ys)
+            ys = np.asarray(as_pandas(ys))
         values = as_array(xs).copy()
         self._ys = as_array(ys).copy()
         if self._ys.shape[1:] == (1,):

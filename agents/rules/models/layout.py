@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import Array, SparseRow, as_array, as_matrix
+from poolstream.agents.elements import Array, SparseRow, as_array, as_matrix, as_pandas
 from poolstream.agents.errors import InputError
 from poolstream.agents.rules.models.features import as_record, columns_of
 
@@ -65,7 +65,7 @@ class NumberLayout(Layout):
     def read(self, xs: Any) -> Array:
         """A data frame's columns are taken in their order."""
         if hasattr(xs, "columns"):
-            xs = xs.to_numpy()
+            xs = np.asarray(as_pandas(xs))
         return super().read(xs)
 
     def _converted(self, xs: Array) -> Array:
