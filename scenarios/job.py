@@ -4,14 +4,18 @@
 """
 
 import inspect
+import math
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from poolstream.agents import InputError
-from poolstream.agents.elements import Pair
+from poolstream.agents.elements import Array, Pair
 from poolstream.agents.rule import (
+    SMALL_SHARE,
     BlackBox,
     BlackBoxRule,
     Rule,
@@ -47,10 +51,14 @@ from poolstream.scenarios.schema import Content, Schema, Task
 
 _NAMES = v.several(v.text)
 _STRATEGY = "skactiveml:"
-_DEFAULTS = {
+_MOST_STORED = 1000
+"""A rule studies at most so many stored rows, as its time for each element grows with them."""
+
+EARLIER_DEFAULTS = {
     Task.CLASSIFICATION: {"rule": "margin", "model": "logistic"},
     Task.REGRESSION: {"rule": "spread", "model": "linear"},
 }
+"""What a stored job that names no rule or no model has run with."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,11 +76,17 @@ class DataOptions(Format):
     categorical: list[str] = option(
         [], _NAMES, "Columns, or the target, to take as categories just as written."
     )
+    group: str | None = option(
+        None, v.text, "A column, such as a patient's id, whose rows stay together; no feature."
+    )
     embed: str | None = option(
         None, v.thing, "A sentence model for text, on the Hugging Face Hub or in a folder."
     )
     initial_file: Any = option(
         None, v.thing, "A table of rows whose labels are known at the start."
+    )
+    reference_file: Any = option(
+        None, v.thing, "A table of unlabelled rows for the rule and the model to study, at no cost."
     )
 
     def embedder(self) -> Embedder | None:
@@ -101,6 +115,7 @@ class JobOptions(DataOptions):
     raw: bool = option(False, v.flag, "Give the model the columns as they are, not standardised.")
     trained: bool = option(False, v.flag, "The model is fitted already, and picks as it is.")
     warmup: int = option(2, v.whole(2), "Labels to pick at random before the first fit.")
+    positive: str | None = option(None, v.text, "The class of interest; by default a rare one.")
 
 
 class Job:
@@ -120,7 +135,7 @@ class Job:
         self._may_refer = may_refer
         model = _instance(options.model)
         self.task = task or task_of(model)
-        usual = _DEFAULTS[self.task]
+        usual = EARLIER_DEFAULTS[self.task]
         self.defaults = {key: name for key, name in usual.items() if getattr(options, key) is None}
         self.model = model_for(self.defaults.get("model", model), self.task)
         self._rule = _known_rule(self.defaults.get("rule", options.rule))
@@ -162,14 +177,43 @@ class Job:
         return self._own_learner(prepare, known)
 
     def build(
-        self, prepare: Prepare, classes: Sequence[Any], known: Sequence[Pair] = ()
+        self,
+        prepare: Prepare,
+        classes: Sequence[Any],
+        known: Sequence[Pair] = (),
+        *,
+        stored: Array | None = None,
+        elements: float = math.inf,
+        positive: Any = None,
     ) -> tuple[Rule, Learner | RiverRule]:
-        """The rule, and the `learner` whose predictions judge its picks."""
+        """The rule, and the `learner` whose predictions judge its picks.
+
+        Args:
+            prepare: Learns how to turn elements into the model's input.
+            classes: All labels, if they are known.
+            known: The starting labels.
+            stored: Unlabelled elements, which the rule studies in place of the stream's first.
+            elements: How many the job will see at most, in all or in a period. A default
+                reference takes only a small share of them.
+            positive: The class that the option of that name stands for, if that is known.
+        """
         judge = self.learner(prepare, classes, known)
+        rule: Rule
         if isinstance(judge, RiverRule):
-            return judge, judge
-        picker = self._own_learner(prepare, known) if self.is_frozen else judge
-        return self._rule_over(picker, classes), judge
+            rule = judge
+        else:
+            picker = self._own_learner(prepare, known) if self.is_frozen else judge
+            if positive is None:
+                positive = self._options.positive
+            rule = self._rule_over(picker, classes, positive)
+        if "rule" in self.defaults:
+            rule.reference_share = SMALL_SHARE
+        if rule.reference and math.isfinite(rule.reference_share):
+            rule.reference = int(min(rule.reference, SMALL_SHARE * elements))
+        if stored is not None and isinstance(rule, Utility) and rule.reference is not None:
+            places = np.linspace(0, len(stored) - 1, min(len(stored), _MOST_STORED))
+            rule = rule.with_reference(stored[places.round().astype(int)])
+        return rule, judge
 
     def _own_learner(self, prepare: Prepare, known: Sequence[Pair]) -> Learner:
         options = self._options
@@ -184,11 +228,11 @@ class Job:
             return replace(prepare, centre=self._may_centre)
         return prepare
 
-    def _rule_over(self, learner: Learner, classes: Sequence[Any]) -> Rule:
+    def _rule_over(self, learner: Learner, classes: Sequence[Any], positive: Any) -> Rule:
         rule = self._rule
         if isinstance(rule, str) and rule in RULES:
             make = pkgutil.resolve_name(f"poolstream.agents.rules.{RULES[rule]}")
-            made: Rule = make(learner, rule)
+            made: Rule = make(learner, positive if rule == "positive" else rule)
             return made
         if not (isinstance(rule, str) or hasattr(rule, "query")):
             return _own_rule(rule, learner)

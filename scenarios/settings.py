@@ -147,6 +147,9 @@ class Settings(Options):
         None, v.positive(v.duration), "The budget renews after this long."
     )
     periods: int | None = option(None, v.whole(1, 10**5), "How many periods a run lasts.")
+    spot_checks: float | None = option(
+        None, v.share, "The share of the budget that is picked at random, to measure the model."
+    )
     deadline: float | None = option(None, v.positive(v.duration), "End a run at this time.")
     max_elements: int | None = option(
         None, v.whole(1), "End a run after this many elements; else 1000 times the prediction."

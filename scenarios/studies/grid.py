@@ -14,9 +14,10 @@ from poolstream.agents import InputError
 from poolstream.scenarios import values
 from poolstream.scenarios.options import Option
 
-FILES = ("data", "labels", "initial_file")
+FILES = ("data", "labels", "initial_file", "reference_file")
 """The settings that may name a file."""
 
+_SAVED_MODELS = (".pkl", ".pickle", ".joblib")
 _MAX_CELLS = 1000
 _DURATIONS = ("hold", "label_time", "deadline", "think", "max_wait", "expiry", "period")
 _OBJECT = "<Python object "
@@ -83,12 +84,24 @@ def rewritten(value: Any, change: Callable[[str, str], str], key: str = "") -> A
     return value
 
 
+def is_saved_model(value: Any) -> bool:
+    """Say whether a setting's value is the path of a pickled model."""
+    return isinstance(value, str | os.PathLike) and str(value).lower().endswith(_SAVED_MODELS)
+
+
+def is_code_file(text: str) -> bool:
+    """Say whether a setting's value names code by its file, as "rules.py:mine" does."""
+    return ".py:" in text or is_saved_model(text)
+
+
 def with_files_in(folder: Path, given: dict[str, Any]) -> Any:
     """Return the settings, with each name of a file in the folder made a path to it."""
 
     def locate(key: str, text: str) -> str:
         path = folder / text.strip()
-        return str(path) if key in FILES and os.path.isfile(path) else text
+        if (key in FILES or is_saved_model(text)) and os.path.isfile(path):
+            return str(path)
+        return text
 
     return rewritten(given, locate)
 
@@ -97,10 +110,9 @@ def seen_from(folder: Path, given: Any) -> Any:
     """Return the settings, with each path to data or code made relative to the folder."""
 
     def relative(key: str, text: str) -> str:
-        is_code = ".py:" in text
-        path = text.rpartition(":")[0] if is_code else text
+        path = text.rpartition(":")[0] if ".py:" in text else text
         file = os.path.expanduser(path)
-        if (is_code or key in FILES) and os.path.isfile(file):
+        if (is_code_file(text) or key in FILES) and os.path.isfile(file):
             return os.path.relpath(os.path.realpath(file), folder.resolve()) + text[len(path) :]
         return text
 

@@ -16,6 +16,7 @@ import cloudpickle
 from poolstream.agents import InputError, PoolstreamError
 from poolstream.scenarios.datasets import is_download
 from poolstream.scenarios.options import Options, Use
+from poolstream.scenarios.studies.grid import is_saved_model
 
 _Group = TypeVar("_Group", bound=Options)
 
@@ -44,16 +45,19 @@ class Loader:
         self._trusted = trusted
 
     def load(self, spec: Any) -> Any:
-        """Return the object that "module:object" names. Anything else is returned as it is."""
+        """Return the object that "module:object" or a saved model's path names, or else `spec`."""
         if isinstance(spec, list):
             return [self.load(entry) for entry in spec]
         if isinstance(spec, dict):
             return {name: self.load(entry) for name, entry in spec.items()}
-        if not isinstance(spec, str) or ":" not in spec or spec.startswith("skactiveml:"):
+        if not is_code(spec):
             return spec
         self._require_trust(f"names the code {spec!r}, which loading would run")
         self.searched = list(dict.fromkeys(str(folder.resolve()) for folder in self._folders))
-        return _load(spec, self.searched)
+        try:
+            return _load(spec, self.searched)
+        except Exception as error:
+            raise InputError(f"cannot load {spec!r}: {type(error).__name__}: {error}") from error
 
     def settings(self, settings: _Group) -> _Group:
         """Return the settings, with their code loaded."""
@@ -69,7 +73,18 @@ class Loader:
             raise InputError(f"the stored study {what}. If you trust its author, give --trust")
 
 
-def _load(spec: str, places: list[str]) -> Any:
+def is_code(spec: Any) -> bool:
+    """Say whether loading a setting's value would run code: module:object, or a saved model."""
+    if isinstance(spec, str) and ":" in spec:
+        return not spec.startswith("skactiveml:")
+    return is_saved_model(spec)
+
+
+def _load(spec: Any, places: list[str]) -> Any:
+    if is_saved_model(spec):
+        import joblib
+
+        return joblib.load(Path(spec).expanduser())
     name, _, attribute = spec.rpartition(":")
     if name.endswith(".py"):
         places = [str(Path(place, name).resolve().parent) for place in places]
@@ -83,8 +98,6 @@ def _load(spec: str, places: list[str]) -> Any:
         if local and local.origin:
             _make_room(top, local.origin)
         found = reduce(getattr, attribute.split("."), importlib.import_module(name))
-    except Exception as error:
-        raise InputError(f"cannot load {spec!r}: {type(error).__name__}: {error}") from error
     finally:
         sys.path[:] = before
     if top in _loaded_from:

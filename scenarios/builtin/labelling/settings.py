@@ -50,7 +50,6 @@ class LabellingSettings(TableSource, JobOptions, Settings):
         "scikit-learn scorers, or module:object; the first is the headline. By default what suits.",
         use=Use.CODE,
     )
-    positive: str | None = option(None, v.text, "Of two classes, the one of interest.")
     records: bool = option(False, v.flag, "Give rules each row as a dict, not an array.")
     holdout: float = option(1 / 3, v.positive(v.share), "The share of rows that judges the model.")
     initial_labels: int = option(0, v.whole(0), "Random rows whose labels are known at the start.")
