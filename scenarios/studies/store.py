@@ -32,10 +32,11 @@ _USE_ANOTHER = "Nothing was changed; use another folder for this one"
 def read_manifest(folder: Path) -> Manifest:
     """Read `study.json`, of any release."""
     path = folder / "study.json"
+    content = _read(path)
     try:
-        stored = json.loads(path.read_bytes())
+        stored = json.loads(content)
         version = stored["version"] if stored["format"] == _FORMAT else None
-    except (OSError, *_MALFORMED):
+    except _MALFORMED:
         version = None
     if version is None:
         raise InputError(f"{folder} does not hold a poolstream study")
@@ -57,9 +58,7 @@ def read_replications(folder: Path, manifest: Manifest) -> Replications:
     """Read every whole line. A kill can tear only the last, whose run is simply done again."""
     path = folder / "runs.jsonl"
     found: Replications = {}
-    if not path.exists():
-        return found
-    for number, line in enumerate(path.read_bytes().split(b"\n")[:-1], 1):
+    for number, line in enumerate(_read(path).split(b"\n")[:-1], 1):
         try:
             entry = json.loads(line)
             runs = _RUNS.validate_python([migrate.run_of_format_1(row) for row in entry["rows"]])
@@ -71,6 +70,15 @@ def read_replications(folder: Path, manifest: Manifest) -> Replications:
                 f"{path}, line {number} is damaged: {_fault(error)}. Delete it to redo that run"
             ) from None
     return found
+
+
+def _read(path: Path) -> bytes:
+    """A file that is not there is empty. A device or a pipe might never end, and is refused."""
+    if not path.exists():
+        return b""
+    if not path.is_file():
+        raise InputError(f"{path} is not a plain file")
+    return path.read_bytes()
 
 
 def _fault(error: Exception) -> str:
@@ -147,7 +155,7 @@ def _resume(folder: Path, manifest: Manifest) -> Replications:
         _write_manifest(folder, replace(stored, effort=manifest.effort))  # Its intervals change.
     path = folder / "runs.jsonl"
     if path.exists():  # Written anew, it has no torn line and no other name.
-        lines = path.read_bytes()
+        lines = _read(path)
         write_whole(path, lines[: lines.rfind(b"\n") + 1])
     return done
 

@@ -11,6 +11,7 @@ from poolstream.agents.elements import NO_LABEL, Elements, SparseRow
 from poolstream.agents.errors import InputError
 
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_MOST_TEXT_BYTES = 2**28
 _WRITER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
 
 
@@ -44,7 +45,7 @@ def encode(value: Any) -> Any:
         return value
     if isinstance(value, list):
         return [encode(entry) for entry in value]
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biufUO":
+    if isinstance(value, np.ndarray) and _is_storable(value.dtype, value.size):
         entries = value.ravel().tolist()
         is_plain = value.dtype.kind in "biuf" and np.isfinite(value).all()
         return {"array": [value.dtype.str, value.shape, entries if is_plain else encode(entries)]}
@@ -70,6 +71,13 @@ def encode(value: Any) -> Any:
     )
 
 
+def _is_storable(dtype: np.dtype[Any], size: int) -> bool:
+    """A type of text can be of any width, so a few bytes of JSON could ask for all memory."""
+    if dtype.kind == "U":
+        return dtype.itemsize * max(size, 1) <= _MOST_TEXT_BYTES
+    return dtype.kind in "biufO"
+
+
 def decode(data: Any) -> Any:
     """The value that `encode` was given."""
     if isinstance(data, list):
@@ -79,6 +87,8 @@ def decode(data: Any) -> Any:
     ((kind, content),) = data.items()
     if kind == "array":
         dtype, shape, entries = content
+        if not _is_storable(np.dtype(dtype), len(entries)):
+            raise ValueError(f"an array has the type {dtype!r:.40}")
         return np.fromiter(decode(entries), dtype, len(entries)).reshape(shape)
     if kind == "float":
         return float(content)

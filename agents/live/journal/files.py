@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import stat
+from contextlib import closing
 from pathlib import Path
 
 from poolstream.agents.errors import JournalError
@@ -20,12 +21,47 @@ def side(path: Path, suffix: str) -> Path:
 
 
 def connect(path: Path, mode: str) -> sqlite3.Connection:
-    """Only SQLite may open the file: closing any other handle would drop this process's locks."""
+    """Open a journal to write, in one of SQLite's modes: "rw", or "rwc" to create it."""
     path = path.resolve()
     require_no_links(path)
-    is_read_only = mode == "ro" and not os.access(path.parent, os.W_OK)
-    is_frozen = is_read_only and not side(path, "-wal").exists()
-    address = f"{path.as_uri()}?mode={mode}&immutable={int(is_frozen)}"
+    if path.exists() and not os.access(path, os.W_OK):  # SQLite would open it to read instead.
+        raise JournalError(f"cannot write to {path}: permission denied")
+    database = _open(path, f"mode={mode}")
+    database.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the disk's cache.
+    return database
+
+
+def connect_to_read(path: Path, *, lenient: bool) -> sqlite3.Connection:
+    """Open a journal through its log, or if it has none, a copy of it in memory.
+
+    SQLite would make a log in the reader's name and leave it, which locks the owner out. The copy
+    is taken without locks, so it counts only if no run has begun to write meanwhile.
+
+    With `lenient`, SQLite reads a file that is shorter than its header says.
+    """
+    path = path.resolve()
+    require_no_links(path)
+    log = side(path, "-wal")
+    leniency = f"PRAGMA writable_schema = {lenient}"
+    while not log.exists():
+        modified = path.stat().st_mtime_ns
+        copy = sqlite3.connect(":memory:", isolation_level=None)
+        with closing(_open(path, "mode=ro&immutable=1")) as database:
+            database.execute(leniency)
+            database.backup(copy)
+        if path.stat().st_mtime_ns == modified and not log.exists():
+            database = copy
+            break
+        copy.close()
+    else:
+        database = _open(path, "mode=ro")
+    database.execute(leniency)
+    return database
+
+
+def _open(path: Path, options: str) -> sqlite3.Connection:
+    """Only SQLite may open the file: closing any other handle would drop this process's locks."""
+    address = f"{path.as_uri()}?{options}"
     return sqlite3.connect(
         address, timeout=30, isolation_level=None, check_same_thread=False, uri=True
     )
@@ -66,8 +102,13 @@ def move_log_into_file(database: sqlite3.Connection, path: Path) -> None:
 
     An open reader can prevent that. `NAME.count` then says how many there are, so that the loss
     of the log is noticed.
+
+    A second connection keeps writers out meanwhile. Before SQLite 3.51.3, a commit that restarts
+    the log during a checkpoint can be lost: its "WAL-reset bug".
     """
-    ((is_busy, logged, copied),) = database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+    with closing(_open(path, "mode=rw")) as write_lock:
+        write_lock.execute("BEGIN IMMEDIATE")
+        ((is_busy, logged, copied),) = database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
     count_file = side(path, ".count")
     count_file.unlink(missing_ok=True)
     if is_busy or copied < logged:

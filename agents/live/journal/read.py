@@ -1,10 +1,12 @@
 """Reading a journal. That needs no rule, and works while its run goes on."""
 
+import math
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from poolstream.agents.elements import NO_LABEL, Pair
 from poolstream.agents.episodes.chain import ChainState
@@ -15,13 +17,33 @@ from poolstream.agents.ledger import Ledger, State
 from poolstream.agents.live.clock import Clock
 from poolstream.agents.live.element_type import ElementType
 from poolstream.agents.live.journal.codec import dump_record, load_record, loads
-from poolstream.agents.live.journal.files import StrPath, connect, count_expected, count_received
+from poolstream.agents.live.journal.files import (
+    StrPath,
+    connect_to_read,
+    count_expected,
+    count_received,
+)
 from poolstream.agents.live.journal.format1 import read_format1
-from poolstream.agents.live.journal.schema import APPLICATION, VERSION, has_checksums, read_rows
+from poolstream.agents.live.journal.schema import (
+    APPLICATION,
+    TABLES,
+    VERSION,
+    has_checksums,
+    read_rows,
+)
 from poolstream.agents.live.recent import HeldBlock
 from poolstream.agents.live.state import Awaited, CurrentWait, Record, RunState
 
-_SIGNS_OF_DAMAGE = (sqlite3.Error, ValueError, LookupError, TypeError, AttributeError)
+_SIGNS_OF_DAMAGE = (
+    sqlite3.Error,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+)
+_PROGRAMS = "SELECT type, lower(tbl_name) FROM sqlite_master WHERE type IN ('view', 'trigger')"
 
 
 class NotSQLite(JournalError):
@@ -52,9 +74,7 @@ def reading(path: Path, *, lenient: bool = False) -> Iterator[sqlite3.Connection
     try:
         if not path.stat().st_size:  # SQLite would delete the log of an empty file.
             raise ValueError("it is empty; delete it if no run has used it")
-        with closing(connect(path, "ro")) as database:
-            if lenient:  # SQLite then reads a file that is shorter than its header says.
-                database.execute("PRAGMA writable_schema = ON")
+        with closing(connect_to_read(path, lenient=lenient)) as database:
             database.execute("BEGIN")
             _require_known_format(database, path)
             if not lenient:
@@ -92,6 +112,7 @@ def load_whole(database: sqlite3.Connection) -> RunState:
         steps = [_renumbered(text, state.chain.running.tickets) for _, text in steps]
     state.memory.steps = steps
     for position, time, values in read_rows(database, "held"):
+        _require_numbers(counts=[position], times=[time])
         state.memory.held.add(HeldBlock(position, time, loads(values)))
     for position, ids in read_rows(database, "ids"):
         state.ids.add(position, loads(ids))
@@ -126,6 +147,9 @@ def _require_known_format(database: sqlite3.Connection, path: Path) -> None:
     (found,) = database.execute("PRAGMA user_version").fetchone()
     if found not in (2, VERSION):
         raise JournalError(f"{path} has journal format {found}; this release reads up to {VERSION}")
+    for kind, table in database.execute(_PROGRAMS).fetchall():
+        if table in TABLES:  # It could run for ever.
+            raise JournalError(f"{path} has a {kind} for its {table}, which no journal has")
 
 
 def _require_whole(database: sqlite3.Connection, path: Path, expected: int) -> None:
@@ -138,24 +162,38 @@ def _require_whole(database: sqlite3.Connection, path: Path, expected: int) -> N
         raise ValueError(f"{lost} tickets or labels were in {path.name}-wal, and are gone")
 
 
+def _require_numbers(*, counts: Iterable[object], times: Iterable[Any]) -> None:
+    """Format 2 has no checksums, and SQLite takes any value in any column."""
+    if not all(isinstance(count, int) for count in counts):
+        raise ValueError("a count is not a whole number")
+    if not all(time is None or math.isfinite(time) for time in times):
+        raise ValueError("a time is not a number")
+
+
 def _label(text: str | None) -> object:
     return NO_LABEL if text is None else loads(text)
 
 
 def _load_facts(database: sqlite3.Connection, state: RunState) -> None:
     facts = {name: load_record(record) for name, record in read_rows(database, "facts")}
-    state.settings = facts["settings"]
+    settings = facts["settings"]
+    wait = CurrentWait(**facts["wait"])
+    chain = ChainState(**facts["plan"])
+    counts = [settings["budget"], wait.offered, wait.observed, wait.issued, *wait.tickets]
+    counts += [chain.episodes, chain.extra, *(chain.running or ())]
+    _require_numbers(counts=counts, times=[settings.get("period"), wait.since, chain.period])
+    state.settings = settings
     state.name = facts["run"]["name"]
-    state.ledger.known = facts["known"]["pairs"]
-    state.ledger.notes = facts["notes"]["texts"]
+    state.ledger.known = [(x, y) for x, y in facts["known"]["pairs"]]
+    state.ledger.notes = list(facts["notes"]["texts"])
     state.first = facts["first"]["xs"]
     state.about = facts["about"]
     state.versions = facts["versions"]
     state.element_type = ElementType(**facts["form"])
-    state.wait = CurrentWait(**facts["wait"])
+    state.wait = wait
     state.wait.what = Awaited(state.wait.what)
     state.traffic = Traffic(**facts.get("traffic", {}))
-    state.chain = ChainState(**facts["plan"])
+    state.chain = chain
     if state.chain.running is not None:
         state.chain.running = EpisodeStart(*state.chain.running)
 
@@ -163,6 +201,7 @@ def _load_facts(database: sqlite3.Connection, state: RunState) -> None:
 def _load_cursor(database: sqlite3.Connection, state: RunState) -> tuple[int, int]:
     """Returns how many tickets and answers there should be."""
     ((_, offered, observed, now, is_callers, tickets, answers),) = read_rows(database, "cursor")
+    _require_numbers(counts=[offered, observed], times=[now])
     state.ledger.observed = observed
     state.ledger.missed = offered - observed
     state.clock = Clock(now, bool(is_callers))
@@ -176,6 +215,7 @@ def _load_tickets(database: sqlite3.Connection, state: RunState) -> None:
         for number, position, id, time, x, rank in read_rows(database, "tickets"):
             if number != len(ledger.tickets) + 1:
                 raise ValueError("some tickets or labels are gone")
+            _require_numbers(counts=[position, rank or 0], times=[time])
             ledger.identify(ledger.issue(position, loads(x), time), loads(id))
             if rank is not None:
                 ranked.append((rank, number))
@@ -185,6 +225,7 @@ def _load_tickets(database: sqlite3.Connection, state: RunState) -> None:
 
 def _load_answers(database: sqlite3.Connection, state: RunState) -> None:
     for _, ticket, new_state, y, time, source in read_rows(database, "answers"):
+        _require_numbers(counts=[ticket], times=[time])
         if ticket <= len(state.tickets):
             state.ledger.answer(ticket, _label(y), State(new_state), time, source)
 
