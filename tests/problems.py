@@ -142,6 +142,7 @@ def _until_alike(pool, picked):
 
 REFERENCE = Problem(tenths(4, 3, 2, 1), tenths(2, 5, 7, 9), _reference_fit)
 TIED = Problem(tenths(5, 3, 2), tenths(0, 5, 10), _signed_fit)
+RARE_BEST = Problem(tenths(8, 2), tenths(0, 0), lambda history: lambda xs: xs)
 SKIPPING = replace(TIED, skips_copies=True)
 INFORMED = Problem(tenths(5, 3, 2), tenths(0, 5, 10), _informed_fit, reference=1)
 STOPPING = Problem(tenths(5, 3, 2), tenths(2, 5, 10), _stopping_fit)

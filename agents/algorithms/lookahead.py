@@ -128,5 +128,7 @@ class Lookahead(LaggingAgent):
 
     def _wait(self, region: Region, scorer: Scorer, pool: Elements, tape: Tape) -> Step[Outcome]:
         """Wait for a fresh element, in place of a best member that has gone by."""
-        contest = Contest(scorer, region.where, pool, tape, number=len(region.xs))
-        return contest.wait(Limits(mean=self.pool_size))
+        if not len(pool):  # A forecast can be wrong about every member.
+            return Outcome((yield Observe(where=region.where)), NOTHING)
+        contest = Contest(scorer, region.where, tape, number=len(region.xs))
+        return (yield from contest.wait(pool, Limits(mean=self.pool_size)))

@@ -46,10 +46,11 @@ class Swap(BatchAgent):
     """Emulate any pool rule exactly, with exactly q selections.
 
     Observe m elements and select none. Whenever the rule asks for a slot, select a fresh element
-    that has the law of the one in that slot. A utility's single pick is the first element to beat
-    rivals that are drawn anew for each candidate; see `Contest`. Otherwise it is the first that in
-    that slot would leave the earlier picks unchanged and be picked now. On a stream with a hold,
-    a pick that is still held is selected as it is; see `Renewal`.
+    that has the law of the one in that slot. For a utility's single pick, each candidate takes a
+    random seat in the pool, and is selected if it is then the best; see `Contest`. Otherwise the
+    pick is the first element that in that slot would leave the earlier picks unchanged and be
+    picked now. On a stream with a hold, a pick that is still held is selected as it is; see
+    `Renewal`.
 
     A utility rule costs m elements for the pool, and m on average for each pick or batch. With
     `patience`, a wait of that many elements lowers the demands; the output is then within
@@ -148,7 +149,7 @@ class Swap(BatchAgent):
         region, scorer = Region.rebuilt(self.utility(), state["region"])
         renewal = Renewal.restored(state["renewal"], self.pool_size, self.patience)
         run = _Emulation(region, renewal, state["seed"])
-        pool = yield from self._pick_by_contest(run, scorer, state["pool"], state["shown"])
+        pool = yield from self._pick_by_contest(run, scorer, state["pool"], state["requests"])
         return (yield from self._by_score(run, pool))
 
     def _by_score(self, run: "_Emulation", pool: Elements) -> Steps:
@@ -175,20 +176,20 @@ class Swap(BatchAgent):
         return region.where
 
     def _pick_by_contest(
-        self, run: "_Emulation", scorer: Scorer, pool: Elements, shown: int = 0
+        self, run: "_Emulation", scorer: Scorer, pool: Elements, requests: int = 0
     ) -> Step[Elements]:
         """Select one fresh element in place of the pool's best. Return the next round's pool."""
         region = run.region
         # With a hold the clock renews the pool, so the wait must tell nothing of its scores.
         most = None if run.renewal.has_hold else theory.CONTESTANTS
-        contest = Contest(scorer, self._members(region), pool, run.tape, len(region.xs), most)
+        contest = Contest(scorer, self._members(region), run.tape, len(region.xs), most)
         limits = Limits(self.pool_size, self._longest_wait(_FALSE_ALARMS), self.patience)
 
-        def checkpoint(shown: int) -> Checkpoint:
+        def checkpoint(pool: Elements, requests: int) -> Checkpoint:
             size = self.reference_size + self.pool_size + self.budget
-            return Checkpoint(partial(run.state, contest, shown), size, repeats_fits=True)
+            return Checkpoint(partial(run.state, pool, requests), size, repeats_fits=True)
 
-        pick, rest, bar = yield from contest.wait(limits, shown, checkpoint)
+        pick, rest, bar = yield from contest.wait(pool, limits, requests, checkpoint)
         if len(pick):
             place = scorer.place(pick)
             ticket = yield Select(score=place.score, bar=bar, scores=scorer.scores)
@@ -312,14 +313,14 @@ class _Emulation:
         self.seed = seed
         self.tape = Tape(generator(seed, "contests"))
 
-    def state(self, contest: Contest, shown: int) -> dict[str, Any]:
-        """What a checkpoint stores, once a contest has been shown so many candidates."""
+    def state(self, pool: Elements, requests: int) -> dict[str, Any]:
+        """What a checkpoint stores, once a contest has made so many requests."""
         return {
             "region": self.region.history(),
             "renewal": self.renewal.state(),
             "seed": self.seed,
-            "pool": contest.pool,
-            "shown": shown,
+            "pool": pool,
+            "requests": requests,
         }
 
 

@@ -1,12 +1,12 @@
 """Waiting for a fresh element that has the law of a pool's best.
 
-Keep the pool, and every member of the region that goes by. Each new member meets n - 1 rivals,
-drawn at random from those that are kept, and is picked if it beats them all. That happens with
-chance 1/n whatever came before, so the wait is geometric. docs/proofs.md has the argument.
+Each new member of the region takes a random seat in the pool, and is picked if it is then the
+pool's best. That happens with chance 1/n whatever came before, so the wait is geometric.
+docs/proofs.md has the argument.
 
-The rivals are never drawn for a candidate that loses. One coin decides for each candidate, and the
-winner's rivals are drawn afterwards, from the members below it. So the result depends neither on
-how the stream is cut into blocks, nor on when an element is tested for membership.
+The pool's best member, the leader, stays unless a newcomer beats it or takes its seat. So other
+candidates are set aside, and are tested against the region and seated later, many at a time. The
+result depends neither on when that is, nor on how the stream is cut into blocks.
 """
 
 import math
@@ -23,12 +23,12 @@ from poolstream.agents.scoring.scorer import Scorer
 from poolstream.agents.seeds import Tape
 
 _LONGEST = 32
-"""A wait without patience thins what it keeps after so many pools, which bounds its memory."""
+"""A wait without patience makes a new request after so many pools, which bounds its memory."""
 
 _SMALLEST_BLOCK = 64
 
 _ROUNDS = 2**32
-"""The tape's tracks below this number hold each round's coins, and the others its draws."""
+"""More than the rounds of any run, so that each request has its own track of the tape."""
 
 
 class Limits(NamedTuple):
@@ -62,24 +62,8 @@ class _Scored(NamedTuple):
 
 
 def _joined(parts: list[_Scored]) -> _Scored:
-    if len(parts) == 1:
-        return parts[0]
     elements, scores = zip(*parts, strict=True)
     return _Scored(join(elements), np.concatenate(scores))
-
-
-class _Hurdles(NamedTuple):
-    """For the candidates from number `first` on, their `coins`, and places that they must beat.
-
-    A hurdle is the place of a kept member, as `scores` and `tags`. A candidate below it has too
-    many members above it to win with its coin. `margin` is how far jitter may move those scores.
-    """
-
-    first: int
-    coins: Array
-    scores: Array
-    tags: Array
-    margin: float
 
 
 class Contest:
@@ -88,9 +72,8 @@ class Contest:
     Args:
         scorer: The round's order.
         where: The test for members of the region, or None if every element is one.
-        pool: Independent draws from the region.
         tape: The run's randomness for contests.
-        number: The round's number, which names its track of that tape.
+        number: The round's number.
         most: Only so many of the pool's best compete, with the candidates that beat all the others.
             The pick is as exact, but the wait then tells a little of the pool's scores.
     """
@@ -99,7 +82,6 @@ class Contest:
         self,
         scorer: Scorer,
         where: Predicate | None,
-        pool: Elements,
         tape: Tape,
         number: int,
         most: int | None = None,
@@ -108,190 +90,153 @@ class Contest:
         self._where = where
         self._tape = tape
         self._number = number
-        self._qualifies: Predicate | None = None
-        self._whole = NOTHING  # The pool, if only those in some `_slots` of it compete.
-        members = _Scored(pool, scorer.scores(pool))
-        scorer.note_first(*members)
-        if most is not None and len(pool) > most:
-            floor, self._slots = scorer.split(*members, count=most)
-            self._qualifies = partial(scorer.beats, bar=floor)
-            self._whole = pool
-            members = members.part(self._slots)
-        self._rivals = max(len(members.scores) - 1, 0)
-        self._shown = 0
-        self._outcome: Outcome | None = None
-        self._start_from(members)
+        self._most = most
 
     def wait(
         self,
+        pool: Elements,
         limits: Limits,
-        shown: int = 0,
-        checkpoint: Callable[[int], Checkpoint] | None = None,
+        requests: int = 0,
+        checkpoint: Callable[[Elements, int], Checkpoint] | None = None,
     ) -> Step[Outcome]:
         """Watch the stream until an element wins, or until patience runs out.
 
-        `checkpoint` gets the candidates `shown`. From those and `pool`, a new contest can go on.
+        The pool holds independent draws from the region. `checkpoint` gets the pool and the
+        `requests` made so far, from which another call can go on.
         """
-        self._shown = shown
         while True:
             if checkpoint is not None:
-                yield checkpoint(self._shown)
-            yield Observe(
-                limits.patience or max(_LONGEST * limits.mean, 2 * (limits.overdue or 0)),
-                where=self._qualifies,
-                until=self._wins,
-                within=limits.patience,
-                expect=max(2 * limits.mean, _SMALLEST_BLOCK),
-                overdue=None if self._shown else limits.overdue,
-                mark=(self._rivals, float(self._members.scores.max(initial=-math.inf))),
-                scores=self._scorer.scores,
-            )
-            if self._outcome is not None:
-                return self._outcome
-            self._test_untested()
-            sample = self._draw(np.arange(self._most), self._rivals + 1)
-            self._start_from(self._members.part(sample))
-            if limits.patience is not None:
-                return Outcome(NOTHING, self.pool)
+                yield checkpoint(pool, requests)
+            rng = self._tape.track(self._number + requests * _ROUNDS)
+            outcome = yield from self._watch(pool, limits, rng, is_first=not requests)
+            if len(outcome.pick) or limits.patience is not None:
+                return outcome
+            pool = outcome.rest
+            requests += 1
 
-    @property
-    def pool(self) -> Elements:
-        """The whole pool, between requests."""
-        return self._pool_with(self._members.elements)
+    def _watch(
+        self, pool: Elements, limits: Limits, rng: np.random.Generator, *, is_first: bool
+    ) -> Step[Outcome]:
+        """Make one request."""
+        scorer = self._scorer
+        members = _Scored(pool, scorer.scores(pool))
+        qualifies = None
+        if self._most is not None and len(pool) > self._most:
+            floor, slots = scorer.split(*members, count=self._most)
+            qualifies = partial(scorer.beats, bar=floor)
+        else:
+            slots = np.arange(len(pool))
+        # The caller may know which part of the pool holds its best, so the order is drawn anew.
+        seating = Seating(scorer, self._where, members.part(rng.permutation(slots)), rng)
+        yield Observe(
+            limits.patience or max(_LONGEST * limits.mean, 2 * (limits.overdue or 0)),
+            where=qualifies,
+            until=seating.wins,
+            within=limits.patience,
+            expect=max(2 * limits.mean, _SMALLEST_BLOCK),
+            overdue=limits.overdue if is_first else None,
+            mark=(seating.leader, seating.bar.score),
+            scores=scorer.scores,
+        )
+        outcome = seating.outcome()
+        if qualifies is None:
+            return outcome
+        return outcome._replace(rest=_replaced(pool, slots, outcome.rest))
 
-    def _pool_with(self, members: Elements) -> Elements:
-        """The pool, with these members in place of those that competed."""
-        if not len(self._whole):
-            return members
-        return _replaced(self._whole, self._slots, members)
 
-    def _start_from(self, members: _Scored) -> None:
-        self._keep(members)
-        self._hurdles = _Hurdles(self._shown, NOTHING.tags, NOTHING.tags, NOTHING.tags, margin=0)
+class Seating:
+    """A pool in which each new member takes a random seat.
 
-    def _wins(self, block: Elements) -> Array:
-        """Mark the first winner among the next candidates. If there is none, keep them.
+    Attributes:
+        leader: The seat of the best member.
+        bar: That member's place.
+    """
+
+    def __init__(
+        self, scorer: Scorer, where: Predicate | None, pool: _Scored, rng: np.random.Generator
+    ):
+        self._scorer = scorer
+        self._where = where
+        self._rng = rng
+        self._seated = pool
+        self._size = len(pool.scores)
+        self._pick = NOTHING
+        self._set_aside: list[_Scored] = []
+        self._waiting = 0  # How many candidates are set aside.
+        self._seats = np.empty(0, int)  # Their seats, and then those of some that are to come.
+        self._find_leader(pool)
+
+    def wins(self, block: Elements) -> Array:
+        """Mark the first winner among the next candidates.
 
         Nothing of the block is kept until it is all scored, so it may be shown again after an
         error.
         """
-        size = len(block)
-        if self._shown + size > self._hurdles.first + len(self._hurdles.coins):
-            self._test_untested()
-            self._hurdles = self._next_hurdles(size + 2 * self._most)
-        wins = np.zeros(size, bool)
         candidates = _Scored(_copied(block), self._scorer.scores(block))
-        hopeful = self._hopeful(candidates)
-        if not len(hopeful):
-            # The region is tested later, since one call for many elements costs less than many.
-            self._untested.append(candidates)
-            self._most += size
-            self._shown += size
-            return wins
-        members, inside = self._with_members_of([*self._untested, candidates])
-        inside = inside[-size:]
-        coins = self._coins(block)
-        for offset in hopeful[inside[hopeful]].tolist():
-            kept = len(members.scores) - int(np.count_nonzero(inside[offset:]))
-            beaten = self._beaten(members, kept)
-            if coins.item(offset) < self._chance(kept - len(beaten), kept):
-                self._shown += offset + 1
-                rivals = members.part(self._draw_rivals(beaten))
-                self._outcome = Outcome(
-                    pick=members.elements[kept : kept + 1],
-                    rest=self._pool_with(rivals.elements),
-                    bar=float(rivals.scores.max(initial=-math.inf)),
-                )
-                wins[offset] = True
-                return wins
-        self._keep(members)
-        self._shown += size
-        return wins
-
-    def _next_hurdles(self, count: int) -> _Hurdles:
-        """Toss the coins of the next candidates. They are independent of the elements' tags.
-
-        If each member is left out of the rivals with chance s, a candidate that has a members above
-        it wins with a chance of at most s ** a. So a coin says how many may be above.
-        """
-        rng = self._tape.track(self._number)
-        rng.bit_generator.advance(self._shown)  # type: ignore[attr-defined]
-        coins = rng.random(count)
-        scores = self._members.scores
-        if self._rivals:
-            kept = np.arange(self._most, self._most + count, dtype=float)
-            allowed = np.log(coins + 1e-300) / np.log1p(-self._rivals / kept)
-            ranks = np.minimum(allowed, len(scores)).astype(int)
+        if len(self._challengers(candidates, self._seats_of(block))):
+            self._admit([*self._set_aside, candidates])
         else:
-            ranks = np.full(count, len(scores))
-        best = self._members
-        if (needed := ranks.item(ranks.argmax()) + 1) < len(scores):
-            best = best.part((scores >= np.partition(scores, -needed).item(-needed)).nonzero()[0])
-        leaders, tags = self._scorer.ladder(*best)
-        largest = max(map(abs, filter(math.isfinite, leaders.tolist())), default=0.0)
-        margin = min(self._scorer.margin(largest), 1e300)  # An infinite score less it is not NaN.
-        return _Hurdles(self._shown, coins, leaders[ranks], tags[ranks], margin)
+            self._set_aside.append(candidates)
+            self._waiting += len(block)
+        if len(self._pick):
+            return block.index == self._pick.index
+        return np.zeros(len(block), bool)
 
-    def _hopeful(self, candidates: _Scored) -> Array:
-        """The offsets of those that clear their hurdles."""
-        elements, scores = candidates
-        hurdles = self._hurdles
-        start = self._shown - hurdles.first
-        least = hurdles.scores[start : start + len(scores)]
-        offsets = (scores >= least - hurdles.margin).nonzero()[0]
-        if len(offsets):
-            near = elements[offsets]
-            settled = self._scorer.settled(near, scores[offsets])
-            least = least[offsets]
-            wins_tie = near.tags >= hurdles.tags[start + offsets]
-            offsets = offsets[np.where(settled == least, wins_tie, settled > least)]
-        return offsets
+    def outcome(self) -> Outcome:
+        """The winner, if there was one, and the others."""
+        if self._set_aside:
+            self._admit(self._set_aside)
+        rest, scores = self._seated
+        return Outcome(self._pick, rest, bar=float(scores.max(initial=-math.inf)))
 
-    def _beaten(self, members: _Scored, kept: int) -> Array:
-        """The offsets of those among the first `kept` members that lose to the next."""
-        (place,) = self._scorer.places(*members.part(slice(kept, kept + 1)))
-        elements, scores = members.part(slice(kept))
-        return (~self._scorer.beats(elements, place, scores)).nonzero()[0]
+    def _seats_of(self, block: Elements) -> Array:
+        """The seats of the next candidates. They are independent of the elements' tags."""
+        end = self._waiting + len(block)
+        if end > len(self._seats):
+            draws = self._rng.random(end + self._size)
+            self._seats = np.concatenate([self._seats, (self._size * draws).astype(int)])
+        return self._seats[self._waiting : end]
 
-    def _chance(self, above: int, kept: int) -> float:
-        """The chance that rivals drawn from `kept` members include none of those `above`."""
-        spare = kept - self._rivals
-        if above > spare:
-            return 0.0
-        ways = math.lgamma(kept - above + 1) - math.lgamma(spare - above + 1)
-        return math.exp(ways - (math.lgamma(kept + 1) - math.lgamma(spare + 1)))
+    def _challengers(self, candidates: _Scored, seats: Array) -> Array:
+        """The offsets of the candidates that beat the leader, or have its seat."""
+        beats = self._scorer.beats(candidates.elements, self.bar, candidates.scores)
+        return (beats | (seats == self.leader)).nonzero()[0]
 
-    def _test_untested(self) -> None:
-        if self._untested:
-            members, _ = self._with_members_of(self._untested)
-            self._keep(members)
+    def _admit(self, blocks: list[_Scored]) -> None:
+        """Seat the members among these candidates, up to the first winner."""
+        entrants = _joined([self._seated, *blocks])
+        newcomers = np.arange(self._size, len(entrants.scores))
+        seats = self._seats[: len(newcomers)]
+        later_seats = self._seats[len(newcomers) :]
+        if self._where is not None:
+            inside = self._where(entrants.elements[self._size :])
+            newcomers = newcomers[inside]
+            seats = seats[inside]
+        holders = np.arange(self._size)
+        while len(newcomers):
+            challengers = self._challengers(entrants.part(newcomers), seats)
+            stop = challengers.item(0) + 1 if len(challengers) else len(newcomers)
+            np.maximum.at(holders, seats[:stop], newcomers[:stop])  # The latest keeps a seat.
+            if len(challengers) and self._is_won(entrants, holders, seats.item(stop - 1)):
+                self._pick = entrants.elements[newcomers[stop - 1 : stop]]
+                holders = holders[holders != newcomers[stop - 1]]
+                break
+            newcomers = newcomers[stop:]
+            seats = seats[stop:]
+        self._seated = entrants.part(holders)
+        self._set_aside = []
+        self._waiting = 0
+        self._seats = later_seats
 
-    def _with_members_of(self, blocks: list[_Scored]) -> tuple[_Scored, Array]:
-        """The kept members with those of some blocks, and a mask of the latter."""
-        new = _joined(blocks)
-        if self._where is None:
-            inside = np.ones(len(new.scores), bool)
-        else:
-            inside = self._where(new.elements)
-            new = new.part(inside)
-        return _joined([self._members, new]), inside
+    def _is_won(self, entrants: _Scored, holders: Array, seat: int) -> bool:
+        """Whether the challenger that has just taken this seat is the best."""
+        if seat != self.leader:
+            return True
+        self._find_leader(entrants.part(holders))
+        return seat == self.leader
 
-    def _keep(self, members: _Scored) -> None:
-        self._members = members
-        self._untested: list[_Scored] = []
-        self._most = len(members.scores)  # The members, if every untested element is one.
-
-    def _coins(self, block: Elements) -> Array:
-        return self._hurdles.coins[self._shown - self._hurdles.first :][: len(block)]
-
-    def _draw_rivals(self, beaten: Array) -> Array:
-        """Their order is random too, since their ages would tell of their scores."""
-        return self._draw(beaten, self._rivals)
-
-    def _draw(self, offsets: Array, count: int) -> Array:
-        """Some of the offsets, in a random order."""
-        rng = self._tape.track(self._number + (self._shown + 1) * _ROUNDS)
-        return rng.permutation(offsets)[:count]
+    def _find_leader(self, seated: _Scored) -> None:
+        (self.leader,), (self.bar,) = self._scorer.top(seated.elements, 1, scores=seated.scores)
 
 
 def _replaced(pool: Elements, slots: Array, new: Elements) -> Elements:

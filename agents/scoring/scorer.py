@@ -94,18 +94,18 @@ class Scorer:
         close = (above & (scores <= bar.score + margin)).nonzero()[0]
         if len(close):
             near = block[close]
-            settled = self.settled(near, scores[close])
+            has_room = len(self._memo) < _MEMO_LIMIT
+            settled = np.array(self._settle(near, scores[close], remember=has_room))
             above[close] = np.where(settled == bar.score, near.tags > bar.tag, settled > bar.score)
         return above
 
-    def settled(self, block: Elements, scores: Array) -> Array:
-        """The elements' scores without jitter: each is the one that its value got first."""
-        return np.array(self._settle(block, scores, remember=len(self._memo) < _MEMO_LIMIT))
-
-    def top(self, block: Elements, count: int) -> tuple[list[int], list[Bar]]:
+    def top(
+        self, block: Elements, count: int, scores: Array | None = None
+    ) -> tuple[list[int], list[Bar]]:
         """The offsets and places of the best `count` elements, best first."""
-        scores = self.scores(block)
-        self.note_first(block, scores)
+        if scores is None:
+            scores = self.scores(block)
+        self._note_first(block, scores)
         least = -math.inf
         if len(scores) > count:
             least = np.partition(scores, -count).item(-count)
@@ -145,13 +145,6 @@ class Scorer:
         """The place of each element, given its score."""
         return list(map(Bar, self._settle(block, scores), block.tags.tolist()))
 
-    def ladder(self, block: Elements, scores: Array) -> tuple[Array, Array]:
-        """The scores and the tags of the elements' places, best first and then `BOTTOM`."""
-        settled = np.array([*self._settle(block, scores), BOTTOM.score])
-        tags = np.concatenate([block.tags, [BOTTOM.tag]])
-        order = np.lexsort((tags, settled))[::-1]
-        return settled[order], tags[order]
-
     def place(self, element: Elements) -> Bar:
         """The place of the one element in a block."""
         (place,) = self.places(element, self.scores(element))
@@ -169,7 +162,7 @@ class Scorer:
             return 0
         return self._rule.jitter * (abs(score) + 0.1)
 
-    def note_first(self, block: Elements, scores: Array) -> None:
+    def _note_first(self, block: Elements, scores: Array) -> None:
         """Keep an element of the first block that is ranked, for `verify`."""
         if self._first_ranked is None and len(scores):
             # A slice would keep every round's pool in memory.

@@ -5,7 +5,7 @@ import numpy as np
 from poolstream.agents import General, Lookahead, NoWait, Pool, Secretary, Swap, Wait
 from poolstream.agents.agent import Round
 from poolstream.agents.algorithms.swap import _Batch, _DistinctBatch
-from poolstream.agents.scoring.contest import Contest
+from poolstream.agents.scoring.contest import Seating
 from poolstream.agents.scoring.held_pool import Renewal
 from poolstream.agents.scoring.region import Region
 
@@ -54,17 +54,29 @@ class RegionThatIsNeverCut(Region):
         pass
 
 
-class ContestThatUsesTagsAsCoins(Contest):
-    def _coins(self, block):
-        return block.tags
+class SeatingThatUsesTagsAsCoins(Seating):
+    """A candidate takes the leader's seat if its tag is below 1/n."""
 
-    def _hopeful(self, candidates):
-        return np.arange(len(candidates.scores))
+    def wins(self, block):
+        wins = np.zeros(len(block), bool)
+        for offset, tag in enumerate(block.tags):
+            seat = (self.leader + int(self._size * tag)) % self._size
+            self._seats = np.append(self._seats[: self._waiting], seat)
+            (wins[offset],) = super().wins(block[offset : offset + 1])
+            if wins[offset]:
+                break
+        return wins
 
 
-class ContestThatForgetsWhatWentBy(Contest):
-    def _keep(self, members):
-        super()._keep(members.part(slice(self._rivals + 1)))
+class SeatingThatForgetsWhatWentBy(Seating):
+    def _admit(self, blocks):
+        self._seats = self._seats[self._waiting :]
+        super()._admit(blocks[-1:])
+
+
+class SeatingThatRefusesTheLeadersSeat(Seating):
+    def _is_won(self, entrants, holders, seat):
+        return seat != self.leader and super()._is_won(entrants, holders, seat)
 
 
 class BatchThatMustBeatTheBest(_Batch):

@@ -23,7 +23,8 @@ from poolstream.agents import (
     Swap,
 )
 from poolstream.agents.algorithms import AGENTS as CATALOGUE
-from poolstream.agents.algorithms import lookahead, secretary, swap
+from poolstream.agents.algorithms import secretary, swap
+from poolstream.agents.scoring import contest
 from poolstream.sim import Sampler, Table, Timestamps, check_causality, simulate
 from poolstream.sim.demo import highest, uniform
 from poolstream.sim.source import chunks
@@ -203,8 +204,7 @@ def test_the_same_check_rejects_a_broken_algorithm(name, problem, kind):
     ("name", "module", "part"),
     [
         ("swap", swap, broken.RegionThatIsNeverCut),
-        ("swap", swap, broken.ContestThatUsesTagsAsCoins),
-        ("lookahead-0", lookahead, broken.ContestThatUsesTagsAsCoins),
+        ("swap", contest, broken.SeatingThatRefusesTheLeadersSeat),
         ("swap-batch", swap, broken.BatchThatMustBeatTheBest),
         ("swap-batch", swap, broken.BatchInOrderOfArrival),
         ("secretary", secretary, broken.RegionThatIsNeverCut),
@@ -252,6 +252,16 @@ HOLDS = [
     ("swap-lag", SKIPPING, 2.5),
     ("swap", RANDOMISED, 2.5),
 ]
+
+
+@pytest.mark.parametrize("name", ["swap", pytest.param("lookahead-0", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("uses_tags", [False, True])
+def test_the_same_check_rejects_a_wait_that_uses_tags_as_coins(name, uses_tags, monkeypatch):
+    """The fault lifts the chance of the best value from 0.59 to 0.645: six standard errors."""
+    if uses_tags:
+        monkeypatch.setattr(contest, "Seating", broken.SeatingThatUsesTagsAsCoins)
+    p = law_p_value(AGENTS[name], problems.RARE_BEST, 4, 1, instant, runs=3000)
+    assert (p < LEVEL) == uses_tags
 
 
 @pytest.mark.parametrize(("name", "problem", "hold"), HOLDS)

@@ -12,8 +12,8 @@ import pytest
 from scipy import integrate, stats
 
 from poolstream.agents import InputError, Live, Lookahead, Notes, Swap, UtilityRule, theory
-from poolstream.agents.algorithms import swap
 from poolstream.agents.errors import ProtocolError
+from poolstream.agents.scoring import contest
 from poolstream.scenarios.planning.forecast import Queue, largest_pool
 from poolstream.sim import Foresight, Oracle, Poisson, Sampler, Table, check_causality, simulate
 from poolstream.sim.demo import highest, uniform
@@ -93,9 +93,9 @@ def test_a_pool_of_which_only_the_best_compete_gives_the_pools_law_and_its_own_w
     results = runs(agent, 1000, TIED.stream)
     assert p_value(TIED.law(5, 3), (run.output for run in results)) > LEVEL
     check_causality(agent, TIED.stream)
-    long = int(np.sum(waits(Swap(ADAPTIVE, 30, 2), 500)[:, 0] > 150))
-    assert stats.binomtest(long, 500, theory.swap_wait_survival(30, 150)).pvalue > LEVEL
-    assert stats.binomtest(long, 500, (29 / 30) ** 150).pvalue < LEVEL
+    long = int(np.sum(waits(Swap(ADAPTIVE, 30, 1), 2000)[:, 0] > 150))
+    assert stats.binomtest(long, 2000, theory.swap_wait_survival(30, 150)).pvalue > LEVEL
+    assert stats.binomtest(long, 2000, (29 / 30) ** 150).pvalue < LEVEL
 
 
 def jittery(history):
@@ -130,7 +130,7 @@ def test_most_live_offers_are_scored_by_one_model_alone(jitter):
 
 
 def test_the_check_of_blocks_rejects_a_contest_that_forgets_them(monkeypatch):
-    monkeypatch.setattr(swap, "Contest", broken.ContestThatForgetsWhatWentBy)
+    monkeypatch.setattr(contest, "Seating", broken.SeatingThatForgetsWhatWentBy)
     with pytest.raises(ProtocolError, match="one element at a time"):
         check_causality(Swap(highest, 10, 5), uniform)
 
