@@ -33,6 +33,7 @@ class Standardise:
         embed: Turns texts into vectors, in place of TF-IDF; see `Embedder`.
         centre: Whether to take the mean off numbers, which makes some of them negative.
         text: The fields of a dict that are text however they look.
+        whole_words: Whether to leave Chinese and other text without spaces unsplit.
     """
 
     categorical: Sequence[Any] = ()
@@ -41,6 +42,7 @@ class Standardise:
     embed: Embed | None = None
     centre: bool = True
     text: Sequence[Any] = ()
+    whole_words: bool = False
 
     def __call__(self, xs: Array) -> Transform:
         """Learn from these elements, and return the transform for any others."""
@@ -92,7 +94,9 @@ class Encoder:
         self._codes = np.array(codes)
         self._vectors = [Scale(vector, whole=True, centre=options.centre) for vector in vectors]
         length = LENGTH if scalars.size or vectors else 1.0
-        self._words = [TextScale(column, options.embed, length) for column in texts]
+        self._words = [
+            TextScale(column, options.embed, length, options.whole_words) for column in texts
+        ]
 
     def __call__(self, xs: Array) -> Any:
         scalars, texts, vectors = self._fields.split(xs)

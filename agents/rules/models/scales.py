@@ -1,5 +1,6 @@
 """Bringing numbers, sparse rows and texts to a common size. Exported models hold these."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,12 @@ At 1, one column of noise costs banking77's texts 4 to 8 points of accuracy; at 
 _BAG_DENSITY = 0.05
 _FARTHEST = 1e9
 """Scaled numbers are clipped to this size, so that no outlier overflows inside a model."""
+
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f"
+"""Thai, Lao, Burmese, Khmer, Japanese and Chinese, which put no spaces between words."""
+_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]|^\W*$")
+_PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
+_WHOLE_WORD = re.compile(r"\w+|^\W*$")
 
 
 class Scale:
@@ -72,16 +79,26 @@ class SparseScale:
         return matrix
 
 
+def terms_of(text: str) -> list[str]:
+    """A text's words. In a script without spaces, each character and each pair stands for one.
+
+    >>> terms_of("wifi很不好")
+    ['wifi', '很', '不', '好', '很不', '不好']
+    """
+    return _WORD.findall(text) + _PAIR.findall(text)
+
+
 class TextScale:
     """One field of text, as an embedding or as TF-IDF rows of the given `length`."""
 
-    def __init__(self, known: list[str], embed: Embed | None, length: float):
+    def __init__(self, known: list[str], embed: Embed | None, length: float, whole_words: bool):
         self._embed = embed
         self._length = length
         if embed is None:
             from sklearn.feature_extraction.text import TfidfVectorizer
 
-            self._vectoriser = TfidfVectorizer(token_pattern=r"\w+|^\W*$").fit(known)
+            split = _WHOLE_WORD.findall if whole_words else terms_of
+            self._vectoriser = TfidfVectorizer(tokenizer=split, token_pattern=None).fit(known)
         else:
             self._scale = Scale(embed(known), whole=True)
 
