@@ -1,8 +1,8 @@
 """The cells of a sheet as numbers, words or times. What could be read two ways is an error."""
 
 import re
+import reprlib
 import warnings
-from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, cached_property
 
@@ -15,9 +15,12 @@ from poolstream.agents.errors import InputError
 from poolstream.scenarios.readers.grid import TEXT
 from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.readers.spelling import (
+    COMPACT_TIME,
     MISSING,
     looks_like_date,
     looks_like_number,
+    missing_numbers,
+    read_list,
     read_number,
     usual_spellings,
 )
@@ -39,30 +42,31 @@ class ColumnReader:
     """Readings of a sheet's columns. What the user should know of them gathers in `remarks`.
 
     Attributes:
-        present: Gives a column's cells that are not missing.
-        content: Gives what most of those cells are.
-        floats: Gives those cells as floats, with NaN for one that is no number.
+        content: Gives what most of a column's cells are.
+        floats: Gives its cells that are not missing as floats, with NaN for one that is no number.
     """
 
     def __init__(self, sheet: Sheet):
         self.sheet = sheet
         self.remarks: list[str] = []
-        missing: Iterable[str] = MISSING
-        if sheet.format.missing is not None:
-            missing = ["", *sheet.format.missing]
+        given = sheet.format.missing
         # Folding only ASCII letters is many times faster, so the other cases are spelled out.
-        cases = []
-        for word in missing:
+        cases = [""]
+        for word in MISSING if given is None else given:
             cases += [word, word.lower(), word.upper(), word.title()]
         self._missing = pc.ascii_lower(pa.array(cases))
+        self._missing_numbers = missing_numbers(given)
         # Each of these is asked many times about one column.
-        self.present = cache(self._present)
+        self._filled = cache(self._without_missing_words)
         self.content = cache(self._content)
         self.floats = cache(self._floats)
 
-    def unit(self, column: str) -> str:
-        """What follows a column's numbers, such as "kg". It is empty if nothing does."""
-        return _unit(self.present(column))
+    def present(self, column: str) -> pd.Series:
+        """A column's cells that are not missing."""
+        cells = self._filled(column)
+        if self._missing_numbers and self.content(column) is Content.NUMBERS:
+            return cells.loc[self.floats(column).index]
+        return cells
 
     def numbers(self, column: str, remedy: str = "") -> pd.Series:
         """Floats, with NaN where a cell is missing. `remedy` ends the error for any other cell."""
@@ -88,7 +92,11 @@ class ColumnReader:
         spellings = {}
         if not as_written and cells.dtype != "category":
             spellings = usual_spellings(written[np.argsort(-np.bincount(codes), kind="stable")])
-        merged = [f"{odd!r:.30} as {word!r:.30}" for odd, word in spellings.items() if odd != word]
+        merged = [
+            f"{reprlib.repr(odd)} as {reprlib.repr(word)}"
+            for odd, word in spellings.items()
+            if odd != word
+        ]
         if merged:
             shown = first_few(merged, 5)
             self.remarks.append(f"In {column!r}, read {shown}. --categorical keeps them apart.")
@@ -139,8 +147,8 @@ class ColumnReader:
             raise InputError(f"{example} could be two dates; give --day-first or --no-day-first")
         return bool(first)
 
-    def _present(self, column: str) -> pd.Series:
-        """The cells that are not missing. Only --missing can make a declared category so."""
+    def _without_missing_words(self, column: str) -> pd.Series:
+        """Only --missing can make a declared category a missing value."""
         cells = self.sheet.frame[column].dropna()
         if not (is_untyped(cells) or (self.sheet.format.missing and cells.dtype == "category")):
             return cells
@@ -148,12 +156,11 @@ class ColumnReader:
         return cells[~np.asarray(pc.is_in(folded, self._missing))]
 
     def _content(self, column: str) -> Content:
-        """What most of the column's cells are."""
-        cells = self.present(column)
+        cells = self._filled(column)
         if cells.empty:
             return Content.EMPTY
-        if is_untyped(cells):
-            return _written_content(_sample(cells))
+        if is_untyped(cells) or cells.dtype.kind in "iu":
+            return _written_content(_sample(cells).astype(TEXT))
         if cells.dtype == "category":
             return Content.WORDS
         if cells.dtype == object:
@@ -163,19 +170,23 @@ class ColumnReader:
         return Content.NUMBERS
 
     def _floats(self, column: str) -> pd.Series:
-        """The cells that are not missing, as floats. One that is no number is NaN."""
-        cells = self.present(column)
-        if cells.dtype.kind in "biuf":
+        cells = self._filled(column)
+        if cells.dtype.kind == "b":
             return cells.astype(float)
-        typed_in = self._typed_in(column)
-        values = self._parse(column, _without_unit(typed_in).astype(TEXT))
-        if len(typed_in) == len(cells):
-            return values
-        return pd.concat([values, _cast(cells.drop(typed_in.index))]).reindex(cells.index)
+        if cells.dtype.kind in "iuf":
+            values = cells.astype(float)
+        else:
+            typed_in = self._typed_in(column)
+            values = self._parse(column, _without_unit(typed_in).astype(TEXT))
+            if len(typed_in) < len(cells):
+                values = values.combine_first(_cast(cells.drop(typed_in.index)))
+        if self._missing_numbers:
+            return values[~values.isin(self._missing_numbers)]
+        return values
 
     def _typed_in(self, column: str) -> pd.Series:
         """Text cells, less those that a workbook holds as numbers and that need no guess."""
-        cells = self.present(column)
+        cells = self._filled(column)
         if self.sheet.stored is None:
             return cells
         return cells[~self.sheet.stored[column][cells.index]]
@@ -232,9 +243,15 @@ def is_untyped(cells: pd.Series) -> bool:
 
 def _written_content(sample: pd.Series) -> Content:
     """What most of a sample of untyped cells are."""
+    if sample.str.fullmatch(COMPACT_TIME).all():
+        return Content.TIMES
     if sample.str.fullmatch(_PLAIN).all():
         return Content.NUMBERS
     cells = sample.astype(object)
+    # Lists of one length are vectors. Others, such as the numbers of tags, stay words.
+    sizes = cells.iloc[:50].map(read_list).map(len)
+    if sizes[sizes > 1].eq(sizes.median()).sum() >= 0.9 * len(sizes):
+        return Content.LISTS
     if cells.map(cache(looks_like_number)).mean() >= 0.5:
         # Whole numbers among many like "KX 5372" are codes too, and not a column with typos.
         has_codes = cells.str.match(_CODE).mean() >= max(0.05, 3 / len(cells))
@@ -259,8 +276,8 @@ def _sample(cells: pd.Series) -> pd.Series:
     return _without_unit(spread_sample(cells, _SAMPLE))
 
 
-def _unit(cells: pd.Series) -> str:
-    """A unit that most cells end with, as in "12 kg"."""
+def unit_of(cells: pd.Series) -> str:
+    """The unit that most cells end with, as in "12 kg". It is empty if there is none."""
     if not is_untyped(cells):
         return ""
     for cell in cells.iloc[:3]:
@@ -272,7 +289,7 @@ def _unit(cells: pd.Series) -> str:
 
 def _without_unit(cells: pd.Series) -> pd.Series:
     """Cells in another unit than most stay words."""
-    unit = _unit(cells)
+    unit = unit_of(cells)
     if not unit:
         return cells
     return cells.str.removesuffix(unit).str.strip()

@@ -1,4 +1,4 @@
-"""A few labelled rows in a file of their own, read as another table's rows were."""
+"""Rows in a file of their own, read as another table's rows were."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,8 +11,8 @@ from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.dataset import Dataset, read_feature, read_vector
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.labels import labelled_rows
-from poolstream.scenarios.readers.sheet import read_sheet
-from poolstream.scenarios.readers.spelling import gist
+from poolstream.scenarios.readers.sheet import Sheet, read_sheet
+from poolstream.scenarios.readers.spelling import usual_spellings
 from poolstream.scenarios.schema import Task
 from poolstream.scenarios.values import first_few
 
@@ -28,6 +28,16 @@ def read_known(source: Any, format: Format, like: Dataset) -> Dataset:
                 f"{sheet.quote(target, line)} is no class of {like.name}, which has"
                 f" {first_few(like.schema.classes, 12)}"
             )
+    return _read_like(like, sheet, list(labels.values()))
+
+
+def read_unlabelled(source: Any, format: Format, like: Dataset) -> Dataset:
+    """The same for rows that need no labels. Each gets the first label of `like`, as a filler."""
+    sheet = read_sheet(source, replace(format, sheet=None), next(iter(like.schema.columns)))
+    return _read_like(like, sheet, [like.labels[0]] * len(sheet.frame))
+
+
+def _read_like(like: Dataset, sheet: Sheet, labels: list[Any]) -> Dataset:
     reader = ColumnReader(sheet)
     values = pd.DataFrame(index=sheet.frame.index)
     for name, theirs in like.values.items():
@@ -41,15 +51,11 @@ def read_known(source: Any, format: Format, like: Dataset) -> Dataset:
         vectors[name] = read_vector(sheet, sheet.find(name))
         if vectors[name].shape[1] != theirs.shape[1]:
             raise InputError(f"{sheet.name} has vectors of another length than {like.name}")
-    ys = np.array(list(labels.values()), like.labels.dtype)
+    ys = np.array(labels, like.labels.dtype)
     return replace(like, values=values, vectors=vectors, labels=ys, sheet=sheet)
 
 
 def _spelled_like(cells: pd.Series, theirs: pd.Series) -> pd.Series:
-    written = set(theirs.dropna())
-    usual = {gist(word): word for word in written}
-    words = []
-    for cell in cells:
-        is_new = cell is not None and cell not in written
-        words.append(usual.get(gist(cell), cell) if is_new else cell)
-    return pd.Series(words, cells.index, object)
+    usual = usual_spellings([*theirs.dropna().unique(), *cells.dropna()])
+    is_new = cells.notna() & ~cells.isin(theirs)
+    return cells.mask(is_new, cells.map(usual))

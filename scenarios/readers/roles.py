@@ -9,30 +9,32 @@ import numpy as np
 import pandas as pd
 
 from poolstream.agents.rules.models.preparation import is_text
-from poolstream.scenarios.readers.columns import ColumnReader, spread_sample
+from poolstream.scenarios.readers.columns import ColumnReader, is_untyped, spread_sample, unit_of
 from poolstream.scenarios.readers.spelling import usual_spellings
 from poolstream.scenarios.readers.typed import is_list
 from poolstream.scenarios.schema import Column, Content, LeftOut, distinct
 
+FEW_IDS = 9
+"""A column that is named like an id is a category if it has no more values than this."""
 _FEW = 20
 _FIRST = 1000
 """So many of a column's first cells show what its words are like."""
 _UNIX_TIME = 1e9
-_ID_NAME = re.compile(
+ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|row|rownum|no\.?|#|unnamed: \d+)$)|[a-z]I[dD]$"
 )
 _PHRASE = re.compile(r"[^\W\d_]{2}.*\s.*[^\W\d_]{2}|[\u0e00-\u0e7f\u3040-\u9fff]{4}", re.DOTALL)
-_TIME_NAME = re.compile(r"(?i)(^|[\W_])(time|date|datetime|timestamp|epoch|ts|at)$")
+_TIME_NAME = re.compile(r"(?i)(^|[\W_])((time|date|datetime|timestamp|epoch|ts)($|[\W_])|at$)")
 
 
 def settle_column(reader: ColumnReader, name: str) -> Column:
     """How a feature is read."""
     content = reader.content(name)
+    cells = reader.present(name)
     if content is Content.NUMBERS:
-        return Column(content, unit=reader.unit(name))
+        return Column(content, unit=unit_of(cells))
     if content is not Content.WORDS:
         return Column(content)
-    cells = reader.present(name)
     sample = [str(cell) for cell in spread_sample(cells, size=50)]
     if name in reader.sheet.texts or (_seldom_repeat(cells) and is_text(sample)):
         return Column(Content.TEXT)
@@ -66,10 +68,10 @@ def unfit(reader: ColumnReader, name: str) -> LeftOut | None:
     if content is Content.TIMES:
         return LeftOut.TIMESTAMP
     if content is Content.LISTS:
-        return None if _holds_numbers(cells) else LeftOut.LIST
+        return None if is_untyped(cells) or _holds_numbers(cells) else LeftOut.LIST
     few = max(min(_FEW, len(cells) / 2), 4)
     is_varied = cells.iloc[:_FIRST].nunique() > few or cells.nunique() > few
-    if is_varied and _ID_NAME.search(name):
+    if ID_NAME.search(name) and cells.nunique() > min(few, FEW_IDS):
         return LeftOut.ID
     if content is Content.WORDS:
         is_code = name not in reader.sheet.texts and not _are_phrases(cells)
@@ -83,7 +85,7 @@ def _unfit_at_first_sight(reader: ColumnReader, name: str) -> LeftOut | None:
     if content in (Content.TIMES, Content.LISTS):
         return unfit(reader, name)
     cells = reader.present(name)
-    if _ID_NAME.search(name) and (cells.is_unique or cells.nunique() > _FEW):
+    if ID_NAME.search(name) and (cells.is_unique or cells.nunique() > FEW_IDS):
         return LeftOut.ID
     is_named_time = content is Content.NUMBERS and _TIME_NAME.search(name)
     if is_named_time and reader.floats(name).min() > _UNIX_TIME:

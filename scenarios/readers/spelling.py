@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 
 BLANK = frozenset({"", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "?", "\\n", "(blank)"})
 """Spellings that cannot be a class."""
@@ -13,6 +14,9 @@ MISSING = BLANK | {
 }
 """Spellings of a feature's missing value."""
 
+COMPACT_TIME = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){1,2})?"
+"""Such as 20240128 or 20240128053808. Only a whole column of them shows that they are times."""
+
 _CURRENCY = r"[$\xa2-\xa5\u0e3f\u20a0-\u20c0]"
 _DECORATION = re.compile(rf"^['+]|{_CURRENCY}\s*|\s*{_CURRENCY}")
 _GROUPED = r"[1-9]\d{0,2}(?:[%s '\N{RIGHT SINGLE QUOTATION MARK}]\d{3})+"
@@ -22,6 +26,7 @@ _FORMS = {
     )
     for mark, other in (".,", ",.")
 }
+_LIST_MARKS = str.maketrans("[],;", "    ")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?(?!\d)|\d\d?([-/.])\d\d?\1(?:\d{4}|\d\d)(?![\d.])|\d\d?:\d\d|\d{8}T\d"
@@ -45,6 +50,19 @@ def read_number(cell: str, decimal: str) -> float | None:
         return None
     digits = re.sub(rf"[^\deE+\-{decimal}]", "", cell)
     return float(digits.replace(",", ".")) / scale
+
+
+def read_list(cell: str) -> list[float]:
+    """The numbers in a cell such as "[0.1, 2]" or "[0.1 2]". Any other cell has none."""
+    if cell.startswith("[") and cell.endswith("]"):
+        with suppress(ValueError):
+            return list(map(float, cell.translate(_LIST_MARKS).split()))
+    return []
+
+
+def missing_numbers(missing: Iterable[str] | None) -> list[float | None]:
+    """The numbers among the spellings of a missing value, so that -200 stands for -200.0 too."""
+    return [read_number(word, ".") for word in filter(looks_like_number, missing or ())]
 
 
 def gist(word: str) -> str:

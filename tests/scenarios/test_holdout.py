@@ -45,7 +45,7 @@ def test_every_repeated_row_is_as_likely_to_be_held_out_as_any_other():
 def test_a_coarse_tables_repeats_are_real_and_stay():
     frame = pd.DataFrame({"age": RNG.integers(18, 90, 900), "level": RNG.choice([0, 0.5, 1], 900)})
     held, streamed = holdout(frame).split(RNG)
-    assert (holdout(frame).repeats, len(held), len(streamed)) == (0, 300, 600)
+    assert (len(holdout(frame).originals), len(held), len(streamed)) == (900, 300, 600)
 
 
 def test_one_very_common_value_is_real_and_falls_on_both_sides():
@@ -104,4 +104,4 @@ def test_held_out_stretches_take_no_time():
 
 def test_many_coarse_columns_together_tell_items_apart():
     once = pd.DataFrame(RNG.integers(9, size=(100, 20)))
-    assert holdout(pd.concat([once] * 4, ignore_index=True)).repeats == 300
+    assert len(holdout(pd.concat([once] * 4, ignore_index=True)).originals) == 100

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from poolstream.agents.elements import Array
 from poolstream.scenarios.builtin.labelling.holdout import Holdout
@@ -18,10 +19,15 @@ _SHOWN = 12
 _SAMPLE = 5000
 _ALL_BUT = 0.02
 """A feature gives the label away if it leaves under this share of a blind guess's error."""
+_MANY_ROWS = 0.25
+"""A feature is also flagged if it settles the label of this share of the rows."""
+_FEW_VALUES = 20
+_CHANCE = 0.01
 
 
 def facts(data: Dataset, outcomes: Outcomes, holdout: Holdout, guess: float) -> dict[str, Any]:
     """What a study stores of its table. `guess` is the score of a constant guess."""
+    telltales = _telltales(data, holdout.originals)
     return {
         "name": data.name,
         "rows": len(data.labels),
@@ -36,12 +42,13 @@ def facts(data: Dataset, outcomes: Outcomes, holdout: Holdout, guess: float) -> 
         "positive": outcomes.positive,
         "constant_guess": guess,
         "held_out": holdout.size,
-        "repeated_rows": holdout.repeats,
+        "repeated_rows": _count_repeats(data, holdout.items),
         "missing_values": int(data.values.isna().to_numpy().sum()),
         "unlabelled_rows": data.unlabelled,
         "left_out": data.left_out,
         "schema": data.schema.record(),
-        "give_the_label_away": _telltales(data, holdout.originals),
+        "give_the_label_away": list(telltales),
+        "settled_shares": telltales,
     }
 
 
@@ -55,12 +62,17 @@ def about(
         f" {target} {data.target!r}. Each run holds out {holdout.size:,} rows."
     )
     yield from holdout.remarks
-    yield f"Features: {_features(data)}."
-    for name in found["give_the_label_away"]:
+    repeats = found["repeated_rows"]
+    if repeats:
         yield (
-            f"The feature {name!r} all but gives the label away. If it is not known before"
-            " labelling, leave it out with --ignore."
+            f"The table has {counted(repeats, 'repeated row')}. No row is judged if a copy of it is"
+            " streamed."
         )
+    if alike := found["rows"] - len(holdout.originals) - repeats:
+        shared = "text" if data.texts else "measurements"
+        yield f"Rows with the same {shared} stay on one side, which binds {counted(alike, 'row')}."
+    yield f"Features: {_features(data)}."
+    yield from _warnings(found["settled_shares"])
     if data.left_out:
         reasons = ", ".join(f"{name!r} ({why})" for name, why in data.left_out.items())
         yield f"Left out: {reasons}. --features overrides this."
@@ -99,8 +111,29 @@ def _features(data: Dataset) -> str:
     return "; ".join(parts)
 
 
-def _telltales(data: Dataset, originals: Array) -> list[str]:
-    """The features from which, each alone, the label can be read off."""
+def _count_repeats(data: Dataset, items: Array) -> int:
+    """The rows that are an earlier row's item, and equal to it in every feature."""
+    have_copies = np.bincount(items)[items] > 1
+    copies = data.values[have_copies].set_axis(items[have_copies])
+    return int(copies.reset_index(allow_duplicates=True).duplicated().sum())
+
+
+def _warnings(settled: dict[str, float]) -> Iterator[str]:
+    """Sentences on the features that `_telltales` found."""
+    advice = "If it is not known before labelling, leave it out with --ignore."
+    in_part = []
+    for name, share in settled.items():
+        if share == 1:
+            yield f"The feature {name!r} all but gives the label away. {advice}"
+        else:
+            in_part.append(f"{name!r} ({share:.0%})")
+    if in_part:
+        listed = first_few(in_part, _SHOWN // 2)
+        yield f"One feature alone gives the label away for many rows: {listed}. {advice}"
+
+
+def _telltales(data: Dataset, originals: Array) -> dict[str, float]:
+    """The features from which, each alone, many rows' label can be read off, with that share."""
     rows = np.random.default_rng(0).permutation(originals)[:_SAMPLE]
     labels = data.labels[rows]
     is_number = labels.dtype.kind == "f"
@@ -111,19 +144,42 @@ def _telltales(data: Dataset, originals: Array) -> list[str]:
         ys, _ = pd.factorize(labels)
         blind = 1 - ((np.bincount(ys) / len(rows)) ** 2).sum()
     are_words = labels.dtype.kind == "O" and min(map(len, labels)) > 2
-    found = []
+    found = {}
     for name, cells in data.values.iloc[rows].items():
+        error = blind
         if name not in data.texts:  # Guess each row's label from the next in the feature's order.
             keys = pd.factorize(cells)[0] if cells.dtype == object else cells.to_numpy()
             error = _error_of_neighbours(ys[keys.argsort(kind="stable")], is_number)
         elif are_words:
             pairs = zip(cells.fillna(""), labels, strict=True)
             error = blind * np.mean([y.casefold() not in text.casefold() for text, y in pairs])
-        else:
-            continue
         if error <= _ALL_BUT * blind:
-            found.append(name)
+            found[name] = 1.0
+        elif not is_number:
+            share = _settled_share(cells, ys, level=_CHANCE / data.values.shape[1])
+            if share >= _MANY_ROWS:
+                found[name] = share
     return found
+
+
+def _settled_share(cells: pd.Series, ys: Array, level: float) -> float:
+    """The share of rows whose cell has nearly always one class, by more than chance at `level`.
+
+    Of a feature with many values, all that counts is whether a row has one.
+    """
+    keys, values = pd.factorize(cells, use_na_sentinel=False)
+    if len(values) > _FEW_VALUES:
+        keys = cells.isna().to_numpy(int)
+    counts = np.zeros((keys.max() + 1, ys.max() + 1), int)
+    np.add.at(counts, (keys, ys), 1)
+    sizes = counts.sum(axis=1)
+    agreeing = counts.max(axis=1)
+    in_class = counts.sum(axis=0)[counts.argmax(axis=1)]
+    is_pure = sizes - agreeing <= _ALL_BUT * sizes * (1 - in_class / len(ys))
+    if sizes[is_pure].sum() < _MANY_ROWS * len(ys):  # Most features are spared the slow test.
+        return 0.0
+    chances = stats.hypergeom.sf(agreeing - 1, len(ys), in_class, sizes)
+    return float(sizes[is_pure & (chances < level)].sum() / len(ys))
 
 
 def _error_of_neighbours(labels: Array, is_number: bool) -> float:

@@ -6,7 +6,6 @@ import numpy as np
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
-from poolstream.scenarios.values import counted
 
 _MAX_HELD_OUT = 10_000
 _STRETCHES = 4
@@ -23,6 +22,13 @@ class Split(NamedTuple):
     streamed: Array
 
 
+class Groups(NamedTuple):
+    """The column whose values group the rows, and for each row the first of its group."""
+
+    column: str
+    firsts: Array
+
+
 class Holdout:
     """Draws splits of a table's rows.
 
@@ -33,30 +39,55 @@ class Holdout:
             past `rows` are of rows with known labels. None parts rows freely.
         rare: Marks the rows of a rare class, of which each side gets its share.
         in_time: Whether rows are in time order, so that neighbours must not be parted either.
+        groups: Rows that stay on one side, such as a patient's. It has entries as `items` has.
+
+    Attributes:
+        items: As given, but rows that are a common case are each an item of their own.
+        originals: The first row of each item.
+        remarks: Sentences for the user.
     """
 
     def __init__(
-        self, rows: int, share: float, items: Array | None, rare: Array | None, *, in_time: bool
+        self,
+        rows: int,
+        share: float,
+        items: Array | None,
+        rare: Array | None,
+        *,
+        in_time: bool,
+        groups: Groups | None = None,
     ):
         self.size = min(max(round(share * rows), 1), _MAX_HELD_OUT)
         self._rare = rare
         self._in_time = in_time
-        self._items = np.arange(rows) if items is None else items[:rows]
+        self._groups = groups
+        numbers = np.arange(rows)
+        if items is None:
+            items = numbers
         # A value that so many rows share is a common case, not one item that was entered again.
-        copies = np.bincount(self._items)[self._items]
+        copies = np.bincount(items[:rows])[items[:rows]]
         common = copies > max(self.size / 2, np.median(copies))
-        self._items = np.where(common, np.arange(rows), self._items)
-        self._counts = np.bincount(self._items, minlength=rows)
-        self.originals = np.flatnonzero(self._counts)
-        self.repeats = rows - len(self.originals)
-        self._known = np.isin(np.arange(rows), [] if items is None else items[rows:])
+        self.items = np.where(common, numbers, items[:rows])
+        self.originals = np.unique(self.items)
+        self._is_known = np.isin(numbers, items[rows:])
+        # Whole units are held out. They are the groups, or else the items.
+        self._units = self.items
+        self._may_hold = ~self._is_known
+        self._in_rare_unit = rare
         self.remarks = []
-        if in_time:
-            self.remarks.append("They are stretches of time, whose ends are not judged.")
-        if self.repeats:
+        if groups is not None:
+            self._units = groups.firsts[:rows]
+            self._may_hold = ~np.isin(numbers, groups.firsts[rows:])
+            if rare is not None:
+                self._in_rare_unit = np.isin(self._units, self._units[rare])
             self.remarks.append(
-                f"The table has {counted(self.repeats, 'repeated row')}. No row is judged if a copy"
-                " of it is streamed."
+                f"Rows that share {groups.column!r} stay on one side, in"
+                f" {len(np.unique(self._units)):,} groups. --group changes that."
+            )
+        self._counts = np.bincount(self._units, minlength=rows)
+        if in_time:
+            self.remarks.append(
+                "Held-out rows are in stretches of time, whose ends are not judged."
             )
         if common.any():
             self.remarks.append(
@@ -66,35 +97,52 @@ class Holdout:
 
     def split(self, rng: np.random.Generator) -> Split:
         """One replication's split."""
-        order = rng.permutation(len(self._items))
-        for _ in range(_TRIES if self._in_time else 1):
-            held, kept_back = self._stretches(rng) if self._in_time else self._groups(order)
-            rare = np.ones(len(held), bool) if self._rare is None else self._rare
+        order = rng.permutation(len(self.items))
+        rare = np.ones(len(order), bool) if self._rare is None else self._rare
+        for _ in range(_TRIES if self._in_time or self._groups else 1):
+            held, kept_back = self._draw(order, rng)
+            is_seen = self._is_known.copy()
+            is_seen[self.items[~kept_back]] = True
+            held = held & ~is_seen[self.items]
             if rare[held].any() and rare[~kept_back].any():
                 return Split(order[held[order]], order[~kept_back[order]])
+            if self._groups:
+                rng.shuffle(order)
+        if self._groups:
+            raise InputError(
+                f"{self._groups.column!r} has too few groups to both stream and judge. Give another"
+                " --group, or --group '' for none"
+            )
         if self._rare is not None:
             raise InputError("the rare class has too few distinct rows to both stream and judge")
         raise InputError("the rows repeat so much that none can be held out apart from its copies")
 
-    def _groups(self, order: Array) -> tuple[Array, Array]:
-        originals = order[(self._counts[order] > 0) & ~self._known[order]]
-        if self._rare is None:
-            chosen = self._enough(originals, self.size)
-        else:
-            rare = self._rare[originals]
-            wanted = max(round(self.size * self._rare.mean()), 1)
-            of_rare = self._enough(originals[rare][:-1], wanted)
-            of_others = self._enough(originals[~rare], self.size - wanted)
-            chosen = np.concatenate([of_rare, of_others])
-        held = np.isin(self._items, chosen)
-        return held, held
+    def _draw(self, order: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Masks of the rows to judge by, and of all those that are kept out of the stream."""
+        if self._in_time and not self._groups:
+            return self._stretches(rng)
+        held = self._whole_units(order)
+        if not self._in_time:
+            return held, held
+        inside, stretches = self._stretches(rng)
+        return held & inside, held | stretches
 
-    def _enough(self, originals: Array, rows: int) -> Array:
-        return originals[: np.cumsum(self._counts[originals]).searchsorted(rows) + 1]
+    def _whole_units(self, order: Array) -> Array:
+        firsts = order[(self._counts[order] > 0) & self._may_hold[order]]
+        if self._in_rare_unit is None:
+            return np.isin(self._units, self._enough(firsts, self.size))
+        rare = self._in_rare_unit[firsts]
+        wanted = max(round(self.size * self._in_rare_unit.mean()), 1)
+        of_rare = self._enough(firsts[rare][:-1], wanted)
+        of_others = self._enough(firsts[~rare], self.size - wanted)
+        return np.isin(self._units, np.concatenate([of_rare, of_others]))
+
+    def _enough(self, firsts: Array, rows: int) -> Array:
+        return firsts[: np.cumsum(self._counts[firsts]).searchsorted(rows) + 1]
 
     def _stretches(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Stretches at even gaps round the table, from a random start that favours no row."""
-        rows = np.arange(len(self._items))
+        rows = np.arange(len(self.items))
         periods = np.array_split(rows, np.clip(self.size // 10, 1, _STRETCHES))
         lengths = map(len, np.array_split(rows[: self.size], len(periods)))
         held = np.zeros(len(rows), bool)
@@ -105,5 +153,4 @@ class Holdout:
             guard = min(int(np.ceil(_GUARD * length)), (length - 1) // 2)
             kept_back[stretch] = True
             held[stretch[guard : length - guard]] = True
-        seen = np.isin(self._items, self._items[~kept_back]) | self._known[self._items]
-        return held & ~seen, kept_back
+        return held, kept_back

@@ -1,6 +1,7 @@
 """A table's rows as the elements of a stream, in each form that a rule or a model may want."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,10 +13,13 @@ from poolstream.agents.elements import Array, as_array, identities
 from poolstream.agents.errors import InputError
 from poolstream.agents.rules import Embedder, Standardise
 from poolstream.agents.rules.models.fields import category_code
+from poolstream.scenarios.builtin.labelling.holdout import Groups
 from poolstream.scenarios.job import standardise
+from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.dataset import Dataset
+from poolstream.scenarios.readers.roles import FEW_IDS, ID_NAME
 from poolstream.scenarios.scenario import digest
-from poolstream.scenarios.schema import LeftOut
+from poolstream.scenarios.schema import LeftOut, Task
 from poolstream.sim import Table
 
 _MANY_FRACTIONS = 10
@@ -31,19 +35,39 @@ class Representation(NamedTuple):
 
 
 class TableRows:
-    """The rows of `data`, then those of `known`, whose labels every run starts with."""
+    """The rows of a table, followed by those of two optional others.
 
-    def __init__(self, data: Dataset, known: Dataset | None, embedder: Embedder | None):
+    Args:
+        data: The rows to stream and to judge by.
+        known: Rows whose labels every run starts with.
+        embedder: Turns texts into vectors.
+        unlabelled: Rows that a rule may study. The attribute of this name has their numbers.
+        group: The column whose rows stay together. None looks for one, and "" takes none.
+    """
+
+    def __init__(
+        self,
+        data: Dataset,
+        known: Dataset | None,
+        embedder: Embedder | None,
+        unlabelled: Dataset | None = None,
+        group: str | None = None,
+    ):
         self.data = data
-        self.labels = data.labels
+        self._known = known
         self._embedder = embedder
+        self._unlabelled = unlabelled
+        self._group = group
+        self.labels = data.labels
         self._values = data.values
         self._vectors = dict(data.vectors)
-        if known is not None:
-            self.labels = np.concatenate([data.labels, known.labels])
-            self._values = pd.concat([data.values, known.values], ignore_index=True)
-            for name, vector in data.vectors.items():
-                self._vectors[name] = np.vstack([vector, known.vectors[name]])
+        for more in filter(None, [known, unlabelled]):
+            self.labels = np.concatenate([self.labels, more.labels])
+            self._values = pd.concat([self._values, more.values], ignore_index=True)
+            for name, vector in self._vectors.items():
+                self._vectors[name] = np.vstack([vector, more.vectors[name]])
+        end = len(self.labels)
+        self.unlabelled = range(end - len(unlabelled.labels) if unlabelled else end, end)
         self.is_lone_text = len(data.texts) == data.values.shape[1] == 1 and not data.vectors
         self._is_sparse = any(map(sparse.issparse, data.vectors.values()))
         if self._is_sparse and data.values.shape[1]:
@@ -105,16 +129,16 @@ class TableRows:
 
     @cached_property
     def items(self) -> Array | None:
-        """For each row, the first that is the same item. None if the table is too coarse to tell.
+        """For each labelled row, the first that is the same item, if the table can tell.
 
         A text or a vector tells items apart by itself, and so do enough continuous columns.
         """
-        values = self._values
+        values = self._values[: self.unlabelled.start]
         texts = self.data.texts
         continuous = [name for name, cells in values.items() if _is_continuous(cells)]
         if not (texts or self._vectors or continuous or _is_fine(values)):
             return None
-        keys: list[Any] = identities(self.arrays.xs)
+        keys: list[Any] = identities(self.arrays.xs[: len(values)])
         combinations = math.prod(values[continuous].nunique().tolist())
         if texts or (combinations >= 100 * len(values) and not self._vectors):
             telling = values[texts or continuous]
@@ -123,6 +147,48 @@ class TableRows:
                 keys[row] = hashes[row]
         first: dict[Any, int] = {}
         return np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
+
+    @cached_property
+    def groups(self) -> Groups | None:
+        """The rows that stay on one side of a split. A row with no value is a group of its own."""
+        name = _usual_group(self.data) if self._group is None else self._group
+        if not name:
+            return None
+        name = self.data.sheet.find(name)
+        keys: list[str | None] = []
+        for table in filter(None, [self.data, self._known]):
+            if name in table.sheet.frame:
+                keys += ColumnReader(table.sheet).words(name, as_written=True).tolist()
+        first: dict[Any, int] = {}
+        firsts = [first.setdefault(key or row, row) for row, key in enumerate(keys)]
+        return Groups(name, np.array(firsts))
+
+    def oldest_first(self, time_column: str | None) -> "TableRows":
+        """The rows sorted by `time_column`. Without it, they are reversed if newest is first."""
+        data = self.data
+        stamps = (name for name, why in data.left_out.items() if why is LeftOut.TIMESTAMP)
+        name = time_column or next(stamps, None)
+        if name is None:
+            return self
+        seconds = ColumnReader(data.sheet).seconds(data.sheet.find(name))
+        if seconds.is_monotonic_increasing:
+            return self
+        if seconds.is_monotonic_decreasing:
+            order = np.arange(len(seconds))[::-1]
+        elif time_column:
+            order = seconds.to_numpy().argsort(kind="stable")
+        else:
+            return self
+        ordered = replace(
+            data,
+            values=data.values.iloc[order],
+            labels=data.labels[order],
+            vectors={name: vector[order] for name, vector in data.vectors.items()},
+            sheet=replace(data.sheet, frame=data.sheet.frame.iloc[order]),
+            places=data.places[order],
+            remarks=[*data.remarks, f"The rows were sorted by {name!r}, oldest first."],
+        )
+        return TableRows(ordered, self._known, self._embedder, self._unlabelled, self._group)
 
     def _names(self) -> list[Any]:
         """What traces call each row: its id, or else its place in the user's table, from 0."""
@@ -134,12 +200,28 @@ class TableRows:
                 if ids.is_unique and ids.notna().all():
                     names = ids.tolist()
                     break
-        # Rows whose labels are known from the start are never streamed.
+        # The rows of the other tables are never streamed.
         return names + [None] * (len(self.labels) - len(names))
 
     def _represented(self, values: Any, prepare: Standardise) -> Representation:
         xs = as_array(values)
         return Representation(xs, Table(xs, self.labels, names=self._names()), prepare)
+
+
+def _usual_group(data: Dataset) -> str | None:
+    """The first column that is named like an id, is no feature, and has many values that repeat."""
+    reader = ColumnReader(data.sheet)
+    others = {data.target, *data.schema.columns, *data.sheet.bookkeeping}
+    for name in data.sheet.frame:
+        if name in others or not ID_NAME.search(name):
+            continue
+        ids = reader.words(name, as_written=True)
+        if not FEW_IDS < ids.nunique() <= 0.9 * ids.count():
+            continue
+        # Grouping by the class's own id would hold out whole classes.
+        if data.task is Task.REGRESSION or ids.groupby(data.labels).nunique().max() > 1:
+            return str(name)
+    return None
 
 
 def _dense_parts(vector: Any) -> list[Array]:
