@@ -7,6 +7,7 @@ model each store theirs, so that later input is read as the first was.
 import enum
 import json
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -17,7 +18,14 @@ import pandas as pd
 
 from poolstream.agents import InputError
 from poolstream.agents.live.element_type import NUMBERS, TEXT
-from poolstream.scenarios.readers.spelling import MISSING, gist, read_number
+from poolstream.scenarios.readers.spelling import (
+    COMPACT_TIME,
+    MISSING,
+    gist,
+    missing_numbers,
+    read_list,
+    read_number,
+)
 
 
 class Task(enum.StrEnum):
@@ -193,8 +201,12 @@ class Schema:
         if isinstance(value, list):
             entries = self._entries(value)
             return entries if all(isinstance(entry, Real) for entry in entries) else value
+        if type(value) in (int, float) and value in self._missing_numbers:
+            return None
         if column.as_written and isinstance(value, int | float) and value == value:
             return str(whole(value))
+        if column.content is Content.TIMES and re.fullmatch(COMPACT_TIME, str(value)):
+            value = str(value)
         if not isinstance(value, str):
             return value
         cell = value.strip()
@@ -202,11 +214,13 @@ class Schema:
             return None
         if column.content is Content.TIMES:
             return self._seconds(name, cell)
+        if column.content is Content.LISTS:
+            return read_list(cell) or value
         if column.content not in (Content.NUMBERS, Content.EMPTY):
             return column.by_gist.get(gist(cell), value) if column.spellings else value
         number = self._number(cell.removesuffix(column.unit).strip())
         if number is not None:
-            return whole(number)
+            return None if number in self._missing_numbers else whole(number)
         if column.content is Content.NUMBERS:
             raise InputError(
                 f"field {name!r} holds numbers, and {value!r:.60} is none. If it is a category,"
@@ -226,6 +240,10 @@ class Schema:
         if self.missing is None:
             return MISSING
         return {"", *map(str.casefold, self.missing)}
+
+    @cached_property
+    def _missing_numbers(self) -> Collection[float | None]:
+        return missing_numbers(self.missing)
 
     def _number(self, cell: str) -> float | None:
         number = read_number(cell, self.decimal or ".")

@@ -18,12 +18,13 @@ from poolstream.scenarios.readers.arrays import (
     as_matrix,
     read_arrays,
 )
-from poolstream.scenarios.readers.columns import CATEGORICAL_REMEDY, ColumnReader
+from poolstream.scenarios.readers.columns import CATEGORICAL_REMEDY, ColumnReader, is_untyped
 from poolstream.scenarios.readers.files import File, Kind, read_file
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.labels import read_labels, unlabelled, with_single_labels
 from poolstream.scenarios.readers.roles import left_out_columns, settle_column
 from poolstream.scenarios.readers.sheet import Sheet, from_typed, read_sheet
+from poolstream.scenarios.readers.spelling import read_list
 from poolstream.scenarios.readers.typed import TypedTable, is_list
 from poolstream.scenarios.schema import AS_WRITTEN, Column, Content, LeftOut, Schema, Task
 from poolstream.scenarios.values import first_few
@@ -223,6 +224,8 @@ def read_vector(sheet: Sheet, name: str) -> Matrix:
     if name in sheet.vectors:
         return sheet.vectors[name]
     cells = sheet.frame[name]
+    if is_untyped(cells):
+        cells = cells.astype(object).map(read_list)
     sizes = cells[cells.map(is_list)].map(len).reindex(cells.index, fill_value=0)
     usual = sizes[sizes > 0].mode().max()
     if (sizes != usual).any():

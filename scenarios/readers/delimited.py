@@ -1,6 +1,6 @@
 """Text tables, such as CSV and TSV: finding the separator, and catching stray quotes.
 
-Arrow splits text whose quotes hide nothing, and Python's `csv` parses the rest. Unlike
+NumPy splits text whose quotes hide nothing, and Python's `csv` parses the rest. Unlike
 `pandas.read_csv`, both tell a short row from one with empty cells, and which line each row is on.
 """
 
@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.readers.format import Format
-from poolstream.scenarios.readers.grid import ROW, Grid, require_cells
+from poolstream.scenarios.readers.grid import ROW, Grid, count_filled, require_cells
 from poolstream.scenarios.readers.text import MAX_TABLE_BYTES, MEGABYTE, decode
 from poolstream.scenarios.values import first_few
 
@@ -40,11 +40,14 @@ def read_delimited(name: str, data: bytes, format: Format) -> Grid:
     separator = _separator(sample, format)
     sizes = _sizes(sample, separator)
     size = max(sizes, key=lambda size: (sizes[size], size), default=1)
-    line_ends = text.count("\n")
-    require_cells(name, line_ends)
     require_cells(name, rows=1, columns=size)
+    if separator == " ":
+        text = text.replace("\t", " ")
+    elif separator == "\t" and all(count_filled(line.split("\t")) <= size for line in sample):
+        text = _without_padding(text, size)
     lines = _split_all(name, text, separator)
     if lines is None:
+        require_cells(name, text.count("\n"))
         stray: list[int] = []
         lines = _collect(name, _parse(name, text, separator, size, stray))
         if stray:
@@ -58,23 +61,39 @@ def read_delimited(name: str, data: bytes, format: Format) -> Grid:
     return grid
 
 
+def _without_padding(text: str, size: int) -> str:
+    """Several tabs are one separator in a line that has `size` cells besides its empty ones."""
+
+    def squeeze(line: re.Match[str]) -> str:
+        filled = list(filter(None, line[0].split("\t")))
+        return "\t".join(filled) if len(filled) == size else line[0]
+
+    return re.sub(r"(?m)^.*\t\t.*", squeeze, text) if "\t\t" in text else text
+
+
 def _split_all(name: str, text: str, separator: str) -> pa.ListArray | None:
     """The cells on each line. None unless each pair of quotes just surrounds one of those cells."""
     first_quoted = "".join(_QUOTED.findall(text[:MEGABYTE]))
-    if separator == " " or separator in first_quoted:
+    if separator == " " or separator in first_quoted or not separator.isascii():
         return None
-    require_cells(name, text.count(separator) + text.count("\n"))
-    whole = pa.array([text], ROW.value_type)
-    lines = pc.split_pattern(pc.split_pattern(whole, "\n").values, separator)
+    # The text is not copied into cells. Each ends with its separator, which becomes a space.
+    data = np.frombuffer(bytearray(text + "\n", "utf-8"), np.uint8)
+    is_end = (data == ord(separator)) | (data == ord("\n"))
+    require_cells(name, int(np.count_nonzero(is_end)) - 1)
+    ends = np.flatnonzero(is_end)
+    line_starts = np.append(0, np.flatnonzero(data[ends] == ord("\n")) + 1)
+    data[ends] = ord(" ")
+    buffers = [None, pa.py_buffer(np.append(0, ends + 1)), pa.py_buffer(data)]
+    cells = pa.Array.from_buffers(ROW.value_type, len(ends), buffers)
     quotes = text.count('"')
     if not quotes:
-        return lines
-    cells = lines.values
+        return pa.ListArray.from_arrays(line_starts, cells)
+    cells = pc.ascii_trim_whitespace(cells)
     has_both = pc.and_(pc.starts_with(cells, '"'), pc.ends_with(cells, '"'))
     is_quoted = pc.and_(has_both, pc.greater(pc.binary_length(cells), 1))
     if 2 * is_quoted.true_count != quotes:
         return None
-    return pa.ListArray.from_arrays(lines.offsets, pc.ascii_trim(cells, '"'))
+    return pa.ListArray.from_arrays(line_starts, pc.ascii_trim(cells, '"'))
 
 
 def _sample(text: str) -> list[str]:
@@ -113,7 +132,7 @@ def _sizes(sample: list[str], separator: str) -> Counter[int]:
 def _split(line: str, separator: str) -> list[str]:
     """A line's cells, with any quotes taken as text."""
     if separator == " ":
-        return re.split(" +", line.strip())
+        return re.split("[ \t]+", line.strip())
     return line.split(separator)
 
 

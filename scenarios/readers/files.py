@@ -35,7 +35,7 @@ class Kind(enum.StrEnum):
 
 
 # Each format has its suffixes, and perhaps a pattern for how its files begin. Those that are not a
-# `Kind` are refused by name.
+# `Kind` are refused by name, with any advice that follows the name.
 _FORMATS: dict[str, tuple[str, bytes | None]] = {
     Kind.WORKBOOK: (".xlsx .xlsm", rb"PK\x03\x04.*xl/w"),
     Kind.PARQUET: (".parquet .pq", rb"PAR1\x15"),
@@ -48,6 +48,14 @@ _FORMATS: dict[str, tuple[str, bytes | None]] = {
     Kind.LIBSVM: (
         ".svm .libsvm .svmlight",
         rb"(#[^\n]*\n)*+[-+\d.,]+( qid:\d+)?( [1-9]?\d:[-+\d.e]+)?( \d+:[-+\d.e]+){2,}\s*\n",
+    ),
+    "a RIS or PubMed list of references. Export it as CSV from your reference manager": (
+        ".ris .nbib",
+        rb"(\xef\xbb\xbf|.{0,500}\n)?(TY  |PMID)- ",
+    ),
+    "text in fastText's format. Put a tab after each line's one label, and give --target 1": (
+        "",
+        rb"(\xef\xbb\xbf)?__label__[^\s,;]+ ",
     ),
     "a pickle, which could run code": (".pkl .pickle .joblib .pt .pth", rb"\x80[\x02-\x05]"),
     "an .xls workbook": (".xls", rb"\xd0\xcf\x11\xe0"),
@@ -149,8 +157,7 @@ def _kind(name: str, suffix: str, opening: bytes) -> Kind:
         if suffix in suffixes.split():
             kind = candidate
     if not isinstance(kind, Kind):
-        raise InputError(
-            f"{name} is {kind}; that format is not read. Save the data as CSV, .xlsx, Parquet,"
-            " JSON Lines or .npz"
-        )
+        kind, _, advice = kind.partition(". ")
+        advice = advice or "Save the data as CSV, .xlsx, Parquet, JSON Lines or .npz"
+        raise InputError(f"{name} is {kind}; that format is not read. {advice}")
     return kind

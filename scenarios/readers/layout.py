@@ -1,8 +1,7 @@
 """Telling a table's header and rows from the titles, comments and totals around them."""
 
 import re
-from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from statistics import mode
 
 import pandas as pd
@@ -17,6 +16,8 @@ _TOTAL = re.compile(
     r"(totals?|sum|average|mean|totale|totaal|summe|gesamt|итого|всего|合計|合计)"
     r"( \(.*\))? ?:?"
 )
+_SURVEY = re.compile(r'\{"ImportId":.*|Open-Ended Response')
+"""What Qualtrics and SurveyMonkey write in a further row of their headers."""
 
 
 def find_table(
@@ -55,6 +56,13 @@ def find_table(
         skipped.append(number)
         body = body.only(slice(-1))
     return header, body, skipped
+
+
+def is_second_header(first: list[str], rest: list[list[str]]) -> bool:
+    """Whether the row below a header has words where the `rest` have numbers or dates."""
+    if any(map(_SURVEY.fullmatch, chain(first, *rest[:1]))):
+        return True
+    return not any(map(_is_value, first)) and len(_words(_above_values(first, rest))) > 1
 
 
 def count_totals(frame: pd.DataFrame) -> int:
@@ -99,10 +107,10 @@ def _names_columns(first: list[str], rest: list[list[str]]) -> bool:
     """A header has words above numbers or dates, or else nothing that its columns repeat."""
     if not rest:
         return not all(map(_is_value, filter(None, first)))
-    columns = list(zip(first, zip_longest(*rest, fillvalue=""), strict=False))
-    above_values = [name for name, below in columns if _holds_values(below)]
-    if any(not _is_value(name) and name.casefold() not in MISSING for name in above_values):
+    above_values = _above_values(first, rest)
+    if _words(above_values):
         return True
+    columns = list(zip(first, zip_longest(*rest, fillvalue=""), strict=False))
     # pandas numbers columns from 0, and leaves its index unnamed.
     if len(first) > 2 and first == [str(i) for i in range(len(first))]:
         return any(name not in below for name, below in columns)
@@ -111,9 +119,18 @@ def _names_columns(first: list[str], rest: list[list[str]]) -> bool:
     return not any(name in below for name, below in columns if name)
 
 
-def _holds_values(cells: Sequence[str]) -> bool:
-    sample = [cell for cell in cells if cell][:20]
-    return 2 * sum(map(_is_value, sample)) > len(sample)
+def _above_values(first: list[str], rest: list[list[str]]) -> list[str]:
+    """The cells of a row whose columns go on mostly with numbers or dates."""
+    found = []
+    for cell, below in zip(first, zip_longest(*rest), strict=False):
+        sample = list(filter(None, below))[:20]
+        if 2 * sum(map(_is_value, sample)) > len(sample):
+            found.append(cell)
+    return found
+
+
+def _words(cells: list[str]) -> set[str]:
+    return {cell for cell in cells if not _is_value(cell) and cell.casefold() not in MISSING}
 
 
 def _is_comment(cells: list[str], width: int) -> bool:

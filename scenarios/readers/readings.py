@@ -37,9 +37,7 @@ def read_readings(data: Any, format: Format) -> tuple[pd.DataFrame, dict[str, Le
             sites[name] = reader.numbers(name)
         if len(sites) > _MAX_SITES:
             raise InputError(f"{sheet.name} has more than the limit of {_MAX_SITES:,} sites")
-    if len(sites) < 2:
-        raise InputError(f"{sheet.name} needs a column of numbers for each of at least two sites")
-    frame = pd.DataFrame(sites)
+    frame = pd.DataFrame(sites, sheet.frame.index)
     clocks = [name for name in left_out if left_out[name] is LeftOut.TIMESTAMP]
     if clocks:
         times = reader.seconds(clocks[0])
@@ -51,6 +49,8 @@ def read_readings(data: Any, format: Format) -> tuple[pd.DataFrame, dict[str, Le
                 " for each site: pivot it first"
             )
         frame = frame.loc[times.sort_values(kind="stable").index]
+    if len(sites) < 2:
+        raise InputError(f"{sheet.name} needs a column of numbers for each of at least two sites")
     frame = frame.dropna(how="all")
     frame.attrs["remarks"] = list(sheet.remarks)
     return frame, left_out

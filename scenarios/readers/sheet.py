@@ -17,7 +17,7 @@ from poolstream.scenarios.readers.exports import label_studio_columns
 from poolstream.scenarios.readers.files import File, Kind, read_file
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.grid import Grid, same_name, width_of
-from poolstream.scenarios.readers.layout import count_totals, find_table
+from poolstream.scenarios.readers.layout import count_totals, find_table, is_second_header
 from poolstream.scenarios.readers.records import read_records
 from poolstream.scenarios.readers.typed import TypedTable, read_arff, read_parquet, typed_column
 from poolstream.scenarios.readers.workbook import read_workbook
@@ -144,6 +144,12 @@ def from_grid(
     header, body, comments = find_table(grid, known_column, format.header)
     if not len(body.numbers):
         raise InputError(f"{name} has a header and 0 rows")
+    first, *rest = body.rows(slice(50)).values()
+    if header and is_second_header(first, rest):
+        raise InputError(
+            f"{name} seems to have several header rows, as a survey's export has. Keep the row of"
+            f" names, and delete the others from line {body.numbers[0]} to the first row of data"
+        )
     names = _column_names(header, body)
     columns = [body.column(index) for index in range(len(names))]
     filled = [index for index, cells in enumerate(columns) if (cells != "").any()]

@@ -17,7 +17,8 @@ from poolstream.scenarios.readers.files import File, parsing
 from poolstream.scenarios.readers.grid import TEXT, require_cells, same_name
 from poolstream.scenarios.readers.text import decode, require_size
 
-_ARFF_DATE = re.compile(r"(?im)^(@attribute\s+(?:'.*?'|\".*?\"|\S+)\s+)date\b.*")
+_ARFF_NAME = r"(?im)^(@attribute\s+(?:'.*?'|\".*?\"|\S+)\s+)"
+_FEW_CODES = 20
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,19 @@ def typed_column(cells: pd.Series) -> pd.Series:
     # JSON can hold half an emoji, which is no character.
     written = [str(cell).strip().encode(errors="replace").decode() for cell in present]
     words = pd.Series(written, present.index, TEXT)
-    # Digits that were stored as text are codes. Prices and dates are still read as such.
-    if content == "string" and words.str.fullmatch(r"\d*").all():
-        return words[words != ""].reindex(cells.index).astype("category")
+    filled = words[words != ""]
+    if content == "string" and _are_codes(filled):
+        return filled.reindex(cells.index).astype("category")
     return words.reindex(cells.index, fill_value="")
+
+
+def _are_codes(words: pd.Series) -> bool:
+    """Whether strings are digits that are few, begin with 0, or have one length as postcodes do."""
+    if not words.str.fullmatch(r"\d+").all():
+        return False
+    lengths = words.str.len()
+    are_few = words.nunique() <= min(_FEW_CODES, len(words) / 2)
+    return bool(are_few or words.str.match(r"0\d").any() or lengths.min() == lengths.max() > 3)
 
 
 def read_parquet(file: File) -> TypedTable:
@@ -75,14 +85,16 @@ def read_parquet(file: File) -> TypedTable:
     with parsing(file.name, file.kind):
         _require_small_parquet(file)
         table = pq.read_table(pa.BufferReader(file.data))
-        declared = (table.schema.pandas_metadata or {}).get("columns", [])
+        about = table.schema.pandas_metadata or {}
         while any(pa.types.is_struct(kind) for kind in table.schema.types):
             table = table.flatten()
-        frame = table.to_pandas(integer_object_nulls=True)
-        # Arrow restores categories of text, but not of numbers.
-        for column in declared:
+        # pandas cannot restore every type that it records, so only two of its notes are used.
+        frame = table.to_pandas(integer_object_nulls=True, ignore_metadata=True)
+        for column in about.get("columns", []):
             if column["pandas_type"] == "categorical" and column["name"] in frame:
                 frame[column["name"]] = frame[column["name"]].astype("category")
+        if index := [name for name in about.get("index_columns", []) if isinstance(name, str)]:
+            frame = frame.set_index(index)
     return TypedTable(frame)
 
 
@@ -128,8 +140,11 @@ def read_arff(file: File, encoding: str | None) -> TypedTable:
     text, remarks = decode(file.name, file.data, encoding)
     attributes = len(re.findall(r"(?im)^\s*@attribute", text))
     require_cells(file.name, text.count("\n") - attributes, attributes)
+    # The parser knows no dates, and cuts off the fractions that Weka allows in an integer.
+    text = re.sub(rf"{_ARFF_NAME}date\b.*", r"\1string", text)
+    text = re.sub(rf"{_ARFF_NAME}integer\b.*", r"\1numeric", text)
     with parsing(file.name, file.kind):
-        content = _arff.load(io.StringIO(_ARFF_DATE.sub(r"\1string", text), newline=None))
+        content = _arff.load(io.StringIO(text, newline=None))
     names = [name for name, _ in content["attributes"]]
     frame = pd.DataFrame(content["data"], columns=names, dtype=object)
     for name, kind in content["attributes"]:

@@ -1,6 +1,7 @@
 """The sheet of an .xlsx workbook that holds the table, as openpyxl reads it."""
 
 import io
+import re
 import warnings
 from itertools import chain, islice
 from typing import Any
@@ -15,6 +16,8 @@ from poolstream.scenarios.readers.text import require_size
 from poolstream.scenarios.values import suggestion
 
 _LAST_ROW = 1_048_576
+_ESCAPED = re.compile(r"(_x00[01][\dA-F]_)+\n?")
+"""How Excel writes a control character, which is nearly always the first half of a line break."""
 _Values = dict[int, list[Any]]
 """The values in a sheet's rows, by row number. Empty rows, and the ends of rows, are left off."""
 
@@ -95,7 +98,7 @@ def _text(value: Any) -> str:
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return str(value).strip()
+    return _ESCAPED.sub("\n", str(value)).strip()
 
 
 def _grid(name: str, rows: _Values) -> Grid:
