@@ -8,7 +8,7 @@ import enum
 import json
 import math
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from numbers import Real
@@ -85,6 +85,7 @@ class Column:
 
 AS_WRITTEN = Column(Content.CATEGORIES, as_written=True)
 _UNKNOWN = Column()
+_NUMBERS = {int, float}
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,7 @@ class Schema:
     def parse(self, x: Any) -> Any:
         """An element with its text read as a table's cells are. It keeps all its fields."""
         if isinstance(x, dict):
-            return {name: self._field(name, value) for name, value in x.items()}
+            return {name: self._field(name, value) for name, value in self._flat(x).items()}
         if isinstance(x, list):
             return self._entries(x)
         return x
@@ -164,6 +165,7 @@ class Schema:
         """An element without the fields that are no features."""
         if not isinstance(x, dict):
             return x
+        x = self._flat(x)
         if self.features is not None:
             x = {name: x.get(name) for name in self.features}
         return {name: value for name, value in x.items() if name not in self.left_out}
@@ -196,13 +198,29 @@ class Schema:
             return True
         return bool(self.classes) and not isinstance(self.classes[0], str | bool)
 
+    def _flat(self, record: dict[Any, Any]) -> dict[Any, Any]:
+        """A record with the nested fields that are columns, such as `meta.source`, at its top."""
+        if not self._nested:
+            return record
+        nested = {name: record[name] for name in record if name in self._nested}
+        rest = {name: record[name] for name in record if name not in nested}
+        return rest | dict(flattened(nested))
+
+    @cached_property
+    def _nested(self) -> set[str]:
+        names = map(str, [*self.columns, *self.left_out])
+        return {name.partition(".")[0] for name in names if "." in name}
+
     def _field(self, name: Any, value: Any) -> Any:
         column = self.columns.get(name, _UNKNOWN)
+        if type(value) in _NUMBERS:
+            if value in self._missing_numbers:
+                return None
+            if column.content is Content.NUMBERS:
+                return value
         if isinstance(value, list):
             entries = self._entries(value)
             return entries if all(isinstance(entry, Real) for entry in entries) else value
-        if type(value) in (int, float) and value in self._missing_numbers:
-            return None
         if column.as_written and isinstance(value, int | float) and value == value:
             return str(whole(value))
         if column.content is Content.TIMES and re.fullmatch(COMPACT_TIME, str(value)):
@@ -229,6 +247,8 @@ class Schema:
         return value
 
     def _entries(self, values: list[Any]) -> list[Any]:
+        if _NUMBERS.issuperset(map(type, values)):
+            return values
         entries = []
         for value in values:
             entry = self._field(None, value) if isinstance(value, str) else value
@@ -262,6 +282,15 @@ class Schema:
         if pd.isna(moment):
             raise InputError(f"field {name!r} holds times, and {cell!r:.60} is none")
         return float(moment.timestamp())
+
+
+def flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A record's fields. Those of a nested record get names such as `meta.source`."""
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
 def whole(number: float) -> float:

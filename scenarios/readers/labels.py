@@ -209,7 +209,7 @@ def _require_single_tags(sheet: Sheet, target: str, labels: Array) -> None:
     tags = {}
     for label in pd.unique(labels):
         bare = _LIST_MARKS.sub("", label)
-        tags[label] = tuple(part.strip() for part in re.split(r"[|;,#+]", bare))
+        tags[label] = tuple(map(str.strip, re.findall(r"[^|;,#+]+", bare)))
     alone = {parts[0] for parts in tags.values() if len(parts) == 1}
     orders: dict[frozenset[str], tuple[str, ...]] = {}
     for label, parts in tags.items():
@@ -217,7 +217,7 @@ def _require_single_tags(sheet: Sheet, target: str, labels: Array) -> None:
             continue
         reordered = orders.setdefault(frozenset(parts), parts) != parts
         # Some tools join sorted tags by #, which has no other use after a class.
-        is_joined = alone.issuperset(parts) or ("#" in label and all(parts) and alone & {*parts})
+        is_joined = alone.issuperset(parts) or ("#" in label and alone & {*parts})
         if reordered or is_joined or label.startswith(('["', "['", '{"choices"')):
             remedy = f". To take each combination as a class, give --categorical {target!r}"
             _refuse_several(sheet, target, sheet.frame.index[labels == label][0], remedy)
