@@ -76,9 +76,6 @@ class DataOptions(Format):
     categorical: list[str] = option(
         [], _NAMES, "Columns, or the target, to take as categories just as written."
     )
-    group: str | None = option(
-        None, v.text, "A column, such as a patient's id, whose rows stay together; no feature."
-    )
     embed: str | None = option(
         None, v.thing, "A sentence model for text, on the Hugging Face Hub or in a folder."
     )
@@ -113,6 +110,9 @@ class JobOptions(DataOptions):
         use=Use.CODE,
     )
     raw: bool = option(False, v.flag, "Give the model the columns as they are, not standardised.")
+    whole_words: bool = option(
+        False, v.flag, "Leave Chinese and other text without spaces unsplit."
+    )
     trained: bool = option(False, v.flag, "The model is fitted already, and picks as it is.")
     warmup: int = option(2, v.whole(2), "Labels to pick at random before the first fit.")
     positive: str | None = option(None, v.text, "The class of interest; by default a rare one.")
@@ -225,7 +225,7 @@ class Job:
         if self._reads_raw:
             return as_list if takes_dicts(self.model) else as_given
         if isinstance(prepare, Standardise):
-            return replace(prepare, centre=self._may_centre)
+            return replace(prepare, centre=self._may_centre, whole_words=self._options.whole_words)
         return prepare
 
     def _rule_over(self, learner: Learner, classes: Sequence[Any], positive: Any) -> Rule:

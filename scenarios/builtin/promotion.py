@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from poolstream.agents import InputError, Utility
-from poolstream.agents.elements import Array, Pair
+from poolstream.agents.elements import Array, Pair, as_pandas
 from poolstream.agents.rule import Score
 from poolstream.scenarios import values as v
 from poolstream.scenarios.options import option
@@ -214,7 +214,7 @@ def _adopters(output: list[Pair]) -> float:
 
 
 def _graph(source: NetworkSource) -> nx.Graph:
-    if isinstance(source.data, str | pd.DataFrame):
+    if isinstance(as_pandas(source.data), str | pd.DataFrame):
         return read_graph(source.data, source, source.directed, source.columns)
     source.require_only("data", "probability", why="the network is not read from a file")
     if source.data is None:

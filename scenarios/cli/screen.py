@@ -1,8 +1,8 @@
 """Printing to the terminal. Users' text is never read as markup."""
 
 import json
-import math
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from time import monotonic
@@ -20,6 +20,16 @@ from rich.progress import (
 from poolstream.agents.text import visible
 from poolstream.scenarios.report.record import TextTable
 from poolstream.scenarios.report.text import Screen
+from poolstream.scenarios.report.wording import time
+
+_FIRST_PAUSE = 3.0
+"""The seconds before the first word on progress. Later pauses are longer."""
+
+_QUICK = 20
+"""So many seconds of work need no estimate."""
+
+_STEADY = 8
+"""So many results show the pace without the first one."""
 
 
 def say(lines: Iterable[str], style: str | None = None) -> None:
@@ -46,15 +56,27 @@ def working(what: str) -> Iterator[Callable[[int, int | None], None]]:
     console = Console(stderr=True)
     columns = (what, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task(what, total=None)
+    forecast = Forecast(what)
+    ended = threading.Event()
+
+    def progress(done: int, total: int | None) -> None:
+        bar.update(task, completed=done, total=total)
+        forecast.hear(done, total, monotonic())
+
+    def keep_telling() -> None:
+        pause = _FIRST_PAUSE
+        while not ended.wait(pause):
+            if line := forecast.line(monotonic()):
+                tell(line)
+                pause *= 3
+
     with redirect_stdout(sys.stderr), bar:
-        task = bar.add_task(what, total=None)
-        forecast = Forecast(what, tell)
-
-        def progress(done: int, total: int | None) -> None:
-            bar.update(task, completed=done, total=total)
-            forecast.hear(done, total, monotonic())
-
-        yield progress
+        threading.Thread(target=keep_telling, daemon=True).start()
+        try:
+            yield progress
+        finally:
+            ended.set()
 
 
 def tell(line: str) -> None:
@@ -63,25 +85,32 @@ def tell(line: str) -> None:
 
 
 class Forecast:
-    """Says once how long the rest will take, if that is over a minute.
+    """Estimates how long the rest of some work will take, from its pace so far."""
 
-    Timing starts at the first result, which has also waited for the workers to start.
-    """
-
-    def __init__(self, what: str, say: Callable[[str], None]):
+    def __init__(self, what: str):
         self._what = what
-        self._say = say
-        self._first: tuple[int, float] | None = None
-        self._is_said = False
+        self._first: list[tuple[int, float]] = []  # The start, and the first result.
+        self._done = 0
+        self._total = 0
 
     def hear(self, done: int, total: int | None, now: float) -> None:
         """Take note that so many are done at this time."""
-        self._first = self._first or (done, now)
-        before, then = self._first
-        if self._is_said or total is None or done - before < 4 or now - then < 5:
-            return
-        left = (total - done) * (now - then) / (done - before)
-        if left > 60:
-            self._is_said = True
-            minutes = math.ceil(left / 60)
-            self._say(f"The other {total - done:,} {self._what} will take about {minutes:,} min.")
+        if not self._first or (len(self._first) == 1 and done > self._done):
+            self._first.append((done, now))
+        self._done = done
+        self._total = total or 0
+
+    def line(self, now: float) -> str | None:
+        """Say how far the work is, unless the rest is quick or the work has only just begun."""
+        if not self._first or now - self._first[0][1] < _FIRST_PAUSE / 2:
+            return None
+        before, then = self._first[-1]
+        if self._done - before < _STEADY:  # Else leave out the time that workers took to start.
+            before, then = self._first[0]
+        left = (self._total - self._done) * (now - then) / max(self._done - before, 1)
+        if left < _QUICK:
+            return None
+        so_far = f"{self._done:,} of {self._total:,} {self._what} are done."
+        if self._done == before:
+            return f"{so_far} At this pace, one core would need over {time(left)}."
+        return f"{so_far} The rest will take about {time(left)}."

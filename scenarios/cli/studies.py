@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from poolstream.scenarios.cli.screen import say, show_json, working
+from poolstream.scenarios.cli.screen import say, show_json, tell, working
 from poolstream.scenarios.report.record import Report
 from poolstream.scenarios.report.text import Screen
 from poolstream.scenarios.studies.loading import RunFailed
@@ -29,6 +29,8 @@ def perform(make: Callable[[], Study], *, as_json: bool, detail: bool) -> None:
     """Make a study, run it and print it."""
     with working("runs") as progress:
         study = make()
+        if warning := next(filter(None, (cell.slowness() for cell in study.cells)), None):
+            tell(warning)
         with resumable(study.effort.out):
             results = study.results(progress)
     present(results, as_json=as_json, detail=detail)

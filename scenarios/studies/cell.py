@@ -1,19 +1,22 @@
 """One cell of a study: a scenario with fixed settings, and how to make a replication of it."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import simpy
 
-from poolstream.agents import First, InputError, Setting
+from poolstream.agents import Agent, First, InputError, Pool, Role, Setting
 from poolstream.agents.seeds import replication_seed
 from poolstream.scenarios.builtin import find_scenario
 from poolstream.scenarios.options import Use
 from poolstream.scenarios.planning.forecast import Queue, largest_pool
+from poolstream.scenarios.report import wording
 from poolstream.scenarios.scenario import Actors, Scenario, Trial
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.describe import describe_agent, describe_world
@@ -37,6 +40,15 @@ from poolstream.sim.time_limit import Overran, limited_to
 _AUDITED_ELEMENTS = 5000
 _CROWDED = 0.8
 """A pool with a smaller share of distinct rows is worth a word."""
+
+_LARGEST_POOL = 3_000_000
+_MOST_HELD = 30_000_000
+"""Each of these takes under 2 GB."""
+
+_TIMED_PICKS = 4
+_SLOW_RUN = 60
+_QUICK_RUN = 10
+"""For a run of so many seconds, users are told the sizes that would make a quick one."""
 
 
 class _Built(NamedTuple):
@@ -72,6 +84,7 @@ class Cell:
             self._caveats |= {name: port.caveats for name, port in built.ports.items()}
         self.world = WorldSummary(built.actors, scenario.rate)
         self._require_world_settings_taken()
+        self._require_room()
         smallest = min(self.agents.values(), key=lambda agent: agent.pool_size)
         if smallest.pool_size < settings.pool_size:
             self.about.append(
@@ -130,6 +143,32 @@ class Cell:
             for name, agent in self.agents.items()
             if agent.has_wait_law
         }
+
+    def slowness(self) -> str | None:
+        """Warn of an agent that will take long to emulate a black box, by timing a few picks.
+
+        For its kth pick it tries about m elements, and for each repeats up to k of the rule's.
+        """
+        slow = [agent for agent in self.agents.values() if agent.has_loose_bound]
+        if not slow or self.world.held >= self.settings.pool_size or self.settings.time_limit:
+            return None
+        agent = slow[0]
+        timed = Pool(agent.rule, agent.pool_size, min(agent.budget, _TIMED_PICKS))
+        with suppress(Exception):  # The runs will report it, with their seeds.
+            self._alone(timed, self.trial(0), seed=0)  # Libraries are slow in their first call.
+            began = time.process_time()
+            self._alone(timed, self.trial(0), seed=0)
+            pick = (time.process_time() - began) / timed.budget
+            seconds = pick * agent.pool_size * agent.budget**2 / 2
+            if seconds > _SLOW_RUN:
+                budget = min(agent.budget, math.ceil((_QUICK_RUN / pick) ** (1 / 3)))
+                size = max(budget, round(2 * _QUICK_RUN / pick / budget**2))
+                return (
+                    f"{agent.name} asks the black box {agent.rule.name!r} again for every element,"
+                    f" so one run may take {wording.time(seconds)}. With -m {size} -q {budget} it"
+                    f" would take about {wording.time(_QUICK_RUN)}."
+                )
+        return None
 
     def trial(self, index: int) -> Trial:
         """Return the rule, the stream and the outcome of one replication."""
@@ -212,6 +251,21 @@ class Cell:
                     " use it, list it in the scenario's world_settings"
                 )
 
+    def _require_room(self) -> None:
+        """Refuse at once what would run out of memory."""
+        world = self.world
+        for name, agent in self.agents.items():
+            if agent.pool_size > _LARGEST_POOL and agent.role in (Role.REFERENCE, Role.EMULATOR):
+                raise InputError(f"{name} stores its pool; give -m {_LARGEST_POOL} at most")
+        settings = self.settings
+        labels = settings.budget * (settings.periods or 1)
+        seconds = settings.deadline or labels * world.seconds_a_label
+        if not settings.horizon and min(world.held, seconds * world.rate) > _MOST_HELD:
+            raise InputError(
+                f"the hold spans {world.held:,.0f} elements, and a simulation keeps at most"
+                f" {_MOST_HELD:,} in memory. Shorten the hold, or lower the rate"
+            )
+
     def _groups(self, names: Collection[str]) -> list[list[Entrant]]:
         """The agents of each world that these agents are in."""
         if self.settings.shared:
@@ -234,16 +288,22 @@ class Cell:
         """Empty if the scenario's outcome does not take more picks than the budget."""
         settings = self.settings
         most = round(RANDOM_SHARES[-1] * settings.budget)
-        world, actors, _ = self._build(replication.trial, replication.seed, group=[])
+        if settings.count_acceptances:  # More offers at once would only leave the queue again.
+            most = 2 * settings.budget
         agent = First(replication.trial.rule, pool_size=max(settings.pool_size, most), budget=most)
-        world.agent(
-            agent, actors.source, actors.oracle, count_acceptances=settings.count_acceptances
-        )
         try:
             with limited_to(settings.time_limit):
-                return replication.random_curve(world.run()[agent.name], self.world)
+                run = self._alone(agent, replication.trial, replication.seed)
+                return replication.random_curve(run, self.world)
         except (Exception, Overran):  # Nothing promises that users' code works beyond the budget.
             return []
+
+    def _alone(self, agent: Agent, trial: Trial, seed: int) -> Run:
+        """Run an agent from outside the line-up, with no limit."""
+        world, actors, _ = self._build(trial, seed, group=[])
+        counts = self.settings.count_acceptances
+        world.agent(agent, actors.source, actors.oracle, count_acceptances=counts)
+        return world.run()[agent.name]
 
     def _build(
         self,

@@ -1,5 +1,6 @@
 """Reading what earlier releases stored. In format 1, outcomes and costs were one flat table."""
 
+import copy
 import re
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from poolstream.agents.errors import InputError
 from poolstream.scenarios import values
 from poolstream.scenarios.options import key_of
 from poolstream.scenarios.studies.grid import rewritten, with_files_in
+from poolstream.scenarios.studies.records import Manifest
 from poolstream.sim.study.summary import Unit
 
 _Json = dict[str, Any]
@@ -49,6 +51,23 @@ def _explicit(call: re.Match[str]) -> str:
     except InputError:  # A sample, or other words with brackets.
         return call[0]
     return values.written(frozen) or call[0]
+
+
+def with_named_defaults(stored: Manifest) -> _Json:
+    """Return a study's given settings. An earlier release's name the defaults that it had."""
+    given = dict(stored.given)
+    if not stored.origin:
+        return given
+    if stored.revision < 3 and stored.scenario == "labelling":
+        given["whole_words"] = True
+    variants = copy.deepcopy(given.get("variants") or {})
+    for cell in stored.cells:
+        changes = variants.get(cell.parameters.get("variant"), given)
+        for name in ("rule", "model"):
+            is_left_out = (given | changes).get(name) is None and name not in cell.parameters
+            if is_left_out and cell.settings.get(name):
+                changes[name] = cell.settings[name]
+    return given | {"variants": variants or None}
 
 
 def manifest_of_format_1(old: _Json) -> _Json:

@@ -14,7 +14,7 @@ from poolstream.scenarios.studies.records import Key, Manifest, Replications, Ru
 from poolstream.sim.study.workers import Workers
 
 OnProgress = Callable[[int, int | None], None]
-"""Hears how many replications are done, and how many there will be if that is known."""
+"""Hears how many replications are done, and how many are planned so far."""
 
 
 class Runner:
@@ -28,7 +28,7 @@ class Runner:
         self.folder = Path(effort.out) if effort.out else None
         work = partial(_replicate, cells, curves=not manifest.is_plan)
         self.workers = Workers[Key, list[RunRecord]](work, effort.jobs, effort.cluster)
-        self._progress = progress
+        self._progress = progress or (lambda done, total: None)
         self._stored: Replications = {}
         self._is_checked = False
 
@@ -41,16 +41,17 @@ class Runner:
             yield
 
     def fill(self, cells: list[int], indices: range, total: int | None = None) -> None:
-        """Add these replications of these cells to `done`. `total` is for showing progress."""
+        """Add these replications of these cells to `done`. `total` counts later ones too."""
         keys = [(cell, index) for index in indices for cell in cells]
         self.done |= {key: self._stored[key] for key in keys if key in self._stored}
         missing = [key for key in keys if key not in self.done]
+        total = max(total or 0, len(self.done) + len(missing))
+        self._progress(len(self.done), total)
         if missing and not self._is_checked:
             self._check_stored()
         for key, runs in self.workers.each(missing):
             self._add(key, runs)
-            if self._progress:
-                self._progress(len(self.done), total and max(total, len(self.done)))
+            self._progress(len(self.done), total)
 
     def _check_stored(self) -> None:
         """Before runs are added, see that each cell's first stored one comes out the same again."""

@@ -13,7 +13,7 @@ from poolstream.scenarios.builtin import find_scenario
 from poolstream.scenarios.report.export import export, has_more_runs
 from poolstream.scenarios.report.reproduce import command
 from poolstream.scenarios.settings import Effort, Settings
-from poolstream.scenarios.studies import grid, store
+from poolstream.scenarios.studies import grid, migrate, store
 from poolstream.scenarios.studies.cell import CellMaker
 from poolstream.scenarios.studies.lineup import for_horizon, require_taken
 from poolstream.scenarios.studies.loading import Loader
@@ -145,7 +145,8 @@ class Study:
             effort["runs"] = max([stored.effort.runs, *made])
         if not stored.effort.precision:
             effort["metrics"] = None
-        given = grid.with_files_in(folder, stored.given) | _overridden(effort, changes)
+        given = grid.with_files_in(folder, migrate.with_named_defaults(stored))
+        given |= _overridden(effort, changes)
         study = cls(stored.scenario, loader=loader, **given)
         store.require_same_study(folder, stored, study.manifest)
         study._folder = folder
@@ -160,7 +161,7 @@ class Study:
         """Run what is not stored yet, and with `out` write `runs.csv` and `report.html`.
 
         Args:
-            progress: Called with the replications done, and the total if that is known.
+            progress: Called with the replications done, and how many are planned so far.
             changes: Override runs, precision, jobs, out and the like.
         """
         if self.manifest.is_plan:

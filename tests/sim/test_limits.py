@@ -98,10 +98,14 @@ def test_so_is_a_run_whose_judging_hangs():
     assert study.run(runs=1, jobs=1)[["reason", "picks"]].values.tolist() == [["time limit", 0]]
 
 
-def test_a_long_study_says_once_how_long_it_will_take():
-    said = []
-    long, short = Forecast("runs", said.append), Forecast("runs", said.append)
-    for done in range(1, 30):
-        long.hear(done, 305, 100 + 2 * done)
-        short.hear(done, 30, 100 + 2 * done)
-    assert said == ["The other 300 runs will take about 10 min."]
+def test_a_long_study_says_how_long_it_will_take_from_the_start():
+    long = Forecast("runs")
+    short = Forecast("runs")
+    long.hear(0, 320, now=0)
+    short.hear(0, 25, now=0)
+    assert long.line(now=3).endswith("At this pace, one core would need over 16 min.")
+    for done in range(1, 21):  # The first also waits for the workers to start.
+        long.hear(done, 320, now=10 + 2 * done)
+        short.hear(done, 25, now=10 + 2 * done)
+    assert long.line(now=50) == "20 of 320 runs are done. The rest will take about 10 min."
+    assert short.line(now=50) is None

@@ -1,5 +1,6 @@
 """Judging the model that some labels give, by held-out rows."""
 
+import inspect
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,6 +19,9 @@ from poolstream.scenarios.builtin.labelling.estimators import Fixed, Model, as_e
 from poolstream.scenarios.values import suggestion
 from poolstream.sim.study.summary import Metric, Unit
 
+FOUND = "positives_found"
+"""The one outcome that counts picks, and needs no model."""
+
 _RARE = 0.1
 _DOMINANT = 0.6
 _USELESS = 0.05
@@ -25,6 +29,8 @@ _USELESS = 0.05
 
 _SHARES = ("accuracy", "balanced_accuracy", "top_k_accuracy", "average_precision", "roc_auc")
 _SHARES_BY_CLASS = ("f1", "precision", "recall", "jaccard", "roc_auc")
+_SCORES = ("y_score", "y_prob", "y_proba")
+"""A metric whose second parameter has such a name ranks by scores, and wants no hard labels."""
 
 
 class Outcomes:
@@ -33,7 +39,7 @@ class Outcomes:
     Args:
         labels: All of the table's.
         scorers: By name, a scikit-learn scorer's name or the user's own; None for what suits.
-        positive: The class of interest, of two. By default a rare one, or else the greater.
+        positive: The class of interest. Of two it is by default a rare one, or else the greater.
         budget: The picks in a run.
         numeric: Whether this is regression.
     """
@@ -60,42 +66,73 @@ class Outcomes:
         self.chosen = list(scorers)
         if self.classes and "accuracy" not in scorers:
             scorers = {**scorers, "accuracy": "accuracy"}
-        self._scorers = dict(scorers)
-        self.metrics = [_metric(name, scorer) for name, scorer in scorers.items()]
-        if self.has_rare:
-            self.metrics.append(Metric("positives_found", max(budget, 1), bounded=False))
+        if self.has_rare or positive is not None:
+            scorers = {**scorers, FOUND: FOUND}
+        if FOUND in scorers and self.positive is None:
+            raise InputError(f"{FOUND} needs classes, and --positive to name one of them")
+        self.scorers = dict(scorers)
+        self.metrics = [_metric(name, scorer, budget) for name, scorer in scorers.items()]
         self.metrics.append(Metric("useless", 1, higher_is_better=False, unit=Unit.SHARE))
 
     def score(self, name: str, model: Model, xs: Array, ys: Array) -> float:
-        """scikit-learn's own scorers get classes as numbers, with the positive one as 1."""
-        scorer = self._scorers[name]
+        """Score a model by one outcome. It finds no positives, as only picks do."""
+        scorer = self.scorers[name]
+        if scorer == FOUND:
+            return 0.0
+        if scorer == "accuracy" and self.classes:  # The usual outcome, without 1 ms of checks.
+            return float(np.mean(model.predict(xs) == ys))
+        absent = set(self.classes) - set(ys.tolist())
+        scorer, takes_numbers = self._as_scorer(scorer)
         order = self.classes
         names = self.classes
-        if isinstance(scorer, str):
-            if scorer == "accuracy" and order:  # The usual outcome, without 1 ms of checks.
-                return float(np.mean(model.predict(xs) == ys))
+        if takes_numbers and order:
             order = sorted(order, key=lambda label: label == self.positive)
-            scorer = get_scorer(scorer)
             names = list(range(len(order)))
-            if order:
-                numbers = {label: number for number, label in enumerate(order)}
-                ys = np.array([numbers[y] for y in ys.tolist()])
-        elif len(required_parameters(scorer)) == 2:  # A metric, of (y_true, y_pred).
-            scorer = make_scorer(scorer)
-        with few_labels():
-            return float(scorer(as_estimator(model, order, names), xs, ys))
+            numbers = {label: number for number, label in enumerate(order)}
+            ys = np.array([numbers[y] for y in ys.tolist()])
+        estimator = as_estimator(model, order, names)
+        try:
+            with few_labels():
+                return float(scorer(estimator, xs, ys))
+        except ValueError:
+            if not absent:
+                raise
+            raise InputError(
+                f"{name} needs every class among the held-out rows, and {min(absent)!r} is too rare"
+                " for that. Remove its rows, or choose another --outcome"
+            ) from None
+        except AttributeError as error:
+            if "predict_proba" not in str(error):
+                raise
+            raise InputError(
+                f"the outcome {name} needs probabilities, and the model gives none. Choose another,"
+                " or wrap it in CalibratedClassifierCV"
+            ) from None
 
     def of_guess(self, xs: Array, ys: Array) -> float:
         """The headline of a constant guess."""
         return self.score(self.metrics[0].name, self.guess, xs, ys)
 
+    def _as_scorer(self, given: Any) -> tuple[Any, bool]:
+        """Also whether it gets the classes as numbers, with the positive one last."""
+        if isinstance(given, str):
+            return get_scorer(given), True
+        required = required_parameters(given)
+        if len(required) != 2:
+            return given, False
+        if self.classes and required[1] in _SCORES:
+            return make_scorer(given, response_method=("predict_proba", "decision_function")), True
+        if len(self.classes) == 2 and "pos_label" in inspect.signature(given).parameters:
+            return make_scorer(given, pos_label=self.positive), False
+        return make_scorer(given), False
+
     def _positive(self, given: str | None) -> Any:
-        if len(self.classes) != 2:
-            if given is not None:
-                raise InputError("positive has no effect, as the target has not just two classes")
-            return None
         if given is None:
+            if len(self.classes) != 2:
+                return None
             return list(self.shares)[-1] if self.has_rare else self.classes[-1]
+        if not self.classes:
+            raise InputError("positive has no effect, as this is regression")
         by_name = {str(label).casefold(): label for label in self.classes}
         if given.casefold() not in by_name:
             raise InputError(f"positive: no class {given!r}; {suggestion(given, by_name)}")
@@ -111,13 +148,19 @@ class Outcomes:
         return "accuracy", None
 
 
-def _metric(name: str, scorer: Any) -> Metric:
+def _metric(name: str, scorer: Any, budget: int) -> Metric:
+    if scorer == FOUND:
+        return Metric(name, max(budget, 1), bounded=False)
+    known = [*get_scorer_names(), FOUND]
     if not isinstance(scorer, str):
         if not callable(scorer):
             raise InputError(f"outcome: {scorer!r:.60} is neither a scorer nor a metric function")
+        negated = f"neg_{getattr(scorer, '__name__', '')}".replace("score_loss", "score")
+        if negated in known:
+            raise InputError(f"outcome: {name} is a loss, and higher must be better; use {negated}")
         return Metric(name)
-    if scorer not in get_scorer_names():
-        raise InputError(f"unknown outcome {scorer!r}; {suggestion(scorer, get_scorer_names())}")
+    if scorer not in known:
+        raise InputError(f"unknown outcome {scorer!r}; {suggestion(scorer, known)}")
     is_share = scorer in _SHARES or scorer.startswith(_SHARES_BY_CLASS)
     return Metric(name, limit=1, unit=Unit.SHARE) if is_share else Metric(name)
 
@@ -138,11 +181,10 @@ class Judge:
         if model is None:
             self._require_fit(output)
             model = self._guess(output)
-        names = [m.name for m in outcomes.metrics if m.name not in ("positives_found", "useless")]
-        found = {name: outcomes.score(name, model, self.xs, self.ys) for name in names}
-        if outcomes.has_rare:
-            found["positives_found"] = sum(y == outcomes.positive for _, y in output)
-        return found | {"useless": found[names[0]] < self._least_useful}
+        found = {name: outcomes.score(name, model, self.xs, self.ys) for name in outcomes.scorers}
+        if FOUND in found:
+            found[FOUND] = sum(y == outcomes.positive for _, y in output)
+        return found | {"useless": found[outcomes.metrics[0].name] < self._least_useful}
 
     def _require_fit(self, output: list[Pair]) -> None:
         """A model that fails with the held-out rows too is broken, and not just short of labels."""
@@ -162,6 +204,8 @@ class Judge:
     def _least_useful(self) -> float:
         outcomes = self.outcomes
         name = outcomes.metrics[0].name
+        if name == FOUND:
+            return 1
         guess = outcomes.of_guess(self.xs, self.ys)
         perfect = outcomes.score(name, Fixed.perfect(self.ys, outcomes.classes), self.xs, self.ys)
         return guess + _USELESS * (perfect - guess)

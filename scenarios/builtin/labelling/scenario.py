@@ -1,12 +1,13 @@
 """The labelling scenario: a table as a stream, a model as the rule, and held-out rows as judge."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import Array, Pair, item
+from poolstream.agents.elements import Array, Pair, identities, item
 from poolstream.agents.errors import InputError
 from poolstream.agents.rules import Learner
 from poolstream.agents.rules.models.features import as_given
@@ -21,9 +22,9 @@ from poolstream.scenarios.datasets import BUILT_IN, built_in, is_built_in
 from poolstream.scenarios.job import Job
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.dataset import Dataset, make_dataset, read_labelled
-from poolstream.scenarios.readers.known import read_known
+from poolstream.scenarios.readers.known import read_known, read_unlabelled
 from poolstream.scenarios.scenario import Scenario, Trial, digest
-from poolstream.scenarios.schema import LeftOut, Task
+from poolstream.scenarios.schema import Content, LeftOut, Task
 from poolstream.scenarios.settings import arrivals_at
 from poolstream.scenarios.studies.loading import explained
 from poolstream.sim import Feed, LabelNoise, Timestamps
@@ -54,19 +55,28 @@ class Labelling(Scenario):
         known = None
         if source.initial_file is not None:
             known = read_known(source.initial_file, source, data)
-        return TableRows(data, known, source.embedder())
+        unlabelled = None
+        if source.reference_file is not None:
+            unlabelled = read_unlabelled(source.reference_file, source, data)
+        return TableRows(data, known, source.embedder(), unlabelled, group=source.group)
 
     def __init__(self, settings: LabellingSettings, rows: TableRows):
         self.settings = settings
+        if settings.replay:
+            rows = rows.oldest_first(settings.time_column)
         self.fingerprint = rows.fingerprint
         data = rows.data
         self._ys = rows.labels
         self._size = len(data.labels)
+        self._stored = rows.unlabelled
         is_regression = data.task is Task.REGRESSION
         for name in ("initial_per_class", "label_noise"):
             if is_regression and getattr(settings, name):
                 raise InputError(f"{name} needs classes, and this is regression")
         self._job = Job(settings, data.task, may_refer=settings.reference != 0)
+        words = [*data.texts, *data.schema.names(Content.CATEGORIES)]
+        if words and settings.raw and isinstance(settings.model, str | None):
+            raise InputError(f"raw: the built-in models take only numbers, and not {words[0]!r}")
         as_records = settings.records or self._job.wants_records(
             lone_text=rows.is_lone_text, vectors=bool(data.vectors)
         )
@@ -76,7 +86,7 @@ class Labelling(Scenario):
             data.labels,
             settings.outcome,
             settings.positive,
-            budget=settings.budget,
+            budget=settings.budget * (settings.periods or 1),
             numeric=is_regression,
         )
         self.outcome = self._outcomes.metrics
@@ -92,7 +102,15 @@ class Labelling(Scenario):
         noise = self.settings.label_noise
         classes = self._outcomes.classes
         held, rows = self._holdout.split(generator(seed, "split"))
-        rule, learner = self._job.build(self._prepare, classes, self._known(rows))
+        stored = self._stored_rows(held)
+        rule, learner = self._job.build(
+            self._prepare,
+            classes,
+            self._known(rows),
+            stored=self._xs[stored] if len(stored) else None,
+            elements=self._most_elements(len(rows)),
+            positive=self._outcomes.positive,
+        )
         judge = Judge(self._outcomes, learner, model_seed(seed), self._xs[held], self._ys[held])
         trial = Trial(
             rule=rule,
@@ -104,6 +122,23 @@ class Labelling(Scenario):
             classes=classes,
         )
         return self._replayed(trial, np.sort(rows), seed) if self.settings.replay else trial
+
+    def _stored_rows(self, held: Array) -> Array:
+        """The rows of the reference file, but for copies of held-out ones."""
+        if not self._stored:
+            return held[:0]
+        judged = set(identities(self._xs[held]))
+        is_free = [key not in judged for key in identities(self._xs[self._stored])]
+        return np.array(self._stored)[is_free]
+
+    def _most_elements(self, streamed: int) -> float:
+        """How many elements a run has for its budget, if anything limits them."""
+        s = self.settings
+        seconds = min(s.deadline or math.inf, s.period or math.inf)
+        limits = [s.horizon or math.inf, seconds * (self.rate or v.mean_rate(s.rate))]
+        if s.replay:
+            limits.append(streamed)
+        return min(limits)
 
     def _replayed(self, trial: Trial, rows: Array, seed: int) -> Trial:
         """The trial with its rows in file order, and with a twin that draws them i.i.d."""
@@ -124,7 +159,14 @@ class Labelling(Scenario):
         rare = None
         if self._outcomes.has_rare:
             rare = rows.data.labels == list(self._outcomes.shares)[-1]
-        holdout = Holdout(self._size, settings.holdout, rows.items, rare, in_time=settings.replay)
+        holdout = Holdout(
+            self._size,
+            settings.holdout,
+            rows.items,
+            rare,
+            in_time=settings.replay,
+            groups=rows.groups,
+        )
         streamed = self._size - holdout.size
         if streamed < max(2, settings.initial_labels):
             raise InputError(
@@ -142,7 +184,7 @@ class Labelling(Scenario):
             found |= self._trained_model()
         self.facts = found
         self.about = list(about(data, outcomes, self._holdout, found))
-        if known := len(self._ys) - self._size:
+        if known := len(self._ys) - self._size - len(self._stored):
             self.about.append(f"Each run starts from {v.counted(known, 'label')} in a file.")
 
     def _trained_model(self) -> dict[str, Any]:
@@ -159,7 +201,7 @@ class Labelling(Scenario):
     def _known(self, streamed: Array) -> list[Pair]:
         """The labels that a run starts with: the file's, some of each class, and some at random."""
         s = self.settings
-        rows = list(range(self._size, len(self._ys)))
+        rows = list(range(self._size, len(self._ys) - len(self._stored)))
         if s.initial_per_class:
             for label in self._outcomes.classes:
                 rows += streamed[self._ys[streamed] == label][: s.initial_per_class].tolist()
@@ -186,13 +228,15 @@ class Labelling(Scenario):
         bad = seconds.isna() | (seconds.diff() < 0)
         if bad.any():
             line = bad.idxmax()
-            fault = "is missing" if np.isnan(seconds[line]) else "is earlier than the row before"
+            fault = "is earlier than the row before. To sort by it, give --time-column"
+            if np.isnan(seconds[line]):
+                fault = "is missing"
             raise InputError(f"{sheet.quote(name, line)} {fault}")
         times: Array = (seconds - seconds.iloc[0]).to_numpy()
         self.rate = len(times) / max(times[-1], 1e-9)
         self.fingerprint += digest(times)
         span = f"over {times[-1] / 3600:,.4g} hours"
-        self.about.append(f"Rows arrive in file order at the times in {name!r}, {span}.")
+        self.about.append(f"Rows arrive at the times in {name!r}, {span}.")
         if s.period or any("shift" in entry for entry in s.staff or ()):
             first = float(seconds.iloc[0])
             self._start = (first + _THURSDAY if first > _EARLIEST_DATE else first) % WEEK
@@ -232,6 +276,7 @@ def _read(s: TableSource) -> Dataset:
             "data",
             "embed",
             "initial_file",
+            "reference_file",
             why=f"{s.data} is built in, and has its own target and features",
         )
         return built_in(s.data)
@@ -244,7 +289,7 @@ def _read(s: TableSource) -> Dataset:
         sheet,
         s.target,
         features=s.features,
-        ignore=s.ignore,
+        ignore=[*s.ignore, s.group] if s.group else s.ignore,
         categorical=s.categorical,
         task=s.task,
     )

@@ -38,6 +38,12 @@ class TableSource(DataOptions):
 
     data: Any = option("digits", v.thing, "A file, or a built-in table such as digits.")
     labels: str | None = option(None, v.thing, "The file of labels for a .npy of features.")
+    group: str | None = option(
+        None,
+        v.text,
+        "A column whose rows stay on one side of the split, and which is no feature. By default one"
+        " named like an id, whose values repeat; '' for none.",
+    )
 
 
 @dataclass(frozen=True, eq=False)
