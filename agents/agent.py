@@ -206,7 +206,7 @@ class Agent:
         if self.role is Role.RANDOM:
             return 0
         if self.reference is None:
-            return self.rule.reference or 0
+            return self.rule.default_reference(self.pool_size, self.budget)
         return self.reference
 
     def observe_reference(self) -> Step[Array | None]:

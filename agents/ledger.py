@@ -167,7 +167,8 @@ class Ledger:
 
     def labels(self) -> list[Pair]:
         """The starting labels, and the latest (x, y) of every ticket that has a label."""
-        return labelled(self.history(len(self.tickets), len(self.answers)))
+        picks = [(ticket.x, ticket.y) for ticket in self.tickets if ticket.answered]
+        return labelled(self.known) + picks
 
     def output(self) -> list[Pair]:
         """The (x, y) of the kept tickets that have a label."""

@@ -29,6 +29,9 @@ class Observe:
     `mark` holds numbers that the rule decided, which a journal compares on recovery. Traces record
     the `purpose`, "reference" or "pool", and may sample the `scores` of what goes by, and the `bar`
     in force. A bar that moves is a function, which gives one for each element.
+
+    A request for the next element may have `wake`. The simulator then calls `wake(x)` as each
+    element arrives, and replies with the first for which it is true. A live run does not call it.
     """
 
     n: int = 1
@@ -41,6 +44,7 @@ class Observe:
     purpose: str | None = None
     scores: Callable[[Elements], Array] | None = None
     bar: float | Callable[[Elements], Array] | None = None
+    wake: Callable[[Any], Any] | None = None
 
 
 @dataclass(slots=True)

@@ -1,5 +1,6 @@
 """One run of an agent's generator. Its requests are checked and served here, for both drivers."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
@@ -235,7 +236,7 @@ class Episode:
         if position < latest and self.agent.setting is not Setting.POOL:
             raise self.fault(f"selected element {position} too late: the stream is at {latest}")
         in_hand = self._in_hand
-        offset = int(in_hand.index.searchsorted(position))
+        offset = bisect_left(in_hand.index, position)
         if offset == len(in_hand) or in_hand.index.item(offset) != position:
             raise self.fault(f"selected element {position}, which it has not observed")
         return in_hand.x(offset)

@@ -38,6 +38,7 @@ class _Continued:
         self.skips_copies: bool = rule.skips_copies
         self.reads_pending: bool = rule.reads_pending
         self.reference: int | None = rule.reference
+        self.reference_share: float = rule.reference_share
         self.known: Sequence[Pair] = [*rule.known, *history]
 
     def __getattr__(self, name: str) -> Any:

@@ -5,8 +5,8 @@ on to its end. Some reasons follow from an agent's own source and oracles. Its `
 its options and from the other agents, so the world adds them to the agent's port.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import permutations
 from typing import Protocol
 
 from poolstream.agents.agent import Agent, Guarantee, Role, Setting
@@ -122,15 +122,21 @@ def doubt_shared_queues(ports: Collection[_Connected]) -> None:
             if desk.needs or any(team.times.fixed != 0 for team in desk.oracle.teams):
                 groups.union(port, desk.needs or desk)
     shares = "it shares a source and a queue, so what is still {} depends on the {{elements}}"
-    for port, other in permutations(ports, 2):
-        if port.source is not other.source or groups[port] != groups[other]:
-            continue
-        if _sees_ahead(other.agent):
-            doubt(port, "it shares a queue with an agent that sees ahead")
-        elif _sees_ahead(port.agent):
-            doubt(port, shares.format("ahead"))
-        elif port.source.hold and _emulates_with_hold(port.agent):
-            doubt(port, shares.format("held"))
+    sharing = defaultdict(list)
+    for port in ports:
+        sharing[port.source, groups[port]].append(port)
+    for together in sharing.values():
+        seers = sum(_sees_ahead(port.agent) for port in together)
+        for port in together:
+            other_seers = seers - _sees_ahead(port.agent)
+            if other_seers:
+                doubt(port, "it shares a queue with an agent that sees ahead")
+            if other_seers == len(together) - 1:
+                continue
+            if _sees_ahead(port.agent):
+                doubt(port, shares.format("ahead"))
+            elif port.source.hold and _emulates_with_hold(port.agent):
+                doubt(port, shares.format("held"))
 
 
 def require_no_leak(

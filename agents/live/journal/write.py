@@ -194,6 +194,7 @@ def post(path: StrPath, answers: Iterable[Pair]) -> None:
 
 def _commit_to_disk(database: sqlite3.Connection, path: Path, statements: list[Statement]) -> None:
     database.execute("PRAGMA synchronous = FULL")
+    database.execute("PRAGMA wal_autocheckpoint = 0")  # It would not hold the write lock.
     database.execute("BEGIN IMMEDIATE")
     for statement in statements:
         database.execute(*statement)
