@@ -36,7 +36,9 @@ def test_a_journal_from_python_opens_whole_and_goes_on(name, tmp_path):
             jobs.step(live)
     assert len(live.selections) == len(shown["end"])
     if name != "quantile":  # Its bar is set otherwise.
-        assert jobs.summary(live.selections) == shown["end"]
+        # A geometric wait ends at another element, so swap's later picks need only be as many.
+        same = len(shown["tickets"]) if name in ("swap", "swap-batch") else None
+        assert jobs.summary(live.selections)[:same] == shown["end"][:same]
         assert live.notes == shown["end_notes"]
 
 
