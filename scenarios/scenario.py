@@ -99,7 +99,6 @@ class Scenario:
         words: What tables, verdicts and plots call its things.
         reads: The base class of `options` that holds those which `load` needs.
         agents: Agents of its own, by name.
-        other_rules: Values of its `rule` option that a plan tries beside the default.
         runs: The replications to make by default.
         world_settings: The settings of the world, such as `hold`, that its own `build_world` reads
             from `settings`. Others are refused, but for those that `usual_source` and
@@ -119,7 +118,6 @@ class Scenario:
     words: ClassVar[Words] = Words()
     reads: ClassVar[type[Options]] = Options
     agents: ClassVar[Mapping[str, type[Agent]]] = {}
-    other_rules: ClassVar[Sequence[str]] = ()
     runs: ClassVar[int] = 100
 
     world_settings: Collection[str] = ()

@@ -36,14 +36,14 @@ from poolstream.scenarios.studies.store import portable
 @flags(
     Goal,
     *all_options(),
-    without=["data", "agents", "shared", "exclusive", "allow_leak", "period", "periods"],
+    without=["data", "agents", "shared", "exclusive", "allow_leak"],
 )
 @click.option("--agents", metavar="X", help="Agents to try.  [default: swap,quantile,paced,first]")
 @flags(Effort, only=["jobs", "cluster", "currency", "margin"])
 @click.option(
     "--runs",
     metavar="X",
-    help="Confirmation runs; the search scales with it.  [default: 200, or what fits five minutes]",
+    help="Confirmation runs; the search scales with it.  [default: 200, or what fits a minute]",
 )
 @click.option(
     "--out", type=click.Path(path_type=Path), help="A folder for the runs and a report. It resumes."
@@ -54,8 +54,8 @@ def command(
     data: str | None, scenario: str | None, out: Path | None, as_json: bool, **options: Any
 ) -> None:
     """DATA is a table, a scenario or a TOML file. Give any of --deadline, --budget and --money.
-    Pools go up to --pool-size. For labelling it tries the usual rule and cover, unless --rule lists
-    others."""
+    Pools go up to --pool-size. With --period, the budget and the money are each period's. --rule
+    may list several rules."""
     with working("runs") as progress, resumable(out):
         found = plan(
             progress=progress,

@@ -23,6 +23,12 @@ from poolstream.sim.oracle.shifts import WEEK
 _MAX_BUDGET = 1000
 _MAX_POOL = 10**7
 _BUDGET_SHARES = (1, 0.8, 0.6, 0.4, 0.2, 0.05)
+_SURE = 0.995
+"""An option that is on time so often will probably show it in the fewest confirmation runs."""
+
+_SLACK = 0.05
+"""The theory is rough, so an option is tried even if its chance is short by this much."""
+
 _AMPLE = 1.2
 """A hold that spans this many pools leaves swap next to no waits."""
 
@@ -32,7 +38,7 @@ class Goal(Options):
     """The limits that a plan has, besides a study's deadline and budget."""
 
     money: float | None = option(
-        None, values.positive(values.amount), "The most to spend on labels."
+        None, values.positive(values.amount), "The most to spend on labels, in all or in a period."
     )
     confidence: float = option("90%", values.share, "The share of runs that must meet the limits.")
 
@@ -42,10 +48,11 @@ class Goal(Options):
 
 
 class Choice(NamedTuple):
-    """Settings that name one agent, and that agent."""
+    """Settings that name one agent, that agent, and by the theory its chance to meet the limits."""
 
     settings: Settings
     agent: Agent
+    chance: float = 1.0
 
 
 def budgets_for(base: Settings, world: WorldSummary, goal: Goal, *, fixed: bool) -> list[int]:
@@ -55,7 +62,8 @@ def budgets_for(base: Settings, world: WorldSummary, goal: Goal, *, fixed: bool)
         most = min(most, math.floor(goal.money / world.price + 1e-9))
     elif goal.money and not (fixed and world.wages(0, WEEK)):
         raise InputError("money needs label_cost, the price of one label; or wages and a budget")
-    answered = world.labels_by(base.deadline) if base.deadline else math.inf
+    seconds = base.deadline or base.period
+    answered = world.labels_by(seconds) if seconds else math.inf
     if answered == math.inf and not (fixed or goal.money):
         raise InputError(
             "with instant labels a deadline does not limit them; give a budget or money"
@@ -81,7 +89,7 @@ def choices(base: Settings, model: Cell, budgets: list[int], fixed: set[str]) ->
             least = min(base.pool_size, math.ceil(1.5 * budget))
             sizes = {round(size) for size in np.geomspace(least, base.pool_size, 6)}
         timings = _timings(model.world, agent, budget, entrant.took.keys() - fixed)
-        if isinstance(agent, HorizonAgent) and base.deadline:
+        if isinstance(agent, HorizonAgent) and (base.deadline or base.period):
             sizes = {_elements_in_time(model.world, agent, base, budget)}
             timings = timings[-1:]
         for size, timing in product(sorted(sizes, reverse=True), timings):
@@ -93,9 +101,10 @@ def choices(base: Settings, model: Cell, budgets: list[int], fixed: set[str]) ->
 def _elements_in_time(world: WorldSummary, agent: Agent, base: Settings, budget: int) -> int:
     """The pool size with which a live run, which has no deadline, picks over the same time.
 
-    With a deadline the pool size and the lag change nothing, so there is one choice of them.
+    With a deadline or a period, the pool size and the lag change nothing, so one choice will do.
     """
-    assert base.deadline is not None
+    if base.deadline is None:
+        return int(np.clip(world.rate * (base.period or 0), budget, _MAX_POOL))
     (last_pick,) = latest_picks(world.oracles, world.feeds, base.deadline, picks=1)
     elements = min(world.rate * last_pick, base.horizon or math.inf) - agent.reference_size
     return int(np.clip(elements, budget, _MAX_POOL))
@@ -120,26 +129,31 @@ def _timings(
     return [{}, *sorted(timings, key=lambda timing: sum(timing.values()))]
 
 
-def shortlist(world: WorldSummary, options: list[Choice], goal: Goal) -> list[Settings]:
-    """Choose some of those that may meet the limits, mostly at each agent's largest budget."""
+def shortlist(world: WorldSummary, options: list[Choice], goal: Goal) -> list[Choice]:
+    """Choose some of those that may meet the limits, mostly at each agent's largest budget.
+
+    Each agent's most promising come first.
+    """
     viable: dict[str, list[Choice]] = {}
     for choice in options:
         found = viable.setdefault(choice.agent.name, [])
-        budgets = {agent.budget for _, agent in [*found, choice]}
-        if len(budgets) <= 3 and _may_fit(world, choice, goal, world.held):
-            found.append(choice)
+        if len({each.agent.budget for each in [*found, choice]}) <= 3:
+            chance = _chance(world, choice, goal, world.held)
+            if chance and chance >= goal.confidence - _SLACK:
+                found.append(choice._replace(chance=chance))
     chosen = []
     for found in filter(None, viable.values()):
         first = found[0].agent
-        top = [settings for settings, agent in found if agent.budget == first.budget]
-        lower = [settings for settings, _ in found[len(top) :]]
+        top = [each for each in found if each.agent.budget == first.budget]
         is_exact = first.guarantee is not Guarantee.NONE
         room = 9 if is_exact else 4
-        largest = _spread(_largest_pools(top), room - 2)
-        others = [settings for settings in top if settings not in largest]
+        sure = _largest_pools([each for each in top if each.chance >= _SURE])
+        risky = [each for each in _largest_pools(top) if each not in sure]
+        largest = _spread(sure, room - 3) + risky[:2]
+        others = [each for each in top if each not in largest]
         chosen += largest + _spread(others, room - len(largest))
         # Lower budgets show what money buys, and stand in if the theory was too hopeful.
-        chosen += _spread(_largest_pools(lower), 2 if is_exact else 1)
+        chosen += _spread(_largest_pools(found[len(top) :]), 2 if is_exact else 1)
     return chosen
 
 
@@ -148,46 +162,46 @@ def with_longer_hold(world: WorldSummary, options: list[Choice], goal: Goal) -> 
 
     Return None if no option would, or if the current hold is long enough.
     """
-    sure = replace(goal, confidence=1.0)
     for choice in options:
-        settings, agent = choice
+        settings, agent, _ = choice
         held = _AMPLE * settings.pool_size
         is_helped = agent.exact and agent.cost_with_hold(math.inf) != agent.cost()
-        if is_helped and _may_fit(world, choice, sure, max(held, world.held)):
+        if is_helped and _chance(world, choice, goal, max(held, world.held)) >= 1 - _SLACK:
             if held <= world.held:
                 return None
             return replace(settings, hold=_rounded_up(held / world.rate))
     return None
 
 
-def _may_fit(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> bool:
-    settings, agent = choice
+def _chance(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> float:
+    """The share of runs that meet the limits, by a theory that errs on the hopeful side."""
+    settings, agent, _ = choice
     cost = agent.cost()
     if cost and not goal.affords(cost.selected * world.price):
-        return False
+        return 0
     if cost and cost.observed > agent.hopeless and not agent.has_loose_bound:
-        return False
-    if not settings.deadline:
-        return True
+        return 0
+    seconds = settings.deadline or settings.period
+    if not seconds:
+        return 1
     if isinstance(agent, HorizonAgent):  # It waits for no label, and for no whole reference.
         agent = First(agent.rule, agent.pool_size, agent.budget)
     queue = Queue(world.oracles[0], world.teams[0], world.patience)
-    on_time = durations(agent, world.rate, queue, held) <= settings.deadline
-    return bool(on_time.mean() >= goal.confidence - 0.05)
+    return float(np.mean(durations(agent, world.rate, queue, held) <= seconds))
 
 
-def _largest_pools(options: list[Settings]) -> list[Settings]:
+def _largest_pools(options: list[Choice]) -> list[Choice]:
     """The first with each budget, batch and lag."""
-    firsts: dict[object, Settings] = {}
-    for settings in options:
-        firsts.setdefault((settings.budget, settings.batch, settings.lag), settings)
+    firsts: dict[object, Choice] = {}
+    for choice in options:
+        firsts.setdefault((choice.agent.budget, choice.agent.batch, choice.agent.lag), choice)
     return list(firsts.values())
 
 
-def _spread(options: list[Settings], most: int) -> list[Settings]:
+def _spread(options: list[Choice], most: int) -> list[Choice]:
     """At most so many, evenly spaced from the first."""
     places = {round(place) for place in np.linspace(0, len(options) - 1, most)}
-    return [settings for place, settings in enumerate(options) if place in places]
+    return [choice for place, choice in enumerate(options) if place in places]
 
 
 def _rounded_up(seconds: float) -> float:

@@ -1,7 +1,8 @@
 """The options that a plan simulated, and how they rank."""
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from poolstream.scenarios.studies.ranking import Ranking, by_merit
 from poolstream.scenarios.studies.records import FRESH, Asked
 from poolstream.scenarios.studies.runs import AgentRuns, StudyRuns
 from poolstream.sim.estimate import Interval
+from poolstream.sim.study.confidence import Confidence
 
 
 class Candidate(AgentRuns):
@@ -21,13 +23,15 @@ class Candidate(AgentRuns):
 
     Attributes:
         rule: The rule's name; as `--rule` takes it, if it was given so.
+        chance: Its chance to meet the limits, by a theory that errs on the hopeful side.
     """
 
-    def __init__(self, cell: Cell, goal: Goal, asked: Asked):
+    def __init__(self, cell: Cell, goal: Goal, asked: Asked, chance: float = 1.0):
         (name,) = cell.agents
         super().__init__(name, cell.record, runs=[], asked=asked)
         self.cell = cell
         self.goal = goal
+        self.chance = chance
         given = getattr(cell.settings, "rule", None)
         self.rule = given if isinstance(given, str) else cell.agents[name].rule.name
         settings = cell.settings
@@ -56,13 +60,17 @@ class Candidate(AgentRuns):
 
     @property
     def on_time(self) -> Array:
-        """Which runs finished in time and within the money."""
-        return np.array([run.finished and self.goal.affords(run.costs.money) for run in self.runs])
+        """Which runs spent each budget in time, and kept within the money."""
+        periods = self.cell.settings.periods or 1
+        affordable = [self.goal.affords(run.costs.money / periods) for run in self.runs]
+        return np.logical_and(affordable, [not run.was_cut_short for run in self.runs])
 
     @property
     def has_limits(self) -> bool:
         """Whether a run can miss a limit."""
-        return bool(self.goal.money or self.cell.settings.deadline or not self.on_time.all())
+        settings = self.cell.settings
+        is_limited = self.goal.money or settings.deadline or settings.period
+        return bool(is_limited or not self.on_time.all())
 
     @property
     def chance_on_time(self) -> Interval:
@@ -77,12 +85,22 @@ class Candidate(AgentRuns):
     def promise(self, runs: int) -> tuple[float, float]:
         """Return a key that is larger for an option that is likelier to win on so many fresh runs.
 
-        Being on time counts first, up to the share that would then show the goal to be met.
+        Being on time counts first, up to the chance that would probably be shown in those runs.
+        The theory can tell that a chance is too low long before a few runs do.
         """
-        shares = np.linspace(self.goal.confidence, 1, 21)
-        events = [np.arange(runs) < round(share * runs) for share in shares]
-        shows = [self.confidence.of_share(each).lower >= self.goal.confidence for each in events]
-        return min(self.on_time.mean(), shares[shows].min(initial=1)), self.merit
+        enough = _chance_to_show(self.goal.confidence, runs, self.confidence)
+        return min(self.on_time.mean(), self.chance, enough), self.merit
+
+
+@cache
+def _chance_to_show(share: float, runs: int, confidence: Confidence) -> float:
+    """The lowest chance for which four studies in five show it to be above `share`."""
+    from scipy.stats import beta
+
+    for on_time in range(max(math.ceil(share * runs), 1), runs + 1):
+        if confidence.of_share(np.arange(runs) < on_time).lower >= share:
+            return float(beta.ppf(0.8, on_time, runs - on_time + 1))
+    return float(beta.ppf(0.8, runs, 1))
 
 
 @dataclass(eq=False, repr=False)

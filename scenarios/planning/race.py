@@ -7,7 +7,7 @@ from poolstream.scenarios.planning.plan import Candidate
 from poolstream.scenarios.studies.records import FRESH
 from poolstream.scenarios.studies.runner import Runner
 
-SECONDS = 240
+SECONDS = 45
 """What a plan aims to take, unless it is told the number of runs."""
 
 OnLeader = Callable[[Candidate], None]
@@ -34,7 +34,7 @@ class Race:
         Those runs' times are stored, so a plan that resumes makes the same choice.
         """
         kinds = _grouped(field, lambda each: (each.agent, each.rule))
-        self._run([kind[0] for kind in kinds], range(1))
+        self._run([kind[0] for kind in kinds], range(1), _total(field, _RUNS[-1]))
         costs = {each: kind[0].runs[0].effort or 0 for kind in kinds for each in kind}
         seconds = SECONDS * self._runner.workers.width
         runs = next((runs for runs in _RUNS if runs * _work(field, costs) <= seconds), _RUNS[-1])
@@ -48,7 +48,7 @@ class Race:
         self, field: list[Candidate], runs: int, on_leader: OnLeader | None
     ) -> list[Candidate]:
         """Return the best exact candidate, and the best of each baseline."""
-        total = round(runs * _work(field, dict.fromkeys(field, 1)))
+        total = _total(field, runs)
         groups = _grouped(field, _heat)
         made = 0
         leader = None
@@ -91,6 +91,11 @@ def _grouped(field: list[Candidate], key: Callable[[Candidate], object]) -> list
 
 def _going_on(size: int, share: float) -> int:
     return max(math.ceil(share * size), 1)
+
+
+def _total(field: list[Candidate], runs: int) -> int:
+    """About how many runs a race makes in all."""
+    return round(runs * _work(field, dict.fromkeys(field, 1)))
 
 
 def _work(field: list[Candidate], costs: dict[Candidate, float]) -> float:

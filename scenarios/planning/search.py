@@ -5,7 +5,6 @@ a smaller field. The finalists then run on fresh seeds, so that their figures ar
 that made them finalists.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -23,8 +22,8 @@ from poolstream.scenarios.planning.race import OnLeader, Race
 from poolstream.scenarios.report.plan_report import plan_report
 from poolstream.scenarios.report.record import Report
 from poolstream.scenarios.report.reported import Reported
-from poolstream.scenarios.settings import Effort, Settings
-from poolstream.scenarios.studies.cell import Cell, CellMaker
+from poolstream.scenarios.settings import Effort
+from poolstream.scenarios.studies.cell import CellMaker
 from poolstream.scenarios.studies.grid import rules_in, storable
 from poolstream.scenarios.studies.lineup import for_horizon, require_taken
 from poolstream.scenarios.studies.loading import Loader
@@ -32,6 +31,7 @@ from poolstream.scenarios.studies.records import Asked, Manifest
 from poolstream.scenarios.studies.runner import OnProgress, Runner
 
 _VARIED = ("agents", "rule", "pool_size", "budget", "lag", "batch", "hold", "deadline")
+_PERIODS = 5
 
 
 class Plan(PlanRuns, Reported):
@@ -57,14 +57,15 @@ def plan(
 
     Args:
         scenario: As for `Study`.
-        progress: Called with the number of runs made so far.
+        progress: Called with the runs made so far, and about how many there will be.
         on_leader: Called with the best option so far, whenever that changes.
         loader: As for `Study`.
         given: A study's settings, with any of `deadline`, `budget` and `money`, and `confidence`.
             `pool_size` is the largest pool to try, and that of the pool rule shown for reference.
             `rule` may be a list. A `lag` or `batch` that is given is kept.
             `runs` is the number of confirmation runs, and the search scales with it. By default it
-            is 200, or fewer if that would take over five minutes.
+            is 200, or fewer if that would take over a minute.
+            With `period`, the budget and the money are each period's.
             With `out`, the runs are kept in that folder, and the same call resumes.
     """
     goal = Goal.take(given)
@@ -77,6 +78,8 @@ def plan(
         raise InputError("a plan needs a limit: give a deadline, a budget or money")
     loader = loader or Loader()
     asked = Asked(margin=effort.margin, currency=effort.currency)
+    if "period" in given:
+        given = {"periods": _PERIODS} | given
     entries = _Entries(CellMaker(scenario, loader), given, goal, asked)
     options = [*entries.racing, *entries.pools.values(), *entries.longer.values()]
     manifest = _manifest(scenario, given, loader, options, asked)
@@ -111,8 +114,8 @@ class _Entries:
     def __init__(self, make: CellMaker, given: dict[str, Any], goal: Goal, asked: Asked):
         usual = {"agents": "swap,quantile,paced,first", "lag": 1}
         base = for_horizon(make.kind.options.parse(usual | given), usual | given)
-        if base.period:
-            raise InputError("plan one period, with its length as the deadline")
+        if base.period and base.deadline:
+            raise InputError("each period is a deadline for its budget; give one or the other")
         if base.shared:
             raise InputError("shared has no effect, as a plan runs each agent alone")
         rules = [{"rule": rule} for rule in rules_in(given)] or [{}]
@@ -123,13 +126,20 @@ class _Entries:
         self.racing: list[Candidate] = []
         self.pools: dict[str, Candidate] = {}
         self.longer: dict[str, Candidate] = {}
-        for own, model in _models(make, base, given, rules):
+        if base.period:  # A larger pool would never fill.
+            filled = max(int(world.rate * base.period / 2), base.budget)
+            base = replace(base, pool_size=min(base.pool_size, filled))
+        for rule in rules:
+            own = replace(base, **rule)
+            # With a cap, an agent that is hopeless at the largest pool is left to be pruned.
+            model = make(replace(own, max_elements=1), may_drop="agents" not in given)
+            require_taken(own, model.entrants, model.agents.values())
             options = list(choices(own, model, budgets, fixed=set(given)))
             if self.pools:  # Random picks are the same under every rule.
                 options = [choice for choice in options if choice.agent.role is not Role.RANDOM]
             self.considered += len(options)
-            for settings in shortlist(model.world, options, goal):
-                self.racing.append(Candidate(make(settings), goal, asked))
+            for settings, _, chance in shortlist(model.world, options, goal):
+                self.racing.append(Candidate(make(settings), goal, asked, chance))
             unlimited = replace(own, agents=["pool"], batch=1, lag=1, deadline=None)
             pool = Candidate(make(unlimited), replace(goal, money=None), asked)
             self.pools[pool.rule] = pool
@@ -138,26 +148,6 @@ class _Entries:
                     self.longer[pool.rule] = Candidate(make(held), goal, asked)
         if not self.racing:
             raise InputError("by the theory no agent meets these limits; allow more time or money")
-
-
-def _models(
-    make: CellMaker, base: Settings, given: dict[str, Any], rules: list[dict[str, Any]]
-) -> Iterator[tuple[Settings, Cell]]:
-    """For each rule its settings, and a cell of all agents at the largest sizes."""
-
-    def model(**changes: Any) -> tuple[Settings, Cell]:
-        own = replace(base, **changes)
-        # With a cap, an agent that is hopeless at the largest pool is left for pruning to judge.
-        cell = make(replace(own, max_elements=1), may_drop="agents" not in given)
-        require_taken(own, cell.entrants, cell.agents.values())
-        return own, cell
-
-    for changes in rules:
-        yield model(**changes)
-    if "rule" not in given:
-        for rule in make.kind.other_rules:
-            with suppress(InputError):  # The user did not ask for it; it may not suit their model.
-                yield model(rule=rule)
 
 
 def _manifest(

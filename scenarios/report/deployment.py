@@ -32,7 +32,7 @@ def command(candidate: Candidate, given: Mapping[str, Any]) -> str:
     schema = Schema.from_record(facts["schema"])
     live = {"agent": given["agents"][0]}
     for name, value in given.items():
-        is_unused = name in FILE_OPTIONS and "initial_file" not in given
+        is_unused = name in FILE_OPTIONS and not given.keys() & {"initial_file", "reference_file"}
         if name in (*SIZES, *SelectOptions.declared()) and not is_unused:
             live[name] = value
     live.pop("sheet", None)  # It is one of the data's workbook.
@@ -41,6 +41,10 @@ def command(candidate: Candidate, given: Mapping[str, Any]) -> str:
     categorical = [name for name, column in schema.columns.items() if column.as_written]
     if schema.classes_as_written:
         categorical.append(live.get("target", "y"))
+    if reference := candidate.cell.agents[candidate.agent].reference_size:
+        live["reference"] = reference  # By default it depends on limits that select lacks.
+    if "period" in given:
+        live["spot_checks"] = given.get("spot_checks", 0)
     live["task"] = facts["task"]
     live["features"] = schema.features
     live["ignore"] = list(schema.left_out)

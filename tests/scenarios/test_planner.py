@@ -104,6 +104,7 @@ def test_it_says_what_a_longer_hold_would_buy_and_uses_the_one_it_has():
 
 def test_it_searches_rules_and_lags_and_its_commands_run(cli):
     line = "plan iris -q 4 -m 12 --reference 20 --label-time 9s --annotators 3 --agents swap"
+    line += " --rule margin,cover"
     found = json.loads(
         cli(line, "--hold", "5s", "--runs", 2, "--jobs", 1, "--out", "p", "--json").stdout
     )

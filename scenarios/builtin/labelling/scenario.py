@@ -45,7 +45,6 @@ class Labelling(Scenario):
 
     options = LabellingSettings
     reads = TableSource
-    other_rules = ("cover",)
     settings: LabellingSettings
     about: list[str]
 
