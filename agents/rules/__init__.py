@@ -1,5 +1,7 @@
 """Ready-made rules, and adapters for other libraries. Each imports its library when it is used."""
 
+from typing import TYPE_CHECKING, Any
+
 from poolstream.agents.rules import stored as stored
 from poolstream.agents.rules.adapters.river import RiverRule, river_table
 from poolstream.agents.rules.adapters.skactiveml import skactiveml_rule
@@ -7,10 +9,14 @@ from poolstream.agents.rules.cover import Cover
 from poolstream.agents.rules.models.embedding import Embedder
 from poolstream.agents.rules.models.learner import Learner
 from poolstream.agents.rules.models.preparation import Standardise
+from poolstream.agents.rules.positive import Positive
 from poolstream.agents.rules.probe import probe
 from poolstream.agents.rules.spread import Spread
 from poolstream.agents.rules.uncertainty import ScoreFunction, Uncertainty
 from poolstream.agents.rules.version_space import VersionSpace
+
+if TYPE_CHECKING:
+    from poolstream.agents.rules.models.blend import KernelBlend, KernelBlendRegressor
 
 RULES = {
     "margin": "uncertainty:Uncertainty",
@@ -18,13 +24,17 @@ RULES = {
     "entropy": "uncertainty:Uncertainty",
     "spread": "spread:Spread",
     "cover": "cover:Cover",
+    "positive": "positive:Positive",
 }
-"""The rules that `--rule` knows, and where to find a `make(learner, name)` for each."""
+"""The rules that `--rule` knows. Each is made from a learner and its name, or its class to find."""
 
 __all__ = [
     "Cover",
     "Embedder",
+    "KernelBlend",
+    "KernelBlendRegressor",
     "Learner",
+    "Positive",
     "RiverRule",
     "ScoreFunction",
     "Spread",
@@ -35,3 +45,12 @@ __all__ = [
     "river_table",
     "skactiveml_rule",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The blends are imported on demand, since they bring in scikit-learn."""
+    if name not in ("KernelBlend", "KernelBlendRegressor"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from poolstream.agents.rules.models import blend
+
+    return getattr(blend, name)

@@ -38,9 +38,14 @@ class Spread(OverModel):
         return deviations(fitted, xs)
 
 
+def has_spread(model: Any) -> bool:
+    """Whether some part of the regressor gives a standard deviation."""
+    return any(has_deviation(part) or is_averaging(part) for part in parts_of(model))
+
+
 def require_spread(model: Any) -> None:
-    """Raise unless some part of the regressor gives a standard deviation."""
-    if not any(has_deviation(part) or is_averaging(part) for part in parts_of(model)):
+    """Raise unless the regressor has a spread."""
+    if not has_spread(model):
         raise _no_spread(model)
 
 

@@ -34,6 +34,12 @@ def tied(xs: Array) -> Array:
     return np.zeros(len(xs))
 
 
+def lacks_margin(model: Any) -> bool:
+    """Whether a classifier gives only labels. Some show their methods only once they are fitted."""
+    has_scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    return hasattr(model, "predict") and not has_scores
+
+
 class OverModel(Utility):
     """A rule that scores by a model, refitted each round. Subclasses write `_score`."""
 

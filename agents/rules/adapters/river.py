@@ -12,6 +12,7 @@ import numpy as np
 from poolstream.agents.elements import Array, Pair, SparseRow, as_array
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import Score, Utility
+from poolstream.agents.rules.models.fitted import Estimator
 from poolstream.agents.rules.models.labels import vet_classes
 from poolstream.agents.rules.models.layout import Layout, layout_of
 from poolstream.agents.rules.models.parts import seeded
@@ -21,7 +22,7 @@ _MOST_ROWS = 2_000_000
 
 
 @dataclass
-class FittedRiver:
+class FittedRiver(Estimator):
     """A River model that learns no more. `labels` gives the label for each of its own classes."""
 
     model: Any
@@ -42,6 +43,9 @@ class FittedRiver:
         """A row for each element, and a column for each of `classes`."""
         rows = (self.model.predict_proba_one(_record(x)) for x in self.layout.read(xs))
         return np.array([[row.get(own, 0.0) for own in self.labels] for row in rows])
+
+    classes_ = classes
+    predict_proba = probabilities
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,18 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial, update_wrapper
+from typing import Any, Self
 
 import numpy as np
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import RuleError
 from poolstream.agents.rules.models.features import Transform
-from poolstream.agents.rules.models.layout import Layout
+from poolstream.agents.rules.models.labels import fit_classifier
+from poolstream.agents.rules.models.layout import Layout, RecordLayout
+from poolstream.agents.rules.models.parts import estimator_type
 
 _warned: set[tuple[str, int]] = set()
 
@@ -37,9 +40,50 @@ def few_labels() -> Iterator[None]:
             warnings.warn_explicit(warning.message, warning.category, *place)
 
 
+class Estimator:
+    """What makes a fitted model, which has `predict` and `classes`, a scikit-learn estimator.
+
+    It is no `BaseEstimator`, as importing scikit-learn would add a second to every command.
+    """
+
+    model: Any
+    layout: Layout
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn import utils
+
+        tags = utils.Tags("classifier", utils.TargetTags(required=True))
+        tags.input_tags = utils.InputTags(sparse=True, allow_nan=True)
+        if estimator_type(self.model) == "regressor":
+            return replace(tags, estimator_type="regressor", regressor_tags=utils.RegressorTags())
+        return replace(tags, classifier_tags=utils.ClassifierTags())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The columns that it learned from, if they had names."""
+        names = list(self.layout.kinds) if isinstance(self.layout, RecordLayout) else []
+        if not any(isinstance(name, str) for name in names):
+            raise AttributeError("the model learned from elements without named columns")
+        return np.array(names, object)
+
+    def predict(self, xs: Any) -> Array:
+        """A label for each element."""
+        raise NotImplementedError
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on these elements, or for a regressor its r²."""
+        from sklearn.metrics import accuracy_score, r2_score
+
+        metric = r2_score if estimator_type(self) == "regressor" else accuracy_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))
+
+
 @dataclass(eq=False)
-class Fitted:
-    """A model that no longer changes. It pickles, and predicts from elements as they come.
+class Fitted(Estimator):
+    """A fitted model with its preparation. It pickles, and predicts from elements as they come.
 
     Args:
         model: The library's own model.
@@ -59,8 +103,39 @@ class Fitted:
         """The labels that it knows, in the order of the columns of `probabilities`."""
         return np.asarray(self.model.classes_ if self._labels is None else self._labels)
 
+    classes_ = classes
+
+    def __sklearn_clone__(self) -> Self:
+        return replace(self)  # `fit` replaces the model, and changes nothing that they share.
+
+    @property
+    def predict_proba(self) -> Any:
+        """`probabilities`, under scikit-learn's name, if the model has them."""
+        return update_wrapper(partial(self.probabilities), self.model.predict_proba)
+
+    @property
+    def decision_function(self) -> Any:
+        """The model's own, if it has one, for elements as they come."""
+        method = self.model.decision_function
+        return update_wrapper(lambda xs: method(self.inputs(xs)), method)
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit a new copy of the model to other labels, behind the same preparation."""
+        from sklearn.base import clone
+
+        make = partial(clone, self.model, safe=False)
+        self._is_softmax = False
+        if estimator_type(self) == "regressor":
+            self.model = make().fit(self.inputs(X), y)
+        else:
+            self.model, self._labels = fit_classifier(make, self.inputs(X), np.asarray(y))
+        return self
+
+    def inputs(self, xs: Any) -> Any:
+        """Elements as the library's own model takes them."""
+        return self.transform(self.layout.read(xs))
+
     def predict(self, xs: Any) -> Array:
-        """A label for each element."""
         values = self.layout.read(xs)
         predicted = np.asarray(self.model.predict(self.transform(values)))
         name = type(self.model).__name__
@@ -99,7 +174,7 @@ class Fitted:
             raise ValueError(f"{type(model).__name__}.{method} gives NaN")
         if method == "predict_proba" and len(given[0]) != len(getattr(model, "classes_", given[0])):
             raise ValueError(f"{type(model).__name__} is set up for classes that have not come")
-        # The default model's predict_proba spends nine tenths of a small call checking its input.
+        # A logistic model's predict_proba spends nine tenths of a small call checking its input.
         if type(model) is LogisticRegression and isinstance(inputs, np.ndarray):
             self._is_softmax = inputs.dtype.kind == "f" and np.allclose(
                 self._softmax(inputs), given, atol=1e-15

@@ -4,8 +4,8 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from copy import deepcopy
-from dataclasses import dataclass, field
+from copy import copy, deepcopy
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
@@ -24,6 +24,7 @@ from poolstream.agents.rules.models.features import (
     model_input,
 )
 from poolstream.agents.rules.models.fitted import Fitted, few_labels
+from poolstream.agents.rules.models.geometry import Geometry, are_numbers
 from poolstream.agents.rules.models.inputs import refuses_missing, refuses_sparse
 from poolstream.agents.rules.models.labels import fit_classifier, vet_classes, vet_number
 from poolstream.agents.rules.models.layout import Layout, RecordLayout, layout_of
@@ -43,15 +44,19 @@ _COMMON = 10
 _PLENTY = 50
 """A model must fit this many labels of common classes, beyond its `warmup`."""
 
+_ENOUGH_UNLABELLED = 100
+"""From so many unlabelled elements, a blend's geometry need not be learned anew for each label."""
+
 _WARN_AFTER = 5
 """The user is warned once this many fits have failed, if none has worked."""
 
 
 @dataclass
 class _Attempts:
-    """How the fits so far went. It holds no element and no model, and changes no pick."""
+    """How the fits so far went. It changes no pick, and is never stored."""
 
     has_fitted: bool = False
+    geometry: Geometry | None = None
     complaints: dict[int, dict[int, str]] = field(default_factory=dict)
     """What failed fits raised, by the number of pairs and then by their hash."""
 
@@ -64,7 +69,7 @@ class Learner:
     fit's error is raised only if more labels will not end it. No label is left out of a model.
 
     Args:
-        model: Any object with `fit(X, y)` and `predict(X)`.
+        model: Any object with `fit(X, y)` and `predict(X)`, such as an exported model.
         prepare: Learns from the labelled elements how to turn any element into the model's input.
         known: A starting set of (x, y).
         trained: Use the model as it is. It goes on learning only if it has `partial_fit`.
@@ -82,6 +87,8 @@ class Learner:
         from sklearn.exceptions import NotFittedError
         from sklearn.utils.validation import check_is_fitted
 
+        if isinstance(self.model, Fitted) and not (self.trained or self.prepare is as_given):
+            object.__setattr__(self, "model", self.model.model)  # It must not be prepared twice.
         model = self.model
         # Some models show `predict` only once they are fitted, so their class is asked too.
         predicts = hasattr(model, "predict") or hasattr(type(model), "predict")
@@ -106,6 +113,11 @@ class Learner:
         return bool(estimator_type(self.model) == "regressor")
 
     @property
+    def studies_unlabelled(self) -> bool:
+        """Whether the model is a blend, which learns from unlabelled elements too."""
+        return not self.trained and getattr(self.model, "studies_unlabelled", False)
+
+    @property
     def model_name(self) -> str:
         """What messages call the model."""
         return type(self.model).__name__
@@ -115,7 +127,8 @@ class Learner:
     ) -> Fitted | None:
         """The model after a history, or None during a cold start.
 
-        The unlabelled elements in `reference` help to set scales, categories and vocabularies.
+        The unlabelled elements in `reference` help to set scales, categories and vocabularies, and
+        a blend learns its `geometry` from them.
         """
         pairs = [*self.known, *history]
         if self.trained:
@@ -143,6 +156,21 @@ class Learner:
         if len(attempts.complaints) == _WARN_AFTER and not attempts.has_fitted:
             _warn_once(f"picks have no model, as {self.model_name} has yet to fit: {complaint}")
         return None
+
+    def geometry(self, history: Sequence[Pair], reference: Array | None) -> Geometry:
+        """What a blend learns from the elements without their labels. The last one is kept.
+
+        Picks join a large reference only in lots of its own size, so that one geometry serves
+        for many rounds. The result depends on the arguments alone.
+        """
+        unlabelled = [] if reference is None else reference
+        lot = len(unlabelled) if len(unlabelled) >= _ENOUGH_UNLABELLED else 1
+        pairs = [*self.known, *history[: len(history) // lot * lot]]
+        xs = as_array([*(x for x, _ in pairs), *unlabelled] if pairs else unlabelled)
+        geometry = self._attempts.geometry
+        if geometry is None or geometry.keys != identities(xs):
+            geometry = self._attempts.geometry = Geometry(xs, self.prepare)
+        return geometry
 
     def require_fit(self, history: Sequence[Pair], seed: int) -> None:
         """If no fit has worked so far, fit to these labels and raise if that fails too."""
@@ -229,6 +257,8 @@ class Learner:
     def _refuses_elements(self, xs: Array) -> bool:
         if self.prepare not in (as_given, as_list):
             return False
+        if self.studies_unlabelled and not are_numbers(xs):
+            return False
         if isinstance(xs[0], dict):
             cells = [value for x in xs for value in x.values()]
             xs = np.array([cell for cell in cells if isinstance(cell, float | None)], float)
@@ -238,6 +268,10 @@ class Learner:
 
     def _fit_to(self, pairs: list[Pair], seed: int, reference: Array | None = None) -> Fitted:
         xs, ys = _unzip(pairs)
+        if self.studies_unlabelled:
+            geometry = self.geometry(pairs[len(self.known) :], reference)
+            model = type(self.model)().fit_in(geometry.space, geometry.rows(xs), ys)
+            return Fitted(model, geometry.transform, copy(geometry.layout))
         studied = xs
         if reference is not None and self.prepare is not as_given:
             studied = as_array([*xs, *reference])
@@ -274,6 +308,8 @@ class Learner:
 
     def _continue_training(self, pairs: list[Pair], seed: int) -> Fitted:
         model = self.model
+        if isinstance(model, Fitted):
+            return replace(model, transform=model.inputs, layout=Layout())
         columns = getattr(model, "feature_names_in_", None)
         layout = Layout()
         if columns is not None:

@@ -1,0 +1,239 @@
+"""The default model: a Gaussian process whose kernel is a blend of three, chosen by the labels.
+
+Exported models name these classes.
+"""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import lapack
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from poolstream.agents.elements import Array, as_array
+from poolstream.agents.rules.models.layout import layout_of
+from poolstream.agents.rules.models.preparation import Standardise
+from poolstream.agents.rules.models.space import Space, sample, split, stacked
+
+_SUBSETS = np.array(list(product([0, 1], repeat=3))[1:])
+_BLENDS = _SUBSETS / _SUBSETS.sum(axis=1, keepdims=True)
+"""The candidates for the three kernels' shares: each alone, each pair, and all."""
+
+_CONSTANT = 0.1
+"""The prior variance of the intercept."""
+
+_JUDGES = 300
+"""At most so many labels choose the blend, since that costs the cube of their number."""
+
+_SHARPNESSES = np.geomspace(1, 60, 24)
+"""The candidates for what scores are multiplied by before their softmax."""
+
+_NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": float}
+
+
+class _Blend(BaseEstimator):  # type: ignore[misc]
+    """What the classifier and the regressor share: fitting a matrix of targets."""
+
+    studies_unlabelled = True
+    """Tells `Learner` to give it a `Space`."""
+
+    _noises: tuple[float, ...]
+    """The candidates for the variance of the labels' noise."""
+
+    _most_centres: int
+    """Predictions are built on at most so many labelled rows, and fitted to all of them."""
+
+    _encoder: Any = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def fit(self, X: Any, y: Any, unlabelled: Any = None) -> Self:
+        """Learn from the labelled rows `X`, and from more rows of the same kind if there are any.
+
+        Numbers are taken in one unit, as the entries of a vector are. Strings, dicts, and data
+        frames that hold more than numbers go through `Standardise` first.
+        """
+        self._encoder = None
+        if _has_words(X):
+            studied = as_array([*as_array(X), *as_array([] if unlabelled is None else unlabelled)])
+            self._layout = layout_of(studied)
+            self._encoder = Standardise()(studied)
+        rows, y = validate_data(self, self._encoded(X), y, **_NUMBERS)
+        if isinstance(self, ClassifierMixin):
+            check_classification_targets(y)
+        studied = rows
+        if unlabelled is not None:
+            more = validate_data(self, self._encoded(unlabelled), reset=False, **_NUMBERS)
+            studied = stacked(rows, more)
+        return self.fit_in(Space(studied), rows, y)
+
+    def fit_in(self, space: Space, rows: Any, y: Array) -> Self:
+        """Fit to a matrix of finite numbers, in a space that is learned already."""
+        self.space_ = space
+        self.n_features_in_ = rows.shape[1]
+        self._learn(space.place(rows), y)
+        return self
+
+    def scores(self, points: Any) -> Array:
+        """The posterior mean of each target, at points of `space_`."""
+        return np.vstack([self._kernel(block) @ self.dual_coef_ for block in split(points)])
+
+    def _learn(self, points: Any, y: Array) -> None:
+        raise NotImplementedError
+
+    def _encoded(self, X: Any) -> Any:
+        return X if self._encoder is None else self._encoder(self._layout.read(X))
+
+    def _placed(self, X: Any) -> Any:
+        check_is_fitted(self)
+        rows = validate_data(self, self._encoded(X), reset=False, **_NUMBERS)
+        return self.space_.place_again(rows)
+
+    def _kernel(self, points: Any) -> Array:
+        """The blended kernel, from each point to each centre."""
+        linear, rbf, graph = self.space_.kernels(points, self.centres_)
+        shares = self.blend_
+        return np.asarray(shares[0] * linear + shares[1] * rbf + shares[2] * graph + _CONSTANT)
+
+    def _choose_blend(self, points: Any, targets: Array) -> None:
+        """Average the candidates, weighted by how well each predicts labels that it leaves out."""
+        count = len(targets)
+        blends = np.repeat(_BLENDS, len(self._noises), axis=0)
+        noises = np.tile(self._noises, len(_BLENDS))
+        covariances = np.tensordot(blends, self.space_.kernels(points, points), axes=1) + _CONSTANT
+        covariances[:, range(count), range(count)] += noises[:, None]
+        errors = []
+        for covariance in covariances:
+            root = _inverse_root(covariance)
+            residuals = root.T @ (root @ targets) / np.square(root).sum(axis=0)[:, None]
+            errors.append(np.square(residuals).sum() + 1e-12)
+        # Half the exponent of a Gaussian likelihood, as the residuals are not independent.
+        weights = _softmax(-count / 4 * np.log(errors))
+        self.blend_ = weights @ blends
+        self.noise_ = weights @ noises
+
+    def _solve(self, points: Any, targets: Array) -> tuple[Array, Array, Array]:
+        """Fit, as ridge regression on features whose products are the kernel (Nyström's method).
+
+        Returns:
+            The judges' offsets, their residuals when each is left out, and their leverages.
+        """
+        judges = sample(len(targets), _JUDGES)
+        self._choose_blend(points[judges], targets[judges])
+        centres = sample(len(targets), self._most_centres)
+        self.centres_ = points[centres]
+        kernel = np.vstack([self._kernel(block) for block in split(points)])
+        identity = np.eye(len(centres))
+        whiten = _inverse_root(kernel[centres] + 1e-6 * identity)
+        features = kernel @ whiten.T
+        root = _inverse_root(features.T @ features + self.noise_ * identity)
+        coefficients = root.T @ (root @ (features.T @ targets))
+        self.dual_coef_ = whiten.T @ coefficients
+        if isinstance(self, RegressorMixin):
+            self._explained = whiten.T @ (identity - self.noise_ * root.T @ root) @ whiten
+        leverages = np.square(features[judges] @ root.T).sum(axis=1)
+        residuals = targets[judges] - features[judges] @ coefficients
+        return judges, residuals / (1 - leverages[:, None]), leverages
+
+
+class KernelBlend(ClassifierMixin, _Blend):  # type: ignore[misc]
+    """A classifier that also learns from unlabelled rows. It has no settings, and no randomness.
+
+    It is a Gaussian process on one-hot labels. Its kernel blends a linear one, an RBF one, and one
+    that follows the graph of the rows' nearest neighbours. Its probabilities are calibrated on its
+    predictions for labels that it leaves out.
+
+    Attributes:
+        blend_: The shares of the linear, RBF and graph kernels.
+
+    >>> crowd = [[0.0], [0.1], [0.2], [5.0], [5.1], [5.2]]
+    >>> model = KernelBlend().fit([[0.3], [4.9]], ["low", "high"], unlabelled=crowd)
+    >>> model.predict([[0.0], [5.2]]).tolist()
+    ['low', 'high']
+    """
+
+    _noises = (0.03, 0.2)
+    _most_centres = 1000
+
+    def predict(self, X: Any) -> Array:
+        """The likeliest class of each row."""
+        scores = self.scores(self._placed(X))
+        return np.asarray(self.classes_[scores.round(9).argmax(axis=1)])
+
+    def predict_proba(self, X: Any) -> Array:
+        """A row for each of `X`, and a column for each of `classes_`."""
+        scores = self.scores(self._placed(X))
+        return _softmax(self.sharpness_ * scores.round(9))
+
+    def scores(self, points: Any) -> Array:
+        """For each point and class, about 1 if it is of that class and about 0 if not."""
+        return np.asarray(super().scores(points) + self._shares)
+
+    def _learn(self, points: Any, y: Array) -> None:
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        one_hot = np.eye(len(self.classes_))[codes]
+        self._shares = one_hot.mean(axis=0)
+        judges, residuals, _ = self._solve(points, one_hot - self._shares)
+        chances = _softmax(_SHARPNESSES[:, None, None] * (one_hot[judges] - residuals))
+        of_truth = chances[:, range(len(judges)), codes[judges]]
+        weights = _softmax(np.log(of_truth + 1e-300).sum(axis=1))
+        self.sharpness_ = np.exp(weights @ np.log(_SHARPNESSES))
+
+
+class KernelBlendRegressor(RegressorMixin, _Blend):  # type: ignore[misc]
+    """`KernelBlend` for a quantity. It fits alike whatever the quantity's unit and origin."""
+
+    scales_target = True
+    """Tells `Learner` that no finite label is too large."""
+
+    _noises = (0.003, 0.03, 0.2, 1.0)
+    _most_centres = 500
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The predictions, and with `return_std` the standard deviations of their errors too."""
+        points = self._placed(X)
+        means = (self.scores(points)[:, 0] * self._deviation + self._mean) * self._peak
+        if not return_std:
+            return means
+        return means, self.spreads(points) * self._deviation * self._peak
+
+    def spreads(self, points: Any) -> Array:
+        """The standard deviation of the error at each point, as a share of the labels' own."""
+        variances = self.blend_ @ self.space_.own_kernels(points) + _CONSTANT
+        kernels = map(self._kernel, split(points))
+        variances -= np.concatenate([(k @ self._explained * k).sum(axis=1) for k in kernels])
+        return np.asarray(np.sqrt(self._amplitude * (np.maximum(variances, 0) + self.noise_)))
+
+    def _learn(self, points: Any, y: Array) -> None:
+        y = np.asarray(y, float)
+        self._peak = np.abs(y).max() or 1.0
+        shares = y / self._peak  # Their squares cannot overflow.
+        self._mean = shares.mean()
+        self._deviation = shares.std() or 1.0
+        targets = (shares[:, None] - self._mean) / self._deviation
+        _, residuals, leverages = self._solve(points, targets)
+        self._amplitude = np.mean(np.square(residuals[:, 0]) * (1 - leverages)) / self.noise_
+
+
+def _has_words(X: Any) -> bool:
+    if hasattr(X, "select_dtypes"):
+        return bool(X.select_dtypes(exclude=["number", "bool"]).shape[1])
+    is_sequence = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
+    return is_sequence and isinstance(next(iter(X), None), str | Mapping)
+
+
+def _inverse_root(matrix: Array) -> Array:
+    """R, such that R.T @ R is the inverse of a positive definite matrix."""
+    inverse, _ = lapack.dtrtri(np.linalg.cholesky(matrix), lower=True)
+    return np.asarray(inverse)
+
+
+def _softmax(logits: Array) -> Array:
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

@@ -1,0 +1,204 @@
+"""What the blended model learns from unlabelled rows: their scale and their nearest neighbours.
+
+Exported models name `Space`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from poolstream.agents.elements import Array
+from poolstream.agents.rule import UNLABELLED
+
+_ROWS_AT_ONCE = 512
+
+_SQUASH = 1.5
+"""Values further out than this many standard deviations grow only with their logarithm."""
+
+_GAMMA = 0.5
+_EIGENVECTORS = 50
+_WALK_STEPS = 30
+_LEAST_EIGENVALUE = 0.02
+_KEPT_NUMBERS = 2_000_000
+
+
+class Space:
+    """Three kernels: linear, RBF, and one that follows the graph of nearest neighbours.
+
+    `place` turns rows into points, which the other methods take. A point is the scaled row, and
+    then a unit vector that says where on the graph it lies. It depends on no other row of the call.
+
+    Args:
+        rows: A dense or sparse matrix. Of a long one, it studies a fixed sample.
+    """
+
+    _last: tuple[Array, Array] | None = None
+
+    def __init__(self, rows: Any):
+        from scipy import sparse
+
+        rows = rows[sample(rows.shape[0], UNLABELLED)]
+        self._is_sparse = sparse.issparse(rows)
+        self._mean = 0.0
+        self._scale = 1.0
+        if not self._is_sparse:  # Centring would fill a sparse matrix in.
+            self._origin = rows.mean(axis=0)
+            self._unit = _SQUASH * rows.std(axis=0).max() or 1.0
+            self._mean = self._scaled(rows).mean(axis=0)
+        rows = self._scaled(rows)
+        variance = _squared_lengths(rows).mean() - np.square(rows.mean(axis=0)).sum()
+        if variance > 1e-12 * _squared_lengths(rows).mean():
+            self._scale = 1 / np.sqrt(variance)
+        self._nodes = _distinct(rows * self._scale)
+        self._neighbours = max(round(np.log(self._nodes.shape[0])), 1)
+        self._embedding = _embedding(self._weights(self._nodes, self._neighbours + 1))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_last": None}
+
+    def place(self, rows: Any) -> Any:
+        """A point for each row. They are sparse if the studied rows were."""
+        from scipy import sparse
+
+        rows = self._scaled(rows)
+        blocks = [self._weights(block, self._neighbours) @ self._embedding for block in split(rows)]
+        on_graph = _unit_rows(np.vstack(blocks))
+        if self._is_sparse:
+            return sparse.hstack([rows, sparse.csr_array(on_graph)], format="csr")
+        return np.hstack([rows, on_graph])
+
+    def place_again(self, rows: Any) -> Any:
+        """The same, kept for the next call. A study tests many fits on the same held-out rows."""
+        if not isinstance(rows, np.ndarray) or rows.size > _KEPT_NUMBERS:
+            return self.place(rows)
+        last = self._last
+        if last is None or not np.array_equal(last[0], rows):
+            last = self._last = (rows.copy(), self.place(rows))
+        return last[1]
+
+    def kernels(self, points: Any, others: Any) -> list[Array]:
+        """The linear, RBF and graph kernels, each from every point to every other."""
+        rows, on_graph = self._parts(points)
+        other_rows, others_on_graph = self._parts(others)
+        linear = _products(rows, other_rows)
+        squares = _squares_from(linear, rows, other_rows)
+        return [linear, np.exp(-_GAMMA * squares), on_graph @ others_on_graph.T]
+
+    def own_kernels(self, points: Any) -> Array:
+        """The same from each point to itself."""
+        rows, _ = self._parts(points)
+        ones = np.ones(rows.shape[0])
+        return np.array([_squared_lengths(rows), ones, ones])
+
+    def distances(self, points: Any, others: Any) -> Array:
+        """From each point to each other, under the sum of the three kernels."""
+        squares, *rest = self.kernels(points, others)
+        squares += sum(rest)
+        squares *= -2
+        squares += self.own_kernels(points).sum(axis=0)[:, None]
+        squares += self.own_kernels(others).sum(axis=0)
+        return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+    def _parts(self, points: Any) -> tuple[Any, Array]:
+        width = self._nodes.shape[1]
+        return points[:, :width], _dense(points[:, width:])
+
+    def _scaled(self, rows: Any) -> Any:
+        from scipy import sparse
+
+        if self._is_sparse:
+            return sparse.csr_array(rows, dtype=float) * self._scale
+        squashed = np.arcsinh((_dense(rows) - self._origin) / self._unit)
+        return (squashed - self._mean) * self._scale
+
+    def _weights(self, rows: Any, neighbours: int) -> Array:
+        """How near each row is to its nearest nodes, and 0 for the other nodes."""
+        squares = _squares_from(_products(rows, self._nodes), rows, self._nodes)
+        last = min(neighbours, squares.shape[1]) - 1
+        # All nodes that tie with the last one count, or rounding would choose among them.
+        reach = np.partition(squares, last, axis=1)[:, last] * (1 + 1e-9) + 1e-7
+        near = np.flatnonzero(squares <= reach[:, None])
+        weights = np.zeros(squares.shape)
+        weights.flat[near] = np.exp(-4 * squares.flat[near] / reach[near // squares.shape[1]])
+        return weights
+
+
+def _embedding(weights: Array) -> Array:
+    """A unit vector for each node, from the smoothest eigenvectors of the normalised Laplacian.
+
+    They come from a fixed number of steps of subspace iteration. An exact solver is slower, and
+    its answer turns on rounding where eigenvalues are equal, as in a graph of many components.
+    """
+    from scipy import sparse
+
+    np.fill_diagonal(weights, 0)
+    edges = sparse.csr_array(weights)
+    edges = edges + edges.T
+    shrink = sparse.diags_array(1 / np.sqrt(edges.sum(axis=1) + 1e-12))
+    adjacency = shrink @ edges @ shrink
+    count = min(len(weights) // 4 + 2, _EIGENVECTORS)
+    vectors = np.random.default_rng(0).standard_normal((len(weights), count))
+    for _ in range(_WALK_STEPS):
+        vectors += adjacency @ vectors
+    basis, _ = np.linalg.qr(vectors)
+    values, rotation = np.linalg.eigh(basis.T @ (adjacency @ basis))
+    return _unit_rows(basis @ rotation / (1 - values + _LEAST_EIGENVALUE))
+
+
+def _distinct(rows: Any) -> Any:
+    """The first of each set of equal rows, which would otherwise be each other's neighbours."""
+    direction = np.random.default_rng(0).standard_normal(rows.shape[1])
+    _, firsts = np.unique(np.round(rows @ direction, 9), return_index=True)
+    return rows[np.sort(firsts)]
+
+
+def sample(count: int, most: int) -> Array:
+    """At most so many of the offsets below `count`: always the same ones, in order."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+def split(rows: Any) -> list[Any]:
+    """A matrix in blocks of rows, to bound the memory that work on them takes."""
+    return [rows[start : start + _ROWS_AT_ONCE] for start in range(0, rows.shape[0], _ROWS_AT_ONCE)]
+
+
+def stacked(first: Any, second: Any) -> Any:
+    """The rows of two matrices, which are sparse if the first is."""
+    from scipy import sparse
+
+    if sparse.issparse(first):
+        return sparse.vstack([first, sparse.csr_array(second)], format="csr")
+    return np.vstack([first, _dense(second)])
+
+
+def euclidean(rows: Any, others: Any) -> Array:
+    """From each row to each row. scikit-learn's function spends most of a small call on checks."""
+    squares = _squares_from(_products(rows, others), rows, others)
+    return np.sqrt(squares, out=squares)
+
+
+def _squares_from(products: Array, rows: Any, others: Any) -> Array:
+    squares = -2 * products
+    squares += _squared_lengths(rows)[:, None]
+    squares += _squared_lengths(others)
+    return np.maximum(squares, 0, out=squares)
+
+
+def _products(rows: Any, others: Any) -> Array:
+    return _dense(rows @ others.T)
+
+
+def _squared_lengths(rows: Any) -> Any:
+    if hasattr(rows, "toarray"):
+        return np.ravel(rows.multiply(rows).sum(axis=1))
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def _unit_rows(rows: Array) -> Array:
+    return np.asarray(rows / np.sqrt(_squared_lengths(rows) + 1e-300)[:, None])
+
+
+def _dense(matrix: Any) -> Any:
+    return matrix.toarray() if hasattr(matrix, "toarray") else matrix
