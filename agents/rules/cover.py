@@ -1,7 +1,6 @@
 """The cover rule: greedy facility location, weighted by uncertainty."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from operator import is_
 from typing import Any
 
@@ -157,7 +156,7 @@ class _Coverage:
 
     def __init__(self, reference: Array, measure: _Euclidean | _Blended):
         self.measure = measure
-        self.reference: _Points = _Points(reference, self)
+        self.reference = _Points(reference, measure)
         matrix = self.reference.matrix
         widths = [measure.distances(block, matrix).max() for block in split(matrix)]
         self.diameter = max(widths) or 1.0
@@ -166,6 +165,12 @@ class _Coverage:
         self.labels: object = None
         self._picks: list[Any] = []
         self.centres = matrix[:0]
+
+    def candidates(self, xs: Array) -> "_Points":
+        """Place some elements, and measure from them to the reference."""
+        points = _Points(xs, self.measure)
+        points.to_reference = self.measure.distances(points.matrix, self.reference.matrix)
+        return points
 
     def leads_to(self, picks: list[Any], reference: Array, geometry: Geometry | None) -> bool:
         """Whether this is a later round of the same run, which can build on what is worked out."""
@@ -182,37 +187,33 @@ class _Coverage:
 class _Points:
     """Some elements as the rows of a matrix, and what was last worked out for them."""
 
-    def __init__(self, xs: Array, run: _Coverage):
+    to_reference: Array
+
+    def __init__(self, xs: Array, measure: _Euclidean | _Blended):
         self.xs = xs
-        self.matrix = run.measure.place(xs)
-        self._run = run
+        self.matrix = measure.place(xs)
+        self._measure = measure
         self._gaps = np.full(len(xs), np.inf)
         self._centres_seen = 0
         self._fitted: Fitted | None = None
         self._doubts = np.ones(len(xs))
 
-    @cached_property
-    def to_reference(self) -> Any:
-        """The distance from each to each element of the reference."""
-        return self._run.measure.distances(self.matrix, self._run.reference.matrix)
-
-    def gaps(self, centres: int) -> Any:
-        """The distance from each to the nearest of the run's first so many centres."""
-        if centres < self._centres_seen:
+    def gaps(self, centres: Any, count: int) -> Any:
+        """The distance from each to the nearest of the first so many of the run's centres."""
+        if count < self._centres_seen:
             self._gaps = np.full(len(self.xs), np.inf)
             self._centres_seen = 0
-        new = self._run.centres[self._centres_seen : centres]
-        to_new = self._run.measure.distances(self.matrix, new)
+        to_new = self._measure.distances(self.matrix, centres[self._centres_seen : count])
         self._gaps = np.minimum(self._gaps, to_new.min(axis=1, initial=np.inf))
-        self._centres_seen = centres
-        return np.minimum(self._gaps, self._run.diameter)
+        self._centres_seen = count
+        return self._gaps
 
     def doubts(self, fitted: Fitted | None) -> Array:
         """How unsure the model is of each."""
         if fitted is None:
             return np.ones(len(self.xs))
         if fitted is not self._fitted:
-            self._doubts = self._run.measure.doubts(fitted, self.xs, self.matrix)
+            self._doubts = self._measure.doubts(fitted, self.xs, self.matrix)
             self._fitted = fitted
         return self._doubts
 
@@ -227,12 +228,12 @@ class _CoverScore(TableScore):
         doubts = run.reference.doubts(run.fitted)
         self._most = (doubts.max() or 1) if is_regression else 1
         self._weights = doubts / self._most
-        self._gaps = run.reference.gaps(self._centres)
+        self._gaps = self._gaps_of(run.reference)
 
     def __call__(self, xs: Array) -> Any:
         if len(xs) > max(_MOST_DISTANCES // len(self._gaps), 1):
             return np.concatenate([self(half) for half in np.array_split(xs, 2)])
-        return self._of(_Points(xs, self._run))
+        return self._of(self._run.candidates(xs))
 
     def of_table(self, catalogue: Array) -> Any:
         """A small table's distances are kept from round to round, which saves most of a run."""
@@ -240,7 +241,7 @@ class _CoverScore(TableScore):
         if len(catalogue) * len(self._gaps) > _MOST_DISTANCES:
             return None
         if run.table is None or run.table.xs is not catalogue:
-            run.table = _Points(catalogue, run)
+            run.table = run.candidates(catalogue)
         return self._of(run.table)
 
     def _of(self, points: _Points) -> Any:
@@ -248,4 +249,7 @@ class _CoverScore(TableScore):
         # max(g - d, 0) is g - min(g, d), which needs one pass over the distances.
         left = np.minimum(points.to_reference, self._gaps) @ self._weights
         gain = np.maximum(self._gaps @ self._weights - left, 0)
-        return doubt * (doubt * points.gaps(self._centres) + gain)
+        return doubt * (doubt * self._gaps_of(points) + gain)
+
+    def _gaps_of(self, points: _Points) -> Any:
+        return np.minimum(points.gaps(self._run.centres, self._centres), self._run.diameter)
