@@ -25,6 +25,7 @@ from poolstream.agents.rule import (
 )
 from poolstream.agents.rules import (
     RULES,
+    Cover,
     Embedder,
     Learner,
     RiverRule,
@@ -98,15 +99,15 @@ class JobOptions(DataOptions):
     rule: Any = option(
         None,
         v.thing,
-        f"{', '.join(RULES)}, skactiveml:Strategy or module:object; by default margin, or for"
-        " regression spread. A list compares rules.",
+        f"{', '.join(RULES)}, skactiveml:Strategy or module:object; by default cover, or margin"
+        " for a model that it cannot use. A list compares rules.",
         use=Use.CODE,
     )
     model: Any = option(
         None,
         v.thing,
-        f"{', '.join(MODELS)}; for regression {', '.join(REGRESSORS)}; or module:object. The first"
-        " is the default.",
+        f"{', '.join(MODELS)}; for regression {', '.join(REGRESSORS)}; module:object; or a saved"
+        " model's .pkl or .joblib file. By default blend.",
         use=Use.CODE,
     )
     raw: bool = option(False, v.flag, "Give the model the columns as they are, not standardised.")
@@ -135,9 +136,11 @@ class Job:
         self._may_refer = may_refer
         model = _instance(options.model)
         self.task = task or task_of(model)
-        usual = EARLIER_DEFAULTS[self.task]
+        self.model = model_for("blend" if model is None else model, self.task)
+        usual = {"rule": "cover", "model": "blend"}
+        if not Cover.suits(self.model):
+            usual["rule"] = EARLIER_DEFAULTS[self.task]["rule"]
         self.defaults = {key: name for key, name in usual.items() if getattr(options, key) is None}
-        self.model = model_for(self.defaults.get("model", model), self.task)
         self._rule = _known_rule(self.defaults.get("rule", options.rule))
         self._is_river = is_river(self.model)
         self._reads_raw = options.raw or options.trained or reads_raw(self.model)
@@ -202,7 +205,7 @@ class Job:
         if isinstance(judge, RiverRule):
             rule = judge
         else:
-            picker = self._own_learner(prepare, known) if self.is_frozen else judge
+            picker = self._own_learner(prepare, known) if self.is_frozen else replace(judge)
             if positive is None:
                 positive = self._options.positive
             rule = self._rule_over(picker, classes, positive)

@@ -11,7 +11,7 @@ from poolstream.scenarios.values import suggestion
 
 
 def logistic() -> Any:
-    """The default classifier: `LogisticRegression` with C = 10."""
+    """`LogisticRegression` with C = 10."""
     from sklearn.linear_model import LogisticRegression
 
     renamed = "alpha" in LogisticRegression().get_params()  # From scikit-learn 1.10, alpha = 1 / C.
@@ -33,6 +33,7 @@ def _lazy(name: str, **parameters: Any) -> Callable[[], Any]:
 
 
 MODELS = {
+    "blend": _lazy("poolstream.agents.rules.models.blend:KernelBlend"),
     "logistic": logistic,
     "forest": _lazy("sklearn.ensemble:RandomForestClassifier", n_estimators=30),
     "tree": _lazy("sklearn.tree:DecisionTreeClassifier"),
@@ -41,6 +42,7 @@ MODELS = {
     "svm": _lazy("sklearn.svm:SVC", C=10),
 }
 REGRESSORS = {
+    "blend": _lazy("poolstream.agents.rules.models.blend:KernelBlendRegressor"),
     "linear": _lazy("poolstream.agents.rules.models.regressors:Linear"),
     "gp": _gaussian_process,
     "forest": _lazy("poolstream.agents.rules.models.regressors:Forest", n_estimators=30),

@@ -167,17 +167,25 @@ def _metric(name: str, scorer: Any, budget: int) -> Metric:
 
 @dataclass(frozen=True)
 class Judge:
-    """Fits `learner` to an output with `seed`, and scores it on the held-out `xs` and `ys`."""
+    """Fits `learner` to an output with `seed`, and scores it on the held-out `xs` and `ys`.
+
+    A model that can learn from `unlabelled` elements gets the same ones for every output.
+    """
 
     outcomes: Outcomes
     learner: Learner | RiverRule
     seed: int
     xs: Array
     ys: Array
+    unlabelled: Array | None = None
 
     def __call__(self, output: list[Pair]) -> dict[str, float]:
         outcomes = self.outcomes
-        model: Model | None = self.learner.fit(output, self.seed)
+        model: Model | None
+        if isinstance(self.learner, Learner):
+            model = self.learner.fit(output, self.seed, self.unlabelled)
+        else:
+            model = self.learner.fit(output, self.seed)
         if model is None:
             self._require_fit(output)
             model = self._guess(output)

@@ -9,6 +9,7 @@ import numpy as np
 
 from poolstream.agents.elements import Array, Pair, identities, item
 from poolstream.agents.errors import InputError
+from poolstream.agents.rule import UNLABELLED
 from poolstream.agents.rules import Learner
 from poolstream.agents.rules.models.features import as_given
 from poolstream.agents.seeds import generator, model_seed
@@ -91,6 +92,8 @@ class Labelling(Scenario):
         self.outcome = self._outcomes.metrics
         self.resolved = {"outcome": self._outcomes.chosen, "task": data.task.value}
         self.resolved |= self._job.defaults
+        learner = self._job.learner(self._prepare, self._outcomes.classes)
+        self._studies_unlabelled = isinstance(learner, Learner) and learner.studies_unlabelled
         self._holdout = self._make_holdout(rows)
         self._describe(data)
         self._start: float | None = None
@@ -111,6 +114,9 @@ class Labelling(Scenario):
             positive=self._outcomes.positive,
         )
         judge = Judge(self._outcomes, learner, model_seed(seed), self._xs[held], self._ys[held])
+        if self._studies_unlabelled:
+            drawn = generator(seed, "unlabelled").choice(rows, UNLABELLED)
+            judge = replace(judge, unlabelled=self._xs[np.concatenate([stored, drawn])])
         trial = Trial(
             rule=rule,
             stream=self._table.subset(rows),
@@ -181,8 +187,18 @@ class Labelling(Scenario):
         found = facts(data, outcomes, self._holdout, guess)
         if self.settings.trained:
             found |= self._trained_model()
+        if self._studies_unlabelled:
+            found["unlabelled_draws"] = UNLABELLED
         self.facts = found
         self.about = list(about(data, outcomes, self._holdout, found))
+        if self._studies_unlabelled:
+            self.about.append(
+                f"Every agent's final model also learns from the same {UNLABELLED:,} unlabelled"
+                " draws, never from held-out rows."
+            )
+        if self._stored:
+            stored = v.counted(len(self._stored), "unlabelled row")
+            self.about.append(f"The reference file has {stored}, which cost no time.")
         if known := len(self._ys) - self._size - len(self._stored):
             self.about.append(f"Each run starts from {v.counted(known, 'label')} in a file.")
 
