@@ -4,7 +4,6 @@ import io
 import math
 import re
 import zipfile
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -105,19 +104,19 @@ def _npz(file: File) -> tuple[Any, Any]:
             matrix.check_format(full_check=True)
         return matrix, None
 
-    def first_of(keys: Iterable[str]) -> Any:
+    def first_of(*keys: str) -> Any:
         for key in keys:
             if key in members:
                 return _npy(file.name, archive.open(members[key]))
         return None
 
     if len(members) == 1:
-        return first_of(members), None
-    xs = first_of(["x", "features", "embeddings", "data"])
+        return first_of(*members), None
+    xs = first_of("x", "features", "embeddings", "data")
     if xs is None:
         known = first_few(list(members), 10)
         raise InputError(f"{file.name} needs arrays named X and y, and has {known}")
-    return xs, first_of(["y", "labels", "label", "target"])
+    return xs, first_of("y", "labels", "label", "target")
 
 
 def _libsvm(file: File) -> Any:

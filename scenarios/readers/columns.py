@@ -68,16 +68,21 @@ class ColumnReader:
             return cells.loc[self.floats(column).index]
         return cells
 
-    def numbers(self, column: str, remedy: str = "") -> pd.Series:
-        """Floats, with NaN where a cell is missing. `remedy` ends the error for any other cell."""
+    def numbers(self, column: str, remedy: str = "", *, required: bool = False) -> pd.Series:
+        """Floats, with NaN where a cell is missing, unless all are `required`.
+
+        `remedy` ends the error for any other cell.
+        """
         values = self.floats(column)
-        bad = values.index[~np.isfinite(values.to_numpy())]
-        if len(bad):
-            cell = str(self.sheet.frame[column][bad[0]])
-            if not any(map(str.isdigit, cell)):
+        every_row = values.reindex(self.sheet.frame.index)
+        is_good = np.isfinite(every_row if required else values)
+        if not is_good.all():
+            line = is_good.idxmin()
+            cell = str(self.sheet.frame[column][line])
+            if line in values and not any(map(str.isdigit, cell)):
                 remedy += f". If it marks a missing value, give --missing {cell!r:.60}"
-            raise InputError(f"{self.sheet.quote(column, bad[0])} is not a finite number{remedy}")
-        return values.reindex(self.sheet.frame.index)
+            raise InputError(f"{self.sheet.quote(column, line)} is not a finite number{remedy}")
+        return every_row
 
     def words(self, column: str, *, as_written: bool, all_present: bool = False) -> pd.Series:
         """Text, with None where a cell is missing. Spellings of one word become the commonest.
@@ -100,11 +105,9 @@ class ColumnReader:
         if merged:
             shown = first_few(merged, 5)
             self.remarks.append(f"In {column!r}, read {shown}. --categorical keeps them apart.")
-        choices = np.array([spellings.get(word, word) for word in written], object)
-        rows = self.sheet.frame.index
-        words = np.full(len(rows), None)
-        words[rows.get_indexer(cells.index)] = choices[codes]
-        return pd.Series(words, rows, object)
+        choices = np.array([*(spellings.get(word, word) for word in written), None], object)
+        chosen = pd.Series(codes, cells.index).reindex(self.sheet.frame.index, fill_value=-1)
+        return pd.Series(choices[chosen], chosen.index, object, copy=False)
 
     def seconds(self, column: str) -> pd.Series:
         """Times as seconds, with NaN where a cell is missing."""
@@ -153,7 +156,8 @@ class ColumnReader:
         if not (is_untyped(cells) or (self.sheet.format.missing and cells.dtype == "category")):
             return cells
         folded = pc.ascii_lower(pa.array(cells.astype(TEXT)))
-        return cells[~np.asarray(pc.is_in(folded, self._missing))]
+        is_missing = np.asarray(pc.is_in(folded, self._missing))
+        return cells[~is_missing] if is_missing.any() else cells
 
     def _content(self, column: str) -> Content:
         cells = self._filled(column)
@@ -171,16 +175,14 @@ class ColumnReader:
 
     def _floats(self, column: str) -> pd.Series:
         cells = self._filled(column)
-        if cells.dtype.kind == "b":
-            return cells.astype(float)
-        if cells.dtype.kind in "iuf":
+        if cells.dtype.kind in "biuf":
             values = cells.astype(float)
         else:
             typed_in = self._typed_in(column)
             values = self._parse(column, _without_unit(typed_in).astype(TEXT))
             if len(typed_in) < len(cells):
                 values = values.combine_first(_cast(cells.drop(typed_in.index)))
-        if self._missing_numbers:
+        if self._missing_numbers and cells.dtype.kind != "b":
             return values[~values.isin(self._missing_numbers)]
         return values
 
@@ -243,7 +245,7 @@ def is_untyped(cells: pd.Series) -> bool:
 
 def _written_content(sample: pd.Series) -> Content:
     """What most of a sample of untyped cells are."""
-    if sample.str.fullmatch(COMPACT_TIME).all():
+    if all(re.fullmatch(COMPACT_TIME, cell) for cell in sample):
         return Content.TIMES
     if sample.str.fullmatch(_PLAIN).all():
         return Content.NUMBERS

@@ -1,6 +1,5 @@
 """Data to learn from: its labels, its features, and what was left out and why."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,7 +18,7 @@ from poolstream.scenarios.readers.arrays import (
     read_arrays,
 )
 from poolstream.scenarios.readers.columns import CATEGORICAL_REMEDY, ColumnReader, is_untyped
-from poolstream.scenarios.readers.files import File, Kind, read_file
+from poolstream.scenarios.readers.files import File, Kind, opened, read_file
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.labels import read_labels, unlabelled, with_single_labels
 from poolstream.scenarios.readers.roles import left_out_columns, settle_column
@@ -78,16 +77,14 @@ class Dataset:
 
 
 def read_labelled(
-    data: Any, format: Format, target: str | None, labels: str | os.PathLike[str] | None = None
+    data: Any, format: Format, target: str | None, labels: str | None = None
 ) -> Sheet:
     """The features and labels in a path, a data frame or a pair (X, y), as one sheet.
 
     X is an array, a sparse matrix, a data frame or a list of texts. `labels` is the file of labels
     for a file of arrays: a .npy, or a table whose column `target` holds them.
     """
-    data = as_pandas(data)
-    if isinstance(data, str | os.PathLike):
-        data = read_file(data)
+    data = opened(data)
     if isinstance(data, File) and data.kind in ARRAY_KINDS:
         xs, ys = read_arrays(data)
         if labels is not None:
@@ -179,12 +176,11 @@ def make_dataset(
 
 def _target(sheet: Sheet, given: str | None) -> str:
     """The column of labels: the given one, or else the one that the format says."""
-    if given is not None:
-        return sheet.find(given)
-    if sheet.target is None:
+    target = given or sheet.target
+    if target is None:
         names = first_few(list(sheet.frame), 30)
         raise InputError(f"{sheet.name} needs --target, the column of labels: one of {names}")
-    return sheet.find(sheet.target)
+    return sheet.find(target)
 
 
 def _choose_features(
@@ -246,7 +242,7 @@ def _label_file(file: File, format: Format, target: str | None) -> Sheet:
         return _bare_labels(file.name, read_arrays(file)[0], format, target)
     sheet = read_sheet(file, format, target)
     if target is None and sheet.frame.shape[1] == 1:
-        target = sheet.frame.columns[0]
+        target = "1"
     return replace(sheet, target=_target(sheet, target))
 
 
@@ -287,11 +283,12 @@ def _as_table(xs: Any) -> pd.DataFrame | None:
     """Features that are not one matrix of numbers: a frame, records, texts or mixed columns."""
     if isinstance(xs, pd.DataFrame):
         return xs
-    if not isinstance(xs, list | tuple | np.ndarray | pd.Series):
-        return None
-    if isinstance(xs, np.ndarray) and xs.dtype.names:
-        return pd.DataFrame(xs)
-    if isinstance(xs, np.ndarray) and (xs.dtype.kind not in "OU" or xs.ndim not in (1, 2)):
+    if isinstance(xs, np.ndarray):
+        if xs.dtype.names:
+            return pd.DataFrame(xs)
+        if xs.ndim not in (1, 2):
+            return None
+    elif not isinstance(xs, list | tuple | pd.Series):
         return None
     first: Any = next((x for x in xs if x is not None), None)
     if isinstance(first, str):

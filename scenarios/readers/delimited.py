@@ -34,8 +34,6 @@ _MOST_TITLES = 4
 def read_delimited(name: str, data: bytes, format: Format) -> Grid:
     """The rows that hold something, of the file `name` whose content is `data`."""
     text, remarks = decode(name, data, format.encoding)
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
     sample = _sample(text)
     separator = _separator(sample, format)
     sizes = _sizes(sample, separator)
@@ -53,7 +51,8 @@ def read_delimited(name: str, data: bytes, format: Format) -> Grid:
         if stray:
             remarks.append(f"Unmatched quotes were read as text, from line {first_few(stray, 10)}.")
     lines = pa.ListArray.from_arrays(lines.offsets, pc.utf8_trim_whitespace(lines.values))
-    letters = pc.binary_length(pc.binary_join(lines, pa.scalar("", ROW.value_type)))
+    cell_starts = np.frombuffer(lines.values.buffers()[1], np.int64)
+    letters = np.diff(cell_starts[lines.offsets])
     grid = Grid(lines, np.flatnonzero(letters) + 1, remarks)
     if not len(grid.numbers):
         raise InputError(f"{name} is empty")
@@ -76,30 +75,30 @@ def _split_all(name: str, text: str, separator: str) -> pa.ListArray | None:
     first_quoted = "".join(_QUOTED.findall(text[:MEGABYTE]))
     if separator == " " or separator in first_quoted or not separator.isascii():
         return None
-    # The text is not copied into cells. Each ends with its separator, which becomes a space.
-    data = np.frombuffer(bytearray(text + "\n", "utf-8"), np.uint8)
-    is_end = (data == ord(separator)) | (data == ord("\n"))
-    require_cells(name, int(np.count_nonzero(is_end)) - 1)
-    ends = np.flatnonzero(is_end)
-    line_starts = np.append(0, np.flatnonzero(data[ends] == ord("\n")) + 1)
-    data[ends] = ord(" ")
-    buffers = [None, pa.py_buffer(np.append(0, ends + 1)), pa.py_buffer(data)]
-    cells = pa.Array.from_buffers(ROW.value_type, len(ends), buffers)
+    # The text is not copied into cells. Each begins with a separator, which becomes a space.
+    data = np.frombuffer(bytearray(f"\n{text}\n", "utf-8"), np.uint8)
+    is_start = (data == ord(separator)) | (data == ord("\n"))
+    require_cells(name, int(np.count_nonzero(is_start)) - 2)
+    starts = np.flatnonzero(is_start)
+    line_starts = np.flatnonzero(data[starts] == ord("\n"))
+    data[starts] = ord(" ")
+    cells = pa.LargeStringArray.from_buffers(
+        len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(data)
+    )
     quotes = text.count('"')
     if not quotes:
         return pa.ListArray.from_arrays(line_starts, cells)
     cells = pc.ascii_trim_whitespace(cells)
     has_both = pc.and_(pc.starts_with(cells, '"'), pc.ends_with(cells, '"'))
-    is_quoted = pc.and_(has_both, pc.greater(pc.binary_length(cells), 1))
-    if 2 * is_quoted.true_count != quotes:
+    if 2 * has_both.true_count != quotes or pc.equal(cells, '"').true_count:
         return None
     return pa.ListArray.from_arrays(line_starts, pc.ascii_trim(cells, '"'))
 
 
 def _sample(text: str) -> list[str]:
     """The first lines, with a letter in place of quoted text, which may hold separators."""
-    masked = _QUOTED.sub("x", text.lstrip("\n"), count=100_000)
-    return masked[: 4 * MEGABYTE].split("\n")[:_SAMPLE_LINES]
+    masked = _QUOTED.sub("x", text[: 4 * MEGABYTE].lstrip("\n"), count=100_000)
+    return masked.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
 
 
 def _separator(sample: list[str], format: Format) -> str:

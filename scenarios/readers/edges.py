@@ -1,7 +1,6 @@
 """Graphs. Whatever the format, it becomes a list of edges, perhaps with probabilities."""
 
 import io
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +13,7 @@ import pandas as pd
 
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.readers.columns import ColumnReader
-from poolstream.scenarios.readers.files import File, Kind, parsing, read_file
+from poolstream.scenarios.readers.files import File, Kind, opened, parsing
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.grid import count_filled
 from poolstream.scenarios.readers.sheet import (
@@ -133,15 +132,15 @@ def _require_size(name: str, edges: int, nodes: int = 0) -> None:
 
 
 def _read_edges(data: Any, format: Format, directed: bool | None) -> _EdgeList:
-    if not isinstance(data, str | os.PathLike):
-        return _EdgeList(read_sheet(data, format))
-    file = read_file(data)
-    if file.kind is Kind.MATRIX_MARKET:
-        return _matrix_market(file, format)
-    if file.kind is Kind.GRAPHML:
-        return _graphml(file, format, directed)
-    if file.kind in GRID_KINDS:
-        return _EdgeList(_written_edges(file, format))
+    file = opened(data)
+    if isinstance(file, File):
+        if file.kind in GRID_KINDS:
+            return _EdgeList(_written_edges(file, format))
+        with parsing(file.name, file.kind):
+            if file.kind is Kind.MATRIX_MARKET:
+                return _matrix_market(file, format)
+            if file.kind is Kind.GRAPHML:
+                return _graphml(file, format, directed)
     return _EdgeList(read_sheet(file, format))
 
 
@@ -150,33 +149,31 @@ def _matrix_market(file: File, format: Format) -> _EdgeList:
     from scipy import io as matrices
     from scipy import sparse
 
-    with parsing(file.name, file.kind):
-        rows, columns, entries, *_ = matrices.mminfo(io.BytesIO(file.data))
-        _require_size(file.name, entries, rows)
-        if rows != columns:
-            raise InputError(f"{file.name} is {rows:,} by {columns:,}; a graph's matrix is square")
-        matrix = sparse.csr_array(matrices.mmread(io.BytesIO(file.data)))
-    matrix.eliminate_zeros()
-    edges = matrix.tocoo()
-    frame = pd.DataFrame({"source": edges.row + 1, "target": edges.col + 1})
-    if (edges.data != 1).any():  # Ones only say that the edges are there.
-        frame["weight"] = edges.data
-    sheet = replace(from_typed(file.name, TypedTable(frame), format), unit="edge")
+    rows, columns, entries, *_ = matrices.mminfo(io.BytesIO(file.data))
+    _require_size(file.name, entries, rows)
+    if rows != columns:
+        raise InputError(f"{file.name} is {rows:,} by {columns:,}; a graph's matrix is square")
+    matrix = sparse.csr_array(matrices.mmread(io.BytesIO(file.data)))
+    sources, targets, weights = sparse.find(matrix)
+    edges = {"source": sources + 1, "target": targets + 1, "weight": weights}
     nodes = [str(number) for number in range(1, rows + 1)]
-    return _EdgeList(sheet, nodes, directed=bool((matrix != matrix.T).nnz))
+    return _EdgeList(_edge_sheet(file, edges, format), nodes, bool((matrix != matrix.T).nnz))
 
 
 def _graphml(file: File, format: Format, directed: bool | None) -> _EdgeList:
     _require_size(file.name, file.data.count(b"<edge "), file.data.count(b"<node "))
-    with parsing(file.name, file.kind):
-        graph = nx.read_graphml(io.BytesIO(file.data))
+    graph = nx.read_graphml(io.BytesIO(file.data))
     defaults = graph.graph.get("edge_default", {})
-    edges = (graph.to_directed() if directed else graph).edges(data=True)
-    frame = pd.DataFrame([{**defaults, **more, "source": a, "target": b} for a, b, more in edges])
-    if "weight" in frame and (frame["weight"] == 1).all():  # Gephi gives every edge that.
+    listed = (graph.to_directed() if directed else graph).edges(data=True)
+    edges = [{**defaults, **more, "source": a, "target": b} for a, b, more in listed]
+    return _EdgeList(_edge_sheet(file, edges, format), list(graph), graph.is_directed())
+
+
+def _edge_sheet(file: File, edges: Any, format: Format) -> Sheet:
+    frame = pd.DataFrame(edges)
+    if "weight" in frame and (frame["weight"] == 1).all():  # Ones only say that edges are there.
         del frame["weight"]
-    sheet = replace(from_typed(file.name, TypedTable(frame), format), unit="edge")
-    return _EdgeList(sheet, list(graph), graph.is_directed())
+    return replace(from_typed(file.name, TypedTable(frame), format), unit="edge")
 
 
 def _written_edges(file: File, format: Format) -> Sheet:

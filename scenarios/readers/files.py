@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from poolstream.agents.elements import as_pandas
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.readers.text import MAX_TABLE_BYTES, read_bytes, require_size
 from poolstream.scenarios.values import first_few
@@ -49,7 +50,7 @@ _FORMATS: dict[str, tuple[str, bytes | None]] = {
         ".svm .libsvm .svmlight",
         rb"(#[^\n]*\n)*+[-+\d.,]+( qid:\d+)?( [1-9]?\d:[-+\d.e]+)?( \d+:[-+\d.e]+){2,}\s*\n",
     ),
-    "a RIS or PubMed list of references. Export it as CSV from your reference manager": (
+    "references in RIS or PubMed's format. Export them as CSV from your reference manager": (
         ".ris .nbib",
         rb"(\xef\xbb\xbf|.{0,500}\n)?(TY  |PMID)- ",
     ),
@@ -57,6 +58,7 @@ _FORMATS: dict[str, tuple[str, bytes | None]] = {
         "",
         rb"(\xef\xbb\xbf)?__label__[^\s,;]+ ",
     ),
+    "a scenario file, and not a table. Give it to `poolstream run`": (".toml", None),
     "a pickle, which could run code": (".pkl .pickle .joblib .pt .pth", rb"\x80[\x02-\x05]"),
     "an .xls workbook": (".xls", rb"\xd0\xcf\x11\xe0"),
     "an OpenDocument (.ods) workbook": (".ods", None),
@@ -90,6 +92,13 @@ class File:
     name: str
     kind: Kind
     data: bytes
+
+
+def opened(data: Any) -> Any:
+    """A path as a `File`, and any library's data frame as one of pandas."""
+    if isinstance(data, str | os.PathLike):
+        return read_file(data)
+    return as_pandas(data)
 
 
 def read_file(path: str | os.PathLike[str]) -> File:
@@ -130,13 +139,9 @@ def parsing(name: str, kind: str) -> Iterator[None]:
 
 
 def _only_member(name: str, data: bytes) -> tuple[str, bytes]:
-    """The name and content of the one file in a zip archive, hidden files aside."""
+    """The name and content of the one file in a zip archive, folders and hidden files aside."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = [
-            entry.filename
-            for entry in archive.infolist()
-            if not entry.is_dir() and not Path(entry.filename).name.startswith(".")
-        ]
+        members = [path for path in archive.namelist() if re.search(r"(^|/)[^./][^/]*$", path)]
         if len(members) != 1:
             raise InputError(
                 f"{name} holds {len(members)} files ({first_few(members, 5)}); unpack the one"
@@ -147,8 +152,6 @@ def _only_member(name: str, data: bytes) -> tuple[str, bytes]:
 
 def _kind(name: str, suffix: str, opening: bytes) -> Kind:
     """A file's format by its first bytes, or else by its suffix."""
-    if suffix == ".toml":
-        raise InputError(f"{name} is a scenario file, for `poolstream run`, and not a table")
     kind: str = Kind.DELIMITED
     for candidate, (suffixes, pattern) in _FORMATS.items():
         if pattern and re.match(pattern, opening, re.DOTALL):
@@ -157,7 +160,7 @@ def _kind(name: str, suffix: str, opening: bytes) -> Kind:
         if suffix in suffixes.split():
             kind = candidate
     if not isinstance(kind, Kind):
-        kind, _, advice = kind.partition(". ")
-        advice = advice or "Save the data as CSV, .xlsx, Parquet, JSON Lines or .npz"
-        raise InputError(f"{name} is {kind}; that format is not read. {advice}")
+        if ". " not in kind:
+            kind += "; that format is not read. Save it as CSV, .xlsx, Parquet, JSON Lines or .npz"
+        raise InputError(f"{name} is {kind}")
     return kind

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ class Grid:
     remarks: Sequence[str] = ()
     stored: pd.DataFrame | None = None
 
-    @property
+    @cached_property
     def sizes(self) -> Array:
         """The number of cells in each row."""
         return np.take(np.diff(self.lines.offsets), self.numbers - 1)

@@ -1,6 +1,5 @@
 """A target column as classes, or as numbers to predict."""
 
-import math
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.readers.columns import CATEGORICAL_REMEDY, ColumnReader, is_untyped
 from poolstream.scenarios.readers.sheet import Sheet
-from poolstream.scenarios.readers.spelling import BLANK, MISSING, looks_like_number
+from poolstream.scenarios.readers.spelling import BLANK, looks_like_number
 from poolstream.scenarios.readers.typed import is_list, typed_column
 from poolstream.scenarios.schema import Schema, Task, whole
 
@@ -54,8 +53,7 @@ def unlabelled(sheet: Sheet, target: str) -> pd.Series:
             f"{sheet.quote(target, (folded == 'na').idxmax())} could be a class or a missing label."
             " Give --missing NA if it is missing, or --missing '' if it is a class"
         )
-    blank = folded.isin(BLANK | {word for word in MISSING if word.startswith("#")})
-    return blank.reindex(cells.index, fill_value=False)
+    return folded.isin(BLANK).reindex(cells.index, fill_value=False)
 
 
 def labelled_rows(sheet: Sheet, target: str, schema: Schema) -> tuple[Sheet, dict[int, Any]]:
@@ -83,14 +81,12 @@ def labels_in(sheet: Sheet, target: str, schema: Schema) -> dict[int, Any]:
     if not (schema.has_numeric_labels or are_first_numbers):
         return {line: schema.parse_label(word) for line, word in words.items()}
     reader.decimal = ColumnReader(sheet).decimal  # The other rows' numbers help to tell it.
-    labels = {}
-    for line, number in reader.numbers(target, ", as this run's labels are").items():
-        if not math.isfinite(number):
-            raise InputError(f"{sheet.quote(target, line)} is not a number")
-        if schema.task is Task.CLASSIFICATION and not number.is_integer():
-            raise InputError(f"{sheet.quote(target, line)} is not a class")
-        labels[line] = number if schema.task is Task.REGRESSION else whole(number)
-    return labels
+    numbers = reader.numbers(target, ", as this run's labels are", required=True)
+    if schema.task is Task.REGRESSION:
+        return dict(numbers.items())
+    if schema.task is Task.CLASSIFICATION and (numbers % 1).any():
+        raise InputError(f"{sheet.quote(target, (numbers % 1).idxmax())} is not a class")
+    return {line: whole(number) for line, number in numbers.items()}
 
 
 def read_labels(
@@ -104,15 +100,12 @@ def read_labels(
     if as_written and task == Task.REGRESSION:
         raise InputError(f"the target {target!r} cannot be both categorical and a regression's")
     numeric = cells.dtype.kind in "iuf" or (is_untyped(cells) and _are_numbers(cells))
-    if task is None:
-        task = Task.CLASSIFICATION
-        if numeric and not as_written:
-            task = _choose_task(reader, target)
-    task = Task(task)
+    numeric = numeric and not as_written
+    if task is None and numeric:
+        task = _choose_task(reader, target)
+    task = Task(task or Task.CLASSIFICATION)
     if task is Task.REGRESSION:
-        values = reader.numbers(target, ", which a regression needs")
-        if values.isna().any():
-            raise InputError(f"{reader.sheet.quote(target, values.isna().idxmax())} is no number")
+        values = reader.numbers(target, ", which a regression needs", required=True)
         if values.nunique() < 2:
             raise InputError(f"the target {target!r} has a single value, {values.iloc[0]:g}")
         return values.to_numpy(float, copy=True), task
@@ -120,7 +113,7 @@ def read_labels(
         labels = cells.to_numpy(bool)
     elif cells.dtype == "category" and cells.cat.categories.dtype.kind in "iu":
         labels = cells.to_numpy(np.int64)
-    elif numeric and not as_written:
+    elif numeric:
         labels = _numbered(reader, target)
     else:
         labels = reader.words(target, as_written=as_written, all_present=True).to_numpy(object)

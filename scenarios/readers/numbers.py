@@ -96,8 +96,5 @@ def read_numbers(
     name = sheet.find(column or names[0])
     values = sheet.frame[name].astype(str).str.casefold().map(_TRUTHS)
     if values.isna().any():
-        values = reader.numbers(name)
-    if values.isna().any():
-        line = values.isna().idxmax()
-        raise InputError(f"{sheet.quote(name, line)} is missing; skipping it could bias the mean")
-    return zip(values.index, values, strict=True)
+        values = reader.numbers(name, "; skipping a missing one could bias the mean", required=True)
+    return iter(values.items())

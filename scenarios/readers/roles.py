@@ -36,7 +36,7 @@ def settle_column(reader: ColumnReader, name: str) -> Column:
     if content is not Content.WORDS:
         return Column(content)
     sample = [str(cell) for cell in spread_sample(cells, size=50)]
-    if name in reader.sheet.texts or (_seldom_repeat(cells) and is_text(sample)):
+    if name in reader.sheet.texts or (is_text(sample) and _seldom_repeat(cells)):
         return Column(Content.TEXT)
     usual = usual_spellings(_first_words(cells).value_counts().index)
     return Column(Content.CATEGORIES, spellings=distinct(usual.values()))
@@ -45,67 +45,59 @@ def settle_column(reader: ColumnReader, name: str) -> Column:
 def left_out_columns(
     reader: ColumnReader, kept: Collection[str], ignored: Collection[str], enough: int = 0
 ) -> dict[str, LeftOut]:
-    """The `ignored` columns, and any but the `kept` ones that are unfit to be features.
-
-    A column with fewer than `enough` values is judged only by its name and by their form.
-    """
+    """The `ignored` columns, and any but the `kept` ones that are `unfit` to be features."""
     left_out = dict.fromkeys(ignored, LeftOut.IGNORED)
     for name in reader.sheet.frame.columns.difference([*kept, *ignored], sort=False):
-        judge = unfit if len(reader.present(name)) >= enough else _unfit_at_first_sight
-        if reason := judge(reader, name):
+        if reason := unfit(reader, name, enough):
             left_out[name] = reason
     return left_out
 
 
-def unfit(reader: ColumnReader, name: str) -> LeftOut | None:
-    """Why a column is no feature. In a table sorted by class, an id gives the label away."""
+def unfit(reader: ColumnReader, name: str, enough: int = 0) -> LeftOut | None:
+    """Why a column is no feature. In a table sorted by class, an id gives the label away.
+
+    A stream's first few values may all differ, whatever they are. So a column with fewer than
+    `enough` is judged only by its name and by their form.
+    """
     content = reader.content(name)
     cells = reader.present(name)
     if name in reader.sheet.bookkeeping:
         return LeftOut.BOOKKEEPING
-    if content is Content.EMPTY:
-        return LeftOut.EMPTY
     if content is Content.TIMES:
         return LeftOut.TIMESTAMP
     if content is Content.LISTS:
         return None if is_untyped(cells) or _holds_numbers(cells) else LeftOut.LIST
-    few = max(min(_FEW, len(cells) / 2), 4)
-    is_varied = cells.iloc[:_FIRST].nunique() > few or cells.nunique() > few
-    if ID_NAME.search(name) and cells.nunique() > min(few, FEW_IDS):
-        return LeftOut.ID
-    if content is Content.WORDS:
-        is_code = name not in reader.sheet.texts and not _are_phrases(cells)
-        return LeftOut.ID if is_code and _seldom_repeat(cells) else None
-    return _unfit_numbers(reader, name) if is_varied else None
-
-
-def _unfit_at_first_sight(reader: ColumnReader, name: str) -> LeftOut | None:
-    """The same from a stream's first few values, which may all differ whatever they are."""
-    content = reader.content(name)
-    if content in (Content.TIMES, Content.LISTS):
-        return unfit(reader, name)
-    cells = reader.present(name)
-    if ID_NAME.search(name) and (cells.is_unique or cells.nunique() > FEW_IDS):
+    is_early = len(cells) < enough
+    few = np.clip(len(cells) / 2, 4, _FEW)
+    if ID_NAME.search(name) and (
+        cells.nunique() > min(few, FEW_IDS) or (is_early and cells.is_unique)
+    ):
         return LeftOut.ID
     is_named_time = content is Content.NUMBERS and _TIME_NAME.search(name)
     if is_named_time and reader.floats(name).min() > _UNIX_TIME:
         return LeftOut.TIMESTAMP
-    return None
+    if is_early:
+        return None
+    if content is Content.EMPTY:
+        return LeftOut.EMPTY
+    if content is Content.WORDS:
+        is_code = name not in reader.sheet.texts and not _are_phrases(cells)
+        return LeftOut.ID if is_code and _seldom_repeat(cells) else None
+    if cells.iloc[:_FIRST].nunique() <= few and cells.nunique() <= few:
+        return None
+    return _unfit_numbers(reader, name)
 
 
 def _unfit_numbers(reader: ColumnReader, name: str) -> LeftOut | None:
-    numbers = reader.floats(name).to_numpy()
-    numbers = numbers[np.isfinite(numbers)]
-    if not len(numbers):
-        return None
-    is_sorted = (numbers[1:] >= numbers[:-1]).all() or (numbers[1:] <= numbers[:-1]).all()
-    if _TIME_NAME.search(name) and (is_sorted or numbers.min() > _UNIX_TIME):
+    """Numbers that vary may be a clock, or may number the rows."""
+    cells = reader.present(name)
+    numbers = reader.floats(name).dropna()
+    is_sorted = numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing
+    if is_sorted and _TIME_NAME.search(name):
         return LeftOut.TIMESTAMP
-    is_consecutive = np.ptp(numbers) < len(numbers)
-    if not (is_sorted or is_consecutive) or (numbers != numbers.round()).any():
-        return None
-    exact = numbers if np.abs(numbers).max() < 2**53 else reader.present(name)
-    return LeftOut.ID if len(pd.unique(exact)) >= 0.95 * len(numbers) else None
+    is_consecutive = numbers.max() - numbers.min() < len(numbers)
+    is_serial = (is_sorted or is_consecutive) and numbers.equals(numbers.round())
+    return LeftOut.ID if is_serial and cells.nunique() >= 0.95 * len(cells) else None
 
 
 def _first_words(cells: pd.Series) -> pd.Series:

@@ -1,6 +1,5 @@
 """A table with named columns, from a file or a data frame."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,11 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from poolstream.agents.elements import as_pandas
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.readers.delimited import read_delimited
 from poolstream.scenarios.readers.exports import label_studio_columns
-from poolstream.scenarios.readers.files import File, Kind, read_file
+from poolstream.scenarios.readers.files import File, Kind, opened, parsing
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.grid import Grid, same_name, width_of
 from poolstream.scenarios.readers.layout import count_totals, find_table, is_second_header
@@ -92,9 +90,7 @@ def read_sheet(
 
     `known_column` is a column's name, which locates the header.
     """
-    data = as_pandas(data)
-    if isinstance(data, str | os.PathLike):
-        data = read_file(data)
+    data = opened(data)
     if isinstance(data, pd.DataFrame):
         sheet = from_typed(name, TypedTable(data), format, known_column)
     elif not isinstance(data, File):
@@ -115,12 +111,13 @@ def read_grid(file: File, format: Format, known_column: str | None = None) -> Gr
 
 
 def _read_typed(file: File, format: Format) -> TypedTable:
-    if file.kind is Kind.PARQUET:
-        return read_parquet(file)
-    if file.kind is Kind.JSON:
-        return read_records(file, format.encoding)
-    if file.kind is Kind.ARFF:
-        return read_arff(file, format.encoding)
+    with parsing(file.name, file.kind):
+        if file.kind is Kind.PARQUET:
+            return read_parquet(file)
+        if file.kind is Kind.JSON:
+            return read_records(file, format.encoding)
+        if file.kind is Kind.ARFF:
+            return read_arff(file, format.encoding)
     raise InputError(f"{file.name} is {file.kind}, and a table with columns is needed here")
 
 
@@ -210,10 +207,10 @@ def from_typed(
         raise InputError(f"{name} has {len(frame)} rows and {frame.shape[1]} columns")
     if isinstance(frame.index, pd.DatetimeIndex):
         frame = frame.reset_index(allow_duplicates=True, names=frame.index.name or "time")
-    elif known_column is not None and any(same_name(n, known_column) for n in frame.index.names):
+    elif known_column and any(same_name(n, known_column) for n in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     frame = frame.set_axis(_distinct([str(c) for c in frame.columns]), axis=1)
-    frame = frame.set_axis(table.lines or range(1, len(frame) + 1))
+    frame.index = table.lines or range(1, len(frame) + 1)
     return Sheet(
         name,
         pd.DataFrame({column: typed_column(cells) for column, cells in frame.items()}),

@@ -5,12 +5,14 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 
-BLANK = frozenset({"", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "?", "\\n", "(blank)"})
+BLANK = {
+    *("", "n/a", "#n/a", "n.a.", "nan", "null", "<na>", "?", "\\n", "(blank)"),
+    *("#div/0!", "#value!", "#ref!", "#num!", "#null!"),
+}
 """Spellings that cannot be a class."""
 
 MISSING = BLANK | {
     *("na", "none", "nil", "nat", "missing", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "."),
-    *("#div/0!", "#value!", "#ref!", "#num!", "#null!"),
 }
 """Spellings of a feature's missing value."""
 

@@ -45,7 +45,10 @@ def read_text(name: str | Path, limit: int) -> str:
 
 
 def decode(name: str, data: bytes, encoding: str | None = None) -> tuple[str, list[str]]:
-    """The text of the file `name`, and remarks on its encoding, which is detected unless given."""
+    """The text of the file `name`, and remarks on its encoding, which is detected unless given.
+
+    Every line ends with a line feed alone.
+    """
     remarks = []
     try:
         text = data.decode(encoding or "utf-8", "replace")
@@ -70,6 +73,8 @@ def decode(name: str, data: bytes, encoding: str | None = None) -> tuple[str, li
         remarks.append(f"The file was read as {shown}; --encoding changes that.")
     if "\0" in text:
         raise InputError(f"{name} is not text; save it as CSV in UTF-8, or give --encoding")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.removeprefix("\ufeff"), remarks
 
 

@@ -1,6 +1,5 @@
 """Tables whose columns have types of their own: data frames, Parquet and ARFF."""
 
-import io
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -13,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from poolstream.scenarios.readers.files import File, parsing
+from poolstream.scenarios.readers.files import File
 from poolstream.scenarios.readers.grid import TEXT, require_cells, same_name
 from poolstream.scenarios.readers.text import decode, require_size
 
@@ -46,9 +45,7 @@ def is_list(cell: object) -> bool:
 
 def typed_column(cells: pd.Series) -> pd.Series:
     """A column as numbers, times, categories, lists (of dtype object) or text."""
-    if cells.dtype.kind == "m":
-        return cells.dt.total_seconds()
-    if cells.dtype.kind in "biufM" or isinstance(cells.dtype, pd.CategoricalDtype):
+    if cells.dtype.kind in "biufM" or cells.dtype == "category":
         return cells
     cells = cells.astype(object)
     present = cells.dropna()
@@ -82,19 +79,18 @@ def _are_codes(words: pd.Series) -> bool:
 
 def read_parquet(file: File) -> TypedTable:
     """A Parquet file, whose structs become a column for each field."""
-    with parsing(file.name, file.kind):
-        _require_small_parquet(file)
-        table = pq.read_table(pa.BufferReader(file.data))
-        about = table.schema.pandas_metadata or {}
-        while any(pa.types.is_struct(kind) for kind in table.schema.types):
-            table = table.flatten()
-        # pandas cannot restore every type that it records, so only two of its notes are used.
-        frame = table.to_pandas(integer_object_nulls=True, ignore_metadata=True)
-        for column in about.get("columns", []):
-            if column["pandas_type"] == "categorical" and column["name"] in frame:
-                frame[column["name"]] = frame[column["name"]].astype("category")
-        if index := [name for name in about.get("index_columns", []) if isinstance(name, str)]:
-            frame = frame.set_index(index)
+    _require_small_parquet(file)
+    table = pq.read_table(pa.BufferReader(file.data))
+    about = table.schema.pandas_metadata or {}
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    # pandas cannot restore every type that it records, so only two of its notes are used.
+    frame = table.to_pandas(integer_object_nulls=True, ignore_metadata=True)
+    for column in about.get("columns", []):
+        if column["pandas_type"] == "categorical" and column["name"] in frame:
+            frame[column["name"]] = frame[column["name"]].astype("category")
+    if index := [name for name in about.get("index_columns", []) if isinstance(name, str)]:
+        frame = frame.set_index(index)
     return TypedTable(frame)
 
 
@@ -143,12 +139,9 @@ def read_arff(file: File, encoding: str | None) -> TypedTable:
     # The parser knows no dates, and cuts off the fractions that Weka allows in an integer.
     text = re.sub(rf"{_ARFF_NAME}date\b.*", r"\1string", text)
     text = re.sub(rf"{_ARFF_NAME}integer\b.*", r"\1numeric", text)
-    with parsing(file.name, file.kind):
-        content = _arff.load(io.StringIO(text, newline=None))
+    content = _arff.load(text)
     names = [name for name, _ in content["attributes"]]
-    frame = pd.DataFrame(content["data"], columns=names, dtype=object)
-    for name, kind in content["attributes"]:
-        if isinstance(kind, list):
-            frame[name] = frame[name].astype("category")
+    nominal = {name: "category" for name, kind in content["attributes"] if is_list(kind)}
+    frame = pd.DataFrame(content["data"], columns=names, dtype=object).astype(nominal)
     target = next((name for name in names if same_name(name, "class")), names[-1])
     return TypedTable(frame, target, remarks=remarks)

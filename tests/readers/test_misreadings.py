@@ -177,7 +177,9 @@ def test_western_text_with_odd_bytes_is_not_taken_for_cyrillic(saved):
     texts = [f"I think that\xdb\xd5s fine \xcc\xcf said, win \xe5\xa3{i}" for i in range(4)]
     texts += [f"the order was slow again today n{i}" for i in range(36)]
     content = pd.DataFrame({"text": texts, "kind": KINDS}).to_csv(index=False).encode("latin-1")
-    assert load(saved(content)).values["text"].tolist() == texts
+    with pytest.raises(InputError, match="--encoding"):
+        load(saved(content))
+    assert load(saved(content), encoding="cp1252").values["text"].tolist() == texts
 
 
 ANSWERS = "".join(f"2024-03-{day} 10:00,{day * 3},{'ab'[day % 2]}\n" for day in range(10, 30))
@@ -187,9 +189,9 @@ RIS = "TY  - JOUR\nTI  - A title, with a comma\nER  - \n\n" * 12
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.ris", "\ufeff" + RIS, "RIS.*Export it as CSV"),
-        ("t.txt", "Provider: a library\n\n" + RIS, "RIS.*Export it as CSV"),
-        ("t.txt", "PMID- 123\nTI  - A title\n\n" * 12, "PubMed.*Export it as CSV"),
+        ("t.ris", "\ufeff" + RIS, "RIS.*Export them as CSV"),
+        ("t.txt", "Provider: a library\n\n" + RIS, "RIS.*Export them as CSV"),
+        ("t.txt", "PMID- 123\nTI  - A title\n\n" * 12, "PubMed.*Export them as CSV"),
         ("t.txt", "__label__1 good, very good\n__label__2 bad\n" * 6, "fastText.*a tab after"),
         (
             "qualtrics.csv",
