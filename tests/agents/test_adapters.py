@@ -7,11 +7,12 @@ import pytest
 from lightgbm import LGBMClassifier
 from modAL.uncertainty import classifier_entropy, classifier_margin, margin_sampling
 from river import datasets, linear_model, naive_bayes, preprocessing
+from skactiveml import pool
 from skactiveml.classifier import ParzenWindowClassifier, SklearnClassifier
-from skactiveml.pool import UncertaintySampling
+from skactiveml.pool import ProbabilisticAL, UncertaintySampling
 from sklearn.datasets import load_iris
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import BayesianRidge, LogisticRegression
 from xgboost import XGBClassifier
 
 from poolstream.agents import BlackBox, InputError, Live, Pool, Swap, Utility
@@ -54,6 +55,36 @@ def test_a_strategy_runs_through_swap_by_the_right_path(name, model, path):
     assert run.selected == len(run.output) > 2
     if path is Utility:
         assert probe(rule, XS, YS).dependence is None
+
+
+@pytest.mark.parametrize(("reference", "path"), [(False, BlackBox), (True, Utility)])
+def test_probabilistic_al_takes_a_model_that_counts_no_labels(reference, path):
+    strategy = ProbabilisticAL()
+    rule = skactiveml_rule(strategy, LogisticRegression(), classes=CLASSES, reference=reference)
+    assert isinstance(rule, path)
+    assert len(simulate(Pool(rule, 20, 8), Table(XS, YS)).output) == 8
+    assert strategy.metric is None
+    if reference:
+        assert probe(rule, XS, YS).dependence is None
+
+
+def test_probabilistic_al_works_with_the_default_model(cli):
+    cli("compare iris --rule skactiveml:ProbabilisticAL -m 20 -q 6 --agents pool --runs 2 --jobs 1")
+
+
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [
+        ("ExpectedModelOutputChange", "integration_dict"),
+        ("ExpectedModelVarianceReduction", "integration_dict"),
+        ("KLDivergenceMaximization", "integration_dict_target_val"),
+        ("KLDivergenceMaximization", "integration_dict_cross_entropy"),
+    ],
+)
+def test_each_monte_carlo_integral_makes_a_black_box(name, option):
+    for method, path in (("monte_carlo", BlackBox), ("gauss_hermite", Utility)):
+        strategy = getattr(pool, name)(**{option: {"method": method}})
+        assert isinstance(skactiveml_rule(strategy, BayesianRidge(), reference=True), path)
 
 
 def test_their_margin_ranks_as_ours_does():

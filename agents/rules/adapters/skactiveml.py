@@ -162,6 +162,9 @@ class _Strategy:
             )
         if learner.trained:
             raise InputError("scikit-activeml strategies fit their own model: drop `trained`")
+        if self.name == "ProbabilisticAL" and not hasattr(learner.model, "predict_freq"):
+            # It counts the labels near a candidate. If the model cannot, a kernel must.
+            self._strategy.metric = strategy.metric or "rbf"
         self._argument = argument
         self._learner = learner
         self._is_regression = learner.is_regression or not self._classes
