@@ -1,17 +1,24 @@
 """JSON objects as rows of a table, including those of Label Studio, Prodigy and `select`."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
 from poolstream.agents.errors import InputError
-from poolstream.scenarios.readers.grid import require_cells
-from poolstream.scenarios.readers.typed import TypedTable
+from poolstream.scenarios.readers.grid import require_cells, same_name
+from poolstream.scenarios.readers.typed import TypedTable, typed_column
 
 _Record = dict[str, Any]
 
+MARK = "poolstream"
+"""The field in which a task that a live run made names its ticket."""
+PATH_SEPARATOR = " > "
+
 _LABEL_STUDIO = {
+    MARK,
     *("id", "annotator", "annotation_id", "lead_time", "created_at", "updated_at", "agreement"),
 }
 _WHOLE_TASK_RESULTS = ("choices", "rating", "number", "taxonomy")
@@ -27,8 +34,9 @@ def as_table(name: str, records: list[_Record]) -> TypedTable:
     keys = set().union(*records)
     if "annotations" in keys and all(isinstance(task.get("data"), dict) for task in records):
         return _label_studio(name, records)
-    if label_studio_columns(keys):
-        return _table(name, [{key: _unwrapped(row[key]) for key in row} for row in records])
+    if label_studio_columns(keys):  # In a list, an answer stays whole for `unwrap_label_studio`.
+        rows = [{k: [v] if _is_result(v) else v for k, v in row.items()} for row in records]
+        return _table(name, rows)
     answered = all(task.get("answer") in ("accept", "reject", "ignore", None) for task in records)
     if "answer" in keys and answered and keys & {"_input_hash", "_task_hash", "text"}:
         return _prodigy(name, records, keys)
@@ -42,10 +50,11 @@ def as_table(name: str, records: list[_Record]) -> TypedTable:
 
 def label_studio_columns(names: Iterable[str]) -> set[str]:
     """The columns that Label Studio added, if `names` are those of its CSV or JSON-MIN export."""
-    added = _LABEL_STUDIO.intersection(names)
-    if "annotation_id" in added and added & {"annotator", "lead_time"}:
-        return added
-    return set()
+    present = set(names)
+    if "annotation_id" not in present or not present & {"annotator", "lead_time"}:
+        return set()
+    # It renames a task's field that shares a question's name, and so is a suggested answer.
+    return present & (_LABEL_STUDIO | {f"_data_{name}" for name in present})
 
 
 def _table(
@@ -71,21 +80,65 @@ def _flattened(record: _Record, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield prefix + key, value
 
 
-def _unwrapped(value: Any) -> Any:
-    """JSON-MIN has {"choices": [...]} for several choices, and [{"rating": 4}] for a rating."""
-    inner = value
-    if isinstance(value, list) and len(value) == 1:
-        inner = value[0]
-    for kind in _WHOLE_TASK_RESULTS:
-        if isinstance(inner, dict) and inner.keys() == {kind}:
-            return _answer(inner, kind)
-    return value
+def answers_in(annotation: _Record, names: Mapping[str, str] | None = None) -> dict[str, list[Any]]:
+    """The answers to each question in a Label Studio annotation. `names` renames its choices."""
+    answers: dict[str, list[Any]] = {}
+    for result in annotation.get("result") or []:
+        if result.get("type") in _WHOLE_TASK_RESULTS:
+            given = _answers(result.get("value", {}).get(result["type"]), names or {})
+            answers.setdefault(result["from_name"], []).extend(given)
+    return answers
 
 
-def _answer(value: _Record, kind: str) -> Any:
-    if kind == "taxonomy":
-        return [" > ".join(path) for path in value[kind]]
-    return value[kind]
+def _answers(value: Any, names: Mapping[str, str]) -> list[Any]:
+    """A result holds a number, or choices. A nested choice, as in a taxonomy, is a path."""
+    if not isinstance(value, list):
+        return [] if value is None else [value]
+    paths = [entry if isinstance(entry, list) else [entry] for entry in value]
+    return [PATH_SEPARATOR.join(names.get(str(s), str(s)) for s in path) for path in paths]
+
+
+def unwrap_label_studio(frame: pd.DataFrame, target: object) -> tuple[pd.DataFrame, set[str]]:
+    """Label Studio's CSV or JSON-MIN with plain answers, and its columns that are no features.
+
+    It writes one plain choice as it is, and one nested choice as a list. Only in the `target` can
+    that be told from a task's own list. Any other table comes back as it is.
+    """
+    added = label_studio_columns(frame.columns)
+    if not added:
+        return frame, added
+    frame = frame.copy()
+    for name in frame:
+        cells = list(frame[name])
+        answers = [_unwrapped(cell, is_target=same_name(name, target)) for cell in cells]
+        if any(new is not old for new, old in zip(answers, cells, strict=True)):
+            frame[name] = typed_column(pd.Series(answers, frame.index, object).replace("", None))
+            added.add(name)
+    return frame, added
+
+
+def _unwrapped(cell: Any, *, is_target: bool) -> Any:
+    """The answer in a cell such as [{"rating": 4}], or else the cell."""
+    value = cell
+    if isinstance(cell, str) and cell.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(cell)
+    results = value if isinstance(value, list) else [value]
+    if results and all(map(_is_result, results)):
+        answers = [y for result in results for each in result.values() for y in _answers(each, {})]
+        return _cell(answers)
+    if is_target and isinstance(value, list) and all(isinstance(step, str) for step in value):
+        return PATH_SEPARATOR.join(value)
+    return cell
+
+
+def _cell(answers: list[Any]) -> Any:
+    """A list is refused later, if its column is the target and it holds several."""
+    return answers[0] if len(answers) == 1 else answers
+
+
+def _is_result(value: Any) -> bool:
+    return isinstance(value, dict) and len(value) == 1 and min(value) in _WHOLE_TASK_RESULTS
 
 
 def _label_studio(name: str, tasks: list[_Record]) -> TypedTable:
@@ -94,14 +147,9 @@ def _label_studio(name: str, tasks: list[_Record]) -> TypedTable:
     questions: set[str] = set()
     for task in tasks:
         done = [entry for entry in task.get("annotations", []) if not entry.get("was_cancelled")]
-        for annotation in done or [{}]:
-            answers = {
-                result["from_name"]: _answer(result["value"], result["type"])
-                for result in annotation.get("result", [])
-                if result.get("type") in _WHOLE_TASK_RESULTS
-            }
+        for answers in [each for each in map(answers_in, done) if any(each.values())] or [{}]:
             questions.update(answers)
-            annotated.append((task["data"], answers))
+            annotated.append((task["data"], {key: _cell(answers[key]) for key in answers}))
     if not questions:
         raise InputError(
             f"{name} is a Label Studio export with no choices, ratings or numbers. Spans and"
@@ -118,7 +166,7 @@ def _label_studio(name: str, tasks: list[_Record]) -> TypedTable:
             f"The {len(tasks):,} tasks give {len(rows):,} rows, one for each annotation."
         )
     target = min(questions) if len(questions) == 1 else None
-    return _table(name, rows, target, bookkeeping=questions, remarks=remarks)
+    return _table(name, rows, target, bookkeeping={*questions, MARK}, remarks=remarks)
 
 
 def _prodigy(name: str, tasks: list[_Record], keys: set[str]) -> TypedTable:
@@ -141,4 +189,6 @@ def _prodigy(name: str, tasks: list[_Record], keys: set[str]) -> TypedTable:
         if task.get("answer") != "accept" and target != "answer":
             task[target] = None
     bookkeeping = _PRODIGY | {key for key in keys if key.startswith("_")}
+    if suggested := keys & {"openai", "llm"}:  # A language model's prompt, answer and reason.
+        bookkeeping |= {*suggested, "meta.answer", "meta.reason"}
     return _table(name, tasks, target, bookkeeping, remarks)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.readers.delimited import read_delimited
-from poolstream.scenarios.readers.exports import label_studio_columns
+from poolstream.scenarios.readers.exports import unwrap_label_studio
 from poolstream.scenarios.readers.files import File, Kind, opened, parsing
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.grid import Grid, same_name, width_of
@@ -99,8 +99,8 @@ def read_sheet(
         sheet = from_grid(data.name, read_grid(data, format, known_column), format, known_column)
     else:
         sheet = from_typed(data.name, _read_typed(data, format), format, known_column)
-    added = label_studio_columns(sheet.frame.columns)
-    return _without_totals(replace(sheet, bookkeeping={*sheet.bookkeeping, *added}))
+    frame, added = unwrap_label_studio(sheet.frame, known_column)
+    return _without_totals(replace(sheet, frame=frame, bookkeeping={*sheet.bookkeeping, *added}))
 
 
 def read_grid(file: File, format: Format, known_column: str | None = None) -> Grid:
