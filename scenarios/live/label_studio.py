@@ -30,6 +30,8 @@ from poolstream.scenarios.live.values import as_text, plain
 from poolstream.scenarios.readers.exports import MARK, PATH_SEPARATOR, answers_in
 from poolstream.scenarios.schema import Schema
 
+__all__ = ["Courier", "Project", "task_data"]
+
 Annotation = dict[str, Any]
 
 _SOURCE = "label-studio"

@@ -1,7 +1,7 @@
 """JSON objects as rows of a table, including those of Label Studio, Prodigy and `select`."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 from poolstream.agents.errors import InputError
 from poolstream.scenarios.readers.grid import require_cells, same_name
 from poolstream.scenarios.readers.typed import TypedTable, typed_column
+from poolstream.scenarios.schema import flattened
 
 _Record = dict[str, Any]
 
@@ -65,19 +66,11 @@ def _table(
     remarks: Sequence[str] = (),
 ) -> TypedTable:
     """A row for each record. Nested objects give columns with names such as `meta.source`."""
-    rows = [dict(_flattened(record)) for record in records]
+    rows = [dict(flattened(record)) for record in records]
     require_cells(name, len(rows), len(set().union(*rows)))
     frame = pd.DataFrame(rows, dtype=object)
     added = [key for key in frame if key in bookkeeping or key.split(".")[0] in bookkeeping]
     return TypedTable(frame, target, added, remarks)
-
-
-def _flattened(record: _Record, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
 
 
 def answers_in(annotation: _Record, names: Mapping[str, str] | None = None) -> dict[str, list[Any]]:

@@ -17,7 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from poolstream.agents import InputError
 from poolstream.scenarios.studies import migrate
-from poolstream.scenarios.studies.grid import FILES, seen_from
+from poolstream.scenarios.studies.grid import FILES, is_code_file, seen_from
 from poolstream.scenarios.studies.records import Key, Manifest, Replications, RunRecord
 from poolstream.sim.run import Ending
 
@@ -221,7 +221,7 @@ def require_same_study(folder: Path, stored: Manifest, ours: Manifest) -> None:
 def _without_folders(value: Any) -> Any:
     if isinstance(value, list):
         return [_without_folders(entry) for entry in value]
-    if isinstance(value, str) and ".py:" in value:
+    if isinstance(value, str) and is_code_file(value):
         return Path(value).name
     return value
 
