@@ -1,8 +1,8 @@
-"""What the simulator's actors share: channels, the clock's precision, and how errors get out."""
+"""What the simulator's actors share: channels, requests, and how errors get out."""
 
 from collections import deque
 from collections.abc import Callable, Generator
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import simpy
 
@@ -40,6 +40,35 @@ class Channel(Generic[Message]):
         else:
             self._receivers.append(event)
         return event
+
+
+class Request(simpy.Event):
+    """What a port's `observe`, `wait` and `peek` return: an event that fires with the reply.
+
+    It can be cancelled, as a request for a SimPy resource can. Leaving its `with` block does so.
+    """
+
+    def __init__(self, env: simpy.Environment, withdraw: Callable[[Any], None]):
+        simpy.Event.__init__(self, env)
+        self.asked = env.now
+        self._withdraw = withdraw
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether time has passed since it was made, and no process waits for it."""
+        return not self.callbacks and self.asked < self.env.now
+
+    def cancel(self) -> None:
+        """Withdraw it, unless it has fired."""
+        if not self.triggered:
+            self._withdraw(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is not GeneratorExit:  # That is the interpreter clearing up, long after the run.
+            self.cancel()
 
 
 class ActorFailure(Exception):

@@ -1,6 +1,8 @@
 """How long something takes: a number, a distribution, a measured sample, or a function."""
 
 import math
+from collections.abc import Callable, Iterator
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -70,6 +72,20 @@ class Times:
             return self._checked(self.law(x, rng))
         return float(self.draw_many(rng, 1)[0])
 
+    def drawer(self, rng: np.random.Generator, *, ahead: int) -> Callable[[Any], float]:
+        """A function like `draw`, which draws up to so many lengths before they are needed."""
+        if self.is_by_element:
+            return partial(self.draw, rng)
+
+        def lengths() -> Iterator[float]:
+            size = 1
+            while True:
+                yield from self.draw_many(rng, size).tolist()
+                size = min(4 * size, ahead)
+
+        drawn = lengths()
+        return lambda x: next(drawn)
+
     def draw_many(self, rng: np.random.Generator, n: int) -> Array:
         """Lengths that do not depend on the element."""
         law = self.law
@@ -83,7 +99,7 @@ class Times:
         return np.asarray(np.maximum(drawn, 0), float)
 
     def _checked(self, seconds: Any) -> float:
-        is_number = isinstance(seconds, Real) and float(seconds) >= 0
+        is_number = isinstance(seconds, (float, Real)) and float(seconds) >= 0
         if not is_number or (seconds == math.inf and not self._may_be_endless):
             raise InputError(f"{self._name} must be a finite number of at least 0, not {seconds!r}")
         return float(seconds)

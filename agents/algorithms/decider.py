@@ -28,7 +28,7 @@ class Policy(Protocol):
 class Decider(Agent):
     """Ask `policy.decide(x)` about each element, and give each response to `policy.learn(x, y)`.
 
-    It sees one element at a time and waits for each response, so it costs an event per element.
+    It is asked about each element when that arrives, and waits for each response.
     A `decide` that also names `rng` gets the run's generator. One that names `ahead` is
     precognitive, and gets the elements that it can see, up to a pool of them. One that names
     `outlook` gets the `Outlook` up to the horizon, which is the pool size if the run has no end.
@@ -59,21 +59,30 @@ class Decider(Agent):
             policy.learn(x, y)
         more = _wanted_by(policy.decide, rng=rng, ahead=None, outlook=None)
         observed = 0
-        picks = 0
-        while picks < self.budget:
-            seen = yield Observe()
-            if "ahead" in more:
-                more["ahead"] = yield Peek(self.pool_size)
-            observed += 1
-            if "outlook" in more:
-                left = self.budget - picks
-                outlook = yield Remaining(left)
-                more["outlook"] = outlook or Outlook.exactly(self.pool_size - observed, left)
-            if policy.decide(seen.x(0), **more):
-                picks += 1
-                response = yield from select_and_wait()
-                if response is not NO_LABEL:
-                    policy.learn(seen.x(0), response)
+        is_wanted = False
+
+        def decide(x: Any) -> bool:
+            nonlocal is_wanted
+            is_wanted = bool(policy.decide(x, **more))
+            return is_wanted
+
+        # A policy that needs no other request may be asked by the source, which saves the replies.
+        observe = Observe(wake=None if more.keys() - {"rng"} else decide)
+        for left in range(self.budget, 0, -1):
+            is_wanted = False
+            while not is_wanted:
+                seen = yield observe
+                observed += 1
+                if "ahead" in more:
+                    more["ahead"] = yield Peek(self.pool_size)
+                if "outlook" in more:
+                    outlook = yield Remaining(left)
+                    more["outlook"] = outlook or Outlook.exactly(self.pool_size - observed, left)
+                if not is_wanted:
+                    decide(seen.x(0))
+            response = yield from select_and_wait()
+            if response is not NO_LABEL:
+                policy.learn(seen.x(0), response)
         return None
 
     def _new_policy(self, rng: np.random.Generator) -> Policy:

@@ -39,7 +39,7 @@ class First(Agent):
         run_out = False
         for _ in range(self.budget):
             if not run_out:
-                pick = yield Observe(where=bought.only_new(), within=self.pool_size)
+                pick = yield Observe(where=bought.only_new(), within=self.pool_size, expect=1)
                 run_out = not len(pick)
             if run_out:
                 pick = yield Observe()

@@ -22,10 +22,9 @@ from poolstream.agents.protocol import (
     Sample,
     Select,
 )
-from poolstream.sim.actor import SLACK
+from poolstream.sim.actor import SLACK, Request
 from poolstream.sim.agent.observing import SourceLink
 from poolstream.sim.agent.outlook import Prospects, offers_for, sample_of
-from poolstream.sim.agent.request import Request
 from poolstream.sim.agent.responses import OracleLink
 from poolstream.sim.lookahead import Glance, LookaheadChannel
 from poolstream.sim.oracle.actor import Desk
@@ -63,7 +62,7 @@ class SimulatedDriver:
     ):
         self.env = env
         self.source = source
-        self.route = desks
+        self.route = tuple(desks)
         self.recorder = recorder
         stores = agent.setting is Setting.POOL
         self.source_link = SourceLink(env, source, recorder, cap, stores=stores)
@@ -107,7 +106,7 @@ class SimulatedDriver:
 
     def outlook(self, picks: int) -> Outlook | None:
         if self.acceptances is not None:
-            accepted = sum(ticket not in self.oracle_link.fates for ticket in self.episode.kept)
+            accepted = len(self.oracle_link.accepted)
             picks = offers_for(self.acceptances - accepted, self.route[0].oracle)
         self.source_link.catch_up()
         return self.prospects.outlook(self.now, self.recorder.ledger.position, picks)
@@ -120,22 +119,26 @@ class SimulatedDriver:
         return NOTHING if found is None else found[1]
 
     def selected(self, ticket: Ticket, request: Select) -> None:
-        chunk = self.source_link.chunk_of(ticket.position)
-        age = self.now - chunk.time_of(ticket.position)
-        if age <= self.now * SLACK:
+        position = ticket.position
+        chunk = self.source_link.chunk_of(position)
+        now = self.env.now
+        age = now - chunk.time_of(position)
+        if age <= now * SLACK:
             age = 0.0
         elif request.scores is not None and self.recorder.wants_scores:
             self.source_link.sample_held(request.scores)
-        offset = ticket.position - chunk.start
-        origin = {"item": chunk.items[offset], "feed": chunk.feeds[offset]}
-        self.recorder.select(self.now, self.route[0].name, ticket, request, age, **origin)
-        is_taken = not self.source.take(ticket.position)
-        self.oracle_link.send(ticket, chunk, self.route, is_taken=is_taken)
+        item = chunk.items.item(position - chunk.start)
+        feed = chunk.feeds.item(position - chunk.start)
+        self.recorder.select(now, self.route[0].name, ticket, request, age, item, feed)
+        if not request.tentative:
+            self.oracle_link.keep(ticket.ticket)
+        self.oracle_link.send(ticket, chunk, self.route, is_taken=not self.source.take(position))
 
     def notice(self, request: Remark) -> None:
         match request:
             case Keep(ticket):
                 self.recorder.keep(self.now, ticket)
+                self.oracle_link.keep(ticket)
             case Note(text):
                 self.recorder.note(self.now, text)
             case Attempt():

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Callable
+from operator import attrgetter
 
 import simpy
 
@@ -10,7 +11,6 @@ from poolstream.agents.elements import NOTHING, Array, Elements
 from poolstream.agents.episodes.watch import Watch, recalled
 from poolstream.agents.protocol import Observe, Recall
 from poolstream.sim.actor import SLACK
-from poolstream.sim.agent.request import Request
 from poolstream.sim.run import Ending
 from poolstream.sim.source.actor import Scan, Source
 from poolstream.sim.source.chunks import Chunk
@@ -20,6 +20,8 @@ from poolstream.sim.trace.score_sample import ScoreSample
 
 Outcome = Callable[[Elements, Ending | None], None]
 """Gets the elements that a request found, or the reason why it can never be met."""
+
+_stop = attrgetter("stop")
 
 
 class SourceLink:
@@ -47,7 +49,7 @@ class SourceLink:
         self._counted_until = env.now
         self._sampled_until = 0
         self._chunks: list[Chunk] = []
-        self._open: dict[Scan, tuple[Request, Outcome]] = {}
+        self._open: dict[Scan, Outcome] = {}
         if env.now and (earlier := source.buffer.position_at(env.now * (1 - SLACK), 0)):
             recorder.miss(env.now, env.now, earlier)
 
@@ -56,27 +58,24 @@ class SourceLink:
         """How many more elements the agent may observe."""
         return self._cap - self._ledger.observed
 
-    def observe(self, request: Observe, outcome: Outcome) -> Request:
-        """Send a request to the source. The event fires unless the request fails."""
+    def observe(self, request: Observe, outcome: Outcome) -> Scan:
+        """Send a request to the source. The scan fires unless the request fails."""
         self.catch_up()
-        self._cancel(lambda event: event.is_abandoned)
-        self._counted_until = self._env.now
+        for earlier in list(self._open):
+            if earlier.is_abandoned:
+                self._withdraw(earlier)
         position = self._ledger.position
-        scan = Scan(
-            watch=Watch(request),
-            position=position,
-            limit=position + self.elements_left,
-            deadline=self.deadline,
-            reply=self._scanned,
-            rank=self._rank,
-            keeps_chunks=self._stores,
-        )
+        limit = position + self.elements_left
+        watch = Watch(request)
+        scan = Scan(self._env, self._withdraw, watch, position, limit, self.deadline, self._scanned)
+        scan.rank = self._rank
+        scan.keeps_chunks = self._stores
         if request.scores is not None and self._recorder.wants_scores:
             scan.sample = ScoreSample(request.scores, position, request.bar)
-        event = Request(self._env, self._withdraw)
-        self._open[scan] = (event, outcome)
+        self._counted_until = scan.asked
+        self._open[scan] = outcome
         self._source.inbox.put(scan)
-        return event
+        return scan
 
     def held(self, oldest: int) -> range | Positions | None:
         """The positions from `oldest` on that can be selected; None if the source holds nothing."""
@@ -112,9 +111,9 @@ class SourceLink:
 
     def chunk_of(self, position: int) -> Chunk:
         """The chunk of an element that is held, or that the agent has in hand."""
-        if found := self.find_held(position):
+        if self._source.hold is not None and (found := self.find_held(position)):
             return found[0]
-        return self._chunks[bisect_right(self._chunks, position, key=lambda chunk: chunk.stop)]
+        return self._chunks[bisect_right(self._chunks, position, key=_stop)]
 
     def catch_up(self, now: float | None = None, before: float | None = None) -> None:
         """Count the elements that came `before` a time; by default, before this instant."""
@@ -135,25 +134,19 @@ class SourceLink:
 
     def stop(self) -> None:
         """Cancel every open request."""
-        if self._open:
-            self.catch_up()
-            self._cancel(lambda event: True)
+        for scan in list(self._open):
+            self._withdraw(scan)
 
-    def _withdraw(self, request: Request) -> None:
-        if self._open:
+    def _withdraw(self, scan: Scan) -> None:
+        if scan in self._open:
             self.catch_up()
-            self._cancel(lambda event: event is request)
-
-    def _cancel(self, which: Callable[[Request], bool]) -> None:
-        for scan, (event, _) in list(self._open.items()):
-            if which(event):
-                scan.is_cancelled = True
-                del self._open[scan]
+            scan.is_cancelled = True
+            del self._open[scan]
 
     def _scanned(self, scan: Scan, failure: Ending | None) -> None:
-        if scan not in self._open:
+        if scan.is_cancelled:
             return
-        event, outcome = self._open.pop(scan)
+        outcome = self._open.pop(scan)
         now = self._env.now
         count = max(scan.position - self._ledger.position, 0)
         self._recorder.watch(self._counted_until, now, count, scan.watch.request.purpose)
@@ -163,5 +156,5 @@ class SourceLink:
         elements = scan.watch.reply()
         outcome(elements, failure)
         if failure is None:
-            self._chunks = self._chunks + scan.visited if self._stores else scan.visited
-            event.succeed(elements)
+            self._chunks = self._chunks + scan.chunks if self._stores else scan.chunks
+            scan.succeed(elements)

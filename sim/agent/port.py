@@ -10,10 +10,9 @@ from poolstream.agents.elements import Elements
 from poolstream.agents.episodes.chain import Episodes
 from poolstream.agents.episodes.episode import Episode, Finish
 from poolstream.agents.protocol import Held, Observe, Peek, Predicate, Recall, Select
-from poolstream.sim.actor import SLACK
+from poolstream.sim.actor import SLACK, Request
 from poolstream.sim.agent.driver import SimulatedDriver
 from poolstream.sim.agent.exactness import caveats_of, why_not_exact
-from poolstream.sim.agent.request import Request
 from poolstream.sim.oracle.staff import Fate
 from poolstream.sim.run import Ending, Run
 
@@ -33,6 +32,7 @@ class Port:
         rng: Its randomness.
         process: Its SimPy process, which may be interrupted.
         closed: Fires when its run has ended.
+        is_over: Whether the run has ended, or only waits for its last responses.
         doubts: Reasons against exactness that only the world can see.
     """
 
@@ -45,11 +45,11 @@ class Port:
         self.source = driver.source
         self.desks = driver.route
         self.closed = self.env.event()
+        self.is_over = False
         self.doubts: list[str] = []
         self._episodes = episodes
         self._driver = driver
         self._began = self.env.now
-        self._is_finishing = False
         driver.give_up = lambda reason: self.finish(reason=reason)
         if deadline is not None:
             self._end_at(self.env.now + deadline)
@@ -67,11 +67,6 @@ class Port:
         return run
 
     @property
-    def is_over(self) -> bool:
-        """Whether the run has ended, or only waits for its last responses."""
-        return self._is_finishing or self.closed.triggered
-
-    @property
     def episode(self) -> Episode:
         """The episode that is running. It raises `RunEnded` once the run `is_over`."""
         if self.is_over:
@@ -84,6 +79,11 @@ class Port:
         return self._driver.oracle_link.fates
 
     @property
+    def accepted(self) -> set[int]:
+        """The kept tickets of this episode that have a response, or may still get one."""
+        return self._driver.oracle_link.accepted
+
+    @property
     def caveats(self) -> list[str]:
         """What in this world keeps even an exact agent from the pool's law."""
         return caveats_of(self)
@@ -92,16 +92,18 @@ class Port:
         self, n: int = 1, where: Predicate | None = None, until: Predicate | None = None
     ) -> Request:
         """A request for the next `n` elements that pass `where`; see `Observe`."""
-        request: Request = self.send(Observe(n, where, until))
+        request: Request = self.episode.serve(Observe(n, where, until))
         return request
 
     def select(self, element: int | None = None, *, oracle: str | None = None) -> int:
         """A ticket. The selection goes to the agent's first oracle, or to the one that is named."""
-        names = [desk.name for desk in self.desks]
-        if oracle is not None and oracle not in names:
-            raise self.episode.fault(f"has no oracle {oracle!r}, only {names}")
-        self._driver.route = self.desks[names.index(oracle or names[0]) :]
-        ticket: int = self.send(Select(element))
+        self._driver.route = self.desks
+        if oracle is not None:
+            names = [desk.name for desk in self.desks]
+            if oracle not in names:
+                raise self.episode.fault(f"has no oracle {oracle!r}, only {names}")
+            self._driver.route = self.desks[names.index(oracle) :]
+        ticket: int = self.episode.serve(Select(element))
         return ticket
 
     def wait(self, tickets: Sequence[int], *, for_any: bool = False) -> Request:
@@ -138,6 +140,7 @@ class Port:
         """Start the agent's next episode, which the requests from now on belong to."""
         self._driver.episode = self._episodes.episode(self._episodes.begin(), self._driver)
         self.rng = self.episode.rng
+        self.accepted.clear()
 
     def end_episode(self) -> None:
         """The episode has ended by itself."""
@@ -164,7 +167,7 @@ class Port:
         if self.is_over:
             return
         self.send(Finish(order))
-        self._is_finishing = True
+        self.is_over = True
         self._driver.stop()
         ledger = self._episodes.ledger
         if ledger.unanswered(ledger.kept):
@@ -187,9 +190,10 @@ class Port:
     def _close(self, reason: Ending | None, now: float, before: float) -> None:
         if self.closed.triggered:
             return
+        self.is_over = True
         driver = self._driver
         ledger = self._episodes.ledger
-        statement = driver.oracle_link.close(now)
+        money = driver.oracle_link.close(now)
         driver.source_link.catch_up(now, before)
         driver.source_link.stop()
         del driver.give_up, driver.episode  # Without these cycles a dropped run is freed at once.
@@ -207,14 +211,14 @@ class Port:
             missed=ledger.missed,
             selected=len(ledger.tickets),
             duration=float(now - self._began),
-            money=statement.money,
+            money=money,
             reason=reason,
             notes=[*ledger.notes, *self.agent.remarks(output)],
             open_tickets=list(ledger.open),
             trace=driver.recorder.trace,
             fates=self.fates,
             why_not_exact=why_not_exact(self, ledger.notes, is_finished=is_finished),
-            queue_times=statement.queue_times,
-            response_times=statement.response_times,
+            queue_times=driver.oracle_link.queue_times,
+            response_times=driver.oracle_link.response_times,
         )
         self.closed.succeed(run)

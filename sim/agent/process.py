@@ -11,9 +11,8 @@ from poolstream.agents.agent import Agent, Role, Setting
 from poolstream.agents.episodes.chain import period_of
 from poolstream.agents.episodes.episode import Episode, Finish
 from poolstream.agents.protocol import Await, Keep, Note, Notes, Select
-from poolstream.sim.actor import Behaviour
+from poolstream.sim.actor import Behaviour, Request
 from poolstream.sim.agent.port import Port, RunEnded
-from poolstream.sim.agent.request import Request
 from poolstream.sim.run import Ending
 
 _OFFERS = 100
@@ -110,16 +109,14 @@ class AgentProcess:
         reply = None
         while not (episode.has_ended or _is_over(period_end)):
             request = episode.next_request(reply)
-            reply = port.send(request)
+            reply = port.episode.serve(request)
             if isinstance(reply, Request):
                 reply = yield from _until(reply, period_end)
-            if _is_over(period_end):
-                return
-            if self.think is not None and isinstance(request, Await):
+            if self.think is not None and isinstance(request, Await) and not _is_over(period_end):
                 yield from _until(port.think(self.think()), period_end)
             if self.counts_acceptances:
                 yield from self._count_acceptances(episode, request, period_end)
-        if episode.has_ended and not _is_over(period_end):
+        if not _is_over(period_end):
             port.end_episode()
 
     def _count_acceptances(
@@ -130,10 +127,9 @@ class AgentProcess:
         if isinstance(request, Finish):
             port.send(Note(Notes.RAN_OUT))
         while isinstance(request, Select | Keep) and not _is_over(period_end):
-            kept = episode.kept
-            if sum(ticket not in port.fates for ticket in kept) < port.agent.budget:
+            if len(port.accepted) < port.agent.budget:
                 return
-            unanswered = episode.ledger.unanswered(kept)
+            unanswered = [ticket for ticket in episode.ledger.open if ticket in port.accepted]
             if not unanswered:
                 port.send(Finish())
                 return

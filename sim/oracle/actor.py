@@ -6,11 +6,12 @@ Nothing here runs on a timer while the queue is empty, so an environment with sh
 import heapq
 import itertools
 import math
+from collections import deque
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from functools import cache
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import simpy
@@ -21,9 +22,14 @@ from poolstream.agents.ledger import Ticket
 from poolstream.agents.seeds import generator
 from poolstream.sim.actor import SLACK, Behaviour, Channel, spawn, when
 from poolstream.sim.oracle.payroll import Payroll
+from poolstream.sim.oracle.shifts import WEEK
 from poolstream.sim.oracle.staff import Fate, Oracle, Team, require_chance
 from poolstream.sim.source.chunks import AnswerKey, Chunk
-from poolstream.sim.trace.events import Event, Trace
+from poolstream.sim.trace.events import Trace
+from poolstream.sim.trace.log import new_event
+
+_TIMES_AHEAD = 1024
+"""So many label times are drawn at once, since scipy is slow to draw one."""
 
 
 @dataclass(slots=True, eq=False)
@@ -38,7 +44,6 @@ class Submission:
         queued_at: The desk in whose queue it waits.
         waiting_since: When it reached the desk at which work on it has yet to begin.
         waited: The seconds of its waits that are over.
-        response_time: The seconds from its selection to its final response, once that has come.
     """
 
     agent: str
@@ -52,26 +57,33 @@ class Submission:
     is_closed: bool = False
     waiting_since: float = math.inf
     waited: float = 0.0
-    response_time: float = math.inf
 
     def stop_waiting(self, now: float) -> None:
         """End its wait, if it is in one."""
-        self.waited += max(now - self.waiting_since, 0.0)
+        if now > self.waiting_since:
+            self.waited += now - self.waiting_since
         self.waiting_since = math.inf
 
 
-class _Place(NamedTuple):
-    """A place in the queue. The least is served first."""
+class _Crew:
+    """A team at work.
 
-    minus_priority: float
-    arrival: int
-    job: Submission
+    Attributes:
+        label_time: Draws the seconds that one of them takes over an element.
+        idle: The inbox of each who has no work, after a number that says who has waited longest.
+    """
 
+    def __init__(self, team: Team, label_time: Callable[[Any], float]):
+        self.team = team
+        self.label_time = label_time
+        self.idle: deque[tuple[int, Channel[Submission]]] = deque()
+        self._duty = (0.0, 0.0)
 
-class _Worker(NamedTuple):
-    number: int
-    team: Team
-    inbox: Channel[Submission]
+    def next_on_duty(self, now: float) -> float:
+        """The first moment of duty from now on."""
+        if now >= self._duty[1]:
+            self._duty = next(self.team.shifts.between(now, now + 2 * WEEK))
+        return max(self._duty[0], now)
 
 
 class Desk:
@@ -96,18 +108,25 @@ class Desk:
         self.trace = trace
         self._rng = cache(lambda purpose: generator(seed, f"{name} {purpose}"))
         self._listeners: list[Channel[Pair]] = []
-        self._queue: list[_Place] = []  # A heap. Those who leave stay until they reach its top.
-        self._arrivals = itertools.count()
-        self._idle: list[_Worker] = []
+        # A heap of (-priority, order of arrival, job). Those who leave stay until they are on top.
+        self._queue: list[tuple[float, int, Submission]] = []
+        self._order = itertools.count()
+        self._crews = [_Crew(team, self._label_time(team)) for team in oracle.teams]
         self._hired = 0
         self._next_shift = math.inf
+        self._is_instant = oracle.teams[0].times.fixed == 0
+        if oracle.staff or oracle.expiry or needs:
+            self._is_instant = False
+        self._patience = None
+        if oracle.patience:
+            self._patience = oracle.patience.drawer(self._rng("patience"), ahead=_TIMES_AHEAD)
         self._log("oracle", count=oracle.size, value=oracle.price)
         if oracle.staff:
-            for team in oracle.teams:
-                self._hire_staff(team)
+            for crew in self._crews:
+                self._hire_staff(crew)
 
     def __repr__(self) -> str:
-        waiting = sum(place.job.queued_at is self for place in self._queue)
+        waiting = sum(job.queued_at is self for _, _, job in self._queue)
         return f"<Oracle {self.name!r}: staff of {self.oracle.size:,}, {waiting:,} waiting>"
 
     def subscribe(self) -> Channel[Pair]:
@@ -122,18 +141,18 @@ class Desk:
         if oracle.decline and self._is_declined(x):
             self.drop(job, Fate.DECLINED)
             return
-        team = oracle.teams[0]
-        if team.times.fixed == 0 and not (oracle.staff or oracle.expiry or self.needs):
-            # Work that takes no time needs no queue, and no events.
-            next(self._serve(job, team, number=1), None)
+        if self._is_instant:  # Work that takes no time needs no queue, and no events.
+            crew = self._crews[0]
+            _, y = self._begin(job, crew, number=1)
+            self._complete(job, crew.team, y)
             return
         job.queued_at = self
         job.owed = oracle.price
         job.waiting_since = self._env.now
-        heapq.heappush(self._queue, _Place(-self._priority_of(x), next(self._arrivals), job))
+        heapq.heappush(self._queue, (-self._priority_of(x), next(self._order), job))
         self._assign()
-        if oracle.patience and job.queued_at is self:
-            self._after(oracle.patience.draw(self._rng("patience"), x), self._leave, job)
+        if self._patience and job.queued_at is self:
+            self._after(self._patience(x), self._leave, job)
         if oracle.expiry:
             self._after(oracle.expiry, self.drop, job, Fate.EXPIRED)
 
@@ -162,78 +181,97 @@ class Desk:
         if self.oracle.priority is None:
             return 0.0
         priority = self.oracle.priority(x)
-        if not isinstance(priority, Real | np.bool_) or math.isnan(priority):
+        if not isinstance(priority, (float, Real, np.bool_)) or math.isnan(priority):
             raise InputError(f"priority must give one number for an element, not {priority!r:.60}")
         return float(priority)
 
+    def _label_time(self, team: Team) -> Callable[[Any], float]:
+        """Teams share a generator, so they can draw ahead only if there is one team."""
+        fixed = team.times.fixed
+        if fixed is not None:
+            return lambda x: fixed
+        ahead = _TIMES_AHEAD if len(self.oracle.teams) == 1 else 1
+        return team.times.drawer(self._rng("times"), ahead=ahead)
+
     def _assign(self) -> None:
         """Give the queue's first submissions to those on duty who have been idle longest."""
-        while self._queue:
-            job = self._queue[0].job
+        queue = self._queue
+        while queue:
+            _, _, job = queue[0]
             if job.queued_at is self:
-                worker = self._free_worker()
-                if worker is None:
+                crew = self._free_crew()
+                if crew is None:
                     return
                 job.queued_at = None
-                worker.inbox.put(job)
-            heapq.heappop(self._queue)
+                _, inbox = crew.idle.popleft()
+                inbox.put(job)
+            heapq.heappop(queue)
 
-    def _free_worker(self) -> _Worker | None:
-        """Take someone who is idle and on duty, or else look again when the next shift starts."""
+    def _free_crew(self) -> _Crew | None:
+        """The crew of whoever works next. If all are off duty, look again at the next shift."""
         if self.oracle.staff is None:  # They are hired as needed, since there may be very many.
-            if not self._idle and self._hired < self.oracle.annotators:
-                self._hire(self.oracle.teams[0])
-            return self._idle.pop(0) if self._idle else None
+            crew = self._crews[0]
+            if not crew.idle and self._hired < self.oracle.annotators:
+                self._hire(crew)
+            return crew if crew.idle else None
+        free = [crew for crew in self._crews if crew.idle]
+        if not free:
+            return None
         now = self._env.now * (1 + SLACK)
-        starts = [float(worker.team.shifts.next_on_duty(now)) for worker in self._idle]
-        if now in starts:
-            return self._idle.pop(starts.index(now))
-        if starts and (min(starts) < self._next_shift or self._next_shift <= now):
-            self._next_shift = min(starts)
-            when(self._env.timeout(self._next_shift - self._env.now), self._assign)
+        first = min(free, key=lambda crew: (crew.next_on_duty(now), crew.idle[0][0]))
+        start = first.next_on_duty(now)
+        if start == now:
+            return first
+        if start < self._next_shift or self._next_shift <= now:
+            self._next_shift = start
+            when(self._env.timeout(start - self._env.now), self._assign)
         return None
 
-    def _hire(self, team: Team) -> None:
+    def _hire(self, crew: _Crew) -> None:
         self._hired += 1
-        worker = _Worker(self._hired, team, Channel(self._env))
-        self._idle.append(worker)
-        spawn(self._env, self._work(worker))
+        inbox: Channel[Submission] = Channel(self._env)
+        crew.idle.append((next(self._order), inbox))
+        spawn(self._env, self._work(crew, self._hired, inbox))
 
-    def _hire_staff(self, team: Team) -> None:
+    def _hire_staff(self, crew: _Crew) -> None:
+        team = crew.team
         for index in range(team.size):
             name = team.name
             if name and team.size > 1:
                 name = f"{name} {index + 1}"
-            self._hire(team)
+            self._hire(crew)
             self._log("staff", count=self._hired, value=team.price, detail=name)
             if not team.shifts.is_always:
                 for start, end in team.shifts.spans:
                     self._log("shift", count=self._hired, lower=start, upper=end)
 
-    def _work(self, worker: _Worker) -> Behaviour:
+    def _work(self, crew: _Crew, number: int, inbox: Channel[Submission]) -> Behaviour:
+        """The process of the person with this number."""
         while True:
-            job = yield worker.inbox.get()
-            if self.needs is None:
-                yield from self._serve(job, worker.team, worker.number)
-            else:
-                with self.needs.request() as turn:
-                    yield turn
-                    if not job.is_closed:
-                        yield from self._serve(job, worker.team, worker.number)
-            self._idle.append(worker)
+            job = yield inbox.get()
+            if self.needs is not None:
+                turn = self.needs.request()
+                yield turn
+            if not job.is_closed:
+                delay, y = self._begin(job, crew, number)
+                if delay:
+                    yield simpy.Timeout(self._env, delay)
+                self._complete(job, crew.team, y)
+            if self.needs is not None:
+                self.needs.release(turn)
+            crew.idle.append((next(self._order), inbox))
             self._assign()
 
-    def _serve(self, job: Submission, team: Team, number: int) -> Behaviour:
-        """The work on one selection, by the person with this number."""
+    def _begin(self, job: Submission, crew: _Crew, number: int) -> tuple[float, Any]:
+        """Start the work on a selection. Return the seconds that it takes, and its response."""
+        team = crew.team
         selection = job.selection
         y = self._key.response(job.chunk, selection.position)
-        delay = team.times.fixed
-        if delay is None:
-            delay = team.times.draw(self._rng("times"), selection.x)
+        delay = crew.label_time(selection.x)
         if team.respond is not None:
             y = team.respond(selection.x, y, self._rng("responses"))
         now = self._env.now
-        label = Event(
+        label = new_event(
             time=now,
             end=now + delay,
             actor=self.name,
@@ -248,8 +286,10 @@ class Desk:
         job.paid += team.price
         job.owed = 0.0
         job.stop_waiting(now)
-        if delay:
-            yield self._env.timeout(delay)
+        return delay, y
+
+    def _complete(self, job: Submission, team: Team, y: Any) -> None:
+        """End the work on a selection, whose response may still be lost or be a refusal."""
         if team.loss and self._rng("losses").random() < team.loss:
             if self.oracle.expiry is None:
                 self.drop(job, Fate.LOST)
@@ -268,7 +308,6 @@ class Desk:
             following.submit(job)
         else:
             job.is_closed = True
-            job.response_time = self._env.now - (selection.time or 0.0)
             job.reply(selection, y)
         for listener in self._listeners:
             listener.put((selection.x, y))

@@ -78,10 +78,10 @@ class Shifts:
 
     def between(self, start: float, end: float) -> Iterator[tuple[float, float]]:
         """The stretches of duty between two moments."""
-        for week in np.arange(start // WEEK, end // WEEK + 1) * WEEK:
+        for week in range(int(start // WEEK), int(end // WEEK) + 1):
             for opens, closes in self.spans:
-                first = max(week + opens, start)
-                last = min(week + closes, end)
+                first = max(week * WEEK + opens, start)
+                last = min(week * WEEK + closes, end)
                 if first < last:
                     yield first, last
 

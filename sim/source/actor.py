@@ -1,18 +1,18 @@
 """The source actor. It answers requests by scanning ahead, so events grow with chunks.
 
-A scan stops at the end of a chunk until the clock gets there. An exclusive source cannot scan
-ahead, since another agent may take any element, and so spends events on each.
+A scan stops at the end of a chunk until the clock gets there. It goes one element at a time on an
+exclusive source, where another agent may take any element, and if its request has a `wake`.
 """
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from typing import Any
 
 import simpy
 
 from poolstream.agents.episodes.watch import Watch
 from poolstream.agents.seeds import generator
-from poolstream.sim.actor import SLACK, Behaviour, Channel, spawn, when
+from poolstream.sim.actor import SLACK, Behaviour, Channel, Request, spawn, when
 from poolstream.sim.run import Ending
 from poolstream.sim.source.buffer import ChunkBuffer
 from poolstream.sim.source.chunks import AnswerKey, Chunk, Feed, chunks, ending_at
@@ -20,34 +20,48 @@ from poolstream.sim.source.hold import Hold, with_holds
 from poolstream.sim.times import Times
 from poolstream.sim.trace.score_sample import ScoreSample
 
-_SMALLEST_BLOCK = 32
+_USUAL_BLOCK = 32
 
 
-@dataclass(slots=True, eq=False)
-class Scan:
+class Scan(Request):
     """A message to the source: show `watch` the elements from `position` on, then call `reply`.
 
     Args:
-        watch: The state of an agent's request.
+        env: The simulation.
+        withdraw: Is called if the agent cancels it.
+        watch: The state of the agent's request.
         position: The next element to show. The source moves it on.
         limit: The position at which the request fails.
         deadline: No later element is shown, and no reply comes, as the port closes itself then.
-        reply: Gets the reason why the request cannot be met, or None.
+        reply: Gets the scan, and the reason why it cannot be met or None.
+
+    Attributes:
+        chunks: The chunk of the last element shown, or with `keeps_chunks` those of all.
         rank: On an exclusive source, agents of lower rank see an element first.
-        visited: The chunk of the last element shown, or with `keeps_chunks` those of all.
         sample: Gets the elements that were shown, if the trace wants their scores.
     """
 
-    watch: Watch
-    position: int
-    limit: float
-    deadline: float
-    reply: Callable[["Scan", Ending | None], None]
-    rank: int
-    visited: list[Chunk] = field(default_factory=list)
-    keeps_chunks: bool = False
-    is_cancelled: bool = False
-    sample: ScoreSample | None = None
+    def __init__(
+        self,
+        env: simpy.Environment,
+        withdraw: Callable[["Scan"], None],
+        watch: Watch,
+        position: int,
+        limit: int,
+        deadline: float,
+        reply: Callable[["Scan", Ending | None], None],
+    ):
+        Request.__init__(self, env, withdraw)
+        self.watch = watch
+        self.position = position
+        self.limit = limit
+        self.deadline = deadline
+        self.reply = reply
+        self.chunks: list[Chunk] = []
+        self.keeps_chunks = False
+        self.rank = 0
+        self.sample: ScoreSample | None = None
+        self.is_cancelled = False
 
 
 class _Turn(simpy.Event):
@@ -122,19 +136,12 @@ class Source:
         Growing with the wait bounds the work spent past the match by the work before it.
         """
         request = watch.request
-        usual = max(request.n + request.n // 16, request.expect, watch.seen, _SMALLEST_BLOCK)
-        return self._scan_block or usual
-
-    def _advance(self, scan: Scan, chunk: Chunk, stop: int) -> None:
-        """Show a scan a chunk's elements, up to at most the position `stop`."""
-        while scan.position < stop and not scan.watch.done:
-            offset = scan.position - chunk.start
-            size = min(self.block_size(scan.watch), stop - scan.position)
-            block = chunk.elements[offset : offset + size]
-            used = scan.watch.advance(block)
-            scan.position += used
-            if scan.sample is not None:
-                scan.sample.add(block[:used], chunk.times[offset : offset + used])
+        if self._scan_block:
+            return self._scan_block
+        if request.where is None:
+            return request.n
+        smallest = min(4 * request.expect or _USUAL_BLOCK, _USUAL_BLOCK)
+        return max(request.n + request.n // 16, request.expect, watch.seen, smallest)
 
     def _draw(self, key: AnswerKey, seed: int, hold: Times, origin: float) -> Iterator[Chunk]:
         """The stream without its responses, and with its times counted from `origin`."""
@@ -172,25 +179,55 @@ class Source:
         if chunk is None:
             scan.reply(scan, Ending.STREAM)
             return
-        stop = int(min(chunk.stop, scan.limit))
-        if scan.deadline < chunk.time_of(stop - 1):
+        stop = min(chunk.stop, scan.limit)
+        if scan.deadline < math.inf and scan.deadline < chunk.time_of(stop - 1):
             stop = self.buffer.position_at(math.nextafter(scan.deadline, math.inf), scan.position)
             if stop == scan.position:
                 return
         if not scan.keeps_chunks:
-            scan.visited.clear()
-        scan.visited.append(chunk)
+            scan.chunks.clear()
+        scan.chunks.append(chunk)
         if self.is_exclusive:
             self._queue_for_next(scan, chunk)
+        elif scan.watch.request.wake is not None:
+            spawn(self._env, self._until_woken(scan, chunk, stop, scan.watch.request.wake))
         else:
             self._advance(scan, chunk, stop)
-            when(self._arrival(chunk, scan.position - 1), self._go_on, scan)
+            self._arrival(chunk, scan.position - 1).callbacks.append(lambda _: self._go_on(scan))
 
     def _go_on(self, scan: Scan) -> None:
         if scan.watch.done:
             scan.reply(scan, None)
         else:
             self._scan(scan)
+
+    def _advance(self, scan: Scan, chunk: Chunk, stop: int) -> None:
+        """Show a scan a chunk's elements, up to at most the position `stop`."""
+        watch = scan.watch
+        while scan.position < stop and not watch.done:
+            offset = scan.position - chunk.start
+            size = min(self.block_size(watch), stop - scan.position)
+            block = chunk.elements[offset : offset + size]
+            used = watch.advance(block)
+            scan.position += used
+            if scan.sample is not None:
+                scan.sample.add(block[:used], chunk.times[offset : offset + used])
+
+    def _until_woken(
+        self, scan: Scan, chunk: Chunk, stop: int, wake: Callable[[Any], Any]
+    ) -> Behaviour:
+        """Ask `wake` about each element as it arrives, and show the scan the first that passes."""
+        for position in range(scan.position, stop):
+            yield self._arrival(chunk, position)
+            if scan.is_cancelled:
+                return
+            scan.position = position
+            if wake(chunk.elements.x(position - chunk.start)):
+                self._advance(scan, chunk, position + 1)
+                break
+        else:
+            scan.position = stop
+        self._go_on(scan)
 
     def _queue_for_next(self, scan: Scan, chunk: Chunk) -> None:
         """Show a scan its next element once that has come, unless it is taken by then."""
@@ -211,4 +248,5 @@ class Source:
         when(arrival, lambda: when(_Turn(self._env, scan.rank), show))
 
     def _arrival(self, chunk: Chunk, position: int) -> simpy.Timeout:
-        return simpy.Timeout(self._env, max(chunk.time_of(position) - self._env.now, 0.0))
+        delay = chunk.time_of(position) - self._env.now
+        return simpy.Timeout(self._env, delay if delay > 0 else 0.0)

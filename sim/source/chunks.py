@@ -73,7 +73,8 @@ class Chunk:
 
     def time_of(self, position: int) -> float:
         """When one of its elements arrives."""
-        return float(self.times.item(position - self.start))
+        time: float = self.times.item(position - self.start)
+        return time
 
     def has_left_before(self, time: float) -> bool:
         """Whether none of its elements can be selected from that time on."""

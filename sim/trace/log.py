@@ -1,7 +1,8 @@
 """Events, and the list of them that actors write to. docs/formats.md lists the kinds of event."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from poolstream.sim.trace.words import Words
@@ -38,6 +39,10 @@ class Event(NamedTuple):
         return {name: value for name, value in self._asdict().items() if value not in _LEFT_OUT}
 
 
+new_event: Callable[..., Event] = partial(Event.__new__, Event)
+"""The same as calling `Event`, in half the time where there are keywords."""
+
+
 class EventLog:
     """Events in the order in which they were recorded."""
 
@@ -52,7 +57,7 @@ class EventLog:
 
     def log(self, time: float, actor: str, kind: str, **fields: Any) -> None:
         """Add an event that takes no time."""
-        self.events.append(Event(time, time, actor, kind, **fields))
+        self.events.append(new_event(time, time, actor, kind, **fields))
 
     def of(self, kind: str, actor: str | None = None) -> list[Event]:
         """The events of one kind, by one actor or by all."""

@@ -1,11 +1,13 @@
 """One agent's part of the trace."""
 
 import math
-from numbers import Integral
+
+import numpy as np
 
 from poolstream.agents.ledger import Ledger, Ticket
 from poolstream.agents.protocol import Select
-from poolstream.sim.trace.events import Event, Trace
+from poolstream.sim.trace.events import Trace
+from poolstream.sim.trace.log import Event, new_event
 from poolstream.sim.trace.score_sample import ScoreSample
 
 _MOST_ATTEMPTS = 300
@@ -74,7 +76,7 @@ class Recorder:
 
     def period(self, now: float) -> None:
         """A period began."""
-        self._add(Event(now, now, self.name, "period", round=len(self.ledger.kept) + 1))
+        self._add(new_event(now, now, self.name, "period", round=len(self.ledger.kept) + 1))
 
     def attempt(self, now: float) -> None:
         """The agent began another attempt at a pick."""
@@ -89,15 +91,15 @@ class Recorder:
         selection: Ticket,
         request: Select,
         age: float,
-        item: object = None,
-        feed: int | None = None,
+        item: object,
+        feed: int,
     ) -> None:
         """The agent selected an element that had been held for `age` seconds.
 
         `item` is the element's name or row, if it has one, and `feed` the number of its feed.
         """
         self._round = len(self.ledger.kept) + request.tentative
-        event = Event(
+        event = new_event(
             time=now,
             end=now,
             actor=self.name,
@@ -110,7 +112,7 @@ class Recorder:
             bar=_finite(request.bar),
             age=age,
             item=_number_or_text(item),
-            feed=None if feed is None else int(feed),
+            feed=feed,
         )
         self._add(event)
         if not request.tentative:
@@ -118,20 +120,21 @@ class Recorder:
 
     def keep(self, now: float, ticket: int) -> None:
         """A selection joined the output."""
-        self._add(Event(now, now, self.name, "keep", round=len(self.ledger.kept), ticket=ticket))
+        kept = len(self.ledger.kept)
+        self._add(new_event(now, now, self.name, "keep", round=kept, ticket=ticket))
 
     def wait(self, began: float, now: float, ticket: int) -> None:
         """The agent waited for responses, of which `ticket` came last."""
         if now > began:
-            self._add(Event(began, now, self.name, "wait", round=self._round, ticket=ticket))
+            self._add(new_event(began, now, self.name, "wait", round=self._round, ticket=ticket))
 
     def note(self, now: float, text: str) -> None:
         """The agent made a remark about its run."""
-        self._add(Event(now, now, self.name, "note", round=self._round, detail=text))
+        self._add(new_event(now, now, self.name, "note", round=self._round, detail=text))
 
     def think(self, now: float, seconds: float) -> None:
         """The agent begins a pause."""
-        self._add(Event(now, now + seconds, self.name, "think", round=self._round))
+        self._add(new_event(now, now + seconds, self.name, "think", round=self._round))
 
     def end(self, now: float, reason: str | None, departed: int | None) -> None:
         """The run ended, with `departed` elements gone unselected from the hold."""
@@ -141,7 +144,7 @@ class Recorder:
         self, time: float, end: float, kind: str, first: int, count: int, detail: str | None = None
     ) -> Event:
         """An event about `count` elements from position `first`."""
-        return Event(time, end, self.name, kind, None, self._round, first, count, detail=detail)
+        return new_event(time, end, self.name, kind, None, self._round, first, count, detail=detail)
 
     def _add(self, event: Event) -> None:
         self._last_watch = None
@@ -151,7 +154,7 @@ class Recorder:
 def _number_or_text(item: object) -> int | str | None:
     if item is None:
         return None
-    return int(item) if isinstance(item, Integral) else str(item)
+    return int(item) if isinstance(item, (int, np.integer)) else str(item)
 
 
 def _finite(number: float | None) -> float | None:
