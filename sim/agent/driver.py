@@ -130,9 +130,9 @@ class SimulatedDriver:
         item = chunk.items.item(position - chunk.start)
         feed = chunk.feeds.item(position - chunk.start)
         self.recorder.select(now, self.route[0].name, ticket, request, age, item, feed)
+        self.oracle_link.send(ticket, chunk, self.route, is_taken=not self.source.take(position))
         if not request.tentative:
             self.oracle_link.keep(ticket.ticket)
-        self.oracle_link.send(ticket, chunk, self.route, is_taken=not self.source.take(position))
 
     def notice(self, request: Remark) -> None:
         match request:

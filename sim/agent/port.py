@@ -44,6 +44,7 @@ class Port:
         self.agent = episodes.agent
         self.source = driver.source
         self.desks = driver.route
+        self.oracle_link = driver.oracle_link
         self.closed = self.env.event()
         self.is_over = False
         self.doubts: list[str] = []
@@ -76,12 +77,7 @@ class Port:
     @property
     def fates(self) -> dict[int, Fate]:
         """By ticket, why a selection got no response."""
-        return self._driver.oracle_link.fates
-
-    @property
-    def accepted(self) -> set[int]:
-        """The kept tickets of this episode that have a response, or may still get one."""
-        return self._driver.oracle_link.accepted
+        return self.oracle_link.fates
 
     @property
     def caveats(self) -> list[str]:
@@ -109,7 +105,7 @@ class Port:
     def wait(self, tickets: Sequence[int], *, for_any: bool = False) -> Request:
         """A request for some responses. It lists them, with `NO_LABEL` for those that are not."""
         self.episode.require_own(tickets)
-        return self._driver.oracle_link.wait(tickets, for_any=for_any)
+        return self.oracle_link.wait(tickets, for_any=for_any)
 
     def peek(self, n: int, where: Predicate | None = None, within: int | None = None) -> Request:
         """A request for elements that are still to come; see `Peek`."""
@@ -140,7 +136,8 @@ class Port:
         """Start the agent's next episode, which the requests from now on belong to."""
         self._driver.episode = self._episodes.episode(self._episodes.begin(), self._driver)
         self.rng = self.episode.rng
-        self.accepted.clear()
+        self.oracle_link.accepted.clear()
+        self.oracle_link.undecided.clear()
 
     def end_episode(self) -> None:
         """The episode has ended by itself."""
@@ -193,7 +190,7 @@ class Port:
         self.is_over = True
         driver = self._driver
         ledger = self._episodes.ledger
-        money = driver.oracle_link.close(now)
+        money = self.oracle_link.close(now)
         driver.source_link.catch_up(now, before)
         driver.source_link.stop()
         del driver.give_up, driver.episode  # Without these cycles a dropped run is freed at once.
@@ -218,7 +215,7 @@ class Port:
             trace=driver.recorder.trace,
             fates=self.fates,
             why_not_exact=why_not_exact(self, ledger.notes, is_finished=is_finished),
-            queue_times=driver.oracle_link.queue_times,
-            response_times=driver.oracle_link.response_times,
+            queue_times=self.oracle_link.queue_times,
+            response_times=self.oracle_link.response_times,
         )
         self.closed.succeed(run)

@@ -9,7 +9,7 @@ import simpy
 
 from poolstream.agents.agent import Agent, Role, Setting
 from poolstream.agents.episodes.chain import period_of
-from poolstream.agents.episodes.episode import Episode, Finish
+from poolstream.agents.episodes.episode import Finish
 from poolstream.agents.protocol import Await, Keep, Note, Notes, Select
 from poolstream.sim.actor import Behaviour, Request
 from poolstream.sim.agent.port import Port, RunEnded
@@ -115,25 +115,23 @@ class AgentProcess:
             if self.think is not None and isinstance(request, Await) and not _is_over(period_end):
                 yield from _until(port.think(self.think()), period_end)
             if self.counts_acceptances:
-                yield from self._count_acceptances(episode, request, period_end)
+                yield from self._count_acceptances(request, period_end)
         if not _is_over(period_end):
             port.end_episode()
 
-    def _count_acceptances(
-        self, episode: Episode, request: object, period_end: simpy.Event | None
-    ) -> Behaviour:
+    def _count_acceptances(self, request: object, period_end: simpy.Event | None) -> Behaviour:
         """After an offer, wait until another could not exceed the budget, or none is needed."""
         port = self.port
+        link = port.oracle_link
         if isinstance(request, Finish):
             port.send(Note(Notes.RAN_OUT))
         while isinstance(request, Select | Keep) and not _is_over(period_end):
-            if len(port.accepted) < port.agent.budget:
+            if len(link.accepted) < port.agent.budget:
                 return
-            unanswered = [ticket for ticket in episode.ledger.open if ticket in port.accepted]
-            if not unanswered:
+            if not link.undecided:
                 port.send(Finish())
                 return
-            yield from _until(port.wait(unanswered, for_any=True), period_end)
+            yield from _until(link.next_decision(), period_end)
 
 
 def with_more_offers(agent: Agent) -> Agent:

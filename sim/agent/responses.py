@@ -25,12 +25,14 @@ class OracleLink:
     """It is open for the length of an agent's run.
 
     `Run` explains `fates`, and `queue_times` and `response_times`, which are complete once it is
-    closed. `accepted` holds the kept tickets of this episode that have a response or may get one.
+    closed. Of the kept tickets of this episode, `accepted` holds those that have a response or may
+    get one, and `undecided` those that are still out.
     """
 
     def __init__(self, env: simpy.Environment, recorder: Recorder, desks: Sequence[Desk]):
         self.fates: dict[int, Fate] = {}
         self.accepted: set[int] = set()
+        self.undecided: set[int] = set()
         self.queue_times: list[float] = []
         self.response_times: list[float] = []
         self._env = env
@@ -58,6 +60,8 @@ class OracleLink:
         """Note that a selection has joined the output."""
         if ticket not in self.fates:
             self.accepted.add(ticket)
+        if ticket in self._jobs:
+            self.undecided.add(ticket)
 
     def wait(self, tickets: Sequence[int], *, for_any: bool = False) -> Request:
         """An event that fires with the responses, once all are there or `for_any` one."""
@@ -70,6 +74,12 @@ class OracleLink:
             event.succeed(self._ledger.responses(tickets))
         else:
             self._waits[event] = _OpenWait(tickets, set(unanswered), for_any)
+        return event
+
+    def next_decision(self) -> Request:
+        """An event that fires once one of the `undecided` tickets is answered or refused."""
+        event = Request(self._env, self._end)
+        self._waits[event] = _OpenWait((), self.undecided, is_for_any=True)
         return event
 
     def stop(self, now: float) -> None:
@@ -119,3 +129,4 @@ class OracleLink:
                     del self._waits[event]
                     self._recorder.wait(event.asked, now, number)
                     event.succeed(self._ledger.responses(wait.tickets))
+        self.undecided.discard(number)

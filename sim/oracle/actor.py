@@ -6,7 +6,6 @@ Nothing here runs on a timer while the queue is empty, so an environment with sh
 import heapq
 import itertools
 import math
-from collections import deque
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from functools import cache
@@ -25,6 +24,7 @@ from poolstream.sim.oracle.payroll import Payroll
 from poolstream.sim.oracle.shifts import WEEK
 from poolstream.sim.oracle.staff import Fate, Oracle, Team, require_chance
 from poolstream.sim.source.chunks import AnswerKey, Chunk
+from poolstream.sim.times import Times
 from poolstream.sim.trace.events import Trace
 from poolstream.sim.trace.log import new_event
 
@@ -65,25 +65,21 @@ class Submission:
         self.waiting_since = math.inf
 
 
-class _Crew:
-    """A team at work.
+@dataclass(slots=True, eq=False)
+class _Worker:
+    """One of an oracle's people. `label_time` draws the seconds that they take over an element."""
 
-    Attributes:
-        label_time: Draws the seconds that one of them takes over an element.
-        idle: The inbox of each who has no work, after a number that says who has waited longest.
-    """
-
-    def __init__(self, team: Team, label_time: Callable[[Any], float]):
-        self.team = team
-        self.label_time = label_time
-        self.idle: deque[tuple[int, Channel[Submission]]] = deque()
-        self._duty = (0.0, 0.0)
+    number: int
+    team: Team
+    label_time: Callable[[Any], float]
+    inbox: Channel[Submission]
+    duty: tuple[float, float] = (0.0, 0.0)
 
     def next_on_duty(self, now: float) -> float:
         """The first moment of duty from now on."""
-        if now >= self._duty[1]:
-            self._duty = next(self.team.shifts.between(now, now + 2 * WEEK))
-        return max(self._duty[0], now)
+        if now >= self.duty[1]:
+            self.duty = next(self.team.shifts.between(now, now + 2 * WEEK))
+        return max(self.duty[0], now)
 
 
 class Desk:
@@ -108,22 +104,24 @@ class Desk:
         self.trace = trace
         self._rng = cache(lambda purpose: generator(seed, f"{name} {purpose}"))
         self._listeners: list[Channel[Pair]] = []
-        # A heap of (-priority, order of arrival, job). Those who leave stay until they are on top.
-        self._queue: list[tuple[float, int, Submission]] = []
         self._order = itertools.count()
-        self._crews = [_Crew(team, self._label_time(team)) for team in oracle.teams]
+        # Three heaps. A job that leaves the queue stays in it until it is on top.
+        self._queue: list[tuple[float, int, Submission]] = []  # By priority, then by arrival.
+        self._idle: list[tuple[int, _Worker]] = []  # Longest idle first.
+        self._off_duty: list[tuple[float, int, _Worker]] = []  # By the start of their next shift.
+        self._label_times = self._drawers()
         self._hired = 0
         self._next_shift = math.inf
-        self._is_instant = oracle.teams[0].times.fixed == 0
-        if oracle.staff or oracle.expiry or needs:
-            self._is_instant = False
+        self._instant = None  # Work that takes no time needs no queue, and no process.
+        if oracle.teams[0].times.fixed == 0 and not (oracle.staff or oracle.expiry or needs):
+            self._instant = self._new_worker(oracle.teams[0])
         self._patience = None
         if oracle.patience:
             self._patience = oracle.patience.drawer(self._rng("patience"), ahead=_TIMES_AHEAD)
         self._log("oracle", count=oracle.size, value=oracle.price)
         if oracle.staff:
-            for crew in self._crews:
-                self._hire_staff(crew)
+            for team in oracle.teams:
+                self._hire_staff(team)
 
     def __repr__(self) -> str:
         waiting = sum(job.queued_at is self for _, _, job in self._queue)
@@ -141,10 +139,9 @@ class Desk:
         if oracle.decline and self._is_declined(x):
             self.drop(job, Fate.DECLINED)
             return
-        if self._is_instant:  # Work that takes no time needs no queue, and no events.
-            crew = self._crews[0]
-            _, y = self._begin(job, crew, number=1)
-            self._complete(job, crew.team, y)
+        if self._instant:
+            _, y = self._begin(job, self._instant)
+            self._complete(job, self._instant.team, y)
             return
         job.queued_at = self
         job.owed = oracle.price
@@ -185,13 +182,11 @@ class Desk:
             raise InputError(f"priority must give one number for an element, not {priority!r:.60}")
         return float(priority)
 
-    def _label_time(self, team: Team) -> Callable[[Any], float]:
-        """Teams share a generator, so they can draw ahead only if there is one team."""
-        fixed = team.times.fixed
-        if fixed is not None:
-            return lambda x: fixed
-        ahead = _TIMES_AHEAD if len(self.oracle.teams) == 1 else 1
-        return team.times.drawer(self._rng("times"), ahead=ahead)
+    def _drawers(self) -> dict[Times, Callable[[Any], float]]:
+        """A function for each law of label times. They share a generator, so several take turns."""
+        laws = {team.times for team in self.oracle.teams if team.times.fixed is None}
+        ahead = _TIMES_AHEAD if len(laws) == 1 else 1
+        return {times: times.drawer(self._rng("times"), ahead=ahead) for times in laws}
 
     def _assign(self) -> None:
         """Give the queue's first submissions to those on duty who have been idle longest."""
@@ -199,75 +194,77 @@ class Desk:
         while queue:
             _, _, job = queue[0]
             if job.queued_at is self:
-                crew = self._free_crew()
-                if crew is None:
+                worker = self._free_worker()
+                if worker is None:
                     return
                 job.queued_at = None
-                _, inbox = crew.idle.popleft()
-                inbox.put(job)
+                worker.inbox.put(job)
             heapq.heappop(queue)
 
-    def _free_crew(self) -> _Crew | None:
-        """The crew of whoever works next. If all are off duty, look again at the next shift."""
+    def _free_worker(self) -> _Worker | None:
+        """Take someone who is idle and on duty, or else look again when the next shift starts."""
         if self.oracle.staff is None:  # They are hired as needed, since there may be very many.
-            crew = self._crews[0]
-            if not crew.idle and self._hired < self.oracle.annotators:
-                self._hire(crew)
-            return crew if crew.idle else None
-        free = [crew for crew in self._crews if crew.idle]
-        if not free:
-            return None
+            if not self._idle and self._hired < self.oracle.annotators:
+                self._hire(self.oracle.teams[0])
+            return heapq.heappop(self._idle)[1] if self._idle else None
         now = self._env.now * (1 + SLACK)
-        first = min(free, key=lambda crew: (crew.next_on_duty(now), crew.idle[0][0]))
-        start = first.next_on_duty(now)
-        if start == now:
-            return first
-        if start < self._next_shift or self._next_shift <= now:
-            self._next_shift = start
-            when(self._env.timeout(start - self._env.now), self._assign)
+        while self._off_duty and self._off_duty[0][0] <= now:
+            _, order, worker = heapq.heappop(self._off_duty)
+            heapq.heappush(self._idle, (order, worker))
+        while self._idle:
+            order, worker = heapq.heappop(self._idle)
+            start = worker.next_on_duty(now)
+            if start == now:
+                return worker
+            heapq.heappush(self._off_duty, (start, order, worker))
+        if self._off_duty and not now < self._next_shift <= self._off_duty[0][0]:
+            self._next_shift = self._off_duty[0][0]
+            when(self._env.timeout(self._next_shift - self._env.now), self._assign)
         return None
 
-    def _hire(self, crew: _Crew) -> None:
+    def _new_worker(self, team: Team) -> _Worker:
         self._hired += 1
-        inbox: Channel[Submission] = Channel(self._env)
-        crew.idle.append((next(self._order), inbox))
-        spawn(self._env, self._work(crew, self._hired, inbox))
+        label_time = self._label_times.get(team.times, lambda x: team.times.law)
+        return _Worker(self._hired, team, label_time, Channel(self._env))
 
-    def _hire_staff(self, crew: _Crew) -> None:
-        team = crew.team
+    def _hire(self, team: Team) -> None:
+        worker = self._new_worker(team)
+        heapq.heappush(self._idle, (next(self._order), worker))
+        spawn(self._env, self._work(worker))
+
+    def _hire_staff(self, team: Team) -> None:
         for index in range(team.size):
             name = team.name
             if name and team.size > 1:
                 name = f"{name} {index + 1}"
-            self._hire(crew)
+            self._hire(team)
             self._log("staff", count=self._hired, value=team.price, detail=name)
             if not team.shifts.is_always:
                 for start, end in team.shifts.spans:
                     self._log("shift", count=self._hired, lower=start, upper=end)
 
-    def _work(self, crew: _Crew, number: int, inbox: Channel[Submission]) -> Behaviour:
-        """The process of the person with this number."""
+    def _work(self, worker: _Worker) -> Behaviour:
         while True:
-            job = yield inbox.get()
+            job = yield worker.inbox.get()
             if self.needs is not None:
                 turn = self.needs.request()
                 yield turn
             if not job.is_closed:
-                delay, y = self._begin(job, crew, number)
+                delay, y = self._begin(job, worker)
                 if delay:
                     yield simpy.Timeout(self._env, delay)
-                self._complete(job, crew.team, y)
+                self._complete(job, worker.team, y)
             if self.needs is not None:
                 self.needs.release(turn)
-            crew.idle.append((next(self._order), inbox))
+            heapq.heappush(self._idle, (next(self._order), worker))
             self._assign()
 
-    def _begin(self, job: Submission, crew: _Crew, number: int) -> tuple[float, Any]:
+    def _begin(self, job: Submission, worker: _Worker) -> tuple[float, Any]:
         """Start the work on a selection. Return the seconds that it takes, and its response."""
-        team = crew.team
+        team = worker.team
         selection = job.selection
         y = self._key.response(job.chunk, selection.position)
-        delay = crew.label_time(selection.x)
+        delay = worker.label_time(selection.x)
         if team.respond is not None:
             y = team.respond(selection.x, y, self._rng("responses"))
         now = self._env.now
@@ -277,7 +274,7 @@ class Desk:
             actor=self.name,
             kind="label",
             peer=job.agent,
-            count=number,
+            count=worker.number,
             ticket=selection.ticket,
             value=team.price,
             response=_in_brief(y),

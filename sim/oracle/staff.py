@@ -1,6 +1,7 @@
 """Who answers selections, how fast, how well and at what price. `Desk` puts that to work."""
 
 import enum
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -129,9 +130,8 @@ class Oracle:
             require_chance("decline", self.decline)
         if self.expiry is not None:
             require_amount("expiry", self.expiry, positive=True)
-        names = [team.name for team in self.teams if team.name is not None]
-        for name in names:
-            if names.count(name) > 1:
+        for name, count in Counter(team.name for team in self.teams).items():
+            if name is not None and count > 1:
                 raise InputError(f"two of the staff are named {name!r}")
         self.patience  # noqa: B018 (It checks max_wait.)
 
@@ -139,6 +139,11 @@ class Oracle:
     def teams(self) -> list[Team]:
         """Its staff, or its annotators as one team."""
         return [self._team(entry) for entry in self.staff or [Staff(count=self.annotators)]]
+
+    @cached_property
+    def _usual_times(self) -> Times:
+        """Shared by the teams that have no speed of their own."""
+        return Times("label_time", self.label_time, self.spread)
 
     @cached_property
     def patience(self) -> Times | None:
@@ -176,11 +181,15 @@ class Oracle:
         require_amount("price", own("price"))
         require_amount("hourly_wage", own("hourly_wage"))
         require_chance("loss", own("loss"))
+        if staff.label_time is None and staff.spread is None:
+            times = self._usual_times
+        else:
+            times = Times("label_time", own("label_time"), own("spread"))
         return Team(
             name=staff.name,
             size=staff.count,
             shifts=Shifts() if staff.shift is None else Shifts.parse(staff.shift),
-            times=Times("label_time", own("label_time"), own("spread")),
+            times=times,
             price=own("price"),
             hourly_wage=own("hourly_wage"),
             respond=own("respond"),

@@ -217,16 +217,17 @@ class Source:
         self, scan: Scan, chunk: Chunk, stop: int, wake: Callable[[Any], Any]
     ) -> Behaviour:
         """Ask `wake` about each element as it arrives, and show the scan the first that passes."""
-        for position in range(scan.position, stop):
-            yield self._arrival(chunk, position)
+        env = self._env
+        elements = chunk.elements
+        for offset in range(scan.position - chunk.start, stop - chunk.start):
+            delay = chunk.times.item(offset) - env.now
+            yield simpy.Timeout(env, delay if delay > 0 else 0.0)
             if scan.is_cancelled:
                 return
-            scan.position = position
-            if wake(chunk.elements.x(position - chunk.start)):
-                self._advance(scan, chunk, position + 1)
+            if wake(elements.x(offset)):
+                self._advance(scan, chunk, scan.position + 1)
                 break
-        else:
-            scan.position = stop
+            scan.position += 1
         self._go_on(scan)
 
     def _queue_for_next(self, scan: Scan, chunk: Chunk) -> None:

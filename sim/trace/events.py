@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_type_hints
 
 from poolstream.agents.errors import InputError
-from poolstream.sim.trace.log import Event, EventLog
+from poolstream.sim.trace.log import Event, EventLog, new_event
 from poolstream.sim.trace.selections import selections_frame
 
 if TYPE_CHECKING:
@@ -58,8 +58,8 @@ class Trace(EventLog):
         with open(path, "w", encoding="utf-8") as file:
             header = {"kind": "header", "format": _FORMAT, "version": VERSION, "count": len(self)}
             print(json.dumps(header), file=file)
-            for event in self.events:
-                print(json.dumps(event.given(), default=lambda number: number.item()), file=file)
+            encoder = json.JSONEncoder(default=lambda number: number.item())
+            file.writelines(encoder.encode(event.given()) + "\n" for event in self.events)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Trace":
@@ -88,13 +88,15 @@ _TYPES = get_type_hints(Event)
 
 def _event(path: object, number: int, line: bytes) -> Event:
     try:
-        fields = json.loads(line)
+        fields = json.loads(line.decode())
         for key, value in fields.items():
-            as_float = isinstance(value, int) and isinstance(0.0, _TYPES[key])
-            if not as_float and not isinstance(value, _TYPES[key]):
+            # Other programs may write a whole number of seconds with no decimal point.
+            if not isinstance(value, _TYPES[key]) and not (
+                isinstance(value, int) and isinstance(0.0, _TYPES[key])
+            ):
                 raise ValueError(f"{key} is {value!r}")
         if fields["kind"] == "estimate":
             fields = {"lower": -math.inf, "upper": math.inf} | fields
-        return Event(**fields)
+        return new_event(**fields)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(f"{path}, line {number}: not a trace event ({error})") from None

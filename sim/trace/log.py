@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from poolstream.sim.trace.words import Words
 
-_LEFT_OUT = (None, math.inf, -math.inf)
+_INFINITE = (math.inf, -math.inf)
 """JSON has no infinity. An estimate's interval that lacks an end has none."""
 
 
@@ -36,7 +36,8 @@ class Event(NamedTuple):
 
     def given(self) -> dict[str, Any]:
         """The fields that have a value, by name."""
-        return {name: value for name, value in self._asdict().items() if value not in _LEFT_OUT}
+        given = [pair for pair in zip(self._fields, self, strict=True) if pair[1] is not None]
+        return {name: value for name, value in given if value not in _INFINITE}
 
 
 new_event: Callable[..., Event] = partial(Event.__new__, Event)

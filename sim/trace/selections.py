@@ -61,22 +61,23 @@ class SelectionRecord(NamedTuple):
         return str(self.stays[-1].fate or "open")
 
 
-def selections_of(trace: EventLog, agent: str) -> list[SelectionRecord]:
-    """An agent's selections, in the order in which it made them."""
-    # A run that is still going on is known up to its latest event.
-    ended = max(event.time for event in trace.of("end", agent) or trace)
-    kept = {event.ticket for event in trace.of("keep", agent)}
-    stays: dict[int | None, list[Stay]] = defaultdict(list)
-    for stay in stays_of(trace, agent):
-        stays[stay.ticket].append(stay)
+def selections_of(trace: EventLog, *agents: str) -> list[SelectionRecord]:
+    """The selections of some agents, in the order in which they were made."""
+    # A run that is still going on is known up to the latest event.
+    ends = dict.fromkeys(agents, max((event.time for event in trace), default=0.0))
+    ends |= {event.actor: event.time for event in trace.of("end") if event.actor in ends}
+    kept = {(event.actor, event.ticket) for event in trace.of("keep")}
+    stays: dict[tuple[str, int | None], list[Stay]] = defaultdict(list)
+    for stay in stays_of(trace, *agents):
+        stays[stay.agent, stay.ticket].append(stay)
     selections = []
-    for event in trace.of("select", agent):
-        last = stays[event.ticket][-1]
-        is_done = last.started is not None and last.finished <= ended * (1 + _ROUNDING)
-        answered = last.finished if is_done and last.fate is None else None
-        selections.append(
-            SelectionRecord(event, stays[event.ticket], event.ticket in kept, answered)
-        )
+    for event in trace.of("select"):
+        if event.actor in ends:
+            key = (event.actor, event.ticket)
+            last = stays[key][-1]
+            is_done = last.finished <= ends[event.actor] * (1 + _ROUNDING)
+            answered = last.finished if is_done and last.fate is None else None
+            selections.append(SelectionRecord(event, stays[key], key in kept, answered))
     return selections
 
 
@@ -90,9 +91,9 @@ def selections_frame(trace: EventLog) -> "pd.DataFrame":
     """A row for each selection of each agent, by the time at which it was made."""
     import pandas as pd
 
-    rows = [_row(each) for agent in trace.agents for each in selections_of(trace, agent)]
+    rows = [_row(each) for each in selections_of(trace, *trace.agents)]
     frame = pd.DataFrame(rows, columns=list(_COLUMNS), dtype=object).astype(_COLUMNS)
-    return frame.infer_objects().sort_values("selected", kind="stable", ignore_index=True)
+    return frame.infer_objects()
 
 
 def _row(selection: SelectionRecord) -> dict[str, Any]:

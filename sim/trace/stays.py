@@ -50,16 +50,17 @@ class Stay:
         return self.dropped if self.started is None else self.started
 
 
-def stays_of(trace: EventLog, agent: str | None = None) -> list[Stay]:
-    """All stays in the order of arrival, or one agent's as they stood when its run ended."""
+def stays_of(trace: EventLog, *agents: str) -> list[Stay]:
+    """All stays in the order of arrival, or some agents' as they stood when their runs ended."""
+    running = set(agents)
     prices = {desk.actor: desk.value or 0.0 for desk in trace.of("oracle")}
     people = [person for oracle in prices for person in people_of(trace, oracle)]
     names = {(person.oracle, person.number): person.name for person in people}
     stays = []
     latest: dict[tuple[str, int], Stay] = {}
     for event in trace:
-        if event.kind == "end" and event.actor == agent:
-            break
+        if event.kind == "end":
+            running.discard(event.actor)
         if event.ticket is None or event.peer is None:
             continue
         selector = event.peer
@@ -67,7 +68,7 @@ def stays_of(trace: EventLog, agent: str | None = None) -> list[Stay]:
         if event.kind == "select":
             selector = event.actor
             oracle = event.peer
-        if agent not in (None, selector):
+        if agents and selector not in running:
             continue
         if event.kind in ("select", "refer"):
             price = prices[oracle]
