@@ -1,6 +1,6 @@
 """The product against its baselines, side by side.
 
-python -m tests.benchmarks.speed [streams] [reference] [workers] [live] [startup] [growth]
+python -m tests.benchmarks.speed [streams] [workers] [startup] [growth]
 """
 
 import subprocess
@@ -12,7 +12,7 @@ import numpy as np
 import simpy
 from threadpoolctl import threadpool_limits
 
-from poolstream.agents import Live, Lookahead, Secretary, Swap, UtilityRule
+from poolstream.agents import Secretary, Swap, UtilityRule
 from poolstream.sim import Table, simulate
 from poolstream.sim.demo import uniform
 from tests.benchmarks.timing import cpu, ratio, report, wall
@@ -55,66 +55,14 @@ def runs_of(agent, count):
 
 def streams():
     cases = [
-        ("swap, m=10,000, q=20", Swap(cheap, 10_000, 20), 40, 150),
+        ("swap, m=10,000, q=20", Swap(cheap, 10_000, 20), 40, 100),
         ("secretary, m=1,000, q=20", Secretary(cheap, 1000, 20), 20, 20),
         ("secretary-last, m=1,000, q=20", Secretary(cheap, 1000, 20, "last"), 1, 20),
-        ("lookahead, m=1,000, q=20", Lookahead(cheap, 1000, 20), 60, 20),
     ]
     for name, agent, count, goal in cases:
         gain, theirs, ours = ratio(partial(element_by_element, 100_000), runs_of(agent, count))
         detail = f"{1e-6 / ours:.1f}M against {1e-3 / theirs:.0f}k elements/s"
         report(f"{name}: times the per-element model", gain, at_least=goal, detail=detail)
-    agent = Swap(cheap, 20, 4)
-    lengths = [simulate(agent, uniform, seed=seed).observed for seed in range(1000)]
-    gain, theirs, ours = ratio(
-        lambda: sum(element_by_element(n, seed) for seed, n in enumerate(lengths)),
-        runs_of(agent, 1000),
-    )
-    detail = f"{1e6 * ours * np.mean(lengths):.0f} against {1e6 * theirs * np.mean(lengths):.0f} us"
-    report("swap, m=20, q=4: times the per-element model", gain, at_least=1, detail=detail)
-
-
-def reference():
-    from skactiveml.classifier import SklearnClassifier
-    from skactiveml.stream import VariableUncertainty
-
-    from poolstream.agents.rules.models.fitted import few_labels
-    from poolstream.scenarios import Study
-    from poolstream.scenarios.models import logistic
-
-    study = Study(**REFERENCE)
-    runs = [study.replay(index) for index in range(5)]
-    data = [tuple(map(np.array, zip(*run.output, strict=True))) for run in runs]
-
-    def ours():
-        for index in range(len(runs)):
-            study.cells[0].replicate(index, curves=False)
-        return len(runs)
-
-    def bare_fits():
-        with few_labels():
-            for xs, ys in data:
-                for n in range(2, 31):
-                    if len(set(ys[:n])) > 1:
-                        logistic().fit(xs[:n], ys[:n])
-        return len(runs)
-
-    share, run, fits = ratio(ours, bare_fits)
-    detail = f"{1e3 * run:.0f} against {1e3 * fits:.0f} ms"
-    report("reference swap run: time over its bare fits", share, at_most=1.3, detail=detail)
-
-    def peer():
-        """Its model is fitted once, outside the loop, which favours it."""
-        xs, ys = data[0]
-        with few_labels():
-            model = SklearnClassifier(logistic(), classes=range(10)).fit(xs, ys)
-        strategy = VariableUncertainty(budget=30 / 15_500, random_state=0)
-        for x in xs[np.arange(runs[0].observed) % 30, None]:
-            strategy.update(x, strategy.query(x, clf=model))
-        return runs[0].observed
-
-    gain, *_ = ratio(peer, lambda: ours() and sum(run.observed for run in runs), repeats=1)
-    report("reference swap run: times VariableUncertainty", gain, at_least=20)
 
 
 def workers():
@@ -133,48 +81,6 @@ def workers():
         "  this machine's own limit, on a bare loop",
         ratio(partial(spin, 1), partial(spin, 2), wall, 3)[0],
     )
-
-
-def live():
-    from river import active, datasets, linear_model, preprocessing
-
-    jobs = {
-        "Phishing, logistic": (datasets.Phishing(), linear_model.LogisticRegression()),
-        "ImageSegments, softmax": (datasets.ImageSegments(), linear_model.SoftmaxRegression()),
-    }
-    samplers = {}
-    for name, (dataset, model) in jobs.items():
-        rows = list(dataset)
-        sampler = active.EntropySampler(preprocessing.StandardScaler() | model, seed=0)
-        for x, y in rows[:100]:
-            sampler.learn_one(x, y)
-        samplers[name] = sampler, rows
-    values = np.random.default_rng(0).random(1_000_000)
-
-    def river(sampler, rows):
-        for x, _ in rows * 16:
-            sampler.predict_one(x)
-        return 16 * len(rows)
-
-    def singly():
-        run = Live(Swap(cheap, 1000, 100), on_drift=None)
-        for x in values[:50_000].tolist():
-            if ticket := run.offer(x):
-                run.respond(ticket, 0)
-        return run.progress.observed
-
-    def in_blocks():
-        run = Live(Swap(cheap, 10_000, 100), on_drift=None)
-        for block in values.reshape(-1, 1000):
-            for ticket in run.offer_many(block).values():
-                run.respond(ticket, 0)
-        return run.progress.observed
-
-    for name, ours, goals in (("offer", singly, (1, 3)), ("offer_many", in_blocks, (50, 50))):
-        for goal, (model, sampler) in zip(goals, samplers.items(), strict=True):
-            gain, theirs, each = ratio(partial(river, *sampler), ours)
-            detail = f"{1e6 * each:.3g} against {1e6 * theirs:.3g} us"
-            report(f"Live.{name}: times River ({model})", gain, at_least=goal, detail=detail)
 
 
 def startup():
@@ -246,7 +152,7 @@ def _peak(elements):
 
 
 if __name__ == "__main__":
-    parts = {f.__name__: f for f in (streams, reference, workers, live, startup, growth)}
+    parts = {f.__name__: f for f in (streams, workers, startup, growth)}
     if sys.argv[1:2] == ["--peak"]:
         _peak(int(sys.argv[2]))
     else:

@@ -1,11 +1,13 @@
 """Timing two things side by side, and printing the ratio."""
 
+import gc
 import statistics
 import time
 
 
 def cpu(work):
     """CPU seconds for each unit of work; `work` returns how many units it did."""
+    gc.collect()
     start = time.process_time()
     units = work()
     return (time.process_time() - start) / units
@@ -23,6 +25,19 @@ def ratio(numerator, denominator, clock=cpu, repeats=5):
     first, second = zip(*pairs, strict=True)
     ratios = [a / b for a, b in pairs]
     return statistics.median(ratios), statistics.median(first), statistics.median(second)
+
+
+def compare(what, numerator, denominator, clock=cpu, repeats=5, **goal):
+    """Print the ratio of two times, and the times."""
+    value, first, second = ratio(numerator, denominator, clock, repeats)
+    report(what, value, detail=f"{_in_units(first)} against {_in_units(second)}", **goal)
+
+
+def _in_units(seconds):
+    for unit, size in (("s", 1), ("ms", 1e-3)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds / 1e-6:.3g} us"
 
 
 def report(what, value, *, at_least=None, at_most=None, detail=""):
