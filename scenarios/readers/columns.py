@@ -5,6 +5,7 @@ import reprlib
 import warnings
 from contextlib import suppress
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -74,7 +75,7 @@ class ColumnReader:
         `remedy` ends the error for any other cell.
         """
         values = self.floats(column)
-        every_row = values.reindex(self.sheet.frame.index)
+        every_row = self._in_every_row(values.index, values, np.nan)
         is_good = np.isfinite(every_row if required else values)
         if not is_good.all():
             line = is_good.idxmin()
@@ -105,30 +106,33 @@ class ColumnReader:
         if merged:
             shown = first_few(merged, 5)
             self.remarks.append(f"In {column!r}, read {shown}. --categorical keeps them apart.")
-        choices = np.array([*(spellings.get(word, word) for word in written), None], object)
-        chosen = pd.Series(codes, cells.index).reindex(self.sheet.frame.index, fill_value=-1)
-        return pd.Series(choices[chosen], chosen.index, object, copy=False)
+        choices = np.array([spellings.get(word, word) for word in written], object)
+        return self._in_every_row(cells.index, choices[codes], None)
+
+    def _in_every_row(self, lines: pd.Index, values: Any, filler: Any) -> pd.Series:
+        """As `reindex`, which would index the `lines` anew for each column."""
+        rows = self.sheet.frame.index
+        filled = np.full(len(rows), filler)
+        filled[rows.get_indexer(lines)] = values
+        return pd.Series(filled, rows, filled.dtype, copy=False)
 
     def seconds(self, column: str) -> pd.Series:
         """Times as seconds, with NaN where a cell is missing."""
         if self.content(column) is Content.NUMBERS:
             return self._numeric_times(column)
         cells = self.present(column)
+        if cells.dtype == object:
+            raise InputError(f"{self.sheet.name}: column {column!r} holds lists, and not times")
         if cells.dtype.kind != "M":
             cells = cells.astype(str).astype(object)
-        times = pd.to_datetime(cells, utc=True, format="ISO8601", errors="coerce")
-        rest = cells[times.isna()]
+        seconds = _as_seconds(cells, format="ISO8601")
+        rest = cells[seconds.isna()]
         if len(rest):
             order = self._day_first(column, rest)
-            with warnings.catch_warnings(action="ignore", category=UserWarning):
-                more = pd.to_datetime(
-                    rest, utc=True, format="mixed", dayfirst=order, errors="coerce"
-                )
-            times = times.dt.as_unit(more.dt.unit).fillna(more)
-        if times.isna().any():
-            raise InputError(f"{self.sheet.quote(column, times.isna().idxmax())} is not a time")
-        elapsed = times - pd.Timestamp(0, tz="UTC")
-        return elapsed.dt.total_seconds().reindex(self.sheet.frame.index)
+            seconds = seconds.fillna(_as_seconds(rest, format="mixed", dayfirst=order))
+        if seconds.isna().any():
+            raise InputError(f"{self.sheet.quote(column, seconds.isna().idxmax())} is not a time")
+        return seconds.reindex(self.sheet.frame.index)
 
     def _numeric_times(self, column: str) -> pd.Series:
         values = self.numbers(column)
@@ -263,6 +267,14 @@ def _written_content(sample: pd.Series) -> Content:
     if cells.map(cache(looks_like_date)).mean() >= 0.5:
         return Content.TIMES
     return Content.WORDS
+
+
+def _as_seconds(cells: pd.Series, **options: Any) -> pd.Series:
+    """NaN for a cell that is no time. pandas takes a stray "7" for a day of the year 1."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        times = pd.to_datetime(cells, utc=True, errors="coerce", **options)
+    elapsed = times - pd.Timestamp("1970", tz="UTC")
+    return elapsed.dt.total_seconds().where(times.dt.year > 1)
 
 
 def _cast(cells: pd.Series) -> pd.Series:

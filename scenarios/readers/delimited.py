@@ -50,7 +50,8 @@ def read_delimited(name: str, data: bytes, format: Format) -> Grid:
         lines = _collect(name, _parse(name, text, separator, size, stray))
         if stray:
             remarks.append(f"Unmatched quotes were read as text, from line {first_few(stray, 10)}.")
-    lines = pa.ListArray.from_arrays(lines.offsets, pc.utf8_trim_whitespace(lines.values))
+    trim = pc.ascii_trim_whitespace if text.isascii() else pc.utf8_trim_whitespace
+    lines = pa.ListArray.from_arrays(lines.offsets, trim(lines.values))
     cell_starts = np.frombuffer(lines.values.buffers()[1], np.int64)
     letters = np.diff(cell_starts[lines.offsets])
     grid = Grid(lines, np.flatnonzero(letters) + 1, remarks)

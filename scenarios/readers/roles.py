@@ -70,7 +70,7 @@ def unfit(reader: ColumnReader, name: str, enough: int = 0) -> LeftOut | None:
     is_early = len(cells) < enough
     few = np.clip(len(cells) / 2, 4, _FEW)
     if ID_NAME.search(name) and (
-        cells.nunique() > min(few, FEW_IDS) or (is_early and cells.is_unique)
+        _has_more_values(cells, than=min(few, FEW_IDS)) or (is_early and cells.is_unique)
     ):
         return LeftOut.ID
     is_named_time = content is Content.NUMBERS and _TIME_NAME.search(name)
@@ -83,9 +83,11 @@ def unfit(reader: ColumnReader, name: str, enough: int = 0) -> LeftOut | None:
     if content is Content.WORDS:
         is_code = name not in reader.sheet.texts and not _are_phrases(cells)
         return LeftOut.ID if is_code and _seldom_repeat(cells) else None
-    if cells.iloc[:_FIRST].nunique() <= few and cells.nunique() <= few:
-        return None
-    return _unfit_numbers(reader, name)
+    return _unfit_numbers(reader, name) if _has_more_values(cells, than=few) else None
+
+
+def _has_more_values(cells: pd.Series, than: float) -> bool:
+    return bool(cells.iloc[:_FIRST].nunique() > than or cells.nunique() > than)
 
 
 def _unfit_numbers(reader: ColumnReader, name: str) -> LeftOut | None:

@@ -229,3 +229,12 @@ def test_a_tables_schema_reads_nested_records_as_its_columns(saved):
     schema = load(saved("\n".join(map(json.dumps, records)), "t.jsonl")).schema
     record = {"user": {"age": "2.5", "id": 7}, "other": {"a": 1}}
     assert schema.parse_features(record) == {"user.age": 2.5, "other": {"a": 1}}
+
+
+def test_a_far_date_is_read_and_a_stray_number_is_no_date():
+    frame = pd.DataFrame({"on": ["10.01.2024 10:00", "9999-12-31"] * 20, "kind": KINDS})
+    seconds = load(frame, features=["on"], day_first=True).values["on"]
+    assert seconds.tolist()[:2] == [1704880800, 253402214400]
+    frame.loc[4, "on"] = "007"
+    with pytest.raises(InputError, match="'007' is not a time"):
+        load(frame, features=["on"], day_first=True)

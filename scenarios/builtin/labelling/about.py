@@ -9,7 +9,7 @@ from scipy import stats
 
 from poolstream.agents.elements import Array
 from poolstream.scenarios.builtin.labelling.holdout import Holdout
-from poolstream.scenarios.builtin.labelling.outcomes import Outcomes
+from poolstream.scenarios.builtin.labelling.outcomes import FOUND, Outcomes
 from poolstream.scenarios.readers.dataset import Dataset
 from poolstream.scenarios.report.wording import value_of
 from poolstream.scenarios.schema import Content
@@ -65,12 +65,12 @@ def about(
     repeats = found["repeated_rows"]
     if repeats:
         yield (
-            f"The table has {counted(repeats, 'repeated row')}. No row is judged if a copy of it is"
-            " streamed."
+            f"By its features, the table has {counted(repeats, 'repeated row')}. No row is judged"
+            " if a copy of it is streamed."
         )
     if alike := found["rows"] - len(holdout.originals) - repeats:
-        shared = "text" if data.texts else "measurements"
-        yield f"Rows with the same {shared} stay on one side, which binds {counted(alike, 'row')}."
+        shared = "a text" if data.texts else "measurements"
+        yield f"Rows that share {shared} stay on one side: {alike:,} with an earlier one."
     yield f"Features: {_features(data)}."
     yield from _warnings(found["settled_shares"])
     if data.left_out:
@@ -91,7 +91,8 @@ def about(
     headline = outcomes.metrics[0]
     why = f", as {outcomes.why}" if outcomes.why else ""
     guess = value_of(headline.unit, found["constant_guess"])
-    yield f"Judged by {headline.name}{why}. A constant guess scores {guess}."
+    blind = "" if headline.name == FOUND else f" A constant guess scores {guess}."
+    yield f"Judged by {headline.name}{why}.{blind}"
 
 
 def _features(data: Dataset) -> str:

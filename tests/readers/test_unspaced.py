@@ -1,0 +1,44 @@
+"""Text in scripts that put no spaces between words."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from poolstream.agents.elements import as_array
+from poolstream.agents.rules import Standardise
+from poolstream.scenarios import Study
+
+SCRIPTS = {
+    "chinese": ("今天 觉得 这家 晚上 米饭 包装", "好吃 新鲜 满意", "太慢 冰凉 失望"),
+    "japanese": ("きょう この店 ごはん とても 夜は", "おいしい 新鮮 満足", "まずい 冷たい 残念"),
+    "thai": ("วันนี้ ร้านนี้ ข้าว มาก", "อร่อย สดใหม่ ชอบ", "แย่ เย็นชืด ผิดหวัง"),
+}
+
+
+def reviews(script):
+    rng = np.random.default_rng(0)
+    filler, *moods = map(str.split, SCRIPTS[script])
+    kinds = [0, 1] * 45
+    texts = ["".join([*rng.choice(filler, 4), *rng.choice(moods[kind], 2)]) for kind in kinds]
+    return pd.DataFrame({"review": texts, "kind": kinds})
+
+
+def accuracy(script, **settings):
+    study = Study(data=reviews(script), target="kind", agents="first", budget=30, **settings)
+    return study.run(runs=3, jobs=1)["accuracy"].mean()
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_a_model_learns_from_it(script):
+    assert accuracy(script) > 0.9
+
+
+def test_whole_words_leaves_it_unsplit():
+    assert accuracy("chinese", whole_words=True) < 0.6
+
+
+def test_text_with_spaces_is_prepared_alike_either_way():
+    texts = as_array(["Grüße aus Köln!", "привет, мир", "안녕 세상", "a_b 12 x", "", "?!"])
+    split = Standardise()(texts)(texts)
+    whole = Standardise(whole_words=True)(texts)(texts)
+    assert np.array_equal(split.toarray(), whole.toarray())
