@@ -209,7 +209,7 @@ class Job:
             if positive is None:
                 positive = self._options.positive
             rule = self._rule_over(picker, classes, positive)
-        if "rule" in self.defaults:
+        if isinstance(rule, Cover) and "rule" in self.defaults:
             rule.reference_share = SMALL_SHARE
         if rule.reference and math.isfinite(rule.reference_share):
             rule.reference = int(min(rule.reference, SMALL_SHARE * elements))

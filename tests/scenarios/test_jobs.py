@@ -26,6 +26,7 @@ from poolstream.sim import Table, simulate
 from tests.drivers import elements, feed
 
 JOB = {"target": "y", "agents": "pool", "pool_size": 200, "budget": 30, "batch": 10, "jobs": 1}
+LOGISTIC = JOB | {"rule": "margin", "model": "logistic"}
 TEXTS, TOPICS = messages(600)
 DIABETES = load_diabetes(return_X_y=True)
 
@@ -76,7 +77,7 @@ def test_a_rare_class_is_the_positive_one_whatever_it_is_called(labels, model):
         model=model,
         outcome=outcome,
         initial_per_class=0,
-        **JOB | {"budget": 90},
+        **JOB | {"rule": "margin", "budget": 90},
     )
     fitted, xs, ys, row = by_hand(study, make_pipeline(StandardScaler(), model))
     rare = labels[1]
@@ -109,7 +110,7 @@ def test_classes_that_were_never_bought_count_against_a_model():
     study = Study(
         data=table([0.9, 0.09], ["a", "b", "c"]),
         outcome="balanced_accuracy,neg_log_loss",
-        **JOB | {"budget": 10},
+        **LOGISTIC | {"budget": 10},
     )
     fitted, xs, ys, row = by_hand(study, make_pipeline(StandardScaler(), logistic()))
     assert list(fitted.classes_) == ["a", "b"]
@@ -137,7 +138,7 @@ def test_a_users_own_outcomes_get_the_labels_as_they_are(cli, tmp_path):
     [
         ({"outcome": "acuracy"}, "did you mean 'accuracy'"),
         ({"outcome": "f1"}, "f1 does not suit"),
-        ({"positive": "a"}, "not just two classes"),
+        ({"positive": "d"}, "no class 'd'"),
         ({"rule": "spread"}, "needs a regressor"),
         ({"embed": "some/model"}, "no column of text"),
     ],
@@ -174,7 +175,8 @@ def test_a_run_can_start_from_a_file_of_labels_which_are_neither_bought_nor_judg
 
 
 def test_regression_agrees_with_scikit_learn_and_its_rule_beats_random_picks():
-    study = Study(data="diabetes", agents="pool,first", pool_size=200, budget=15, jobs=1)
+    job = {"rule": "spread", "model": "linear", "pool_size": 200, "budget": 15, "jobs": 1}
+    study = Study(data="diabetes", agents="pool,first", **job)
     judge = study.cells[0].trial(0).outcome
     xs, ys = zip(*study.replay(0, "pool").output, strict=True)
     fitted = TransformedTargetRegressor(
@@ -247,7 +249,7 @@ def test_a_count_can_be_taken_either_way_and_the_output_says_which(cli):
 
 
 def test_a_lone_text_agrees_with_scikit_learn():
-    study = Study(data=pd.DataFrame({"text": TEXTS, "y": TOPICS}), **JOB)
+    study = Study(data=pd.DataFrame({"text": TEXTS, "y": TOPICS}), **LOGISTIC)
     fitted, xs, ys, row = by_hand(study, make_pipeline(TfidfVectorizer(), logistic()))
     assert row["accuracy"] == fitted.score(xs, ys) > 0.7
 
@@ -257,7 +259,7 @@ def test_text_is_text_beside_anything(model):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"a": TEXTS, "b": messages(600, 1)[0], "y": TOPICS})
     frame = frame.assign(size=rng.random(600), desk=rng.choice(["north", "south"], 600))
-    study = Study(data=frame, model=model, **JOB | {"budget": 90})
+    study = Study(data=frame, model=model, **JOB | {"rule": "margin", "budget": 90})
     assert (
         "Features: a, b (2, each a text); size (number); desk (category)." in study.cells[0].about
     )
@@ -269,7 +271,7 @@ def test_a_live_dict_gets_what_the_tables_row_got():
     frame = pd.DataFrame({"size": rng.random(600), "text": TEXTS, "y": TOPICS})
     frame["town"] = rng.choice(["New York", "Oslo", None], 600)
     frame["vector"] = rng.random((600, 3)).tolist()
-    (cell,) = Study(data=frame, **JOB).cells
+    (cell,) = Study(data=frame, **LOGISTIC).cells
     rows, records = cell.scenario._xs, as_array(frame.drop(columns="y"))
     in_table = cell.trial(0).rule.learner.fit(list(zip(rows[:60], TOPICS, strict=False)), 0)
     live = Learner(logistic(), Standardise()).fit(list(zip(records[:60], TOPICS, strict=False)), 0)
@@ -291,7 +293,7 @@ def test_a_vector_is_one_feature_in_every_form_that_it_comes_in(tmp_path):
     np.save(tmp_path / "x.npy", xs)
     np.save(tmp_path / "y.npy", ys)
     pd.DataFrame({"v": xs.tolist(), "y": ys}).to_parquet(tmp_path / "t.parquet")
-    job = JOB | {"budget": 100, "batch": 50, "target": None}
+    job = LOGISTIC | {"budget": 100, "batch": 50, "target": None}
     forms = [
         {"data": (xs, ys), "out": tmp_path / "out"},
         {"data": tmp_path / "x.npy", "labels": tmp_path / "y.npy"},
@@ -339,7 +341,7 @@ def test_a_feature_that_gives_the_label_away_is_flagged(leak):
 )
 def test_the_public_jobs_need_only_a_target(shared_data, name, target, headline):
     (cell,) = (
-        Study(data=shared_data / name, target=target, agents="quantile")
+        Study(data=shared_data / name, target=target, agents="quantile", pool_size=50, budget=8)
         .results(runs=1, jobs=1)
         .cells
     )

@@ -29,6 +29,7 @@ from poolstream.sim.study import audit
 from tests.problems import is_near
 
 REFERENCE = {"data": "digits", "rate": "5/s", "label_time": "40s", "annotators": 3, "jobs": 1}
+REFERENCE |= {"rule": "margin", "model": "logistic"}
 SMALL = {"pool_size": 12, "budget": 5, "agents": "swap", "jobs": 1}
 IRIS = load_iris(as_frame=True).frame
 
@@ -73,7 +74,8 @@ def test_every_named_model_takes_categories_gaps_and_text_labels(model):
     rng = np.random.default_rng(0)
     kind = rng.choice(["yes", "no"], 200)
     frame = pd.DataFrame({"hint": kind, "noise": rng.choice([1.5, np.nan, 2], 200), "kind": kind})
-    runs = Study(data=frame, target="kind", model=model, **SMALL | {"budget": 10}).run(runs=2)
+    job = SMALL | {"model": model, "rule": "margin", "budget": 10}
+    runs = Study(data=frame, target="kind", **job).run(runs=2)
     assert runs["accuracy"].min() > 0.7
 
 
@@ -255,7 +257,8 @@ def test_a_regressor_is_not_judged_by_accuracy():
 
 
 def test_a_study_counts_picks_without_a_model_and_says_how_few_rows_a_pool_holds(cli):
-    shown = cli("compare iris --model knn --warmup 6 -q 8 --agents pool --runs 2 --detail").stdout
+    line = "compare iris --model knn --rule margin --warmup 6 -q 8 --agents pool"
+    shown = cli(line, "--runs", 2, "--jobs", 1, "--detail").stdout
     assert "6 picks a run were random" in shown
     assert "A pool of 500 holds about 99 distinct rows" in shown
 
@@ -263,7 +266,7 @@ def test_a_study_counts_picks_without_a_model_and_says_how_few_rows_a_pool_holds
 def test_the_banking_vectors_gain_from_distinct_picks(shared_data):
     frame = pd.DataFrame(np.load(shared_data / "banking77_test_minilm.npy").astype(float))
     frame["intent"] = pd.read_csv(shared_data / "banking77_test.csv")["category"]
-    sizes = {"pool_size": 1500, "budget": 300, "batch": 50}
+    sizes = {"pool_size": 1500, "budget": 300, "batch": 50, "rule": "margin", "model": "logistic"}
     study = Study(data=frame, target="intent", agents="pool,swap,quantile,first", **sizes)
     for agent in ("pool", "swap", "quantile", "first"):
         assert len({x.tobytes() for x, _ in study.replay(0, agent).bought}) == 300
