@@ -25,7 +25,8 @@ def test_the_default_lineup_runs_a_black_box():
 
 
 def test_rows_and_headings_say_what_each_agent_took(cli):
-    shown = cli(f"{JOB} --agents pool,swap,secretary --batch 3 --patience 900 --detail").stdout
+    line = f"{JOB} --rule margin --agents pool,swap,secretary --batch 3 --patience 900"
+    shown = cli(line, "--detail").stdout
     for heading in ("storage, batch=3)", "batch=3, patience=900)", "secretary (exact, batch=1)"):
         assert heading in shown
     agents = ["swap", "secretary", Swap(highest, 9, 9, batch=2)]
