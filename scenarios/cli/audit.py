@@ -47,7 +47,9 @@ def command(
             (cell,) = study.cells
             settings = cell.settings
             replication = Replication(cell.scenario, settings, index=0)
-            for name, agent in cell.agents.items():
+            total = pairs * len(cell.agents)
+            for number, (name, agent) in enumerate(cell.agents.items()):
+                progress(number * pairs, total)
                 so_far = audits(
                     agent,
                     replication.trial.stream,
@@ -68,7 +70,7 @@ def command(
                 with explained(f"the audit of {name} failed (seed {settings.seed})"):
                     for audit in so_far:
                         found[name] = audit
-                        progress(audit.pairs, pairs)
+                        progress(number * pairs + audit.pairs, total)
     except KeyboardInterrupt:
         if not found:
             raise

@@ -1,10 +1,9 @@
 """`poolstream estimate`: an interval for the mean of the numbers in a file or a pipe."""
 
-import enum
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, suppress
 from typing import Any
 
 import click
@@ -13,12 +12,13 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from poolstream.agents.errors import InputError
+from poolstream.agents import InputError
 from poolstream.scenarios import values
 from poolstream.scenarios.cli.flags import as_json, flags
-from poolstream.scenarios.cli.screen import say, show_json
+from poolstream.scenarios.cli.screen import say, show_json, working
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.numbers import input_is_file, read_numbers, stream_numbers
+from poolstream.scenarios.report.record import strict
 from poolstream.sim import estimate as e
 from poolstream.sim.estimate.gavalda import LAMBDA
 
@@ -33,21 +33,13 @@ _METHODS: dict[str, Callable[..., e.Estimator]] = {
     "dklr": e.StoppingRule,
 }
 _DEFAULT_BUDGET = 10**7
+_BLOCK = 10_000
 _REFRESH_SECONDS = 0.2
 _SHUFFLED = "The values were taken in random order."
 _ASSUMED = (
     "This assumes that the pipe's values are independent and identically distributed. If they are"
     " sorted or drift, save them to a file, which is read in random order."
 )
-
-
-class _Stopped(enum.StrEnum):
-    """Why no more values were taken."""
-
-    PRECISION = "precision"
-    MAX_VALUES = "max-values"
-    END = "end"
-    INTERRUPT = "interrupt"
 
 
 @click.command()
@@ -111,26 +103,26 @@ def command(
     )
     if file == "-":
         file = None
-    numbers: Iterable[float]
+    spelling = Format.parse(format)
     if file is not None or column is not None or input_is_file():
-        # Every value is checked first, since the estimate may stop before it meets a bad one.
-        checked = _within(limits, read_numbers(file, column, Format.parse(format)))
-        numbers = np.random.default_rng(0).permutation(np.fromiter(checked, float))
+        numbers = _shuffled(_within(limits, read_numbers(file, column, spelling)))
         order = _SHUFFLED
     else:
-        numbers = _within(limits, stream_numbers(Format.parse(format)))
+        numbers = _watched(_within(limits, stream_numbers(spelling)), estimators)
         order = _ASSUMED
-    stopped = _consume(numbers, estimators, goal, budget)
+    stopped = "interrupt"
+    with closing(numbers), suppress(KeyboardInterrupt):
+        stopped = _consume(numbers, estimators, goal, budget)
     if as_json:
         result, *others = map(_record, estimators)
         result.update(delta=estimators[0].delta, method=method, stopped=stopped, order=order)
         if others:
             result["others"] = others
-        show_json(result)
+        show_json(strict(result))
         return
     say(_lines(estimators))
     if goal is not None:
-        end = "reached" if stopped is _Stopped.PRECISION else "not reached"
+        end = "reached" if stopped == "precision" else "not reached"
         say([f"A precision of {100 * goal:g}% was {end}."])
     say([order])
 
@@ -183,46 +175,59 @@ def _estimators(
     return [_METHODS[method](low, high, delta)]
 
 
-def _consume(
-    numbers: Iterable[float],
-    estimators: list[e.Estimator],
-    goal: float | None,
-    budget: int | None,
-) -> _Stopped:
-    """Give values to the estimators until the goal, the budget or the end, and show progress."""
+def _shuffled(numbers: Iterable[float]) -> Generator[float, None, None]:
+    """A file's values in random order, with progress.
+
+    All are checked first, since the estimate may stop before it meets a bad one.
+    """
+    with working("values") as progress:
+        shuffled = np.random.default_rng(0).permutation(np.fromiter(numbers, float))
+        for done in range(0, len(shuffled), _BLOCK):
+            progress(done, len(shuffled))
+            yield from shuffled[done : done + _BLOCK].tolist()
+
+
+def _watched(
+    numbers: Iterable[float], estimators: list[e.Estimator]
+) -> Generator[float, None, None]:
+    """A pipe's values. It has no known end, so a terminal shows the estimates so far instead."""
     console = Console(stderr=True)
-    last = estimators[-1]
-    next_check = 1
     shown = 0.0
-    with (
-        suppress(KeyboardInterrupt),
-        Live(console=console, transient=True, auto_refresh=False) as display,
-    ):
-        for value in map(float, numbers):
-            for estimator in estimators:
-                estimator.update(value)
-            if goal is not None and last.count >= next_check:
-                next_check = math.ceil(1.05 * next_check)
-                if last.interval.precision <= goal * (1 + 1e-9):
-                    return _Stopped.PRECISION
-            if last.count == budget:
-                return _Stopped.MAX_VALUES
+    with Live(console=console, transient=True, auto_refresh=False) as display:
+        for value in numbers:
+            yield value
             if console.is_terminal and time.monotonic() > shown + _REFRESH_SECONDS:
                 display.update(Text("\n".join(_lines(estimators))), refresh=True)
                 shown = time.monotonic()
-        return _Stopped.END
-    return _Stopped.INTERRUPT
+
+
+def _consume(
+    numbers: Iterable[float], estimators: list[e.Estimator], goal: float | None, budget: int | None
+) -> str:
+    """Give values to the estimators, and return what stopped that."""
+    last = estimators[-1]
+    next_check = 1
+    for value in numbers:
+        for estimator in estimators:
+            estimator.update(value)
+        if goal is not None and last.count >= next_check:
+            next_check = math.ceil(1.05 * next_check)
+            if last.interval.precision <= goal * (1 + 1e-9):
+                return "precision"
+        if last.count == budget:
+            return "max-values"
+    return "end"
 
 
 def _record(estimator: e.Estimator) -> dict[str, Any]:
-    figures = {
+    return {
+        "n": estimator.count,
+        "estimand": estimator.estimand,
         "mean": estimator.mean,
         "estimate": estimator.estimate,
         **estimator.interval._asdict(),
         "relative_error": estimator.relative_error,
     }
-    finite = {key: value if math.isfinite(value) else None for key, value in figures.items()}
-    return {"n": estimator.count, "estimand": estimator.estimand, **finite}
 
 
 def _lines(estimators: list[e.Estimator]) -> list[str]:

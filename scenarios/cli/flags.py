@@ -17,7 +17,7 @@ as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON value and nothing else."
 )
 detail = click.option(
-    "--detail", is_flag=True, help="Show every figure of each agent, and all verdicts."
+    "--detail", is_flag=True, help="Show the whole table, and every figure of each agent."
 )
 trust = click.option(
     "--trust", is_flag=True, help="Let a stored study load the code that it names."

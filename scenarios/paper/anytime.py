@@ -12,9 +12,8 @@ from scipy import stats
 
 from poolstream.agents.elements import Array
 from poolstream.agents.seeds import generator
-from poolstream.scenarios.paper.chart import BLUE, GREEN, GREY, RED, Chart, Series
-from poolstream.scenarios.paper.evidence import LEVEL, ClaimRow, at_most, holds, refuted
-from poolstream.scenarios.paper.experiment import Experiment, Findings
+from poolstream.scenarios.paper.evidence import LEVEL, at_most, holds, refuted
+from poolstream.scenarios.paper.experiment import Chart, ClaimRow, Experiment, Findings
 from poolstream.scenarios.paper.random_walks import (
     DELTA,
     CountedFrequency,
@@ -45,11 +44,10 @@ def equation7(experiment: Experiment) -> Findings:
     """Equation (7) fails as printed where successes are rare, and our correction does not."""
     deltas = [1e-6, 1e-5, 1e-4, 1e-3, 1e-2, DELTA]
     printed = {c: [_printed_failure(delta, c) for delta in deltas] for c in (3, 10)}
-    chance = printed[10][3]
     yield ClaimRow(
         "Theorem 13",
         "equation (7) errs; p=0.0001, c=10",
-        refuted("<= 0.001", f"{chance:.2g}", chance > 1e-3),
+        refuted(at_most(1e-3, printed[10][3])),
         "Equation (7) bounds the error relative to the estimate, so an early first success breaks"
         " it. The later rows use this project's correction.",
     )
@@ -64,12 +62,12 @@ def equation7(experiment: Experiment) -> Findings:
         x_label="delta: the chance of an error that was asked for",
         y_label=f"chance of an error in {_EARLY_TRIALS:,} trials",
         xs=deltas,
-        series=[
-            Series("as printed, c = 3", printed[3], RED, "o-"),
-            Series("as printed, c = 10", printed[10], RED, "s--"),
-            Series("delta", deltas, GREY, ":"),
-            Series("corrected", corrected, BLUE, "o-"),
-        ],
+        lines={
+            "corrected": corrected,
+            "as printed, c = 3": printed[3],
+            "as printed, c = 10": printed[10],
+        },
+        guides={"delta": deltas},
         caption="A correct estimator stays under the dotted line. The chances are exact. The"
         " printed formula has lambda = 1.5, and only its errors on the high side are counted.",
     )
@@ -108,12 +106,12 @@ def coverage(experiment: Experiment) -> Findings:
         x_label="trials",
         y_label="chance of an error so far",
         xs=looks,
-        series=[
-            Series("an ordinary 95%\ninterval, p = 0.5", ordinary[looks - 1], RED),
-            Series("delta", DELTA, GREY, ":"),
-            Series("Gavaldà, p = 0.5", wrong[0.5][looks - 1], BLUE),
-            Series("Gavaldà, p = 0.01", wrong[0.01][looks - 1], BLUE, "--"),
-        ],
+        lines={
+            "Gavaldà, p = 0.5": wrong[0.5][looks - 1],
+            "Gavaldà, p = 0.01": wrong[0.01][looks - 1],
+            "an ordinary 95% interval, p = 0.5": ordinary[looks - 1],
+        },
+        guides={"delta": DELTA},
         caption="Each is read after every trial, and the chances are exact. Gavaldà's estimator"
         " spends little of its delta, which is why it is wider than this project's default.",
     )
@@ -144,12 +142,12 @@ def rate(experiment: Experiment) -> Findings:
         x_label="trials, n",
         y_label="eps, as a multiple of the rate",
         xs=sizes,
-        series=[
-            Series("union bound", union, RED, "o-"),
-            Series("Gavaldà, lambda = 2", doubling, BLUE, "s--"),
-            Series(f"Gavaldà, lambda = {LAMBDA}", ours, BLUE, "o-"),
-            Series("the rate", 1, GREY, ":"),
-        ],
+        lines={
+            f"Gavaldà, lambda = {LAMBDA}": ours,
+            "Gavaldà, lambda = 2": doubling,
+            "union bound": union,
+        },
+        guides={"the rate": 1},
         caption="The rate is sqrt(2 (1-p) (ln(1/delta) + ln ln n) / (pn)). Each point is the worst"
         " from n to 2n, at a sample mean of p. Gavaldà's multiple tends to lambda, but only as"
         " ln ln n outgrows the constants.",
@@ -194,12 +192,8 @@ def price(experiment: Experiment) -> Findings:
         x_label="relative error to reach (%)",
         y_label="trials, as a multiple of the one-shot's",
         xs=100 * goals,
-        series=[
-            Series("union bound", union / one_shot, RED, "o-"),
-            Series("ln ln n", limits, GREY, ":"),
-            Series("Gavaldà", ratios, BLUE, "o-"),
-            Series("one-shot", 1, GREEN),
-        ],
+        lines={"Gavaldà": ratios, "union bound": union / one_shot},
+        guides={"ln ln n": limits, "one-shot": 1},
         caption=f"Means of {len(runs)} streams. The one-shot rule, Dagum, Karp, Luby and Ross's,"
         f" must know the error first, and takes from {one_shot[0]:,.0f} to {one_shot[-1]:,.0f}"
         " trials.",
@@ -258,13 +252,8 @@ def three_phase_gain(experiment: Experiment) -> Findings:
         x_label="trials",
         y_label="eps: the bound on the relative error",
         xs=looks,
-        series=[
-            Series("frequency estimator", frequency, BLUE),
-            Series("three-phase estimator", three_phase, GREEN, "--"),
-            Series(
-                "the first, scaled to the\ntrue standard deviation", ideal * frequency, GREY, ":"
-            ),
-        ],
+        lines={"frequency estimator": frequency, "three-phase estimator": three_phase},
+        guides={"the first, scaled to the true standard deviation": ideal * frequency},
         caption=f"Means of {len(seeds)} streams. The two agree until phase 2 bounds the variance"
         " below a coin's. The steps are the ends of epochs.",
     )

@@ -24,7 +24,6 @@ CHECKS = {
         lemmas.lemma5,
         gap.good_pools,
         gap.growth,
-        gap.no_growth,
         gap.foresight_cost,
         gap.foresight_law,
         lemmas.lemma8,

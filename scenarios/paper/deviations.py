@@ -3,20 +3,16 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special, stats
 
 from poolstream.agents.elements import Array
 from poolstream.scenarios.paper.evidence import (
-    ClaimRow,
-    Evidence,
     at_least,
     at_most,
-    holds,
     out_of_reach,
     refuted,
 )
-from poolstream.scenarios.paper.experiment import Experiment, Findings
+from poolstream.scenarios.paper.experiment import ClaimRow, Experiment, Findings
 from poolstream.scenarios.paper.random_walks import (
     DELTA,
     ever_deviates,
@@ -87,7 +83,7 @@ def lemma6(experiment: Experiment) -> Findings:
             ever = ever_outside(p, least=0, most=np.ceil(p * trials(n) + x) - 1)[-1]
             at_end = stats.binom.sf(math.ceil(n * p + x - math.sqrt(2) * spread) - 1, n, p)
             ratios.append(ever / (2 * at_end))
-    yield ClaimRow("Lemma 6", "the maximum's tail, over its bound", _at_most_one(ratios))
+    yield ClaimRow("Lemma 6", "the maximum's tail, over its bound", at_most(1, ratios))
 
 
 def lemma7(experiment: Experiment) -> Findings:
@@ -95,11 +91,7 @@ def lemma7(experiment: Experiment) -> Findings:
     alpha = 10
     k = np.arange(100, 100 * alpha + 1)
     printed = _chance_of_any(DELTA / (2 * k * (alpha - 1)))
-    yield ClaimRow(
-        "Lemma 7",
-        "some B_k occurs; alpha=10",
-        refuted(f">= {DELTA}", f"{printed:.2g}", printed < DELTA),
-    )
+    yield ClaimRow("Lemma 7", "some B_k occurs; alpha=10", refuted(at_least(DELTA, printed)))
     corrected = _chance_of_any(2 * DELTA / (k * math.log(alpha)))
     yield ClaimRow(
         "Lemma 7", "it does if P(B_k) = 2 delta/(k ln alpha)", at_least(DELTA, corrected)
@@ -118,25 +110,18 @@ def bernstein(experiment: Experiment) -> Findings:
     eps = np.sqrt(2 * beta * variance / n)
     bound = 2 * np.exp(-(eps**2) * n / (2 * (variance + eps / 3)))
     yield ClaimRow(
-        "Lemma 8", "a tail, over Bernstein's bound", _at_most_one(_tail(p, n, eps) / bound)
+        "Lemma 8", "a tail, over Bernstein's bound", at_most(1, _tail(p, n, eps) / bound)
     )
     gamma = 2
     eps = np.maximum(math.sqrt(gamma) * eps, gamma / (gamma - 1) * 2 * beta / (3 * n))
     bound = 2 * np.exp(-beta)
-    yield ClaimRow(
-        "Lemma 9", "a tail, over the closed form", _at_most_one(_tail(p, n, eps) / bound)
-    )
+    yield ClaimRow("Lemma 9", "a tail, over the closed form", at_most(1, _tail(p, n, eps) / bound))
 
 
 def _tail(p: Array, n: Array, eps: Array) -> Array:
     """Return P(|S_n - pn| > eps n), where S_n is binomial."""
     below = stats.binom.cdf(np.ceil(n * (p - eps)) - 1, n, p)
     return np.asarray(below + stats.binom.sf(n * (p + eps), n, p))
-
-
-def _at_most_one(ratios: ArrayLike) -> Evidence:
-    worst = np.max(ratios)
-    return holds("ratio <= 1", f"{worst:.2f} at most", worst <= 1)
 
 
 def theorem10(experiment: Experiment) -> Findings:
@@ -150,7 +135,7 @@ def theorem10(experiment: Experiment) -> Findings:
         eps = np.maximum(root, linear) + np.sqrt(2 * p * (1 - p) / n)
         chances.append(ever_deviates(p, eps * p * n, first=2)[-1])
     yield ClaimRow(
-        "Theorem 10", f"equation (4) is ever crossed, to {len(n):,}", at_most(DELTA, max(chances))
+        "Theorem 10", f"equation (4) is ever crossed, to {len(n):,}", at_most(DELTA, chances)
     )
 
 
@@ -160,12 +145,12 @@ def binomial_lower_bounds(experiment: Experiment) -> Findings:
     p, eps = np.meshgrid([0.1, 0.5], [0, 0.01, 0.02, 0.05, 0.1])
     successes = np.round((1 + eps) * p * n)
     ratios = _lemma11_bound(n, p, eps) / stats.binom.sf(successes - 1, n, p)
-    yield ClaimRow("Lemma 11", "its floor, over a tail; lambda=0.9", _at_most_one(ratios))
-    worst = np.max(_lemma19_bound(n, p, eps) / stats.binom.pmf(successes, n, p))
+    yield ClaimRow("Lemma 11", "its floor, over a tail; lambda=0.9", at_most(1, ratios))
+    ratios = _lemma19_bound(n, p, eps) / stats.binom.pmf(successes, n, p)
     yield ClaimRow(
         "Lemma 19",
         "its floor, over one count's chance",
-        refuted("ratio <= 1", f"{worst:.4f} at most", worst > 1),
+        refuted(at_most(1, ratios)),
         "Its proof drops the error of Stirling's formula, so it holds only up to a factor near 1.",
     )
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from poolstream.agents import General, NoWait, Secretary, Wait, theory
 from poolstream.scenarios.paper import small_problem
-from poolstream.scenarios.paper.evidence import ClaimRow, holds, mean_is, mean_is_at_most
-from poolstream.scenarios.paper.experiment import Experiment, Findings
+from poolstream.scenarios.paper.evidence import holds, mean_is, mean_is_at_most
+from poolstream.scenarios.paper.experiment import ClaimRow, Experiment, Findings
 from poolstream.sim.demo import highest
 
 

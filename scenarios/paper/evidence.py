@@ -33,26 +33,15 @@ class Evidence(NamedTuple):
     verdict: Verdict
 
 
-class ClaimRow(NamedTuple):
-    """One row of the table: a statement from `source`, such as "Theorem 4", and the evidence.
-
-    The `note` says what the row cannot show, or how it departs from the paper.
-    """
-
-    source: str
-    text: str
-    evidence: Evidence
-    note: str = ""
-
-
 def holds(predicted: str, measured: str, agrees: bool) -> Evidence:
     """Judge a statement that we hold to be true."""
     return Evidence(predicted, measured, Verdict.AGREES if agrees else Verdict.DISAGREES)
 
 
-def refuted(printed: str, measured: str, fails: bool) -> Evidence:
-    """Judge a statement that we hold to be false. If it does not fail, that disagrees with us."""
-    return Evidence(printed, measured, Verdict.MISPRINT if fails else Verdict.DISAGREES)
+def refuted(found: Evidence) -> Evidence:
+    """Judge a statement that we hold to be false. If it agrees, that disagrees with us."""
+    fails = found.verdict is Verdict.DISAGREES
+    return found._replace(verdict=Verdict.MISPRINT if fails else Verdict.DISAGREES)
 
 
 def out_of_reach(predicted: str, measured: str) -> Evidence:
@@ -60,14 +49,15 @@ def out_of_reach(predicted: str, measured: str) -> Evidence:
     return Evidence(predicted, measured, Verdict.OUT_OF_REACH)
 
 
-def at_most(bound: float, value: float, digits: str = ".2g") -> Evidence:
-    """Compare a computed value with its upper bound."""
-    return holds(f"<= {bound:.2g}", f"{value:{digits}}", value <= bound)
+def at_most(bound: float, values: ArrayLike) -> Evidence:
+    """Compare a computed value, or the largest of several, with its upper bound."""
+    most = np.max(values)
+    return holds(f"<= {bound:.2g}", f"{most:.5g}" if most > 1 else f"{most:.3g}", most <= bound)
 
 
-def at_least(bound: float, value: float, digits: str = ".2g") -> Evidence:
+def at_least(bound: float, value: float) -> Evidence:
     """Compare a computed value with its lower bound."""
-    return holds(f">= {bound:.2g}", f"{value:{digits}}", value >= bound)
+    return holds(f">= {bound:.2g}", f"{value:.3g}", value >= bound)
 
 
 def mean_is(predicted: float, values: ArrayLike) -> Evidence:
@@ -76,14 +66,16 @@ def mean_is(predicted: float, values: ArrayLike) -> Evidence:
     A fault may add a heavy tail, whose spread would excuse any mean. So that disagrees too.
     """
     is_near = abs(_excess(predicted, values)) <= 1
-    is_precise = _standard_error(values) <= abs(predicted) / 2
+    is_precise = stats.sem(values) <= abs(predicted) / 2
     return holds(number(predicted), _with_error(values), is_near and is_precise)
 
 
 def mean_is_at_most(bound: float, values: ArrayLike) -> Evidence:
     """Test an upper bound on a mean. It agrees unless the mean is clearly higher."""
     is_near = mean_is(bound, values).verdict is Verdict.AGREES
-    return holds(f"<= {number(bound)}", _with_error(values), is_near or _mean(values) <= bound)
+    return holds(
+        f"<= {number(bound)}", _with_error(values), is_near or stats.tmean(values) <= bound
+    )
 
 
 def mean_is_below(bound: float, values: ArrayLike) -> Evidence:
@@ -97,7 +89,7 @@ def geometric_mean_is(predicted: float, waits: list[int]) -> Evidence:
         return holds(number(predicted), "no such wait", agrees=False)
     total = stats.nbinom(len(waits), 1 / predicted, loc=len(waits))
     p_value = 2 * min(total.cdf(sum(waits)), total.sf(sum(waits) - 1))
-    mean = _mean(waits)
+    mean = stats.tmean(waits)
     error = mean / math.sqrt(len(waits))
     return holds(number(predicted), f"{number(mean)} ± {number(error)}", p_value > LEVEL)
 
@@ -127,8 +119,8 @@ def _excess(predicted: float, values: ArrayLike) -> float:
     This is Student's t over its critical value, with Hall's correction for skew. Costs are skewed,
     and without the correction 60 runs raise ten times the false alarms that they should.
     """
-    difference = _mean(values) - predicted
-    error = _standard_error(values)
+    difference = stats.tmean(values) - predicted
+    error = stats.sem(values)
     if not error:
         if abs(difference) < 1e-9:
             return 0.0
@@ -139,16 +131,8 @@ def _excess(predicted: float, values: ArrayLike) -> float:
     return float(corrected / stats.t.isf(LEVEL / 2, np.size(values) - 1))
 
 
-def _mean(values: ArrayLike) -> float:
-    return float(np.asarray(values).mean())
-
-
-def _standard_error(values: ArrayLike) -> float:
-    return math.sqrt(np.asarray(values).var(ddof=1) / np.size(values))
-
-
 def _with_error(values: ArrayLike) -> str:
-    mean = number(_mean(values))
-    if error := _standard_error(values):
+    mean = number(stats.tmean(values))
+    if error := stats.sem(values):
         return f"{mean} ± {number(error)}"
     return mean

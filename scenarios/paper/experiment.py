@@ -1,24 +1,60 @@
-"""The simulated runs that the papers' claims are checked against."""
+"""What a check is given, which is an `Experiment`, and what it yields: rows and charts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from poolstream.agents import Agent
 from poolstream.agents.elements import Array
 from poolstream.agents.seeds import replication_seed
 from poolstream.scenarios.paper import small_problem
-from poolstream.scenarios.paper.chart import Chart
-from poolstream.scenarios.paper.evidence import ClaimRow, Evidence, law_is
+from poolstream.scenarios.paper.evidence import Evidence, law_is
 from poolstream.scenarios.studies.study import Study
 from poolstream.sim import Run, simulate
 from poolstream.sim.demo import uniform
 from poolstream.sim.source.streams import Stream
 
+
+class ClaimRow(NamedTuple):
+    """One row of the table: a statement from `source`, such as "Theorem 4", and the evidence.
+
+    The `note` says what the row cannot show, or how it departs from the paper.
+    """
+
+    source: str
+    text: str
+    evidence: Evidence
+    note: str = ""
+
+
+class Chart(NamedTuple):
+    """A figure as plain data, which a worker can send.
+
+    Attributes:
+        lines: By its label, each line's heights over `xs`. A single number is a level line.
+        guides: The same for grey lines, which show a bound or a prediction.
+        log: The logarithmic axes: "x", "y", both or none.
+        errors: The half-lengths of each line's error bars.
+        points: A label, an x and a y for each point that stands alone.
+    """
+
+    name: str
+    title: str
+    x_label: str
+    y_label: str
+    xs: ArrayLike
+    lines: dict[str, ArrayLike]
+    guides: dict[str, ArrayLike]
+    caption: str = ""
+    log: str = "xy"
+    errors: Sequence[ArrayLike] = ()
+    points: Sequence[tuple[str, float, float]] = ()
+
+
 Findings = Iterator[ClaimRow | Chart]
-"""What a check yields."""
 
 
 @dataclass(frozen=True)

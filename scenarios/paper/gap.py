@@ -5,17 +5,15 @@ from scipy import stats
 
 from poolstream.agents import Pool, Swap, theory
 from poolstream.agents.seeds import generator
-from poolstream.scenarios.paper.chart import BLUE, RED, Chart, Series
 from poolstream.scenarios.paper.evidence import (
     LEVEL,
-    ClaimRow,
     chance_is,
     geometric_mean_is,
     holds,
     mean_is,
     out_of_reach,
 )
-from poolstream.scenarios.paper.experiment import Experiment, Findings, positions
+from poolstream.scenarios.paper.experiment import Chart, ClaimRow, Experiment, Findings, positions
 from poolstream.scenarios.paper.permutations import (
     KIND_CHANCES,
     Foreseer,
@@ -24,11 +22,9 @@ from poolstream.scenarios.paper.permutations import (
     theorem6_stream,
     theorem9_stream,
 )
-from poolstream.scenarios.report.wording import number
 from poolstream.sim import simulate
 from poolstream.sim.estimate import TwoSampleTest
 
-_POOL_SIZE = 16
 _BUDGETS = (2, 3, 4, 5)
 _OUTSIDE_CONDITIONS = (
     "These runs lie outside the conditions of Theorems 6 and 7, which need a large q and m >="
@@ -48,10 +44,11 @@ def good_pools(experiment: Experiment) -> Findings:
 
 def growth(experiment: Experiment) -> Findings:
     """The paper's headline: on the same pools, a stream's cost soars with q and foresight's not."""
-    m = _POOL_SIZE
+    m = 16
+    stream = theorem6_stream(m)
     swap = []
     for q in _BUDGETS:
-        runs = experiment.runs(Swap(theorem6_rule(q), m, q), 300, theorem6_stream(m))
+        runs = experiment.runs(Swap(theorem6_rule(q), m, q), 300, stream)
         swap.append([run.observed for run in runs])
         last_waits = [run.observed - positions(run)[-2] for run in runs if is_mixed(run.output)]
         yield ClaimRow(
@@ -63,44 +60,34 @@ def growth(experiment: Experiment) -> Findings:
     yield ClaimRow(
         "Theorem 6",
         f"streams need exp(q) elements; q={q}",
-        out_of_reach(f">= {bound:.1g}", f"swap: {number(float(np.mean(swap[-1])))}"),
+        out_of_reach(f">= {bound:.1g}", f"swap: {np.mean(swap[-1]):,.0f}"),
         _OUTSIDE_CONDITIONS,
     )
-    foresight = [_observed_with_foresight(experiment, q) for q in _BUDGETS]
-    series = []
-    for name, samples, predicted, colour in (
-        ("swap", swap, theory.theorem6_swap_mean, BLUE),
-        ("foresight", foresight, theory.theorem7_mean, RED),
-    ):
-        label = f"{name}, {len(samples[0]):,} runs"
-        errors = stats.sem(samples, axis=1)
-        series.append(Series(label, np.mean(samples, axis=1), colour, "o", errors))
-        series.append(Series(f"{name}, theory", [predicted(m, q) for q in _BUDGETS], colour))
+    foresight = [
+        experiment.observed(Foreseer(theorem6_rule(q), m, q), 1500, stream) for q in _BUDGETS
+    ]
+    for place in (0, -1):
+        q = _BUDGETS[place]
+        yield ClaimRow(
+            "Theorem 7",
+            f"foresight stays under m^2; m={m}, q={q}",
+            mean_is(theory.theorem7_mean(m, q), foresight[place]),
+        )
     yield Chart(
         name="gap",
         title=f"Sabato and Hess's gap: a stream against foresight, with a pool of {m}",
         x_label="budget, q (labels)",
         y_label="mean elements observed",
         xs=_BUDGETS,
-        series=series,
+        lines={"swap": np.mean(swap, axis=1), "foresight": np.mean(foresight, axis=1)},
+        guides={
+            "swap, theory": [theory.theorem6_swap_mean(m, q) for q in _BUDGETS],
+            "foresight, theory": [theory.theorem7_mean(m, q) for q in _BUDGETS],
+        },
+        errors=[stats.sem(swap, axis=1), stats.sem(foresight, axis=1)],
         caption=f"Bars are standard errors. Every response is 0. {_OUTSIDE_CONDITIONS}",
         log="y",
     )
-
-
-def no_growth(experiment: Experiment) -> Findings:
-    """With foresight, the largest budget costs about as many elements as the smallest."""
-    for q in (_BUDGETS[0], _BUDGETS[-1]):
-        yield ClaimRow(
-            "Theorem 7",
-            f"foresight stays under m^2; m={_POOL_SIZE}, q={q}",
-            mean_is(theory.theorem7_mean(_POOL_SIZE, q), _observed_with_foresight(experiment, q)),
-        )
-
-
-def _observed_with_foresight(experiment: Experiment, budget: int) -> list[int]:
-    agent = Foreseer(theorem6_rule(budget), _POOL_SIZE, budget)
-    return experiment.observed(agent, 1500, theorem6_stream(_POOL_SIZE))
 
 
 def foresight_cost(experiment: Experiment) -> Findings:
@@ -139,7 +126,7 @@ def two_permutations(experiment: Experiment) -> Findings:
     yield ClaimRow(
         "Theorem 9",
         "foresight needs exp(q) too; m=24, q=8",
-        out_of_reach(f">= {bound:.1g}", f"swap: {number(observed.mean())}"),
+        out_of_reach(f">= {bound:.1g}", f"swap: {observed.mean():,.0f}"),
         "The theorem needs a large q, and its proof needs nearly every pool to be good. This run"
         " has neither.",
     )

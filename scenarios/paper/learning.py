@@ -10,7 +10,6 @@ from poolstream.agents.elements import Array
 from poolstream.agents.rules import VersionSpace
 from poolstream.agents.seeds import generator
 from poolstream.scenarios.paper.evidence import (
-    ClaimRow,
     chance_is,
     holds,
     mean_is,
@@ -18,7 +17,7 @@ from poolstream.scenarios.paper.evidence import (
     mean_is_below,
     out_of_reach,
 )
-from poolstream.scenarios.paper.experiment import Experiment, Findings
+from poolstream.scenarios.paper.experiment import ClaimRow, Experiment, Findings
 from poolstream.scenarios.paper.paths import Example1
 from poolstream.scenarios.paper.thresholds import fewest_labels, thresholds
 from poolstream.scenarios.report.wording import number

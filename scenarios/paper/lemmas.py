@@ -8,8 +8,8 @@ from scipy import stats
 from poolstream.agents.elements import Array
 from poolstream.agents.rules import VersionSpace
 from poolstream.agents.seeds import generator
-from poolstream.scenarios.paper.evidence import ClaimRow, at_least, at_most, holds, refuted
-from poolstream.scenarios.paper.experiment import Experiment, Findings
+from poolstream.scenarios.paper.evidence import at_least, at_most, refuted
+from poolstream.scenarios.paper.experiment import ClaimRow, Experiment, Findings
 
 _OPEN_MARGIN = 0.35
 """A majority is still open while its chance is within this much of a half."""
@@ -22,11 +22,7 @@ def lemma2(experiment: Experiment) -> Findings:
         for alpha in np.linspace(0.1, 0.9, 9)
         for p in alpha**4 / np.array([2.01, 10, 100])
     )
-    yield ClaimRow(
-        "Lemma 2",
-        "the best E[I] is at least a^2/4p",
-        holds("ratio >= 1", f"{least:.2f} at least", least >= 1),
-    )
+    yield ClaimRow("Lemma 2", "the best E[I], over a^2/4p", at_least(1, least))
 
 
 def _least_wait(alpha: float, p: float) -> float:
@@ -38,12 +34,11 @@ def _least_wait(alpha: float, p: float) -> float:
 def lemma5(experiment: Experiment) -> Findings:
     """Few permutations lie near a given one. The lemma's last claim is false."""
     near = _near_entries(distance=10)
-    largest = near.mean(axis=1).max()
-    yield ClaimRow("Lemma 5", "|Phi| <= (4d/l)^t; t = 1, l = 1000", at_most(0.04, largest, ".3f"))
-    share = near[near[:, 500]].any(axis=0).mean()
     yield ClaimRow(
-        "Lemma 5", "|L| <= (8d/l)^2t", refuted("<= 0.0064", f"{share:.3f}", share > 0.0064)
+        "Lemma 5", "|Phi| <= (4d/l)^t; t = 1, l = 1000", at_most(0.04, near.mean(axis=1))
     )
+    share = near[near[:, 500]].any(axis=0).mean()
+    yield ClaimRow("Lemma 5", "|L| <= (8d/l)^2t", refuted(at_most(0.0064, share)))
 
 
 def _near_entries(distance: int) -> Array:
@@ -60,7 +55,7 @@ def lemma8(experiment: Experiment) -> Findings:
     majority = stats.binom.sf(5000 - heads, 5001, 0.5)
     is_open = np.abs(majority - 0.5) <= _OPEN_MARGIN
     chance = stats.binom.pmf(heads[is_open], 5000, 0.5).sum()
-    yield ClaimRow("Lemma 8", "a majority is still open half way", at_least(0.68, chance, ".3f"))
+    yield ClaimRow("Lemma 8", "a majority is still open half way", at_least(0.68, chance))
 
 
 def lemma14(experiment: Experiment) -> Findings:
@@ -77,7 +72,5 @@ def lemma14(experiment: Experiment) -> Findings:
         ]
         violations += not early >= late >= 0
     yield ClaimRow(
-        "Lemma 14",
-        "f is monotone and submodular",
-        holds("no violation", f"{violations} in {classes} classes", not violations),
+        "Lemma 14", f"f is monotone and submodular; violations in {classes}", at_most(0, violations)
     )

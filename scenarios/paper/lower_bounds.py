@@ -6,9 +6,8 @@ import numpy as np
 from scipy import stats
 
 from poolstream.agents.elements import Array
-from poolstream.scenarios.paper.chart import BLUE, GREEN, GREY, RED, Chart, Series
-from poolstream.scenarios.paper.evidence import ClaimRow, at_least, out_of_reach
-from poolstream.scenarios.paper.experiment import Experiment, Findings
+from poolstream.scenarios.paper.evidence import at_least, out_of_reach
+from poolstream.scenarios.paper.experiment import Chart, ClaimRow, Experiment, Findings
 from poolstream.scenarios.paper.random_walks import (
     DELTA,
     CountedFrequency,
@@ -73,12 +72,12 @@ def too_narrow(experiment: Experiment) -> Findings:
         x_label="trials",
         y_label=f"chance of an error since trial {_FIRST:,}",
         xs=looks,
-        series=[
-            Series("Corollary 17, lambda = 0.9", fixed[looks - 1], RED),
-            Series("Theorem 18, lambda = 0.5", half[looks - 1], BLUE),
-            Series("delta", DELTA, GREY, ":"),
-            Series("Theorem 18, lambda = 0.9", close[looks - 1], GREEN, "--"),
-        ],
+        lines={
+            "Corollary 17, lambda = 0.9": fixed[looks - 1],
+            "Theorem 18, lambda = 0.5": half[looks - 1],
+            "Theorem 18, lambda = 0.9": close[looks - 1],
+        },
+        guides={"delta": DELTA},
         caption="The chances are exact, for the sample mean. The paper says that each passes delta"
         " in the end. Two do so here; at lambda = 0.9 Theorem 18's is far too slow to show.",
     )

@@ -10,9 +10,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from poolstream.agents import Agent, Await, Observe, Select, UtilityRule
+from poolstream.agents import Agent, Await, InputError, Observe, Select, UtilityRule
 from poolstream.agents.elements import Array, Pair
-from poolstream.agents.errors import InputError
 from poolstream.agents.protocol import Step, Steps
 from poolstream.agents.rule import Knowledge, Score
 from poolstream.agents.scoring.scorer import Scorer

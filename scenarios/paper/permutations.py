@@ -11,9 +11,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from poolstream.agents import Agent, Await, BlackBoxRule, Elements, Peek, Select, Setting
+from poolstream.agents import (
+    Agent,
+    Await,
+    BlackBoxRule,
+    Elements,
+    InputError,
+    Peek,
+    Select,
+    Setting,
+)
 from poolstream.agents.elements import Array, Pair
-from poolstream.agents.errors import InputError
 from poolstream.agents.protocol import Predicate, Step, Steps, observe_at
 from poolstream.agents.rule import BlackBox, Picked
 from poolstream.scenarios import values
@@ -147,6 +155,11 @@ def _select_all(positions: list[int]) -> Step[list[int]]:
     return [tickets[position] for position in positions]
 
 
+def _refuse_periods(settings: Any) -> None:
+    if settings.period:
+        raise InputError("this construction is of one pool, and takes no period")
+
+
 class Theorem6(Scenario):
     """Stream agents need exponentially many elements. Success is ending on the permutation."""
 
@@ -160,6 +173,7 @@ class Theorem6(Scenario):
 
     def __init__(self, settings: Any, data: None):
         self.settings = settings
+        _refuse_periods(settings)
         if settings.budget < 2 or settings.pool_size < 2 * settings.budget - 1:
             raise InputError("this construction needs budget >= 2 and pool_size >= 2 budget - 1")
         if "foreseer" in settings.agents and settings.label_time:
@@ -237,6 +251,7 @@ class Theorem9(Scenario):
 
     def __init__(self, settings: Any, data: None):
         self.settings = settings
+        _refuse_periods(settings)
         if (
             settings.pool_size % 4
             or settings.budget % 4

@@ -41,17 +41,14 @@ def pool_law(pool_size: int, budget: int) -> dict[tuple[Pair, ...], float]:
     Ties go to the first slot. Since the pool is i.i.d., that is as good as breaking them at random.
     """
     law = defaultdict[tuple[Pair, ...], float](float)
-
-    def extend(left: list[int], history: list[Pair], chance: float) -> None:
-        if len(history) == budget:
-            law[tuple(history)] += chance
-            return
-        slot = np.argmax(_fit(history)(np.array(left)))
-        x = left[slot]
-        rest = left[:slot] + left[slot + 1 :]
-        extend(rest, [*history, (x, 0)], chance * (1 - _POSITIVE[x]))
-        extend(rest, [*history, (x, 1)], chance * _POSITIVE[x])
-
     for pool in product(range(4), repeat=pool_size):
-        extend(list(pool), [], CHANCES[list(pool)].prod())
+        for responses in product((0, 1), repeat=budget):
+            left = list(pool)
+            chance = CHANCES[left].prod()
+            history: list[Pair] = []
+            for y in responses:
+                x = left.pop(np.argmax(_fit(history)(np.array(left))))
+                chance *= _POSITIVE[x] if y else 1 - _POSITIVE[x]
+                history.append((x, y))
+            law[tuple(history)] += chance
     return law

@@ -4,17 +4,14 @@ import numpy as np
 from scipy import stats
 
 from poolstream.agents import Lookahead, Secretary, Swap, Wait, theory
-from poolstream.agents.elements import Array
-from poolstream.scenarios.paper.chart import BLUE, RED, Chart, Series
 from poolstream.scenarios.paper.evidence import (
     LEVEL,
-    ClaimRow,
     chance_is,
     holds,
     mean_is,
     mean_is_below,
 )
-from poolstream.scenarios.paper.experiment import Experiment, Findings, positions
+from poolstream.scenarios.paper.experiment import Chart, ClaimRow, Experiment, Findings, positions
 from poolstream.sim import Table
 from poolstream.sim.demo import highest
 
@@ -53,19 +50,14 @@ def tail(experiment: Experiment) -> Findings:
         x_label="elements observed",
         y_label="share of runs that observe more",
         xs=elements,
-        series=[
-            Series("swap", _share_over(ours, elements), BLUE),
-            Series("secretary", _share_over(theirs, elements), RED),
-        ],
+        lines={
+            "swap": stats.ecdf(ours).sf.evaluate(elements),
+            "secretary": stats.ecdf(theirs).sf.evaluate(elements),
+        },
+        guides={"one run in 100": 0.01},
         caption=f"Both are exact. Theory has 99% of swap's runs within {limit:,} elements.",
         log="y",
     )
-
-
-def _share_over(values: Array, limits: Array) -> Array:
-    """Return the share of values above each limit, or NaN where a logarithmic axis has no place."""
-    shares = (values[:, None] > limits).mean(axis=0)
-    return np.where(shares > 0, shares, np.nan)
 
 
 def lookahead(experiment: Experiment) -> Findings:

@@ -2,21 +2,22 @@
 
 from typing import Any
 
-from poolstream.scenarios.report.details import agent_json
-from poolstream.scenarios.report.findings import alternatives
-from poolstream.scenarios.report.verdict import conclude, most_picked
+from poolstream.agents.agent import Guarantee
+from poolstream.scenarios.report.phrases import most_picked
+from poolstream.scenarios.report.record import strict
+from poolstream.scenarios.report.verdict import conclude
 from poolstream.scenarios.studies.random_baseline import random_need
 from poolstream.scenarios.studies.ranking import Difference
-from poolstream.scenarios.studies.runs import AgentRuns, CellRuns, StudyRuns
+from poolstream.scenarios.studies.runs import AgentRuns, CellRuns, StudyRuns, mean_by_key
 from poolstream.scenarios.studies.sweep import Sweep
-from poolstream.sim.study import summary
+from poolstream.sim.agent.exactness import LIMITED
 
 
 def as_json(results: StudyRuns) -> dict[str, Any]:
     """Return every figure of every cell, and the verdict."""
     sweep = Sweep(results.started)
     ranking = sweep.ranking
-    found = conclude(sweep, in_full=True)
+    verdict = conclude(sweep)
     cells = [_cell(cell) for cell in results.started]
 
     def option(own: AgentRuns) -> dict[str, Any]:
@@ -27,25 +28,26 @@ def as_json(results: StudyRuns) -> dict[str, Any]:
         for setting in sweep.settings
         for effect in sweep.effects(setting)
     ]
-    return {
+    found = {
         "scenario": results.manifest.scenario,
         **({"cells": cells, "effects": effects} if results.swept else cells[0]),
         "ranking": sweep.agents,
-        "verdict": found.sentences,
+        "verdict": verdict,
         "recommendation": {
             **option(ranking.choice),
-            "text": " ".join([found.recommendation, *found.saving]),
+            "text": verdict[0],
             "is_useless": ranking.choice.is_useless,
             "most_picked": most_picked(ranking.choice),
         },
         "alternatives": {
             kind: option(own) | {"gain": _gain(ranking.between(own, ranking.choice))}
-            for kind, own in alternatives(ranking).items()
+            for kind, own in ranking.alternatives.items()
         },
         "settled": not sweep.more_runs,
         "more_runs": sweep.more_runs,
         "precision": results.precision and results.precision._asdict(),
     }
+    return strict(found)
 
 
 def _cell(cell: CellRuns) -> dict[str, Any]:
@@ -53,8 +55,8 @@ def _cell(cell: CellRuns) -> dict[str, Any]:
     ranking = alone.ranking
     agents = {}
     for name, own in cell.agents.items():
-        behind = _gain(ranking.between(ranking.options[0], own))
-        agents[name] = {"behind": behind} | agent_json(own, random_need(cell, own))
+        agents[name] = {"behind": _gain(ranking.between(ranking.options[0], own))}
+        agents[name] |= _agent(cell, own)
     return {
         "parameters": cell.record.parameters,
         "agents": agents,
@@ -62,9 +64,37 @@ def _cell(cell: CellRuns) -> dict[str, Any]:
         "data": cell.record.data,
         "settings": cell.record.settings,
         "margin": ranking.margin,
-        "verdict": conclude(alone, in_full=True).sentences,
+        "verdict": conclude(alone),
     }
 
 
+def _agent(cell: CellRuns, own: AgentRuns) -> dict[str, Any]:
+    seconds = own.traits.seconds
+    need = random_need(cell, own)
+    found = {
+        "runs": len(own.runs),
+        "unfinished": own.reasons.total(),
+        "chance_of_finishing": own.confidence.of_share([run.finished for run in own.runs]),
+        "reasons": own.reasons,
+        "notes": own.notes,
+        "role": own.traits.role,
+        "exact": own.claim == Guarantee.EXACT,
+        "guarantee": own.claim,
+        "why_not_exact": [LIMITED] if own.is_limited else own.traits.caveats,
+        "settings": own.traits.settings,
+        "theory": own.theory and own.theory._asdict() | {"duration": seconds and seconds._asdict()},
+        "random_labels": need.labels if need and need.bound != "more than" else None,
+        "random_picks": need and need._asdict(),
+        "staff_use": mean_by_key(run.staff_use for run in own.runs),
+    }
+    if own.offline:
+        found["ratio"] = own.ratio
+    for name in own.metrics:
+        found[name] = vars(own.summary(name))
+    for name, mean in mean_by_key(run.extras() for run in own.runs).items():
+        found[name] = {"mean": mean}
+    return found
+
+
 def _gain(found: Difference) -> dict[str, Any]:
-    return {"mean": found.gain.mean, "interval": summary.as_json(found.gain.interval)}
+    return {"mean": found.gain.mean, "interval": found.gain.interval}

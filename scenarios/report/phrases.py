@@ -1,9 +1,10 @@
 """What studies and plans alike say of one agent's runs."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 from poolstream.agents import Role, Setting
-from poolstream.scenarios.report.wording import Digits, time, value_of
+from poolstream.scenarios.report.wording import value_of
 from poolstream.scenarios.studies.runs import AgentRuns
 
 _AGENTS = {
@@ -24,15 +25,23 @@ _AGENTS = {
 }
 """The built-in agents in a few words. No verdict depends on these."""
 
-_SMALL_TABLE = 1000
 _ROLES = {Role.RANDOM: "random {picks}", Role.RIVAL: "a baseline"}
+_BOTTLENECKS = {
+    "watching": "waiting for {elements}; a faster stream",
+    "queueing": "in the queue; more {annotators} or longer shifts",
+    "labelling": "waiting for {labels}; quicker {labels}",
+    "thinking": "thinking; a quicker model",
+}
+"""For each part of a run's time, what the agent is doing and what would shorten that."""
+
+_SMALL_TABLE = 1000
+_MOST_ITEMS = 5
 
 
 def what_it_is(own: AgentRuns) -> str:
     """Describe the agent in a few words."""
     if own.traits.role is Role.OTHER:
-        sees_ahead = own.traits.setting is Setting.PRECOGNITIVE
-        return "a custom agent that sees ahead" if sees_ahead else "a custom agent"
+        return "a custom agent"
     kind = own.agent.partition("#")[0].rstrip("-0123456789")
     text = _AGENTS.get(kind) or _ROLES.get(own.traits.role, "emulates the pool")
     return own.record.words.format(text)
@@ -59,78 +68,69 @@ def score_name(own: AgentRuns) -> str:
 
 
 def with_levels(levels: Mapping[str, str]) -> str:
-    """Write " with lag=2, hold=5s", to follow a name; or nothing."""
-    return f" with {label(levels)}" if levels else ""
+    """Write swept settings to follow a name, such as " with lag=2, hold=5s"; or nothing."""
+    settings = ", ".join(f"{name}={text}" for name, text in levels.items())
+    return settings and f" with {settings}"
 
 
-def label(levels: Mapping[str, str]) -> str:
-    """Write swept settings, such as "lag=2, hold=5s"."""
-    return ", ".join(f"{name}={text}" for name, text in levels.items())
+def amount(own: AgentRuns, name: str, value: float) -> str:
+    """Write a value of one of the agent's metrics."""
+    return value_of(own.metrics[name].unit, value, own.asked.currency)
 
 
-def mean(own: AgentRuns, name: str | None = None) -> str:
-    """Write the mean of a metric; by default of the headline outcome."""
-    metric = own.metrics[name] if name else own.headline
-    return value_of(metric.unit, own.mean(name), own.asked.currency)
+def mean(own: AgentRuns, name: str) -> str:
+    """Write the mean of a metric."""
+    return amount(own, name, own.mean(name))
 
 
-def score_interval(own: AgentRuns, digits: Digits) -> str:
-    """Write the interval of the headline outcome."""
-    if len(own.runs) == 1:
-        return "too few runs"
-    return digits.span(own.interval())
+def score(own: AgentRuns) -> str:
+    """Write its mean outcome, such as "accuracy 84.7%"."""
+    return f"{score_name(own)} {mean(own, own.headline.name)}"
 
 
 def result(own: AgentRuns) -> str:
-    """Write what it achieves at what cost, such as "accuracy 84.7% in 13.9 min, for $15.00"."""
-    text = f"{score_name(own)} {mean(own)}"
+    """Write what it achieves at what cost, such as "accuracy 84.7% in 13.9 min, for $15.00."."""
+    text = score(own)
     if own.ratio is not None:
         text += f", {own.ratio:.1%} of the offline pool's"
     elif not own.record.settings.get("horizon"):
-        text += f" in {time(own.mean('duration'))}"
+        text += f" in {mean(own, 'duration')}"
     if own.mean("money"):
         text += f", for {mean(own, 'money')}"
     if "service_level" in own.metrics:
         text += f", with {mean(own, 'service_level')} answered in time"
-    return text
-
-
-def small_table(own: AgentRuns) -> list[str]:
-    """Warn that figures from a small table need not hold for the stream behind it."""
-    rows = own.record.data.get("rows")
-    if not isinstance(rows, int) or rows >= _SMALL_TABLE:
-        return []
-    return [f"The table is small: these figures are about its {rows:,} rows, not about new data."]
-
-
-def trained_model(own: AgentRuns) -> list[str]:
-    """Say what a trained model scores with no new label, if there is one."""
-    facts = own.record.data
-    if "trained_score" not in facts:
-        return []
-    text = (
-        f"As it is, your trained model has {own.headline.name}"
-        f" {value_of(own.headline.unit, facts['trained_score'])}, which flatters it if it was"
-        " trained on rows of this table."
-    )
-    if facts["scores_new_copy"]:
-        text += (
-            " It cannot learn on, so it only picks. The agents' scores are those of a new copy,"
-            " fitted without your training data."
-        )
-    return [text]
+    needs = {Setting.POOL: " It needs storage.", Setting.PRECOGNITIVE: " It needs foresight."}
+    return f"{text}.{needs.get(own.traits.setting, '')}"
 
 
 def shortfall(own: AgentRuns) -> str:
     """Say how an agent that `is_useless` fails to beat a constant guess."""
     guess = own.record.data["constant_guess"]
-    useless = own.mean("useless")
     how = "does not reliably beat" if own.mean() > guess else "does not beat"
     return (
-        f"{how} a constant guess. Its mean {score_name(own)} is {mean(own)}, against"
-        f" {value_of(own.headline.unit, guess)} for the guess, and {useless:.0%} of its runs ended"
-        " useless. Try more labels, starting labels or another model."
+        f"{how} a constant guess. It has a mean {score(own)}, against"
+        f" {value_of(own.headline.unit, guess)} for the guess, and {own.mean('useless'):.0%} of its"
+        " runs ended useless. Try more labels, starting labels or another model."
     )
+
+
+def about_the_data(own: AgentRuns) -> Iterator[str]:
+    """Say what a trained model scores with no new label, and warn of a small table."""
+    facts = own.record.data
+    if "trained_score" in facts:
+        yield (
+            f"As it is, your trained model has {own.headline.name}"
+            f" {value_of(own.headline.unit, facts['trained_score'])}, which flatters it if it was"
+            " trained on rows of this table."
+        )
+    if facts.get("scores_new_copy"):
+        yield (
+            "That model cannot learn on, so it only picks. The agents' scores are those of a new"
+            " copy, fitted without your training data."
+        )
+    rows = facts.get("rows")
+    if isinstance(rows, int) and rows < _SMALL_TABLE:
+        yield f"The table is small: these figures are about its {rows:,} rows, not about new data."
 
 
 def not_exact(agents: Sequence[AgentRuns]) -> list[str]:
@@ -141,19 +141,45 @@ def not_exact(agents: Sequence[AgentRuns]) -> list[str]:
 
 
 def cut_short(own: AgentRuns) -> str:
-    """Say how far from the pool's law a limit may take the agent."""
+    """Say how far from the pool's law a limit may take the agent, and what pool would meet it."""
     cuts = [run.was_cut_short for run in own.runs]
-    return (
-        f"The output of {own.agent} is {own.claim}. A limit cut {sum(cuts):,} of {len(cuts):,} runs"
-        f" short, so P(unfinished) is at most {own.confidence.of_share(cuts).upper:.1%}."
-        f"{_largest_pool(own)}"
+    text = (
+        f"{own.agent} is {own.claim}. A limit cut {sum(cuts):,} of {len(cuts):,} runs short, so"
+        f" P(unfinished) is at most {own.confidence.of_share(cuts).upper:.1%}."
     )
+    if own.agent in own.record.largest_pools:
+        size = own.record.largest_pools[own.agent] or 0
+        text += f" By theory, the largest pool that would finish in 99% of runs is {size:,}."
+    return text
 
 
-def _largest_pool(own: AgentRuns) -> str:
-    if own.agent not in own.record.largest_pools:
-        return ""
-    size = own.record.largest_pools[own.agent]
-    if size is None:
-        return " By theory, no pool would finish in 99% of runs."
-    return f" By theory, the largest pool that would finish in 99% of runs is {size:,}."
+def most_picked(own: AgentRuns) -> dict[str, float]:
+    """Return its commonest picks that were made more than once, with their shares of runs."""
+    counts = Counter(item for run in own.runs for item in dict.fromkeys(run.items))
+    most = counts.most_common(_MOST_ITEMS)
+    return {item: count / len(own.runs) for item, count in most if count > 1}
+
+
+def bottleneck(own: AgentRuns) -> str:
+    """Say where most of its time goes, and what would shorten that."""
+    part = max(_BOTTLENECKS, key=own.mean)
+    share = own.mean(part) / (sum(map(own.mean, _BOTTLENECKS)) or 1)
+    text = _BOTTLENECKS[part]
+    if own.traits.role not in (Role.RANDOM, Role.OTHER):  # It follows a pool.
+        if part == "watching":
+            text += ", a longer hold or a smaller pool"
+        if part == "labelling" and own.mean("annotator_use") < 0.5:
+            text += " or a longer lag"
+    return f"{own.agent} spends {share:.0%} of its time {own.record.words.format(text)} would help."
+
+
+def about_intervals(own: AgentRuns) -> str:
+    """Say what a report's intervals promise."""
+    when = "for a number of runs that was fixed beforehand"
+    if own.confidence.is_anytime:
+        when = "however the number of runs was chosen"
+    return (
+        f"Each interval is for a plain mean, and holds with a probability of about 95% {when}."
+        " None can allow for a kind of run that has not been seen. Those of differences allow for"
+        " the leader being any of the agents."
+    )

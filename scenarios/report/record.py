@@ -1,45 +1,32 @@
 """What is said of a study or a plan, apart from how it is shown."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 
 class TextTable(NamedTuple):
-    """A table as it is printed. The first `words` columns hold words, and the rest figures."""
+    """A table as it is printed. The first `words` columns hold words, and the rest figures.
+
+    `spare` has the numbers of the rows that it can do without, the least wanted first.
+    """
 
     title: str
     columns: list[str]
     rows: list[list[str]]
     notes: list[str]
     words: int = 1
+    spare: Sequence[int] = ()
 
-
-@dataclass(frozen=True)
-class Conclusion:
-    """The sentences of a verdict.
-
-    Attributes:
-        recommendation: What to use.
-        findings: Why.
-        saving: What it saves.
-        trades: What the alternatives would gain or cost.
-        remarks: What qualifies the figures, and what else is worth knowing.
-        certainty: Whether it is settled, or what it still needs.
-    """
-
-    recommendation: str
-    findings: Sequence[str] = ()
-    saving: Sequence[str] = ()
-    trades: Sequence[str] = ()
-    remarks: Sequence[str] = ()
-    certainty: Sequence[str] = ()
-
-    @property
-    def sentences(self) -> list[str]:
-        """All of them, in the order in which a screen shows them."""
-        reasons = [*self.findings, *self.saving, *self.trades, *self.remarks, *self.certainty]
-        return [self.recommendation, *reasons]
+    def shortened(self, by: int) -> "TextTable":
+        """Leave out so many spare rows, as far as it has them, and say so in its title."""
+        hidden = self.spare[: max(by, 0)]
+        if not hidden:
+            return self
+        rows = [row for number, row in enumerate(self.rows) if number not in hidden]
+        title = f"{self.title}; {len(rows)} of the {len(self.rows)} rows that --json has"
+        return self._replace(title=title, rows=rows, spare=())
 
 
 @dataclass(frozen=True)
@@ -47,25 +34,22 @@ class Report:
     """All of its text is plain, and may hold the user's. A renderer escapes it.
 
     Attributes:
-        introduction: The data and the settings. `context` is the gist, for the top of a page.
-        table: It fits a screen. If that leaves something out, a study
-            in full has the `full_table`.
-        conclusion: The verdict. A terminal puts the `lead` before it.
-        figures: Makes a named `Picture` for each figure. Calling it loads matplotlib.
+        introduction: The data and the settings. Its first and last lines are the gist.
+        verdict: The recommendation, and then the reasons for it and what qualifies it.
+        figures: Makes a `Picture` for each figure, the main ones first. It loads matplotlib.
         as_json: Makes what `--json` prints.
         as_frame: Makes the table's figures as a data frame.
         run_page: Makes the HTML on which a typical run plays, if the study is at hand.
+        lead: What a terminal puts before the verdict.
         steps: Commands, each after its purpose.
         differences: How a deployed job differs from the simulated one.
         details: Every figure of each agent.
-        verdicts: Each cell's label, and its own verdict.
     """
 
     title: str
-    context: list[str]
     introduction: list[str]
     table: TextTable
-    conclusion: Conclusion
+    verdict: list[str]
     assumptions: list[str]
     versions: dict[str, str]
     figures: Callable[[], list[Any]]
@@ -73,8 +57,11 @@ class Report:
     as_frame: Callable[[], Any]
     run_page: Callable[[], str] | None = None
     lead: str = ""
-    full_table: TextTable | None = None
     steps: Sequence[tuple[str, str]] = ()
     differences: Sequence[str] = ()
     details: Sequence[TextTable] = ()
-    verdicts: Sequence[tuple[str, list[str]]] = ()
+
+
+def strict(value: dict[str, Any]) -> dict[str, Any]:
+    """Return a value as strict JSON has it: with lists for tuples, and None for infinity."""
+    return dict(json.loads(json.dumps(value), parse_constant=lambda _: None))

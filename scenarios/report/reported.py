@@ -26,7 +26,7 @@ class Reported:
     @property
     def verdict(self) -> list[str]:
         """The recommendation, and the sentences that follow it."""
-        return self.report().conclusion.sentences
+        return self.report().verdict
 
     def figures(self) -> "dict[str, Figure]":
         """Draw the report's figures, by name. `savefig` writes one as PDF, SVG or PNG."""

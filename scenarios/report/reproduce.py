@@ -3,8 +3,6 @@
 import shlex
 from typing import Any
 
-import tomli_w
-
 from poolstream.scenarios.builtin import all_options
 from poolstream.scenarios.settings import Effort
 from poolstream.scenarios.studies.grid import is_described
@@ -28,13 +26,11 @@ def command(results: StudyRuns) -> str:
 
 
 def study_command(scenario: str, given: dict[str, Any]) -> str:
-    """Write stored settings as a shell command where they allow one, and otherwise as Python."""
-    if is_described(scenario, given) or _has_none(given):  # TOML has no way to say None.
+    """Write stored settings as a shell command, which runs Python if flags cannot say them."""
+    if is_described(scenario, given) or not all(map(_fits_a_flag, given.values())):
         arguments = ", ".join(f"{name}={value!r}" for name, value in given.items())
-        return f"Study({scenario!r}, {arguments}).run()"
-    if not all(map(_fits_a_flag, given.values())):
-        document = tomli_w.dumps({"scenario": scenario} | given)
-        return f"cat > study.toml <<'END'\n{document}END\npoolstream run study.toml"
+        study = f"print(Study({scenario!r}, {arguments}).results())"
+        return f"python - <<'END'\nfrom poolstream.scenarios import Study\n{study}\nEND"
     known = set(Effort.declared())
     for group in all_options():
         known.update(group.declared())
@@ -57,18 +53,10 @@ def with_flags(words: list[str], given: dict[str, Any]) -> str:
     return shlex.join(words)
 
 
-def _has_none(value: Any) -> bool:
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list):
-        return any(map(_has_none, value))
-    return value is None
-
-
 def _fits_a_flag(value: Any) -> bool:
     if isinstance(value, list):
         return all(isinstance(entry, str) and "," not in entry for entry in value)
-    return not isinstance(value, dict)
+    return not isinstance(value, dict | None)
 
 
 def _text(value: Any) -> str:

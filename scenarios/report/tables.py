@@ -1,42 +1,44 @@
-"""The one table of a study, with a row for each agent in each cell."""
+"""The one table of a study, with a row for each agent in each cell. A plan's has its columns."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
 from poolstream.agents.agent import Guarantee
-from poolstream.scenarios.report import findings, phrases
+from poolstream.scenarios.report import phrases
 from poolstream.scenarios.report.record import TextTable
 from poolstream.scenarios.report.text import WIDTH
-from poolstream.scenarios.report.wording import Digits, digits_for, times, value_of
+from poolstream.scenarios.report.wording import Digits, digits_for, value_of
 from poolstream.scenarios.studies.random_baseline import random_need
 from poolstream.scenarios.studies.records import COMPARED
 from poolstream.scenarios.studies.runs import AgentRuns
 from poolstream.scenarios.studies.sweep import Sweep
 from poolstream.scenarios.values import counted
-from poolstream.sim.study.summary import Comparison, Unit
+from poolstream.sim.study.summary import Unit
+
+Columns = list[list[str]]
+"""Each column is its heading, and then its entries."""
 
 _HEADINGS = {"duration": "time", "service_level": "in time"}
-_SPARE = ("wait", "behind", "points behind")
-"""The columns that a table may leave out to fit a screen, in that order."""
+_SPARE_COLUMNS = ("", "wait", "behind", "points behind")
+"""Those that a screen may leave out, in that order. The first has the intervals of `behind`."""
 
 
 def as_frame(sweep: Sweep) -> pd.DataFrame:
     """Return the table's figures as numbers, with every agent of every cell."""
     rows = []
-    for own in _in_order(sweep, list(sweep.cell_of)):
+    for own in sweep.in_order(sweep.cell_of):
         cell = sweep.cell_of[own]
-        outcome = own.headline.name
         row: dict[str, Any] = {"agent": own.agent}
         for name, value in cell.record.parameters.items():
             if isinstance(value, list | dict):
                 value = cell.levels[name]
             row[f"setting_{name}" if name in own.metrics else name] = value
-        row[outcome] = own.mean()
+        row[own.headline.name] = own.mean()
         figures: dict[str, Any] = own.interval()._asdict()
-        if gap := _gap(sweep, own):
+        if gap := sweep.ranking.behind(own):
             figures["behind"] = gap.mean
             figures["behind_lower"], figures["behind_upper"] = gap.interval
         if own.ratio is not None:
@@ -48,128 +50,102 @@ def as_frame(sweep: Sweep) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def overview(sweep: Sweep, most_rows: int | None = None) -> TextTable:
+def overview(sweep: Sweep, *, in_full: bool) -> TextTable:
     """Make the table. It has an agent once for each combination of the settings that it takes.
 
-    With `most_rows` it is for the screen. A longer sweep then shows those that the verdict names,
-    each agent's best, and then the best. If it is too wide, the intervals of differences go first.
+    Unless it is `in_full`, it has only the columns that fit a screen.
     """
-    shown = sweep.options
-    ranking = sweep.ranking
-    if sweep.settings and most_rows and len(shown) > most_rows:
-        named = findings.named(ranking)
-        for agent in sweep.agents:
-            named += [own for own in ranking.options if own.agent == agent][:1]
-        named += [own for own in ranking.options if own.agent == ranking.choice.agent]
-        shown = list(dict.fromkeys(named + ranking.options))[:most_rows]
-    shown = _in_order(sweep, shown)
-    names = [("agent", [own.agent for own in shown])]
+    shown = sweep.in_order(sweep.options)
+    first = shown[0]
+    names = [["agent", *(own.agent for own in shown)]]
     for name in sweep.settings:
-        names.append((name, [sweep.levels[own].get(name, "any") for own in shown]))
-    costs = _costs(shown)
-    notes = _usual_notes(shown)
+        names.append([name, *(sweep.levels[own].get(name, "any") for own in shown)])
+    outcomes, intervals, *others = _outcomes(sweep, shown) + cost_columns(shown)
+    notes = list(_how_to_read(shown))
     needs = [] if sweep.settings else [_need(sweep, own) for own in shown]
     if any(needs):
-        costs.append(("random", needs))
-        notes.append(shown[0].record.words.format("random: how many random {picks} match it."))
-    columns = names + _outcomes(sweep, shown, with_intervals=True) + costs
-    if most_rows and _width(columns) > WIDTH:
-        columns = names + _outcomes(sweep, shown, with_intervals=False) + costs
-        for spare in _SPARE:
-            if _width(columns) > WIDTH:
-                columns = [(heading, entries) for heading, entries in columns if heading != spare]
-    if len(shown) < len(sweep.options):
-        notes.append(f"The detail has all {len(sweep.options)} rows.")
-    paragraphs = [_glossary(sweep, shown), " ".join(notes), " ".join(_amiss(sweep.options))]
-    headings, entries = zip(*columns, strict=True)
-    rows = [list(row) for row in zip(*entries, strict=True)]
-    trained = shown[0].record.data.get("trained_score")
+        others.append(["random", *needs])
+        notes.append(first.record.words.format("random: how many random {picks} match it."))
+    kept = [*names, outcomes, intervals]
+    for spare in _SPARE_COLUMNS:
+        width = sum(max(map(len, column)) + 2 for column in kept + others) - 2
+        if width > WIDTH and not in_full:
+            others = [column for column in others if column[0] != spare]
+    headings, *rows = map(list, zip(*kept, *others, strict=True))
+    trained = first.record.data.get("trained_score")
     if trained is not None and not sweep.settings:
-        row = ["your model as it is", value_of(shown[0].headline.unit, trained)]
+        row = ["your model as it is", value_of(first.headline.unit, trained)]
         rows.append(row + [""] * (len(headings) - len(row)))
-    counts = [cell.replications for cell in sweep.cells]
-    runs = counted(max(counts), "run")
-    if min(counts) < max(counts):
-        runs = f"{min(counts):,} to {runs}"
-    return TextTable(
-        f"Means over {runs}", list(headings), rows, list(filter(None, paragraphs)), len(names)
-    )
+    runs = counted(max(cell.replications for cell in sweep.cells), "run")
+    if len({cell.replications for cell in sweep.cells}) > 1:
+        runs = f"up to {runs}"
+    notes = [" ".join([_glossary(sweep, shown), *notes]), *_amiss(sweep)]
+    spare_rows = [shown.index(own) for own in _spare(sweep)]
+    return TextTable(f"Means over {runs}", headings, rows, notes, len(names), spare_rows)
 
 
-def _width(columns: list[tuple[str, list[str]]]) -> int:
-    """That of the table on a screen, with two spaces between its columns."""
-    return sum(max(map(len, [heading, *entries])) + 2 for heading, entries in columns) - 2
+def digits_of(
+    options: Sequence[AgentRuns], name: str, intervals: Sequence[tuple[float, float]] = ()
+) -> Digits:
+    """Choose the digits for a column of a metric's means, and for any intervals beside it."""
+    means = [own.mean(name) for own in options]
+    return digits_for(options[0].metrics[name].unit, means, intervals, options[0].asked.currency)
 
 
-def _in_order(sweep: Sweep, rows: list[AgentRuns]) -> list[AgentRuns]:
-    """The best agent first, and each agent's cells in their own order."""
-    wanted = set(rows)
-    rows = [own for own in sweep.cell_of if own in wanted]
-    return sorted(rows, key=lambda own: sweep.agents.index(own.agent))
-
-
-def _gap(sweep: Sweep, own: AgentRuns) -> Comparison | None:
-    """How far it is behind the leader, if they have the same outcome."""
-    ranking = sweep.ranking
-    if own.headline.name != ranking.outcome.name:
-        return None
-    return ranking.between(ranking.options[0], own).gain
-
-
-def _outcomes(
-    sweep: Sweep, shown: list[AgentRuns], *, with_intervals: bool
-) -> list[tuple[str, list[str]]]:
-    """The outcome, its interval, the gap to the leader (`with_intervals` or not), and the ratio."""
-    ranking = sweep.ranking
-    gaps = {
-        own: gap for own in shown if own is not ranking.options[0] and (gap := _gap(sweep, own))
-    }
-    digits: dict[AgentRuns, Digits] = {}
-    for name in {own.headline.name for own in shown}:
-        alike = [own for own in shown if own.headline.name == name]
-        intervals = [own.interval() for own in alike]
-        intervals += [gaps[own].interval for own in alike if own in gaps]
-        means = [own.mean() for own in alike]
-        found = digits_for(alike[0].headline.unit, means, intervals, alike[0].asked.currency)
-        digits |= dict.fromkeys(alike, found)
-    names = {phrases.score_name(own) for own in shown}
-    heading = names.pop() if len(names) == 1 else ranking.outcome.name
-    columns = [
-        (heading, [digits[own].value(own.mean()) for own in shown]),
-        ("95% interval", [phrases.score_interval(own, digits[own]) for own in shown]),
-    ]
-    if gaps:
-        behind = {own: digits[own].gap(gaps[own], with_interval=with_intervals) for own in gaps}
-        heading = "points behind" if ranking.outcome.unit is Unit.SHARE else "behind"
-        columns.append((heading, [behind.get(own, "") for own in shown]))
-    ratios = ["" if own.ratio is None else f"{own.ratio:.3f}" for own in shown]
-    if any(ratios):
-        columns.append(("ratio", ratios))
-    return columns
-
-
-def _costs(shown: list[AgentRuns]) -> list[tuple[str, list[str]]]:
-    """A column is left out if it holds only zeros, or only the budget."""
+def cost_columns(shown: Sequence[AgentRuns], names: Sequence[str] = COMPARED) -> Columns:
+    """Make a column for each cost, but for one that would hold only zeros or only the budget."""
+    first = shown[0]
     columns = []
     if any(own.mean("selected") != own.record.settings["budget"] for own in shown):
-        paid_for = shown[0].record.words.format("{labels}")
+        paid_for = first.record.words.format("{labels}")
         if paid_for == "labels" and any(own.has_losses for own in shown):
             paid_for = "selected"
-        columns.append((paid_for, [f"{own.mean('selected'):,.1f}" for own in shown]))
-    for name in COMPARED:
-        if name == shown[0].headline.name or not all(name in own.metrics for own in shown):
-            continue
-        means = [own.mean(name) for own in shown]
-        entries = [phrases.mean(own, name) for own in shown]
-        if shown[0].metrics[name].unit is Unit.SECONDS:
-            entries = times(means)
-        if any(means) or name in _HEADINGS:
-            columns.append((_HEADINGS.get(name, name), entries))
+        columns.append([paid_for, *(f"{own.mean('selected'):,.1f}" for own in shown)])
+    for name in names:
+        if name != first.headline.name and all(name in own.metrics for own in shown):
+            means = [own.mean(name) for own in shown]
+            if any(means) or name in _HEADINGS:
+                columns.append(
+                    [_HEADINGS.get(name, name), *map(digits_of(shown, name).value, means)]
+                )
     return columns
+
+
+def _outcomes(sweep: Sweep, shown: list[AgentRuns]) -> Columns:
+    """The outcome and its interval, the gap to the leader and its interval, and the ratio."""
+    ranking = sweep.ranking
+    ranked = ranking.options
+    gaps = {own: gap for own in ranked[1:] if (gap := ranking.behind(own))}
+    intervals = [own.interval() for own in ranked] + [gap.interval for gap in gaps.values()]
+    common = digits_of(ranked, ranking.outcome.name, intervals)
+    points = common.in_points()
+    behind = "points behind" if ranking.outcome.unit is Unit.SHARE else "behind"
+    rows = [[phrases.score_name(ranking.choice), "95% interval", behind, "", "ratio"]]
+    for own in shown:
+        digits = common if own in ranked else digits_of([own], own.headline.name)
+        gap = gaps.get(own)
+        row = [
+            digits.value(own.mean()),
+            digits.span(own.interval()) if len(own.runs) > 1 else "too few runs",
+            points.value(gap.mean) if gap else "",
+            f"({points.span(gap.interval)})" if gap and 0 < gap.deviation < float("inf") else "",
+            "" if own.ratio is None else f"{own.ratio:.3f}",
+        ]
+        rows.append(row)
+    return [list(column) for column in zip(*rows, strict=True) if any(column[1:])]
+
+
+def _spare(sweep: Sweep) -> list[AgentRuns]:
+    """A sweep can do without all but the options in its verdict and each agent's best."""
+    ranking = sweep.ranking
+    best = {own.agent: own for own in reversed(ranking.options)}
+    needed = {*best.values(), *ranking.named}
+    spare = [own for own in reversed(ranking.options) if own not in needed]
+    return sorted(spare, key=lambda own: own.agent == ranking.choice.agent)
 
 
 def _need(sweep: Sweep, own: AgentRuns) -> str:
-    need = findings.saving(sweep, own)
+    need = sweep.saving(own)
     if not need:
         return ""
     return f"{'>' if need.bound == 'more than' else ''}{need.labels:,.0f}"
@@ -185,44 +161,34 @@ def _glossary(sweep: Sweep, shown: list[AgentRuns]) -> str:
     return f"Agents: {', '.join(entries.values())}."
 
 
-def _usual_notes(shown: list[AgentRuns]) -> list[str]:
-    """What may be said of the agents' laws, and how to read the ratio."""
-    notes = []
-    claims = defaultdict[str, dict[str, None]](dict)
-    for own in shown:
-        if own.has_guarantee:
-            claims[own.claim][own.agent] = None
-    for claim, names in claims.items():
+def _how_to_read(shown: list[AgentRuns]) -> Iterator[str]:
+    """What may be said of the agents' laws, and what the ratio is."""
+    for claim in dict.fromkeys(own.claim for own in shown if own.has_guarantee):
+        names = dict.fromkeys(own.agent for own in shown if own.claim == claim)
         if claim.startswith(Guarantee.EXACT):
             claim += ", picking as the rule would from a stored pool"
-        notes.append(f"{', '.join(names)}: {claim}.")
+        yield f"{', '.join(names)}: {claim}."
     if any(own.is_limited for own in shown):
-        notes.append("P(unfinished) is the chance that a limit cuts a run short.")
+        yield "P(unfinished) is the chance that a limit cuts a run short."
     if any(own.ratio is not None for own in shown):
         lower = "" if shown[0].headline.higher_is_better else ", so lower is better"
-        notes.append(f"ratio: the mean over the offline pool's{lower}.")
+        yield f"ratio: the mean over the offline pool's{lower}."
     elif any(own.offline for own in shown):
-        notes.append("There is no ratio to the offline pool, whose mean is not clearly above 0.")
-    return notes
+        yield "There is no ratio to the offline pool, whose mean is not clearly above 0."
 
 
-def _amiss(options: list[AgentRuns]) -> Iterator[str]:
+def _amiss(sweep: Sweep) -> Iterator[str]:
     """A sentence for each thing that went wrong, with every agent's share of such runs."""
-    shares = defaultdict[str, dict[str, list[float]]](lambda: defaultdict(list))
-    for own in options:
-        runs = len(own.runs)
-        for why, count in own.reasons.items():
-            shares[f"Runs cut short at the {why}, which count as they stood"][own.agent].append(
-                count / runs
-            )
+    worst = defaultdict[str, dict[str, float]](dict)
+    for own in sweep.options:
+        counts = {f"cut short at the {why}": count for why, count in own.reasons.items()}
+        for note, count in own.notes.most_common(2):
+            counts[f"in which {note.removesuffix('.')}"] = count
         if "useless" in own.metrics and own.mean("useless") >= 0.02:
-            shares["Runs that ended useless"][own.agent].append(own.mean("useless"))
-        for note, count in own.notes.most_common(1):
-            shares[f"Runs in which {note.removesuffix('.')}"][own.agent].append(count / runs)
-    for what, by_agent in shares.items():
-        parts = []
-        for agent, found in by_agent.items():
-            cells = sum(own.agent == agent for own in options)
-            is_even = len(found) == cells and len(set(found)) == 1
-            parts.append(f"{agent} {'' if is_even else 'up to '}{max(*found, 0.01):.0%}")
-        yield f"{what}: {', '.join(parts)}."
+            counts["that ended useless"] = own.values("useless").sum()
+        for what, count in counts.items():
+            worst[what][own.agent] = max(count / len(own.runs), worst[what].get(own.agent, 0.01))
+    up_to = "up to " if sweep.settings else ""
+    for what, shares in worst.items():
+        parts = [f"{agent} {up_to}{share:.0%}" for agent, share in shares.items()]
+        yield f"Runs {what}: {', '.join(parts)}."

@@ -4,6 +4,7 @@ import io
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import IO
 
 from rich import box
@@ -14,8 +15,8 @@ from poolstream.agents.text import visible
 from poolstream.scenarios.report.record import Report, TextTable
 
 WIDTH = 100
-_HEIGHT = 40
-"""The columns and lines of a screen."""
+_HEIGHT = 39
+"""The columns and lines of a screen, less the line on which a command names its files."""
 
 
 class Screen:
@@ -58,16 +59,11 @@ class Screen:
     def report(self, report: Report) -> None:
         """Print a study's or a plan's report."""
         self.say(report.introduction)
-        for table in (report.full_table or report.table, *report.details):
+        for table in (report.table, *report.details):
             self.show(table)
-        for label, sentences in report.verdicts:
-            self.say([""])
-            self._list(f"Verdict for {label}", sentences)
-        recommendation, *reasons = report.conclusion.sentences
+        recommendation, *reasons = report.verdict
         self.say([""])
         self._list(report.lead + recommendation, reasons)
-        if report.steps:
-            self.say([""])
         for purpose, line in report.steps:
             self.say([f"To {purpose} it:"], "bold")
             self._console.print(f"  {visible(line)}", soft_wrap=True)  # It must not be wrapped.
@@ -79,8 +75,15 @@ class Screen:
         self.say(f"- {line}" for line in lines)
 
 
-def spare_lines(report: Report) -> int:
-    """Count the lines of a screen that a report leaves free. Below 0, it does not fit."""
+def excess(report: Report) -> int:
+    """Count the lines by which a report is too long for a screen. Up to 0, it fits."""
     text = io.StringIO()
     Screen(text).report(report)
-    return _HEIGHT - sum(math.ceil(len(line) / WIDTH) or 1 for line in text.getvalue().splitlines())
+    return sum(math.ceil(len(line) / WIDTH) or 1 for line in text.getvalue().splitlines()) - _HEIGHT
+
+
+def fitted(report: Report) -> Report:
+    """Shorten a report that is too long: to one paragraph of introduction, then by spare rows."""
+    if excess(report) > 0:
+        report = replace(report, introduction=[" ".join(report.introduction)])
+    return replace(report, table=report.table.shortened(by=excess(report)))

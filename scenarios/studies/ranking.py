@@ -1,7 +1,7 @@
 """Which agent to use, and whether the runs settle that. Nothing here knows an agent by name."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -24,6 +24,12 @@ _SAME_COST = 1.02
 
 _PADDING = 1.15
 """A padded interval is about this much wider than a plain one."""
+
+_ALTERNATIVES = {
+    "storage": Setting.POOL,
+    "foresight": Setting.PRECOGNITIVE,
+    "exactness": Setting.STREAM,
+}
 
 
 class Difference(NamedTuple):
@@ -119,6 +125,7 @@ class Ranking:
         margin: The loss of outcome that does not matter.
         confidence: That of each comparison. It allows for the leader being any of the options.
         costs: What the choice minimises, in order.
+        concerns: Those costs, and the service level if it is measured.
     """
 
     def __init__(
@@ -133,12 +140,21 @@ class Ranking:
         self.margin = _margin(options)
         self.confidence = options[0].confidence.shared_by(len(options) - 1)
         self.costs = _costs(options)
+        self.concerns = sorted(self.costs)
+        if all("service_level" in own.metrics for own in options):
+            self.concerns.append("service_level")
         self.contenders = _contenders(by_merit(allowed or options))
-        self.choice = self.preferred(self.contenders)
+        self.choice = self._preferred(self.contenders)
 
     def between(self, first: AgentRuns, second: AgentRuns) -> Difference:
         """Compare two options, on the runs that both have."""
         return self.difference(first.values(), second.values(), self.confidence)
+
+    def behind(self, own: AgentRuns) -> Comparison | None:
+        """Return how far an option is behind the leader, if they have the same outcome."""
+        if own.headline.name != self.outcome.name:
+            return None
+        return self.between(self.options[0], own).gain
 
     def difference(self, first: Array, second: Array, confidence: Confidence) -> Difference:
         """Compare two columns of outcomes. Sums that differ only by rounding count as equal."""
@@ -148,7 +164,7 @@ class Ranking:
         second = np.where(np.isclose(first, second, rtol=1e-12, atol=0), first, second)
         return Difference(self.outcome.compare(first, second, confidence), self.margin, confidence)
 
-    def near_best(self, options: Sequence[AgentRuns]) -> list[AgentRuns]:
+    def _near_best(self, options: Sequence[AgentRuns]) -> list[AgentRuns]:
         """Keep those whose mean is within the margin of the first's, unless they fall short.
 
         The first may owe its place to luck, so all but random picks get one standard error more.
@@ -161,27 +177,49 @@ class Ranking:
                 close.append(own)
         return close
 
-    def preferred(self, options: Sequence[AgentRuns]) -> AgentRuns:
+    def _preferred(self, options: Sequence[AgentRuns]) -> AgentRuns:
         """Return the least costly of the options, listed best first, that are near the best."""
-        return least_costly(self.near_best(options), self.costs)
+        return _least_costly(self._near_best(options), self.costs)
 
-    def alternatives(self, is_wanted: Callable[[AgentRuns], bool]) -> list[AgentRuns]:
-        """List the options of some kind that have a result, under the choice's own settings."""
+    @cached_property
+    def _comparable(self) -> list[AgentRuns]:
+        """The options that have a result, under the choice's own settings."""
         chosen = self.levels[self.choice]
         return [
             own
             for own in self.options
-            if is_wanted(own)
-            and not own.stuck_at
+            if not own.stuck_at
             and all(chosen.get(name, level) == level for name, level in self.levels[own].items())
+        ]
+
+    @cached_property
+    def alternatives(self) -> dict[str, AgentRuns]:
+        """The option to take with storage, foresight or exactness, where the choice lacks that."""
+        found = {}
+        for kind, setting in _ALTERNATIVES.items():
+            options = [own for own in self._comparable if own.traits.setting is setting]
+            if setting is Setting.STREAM:
+                options = [own for own in options if own.has_guarantee]
+            if options and self.choice not in options:
+                found[kind] = self._preferred(options)
+        return found
+
+    @property
+    def named(self) -> list[AgentRuns]:
+        """The options that a verdict is mainly about. Some may be listed twice."""
+        return [
+            self.choice,
+            self.contenders[0],
+            *(self.against_random or ()),
+            *self.alternatives.values(),
         ]
 
     @cached_property
     def passed_over(self) -> list[AgentRuns]:
         """The contenders that cost less than the choice, and lost to it by their outcome."""
-        good = set(self.near_best(self.contenders))
+        good = set(self._near_best(self.contenders))
         others = [own for own in self.contenders if own not in good]
-        return [own for own in others if least_costly([self.choice, own], self.costs) is own]
+        return [own for own in others if _least_costly([self.choice, own], self.costs) is own]
 
     @cached_property
     def doubts(self) -> dict[tuple[AgentRuns, AgentRuns], int]:
@@ -197,8 +235,8 @@ class Ranking:
     @cached_property
     def against_random(self) -> tuple[AgentRuns, AgentRuns] | None:
         """The choice, or else the best option that is not random, and random picks."""
-        random = self.alternatives(lambda own: own.traits.role is Role.RANDOM)
-        pickers = self.alternatives(lambda own: own.traits.role is not Role.RANDOM)
+        random = [own for own in self._comparable if own.traits.role is Role.RANDOM]
+        pickers = [own for own in self._comparable if own not in random]
         if not (random and pickers):
             return None
         if self.choice in pickers:
@@ -219,7 +257,12 @@ def by_merit(options: Iterable[_Option]) -> list[_Option]:
     return sorted(options, key=lambda own: -own.merit)
 
 
-def least_costly(options: Sequence[AgentRuns], costs: Sequence[str]) -> AgentRuns:
+def is_notable(cost: str, means: Collection[float]) -> bool:
+    """Say whether some means of a cost differ enough to be worth a word."""
+    return max(means) > min(means) * (1.1 if cost == "duration" else _SAME_COST)
+
+
+def _least_costly(options: Sequence[AgentRuns], costs: Sequence[str]) -> AgentRuns:
     """Return the option with the least of the first cost, then of the next; then the first."""
     for cost in costs:
         least = min(own.mean(cost) for own in options)

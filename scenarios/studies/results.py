@@ -36,7 +36,7 @@ class Results(StudyRuns, Reported):
         return results
 
     def report(self, *, in_full: bool = False) -> Report:
-        """Make its report. `in_full` adds every figure of each agent, and each cell's verdict."""
+        """Make its report. `in_full` gives the whole table, and every figure of each agent."""
         return study_report(self, self.live_cells, in_full=in_full)
 
     def __getstate__(self) -> dict[str, object]:

@@ -49,13 +49,8 @@ def _is_narrow(own: AgentRuns, name: str, precision: float) -> bool:
     if name not in own.metrics:
         raise InputError(f"metrics: unknown metric {name!r}; {suggestion(name, own.metrics)}")
     metric = own.metrics[name]
-    values = own.values(name)
-    capped = own.capped(name)
-    if capped is None or metric.bounded:
-        interval = own.interval(name)
-    else:
-        interval = metric.clipped_interval(values, capped)
+    interval, *_ = own.summary(name).intervals.values()  # A cost's first is of its clipped mean.
     # Nothing is ever precise relative to a mean of 0, so there the width is absolute.
-    if metric.limit and not values.any() and interval.upper <= precision * metric.limit:
+    if metric.limit and not own.values(name).any() and interval.upper <= precision * metric.limit:
         return True
     return interval.precision <= precision

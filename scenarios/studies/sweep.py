@@ -6,12 +6,14 @@ that setting's value, which holds for a scenario's own settings and a user's own
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from poolstream.agents import Role
+from poolstream.scenarios.studies.random_baseline import RandomNeed, random_need
 from poolstream.scenarios.studies.ranking import Difference, Ranking
 from poolstream.scenarios.studies.records import COMPARED
 from poolstream.scenarios.studies.runs import AgentRuns, CellRuns
@@ -35,16 +37,12 @@ class Effect(NamedTuple):
     difference: Difference
     means: dict[str, dict[str, float]]
 
-    @property
-    def more_runs(self) -> int:
-        """About how many more would tell whether the setting matters for the outcome."""
-        return 0 if self.difference.is_none else self.difference.runs_to_show_lead
-
 
 class Sweep:
     """Some cells of a study, or only one. Those with another outcome than the first are not ranked.
 
     Attributes:
+        values: Those of each swept setting, as text.
         settings: Those that differ between the cells.
         cell_of: The cell of each agent's runs.
         levels: For each agent's runs, the settings that it takes, with their values.
@@ -54,11 +52,11 @@ class Sweep:
     def __init__(self, cells: Sequence[CellRuns]):
         self.cells = cells
         self.cell_of = {own: cell for cell in cells for own in cell.agents.values()}
-        self._values = {
+        self.values = {
             name: list(dict.fromkeys(cell.levels[name] for cell in cells))
             for name in cells[0].levels
         }
-        self.settings = [name for name, values in self._values.items() if len(values) > 1]
+        self.settings = [name for name, values in self.values.items() if len(values) > 1]
         self._rows = {name: self._rows_along(name) for name in self.settings}
         self.levels = {}
         distinct: dict[object, AgentRuns] = {}
@@ -75,6 +73,19 @@ class Sweep:
     def agents(self) -> list[str]:
         """All agents' names, in the order of their best outcomes."""
         return list(dict.fromkeys(own.agent for own in self.ranking.options + self.options))
+
+    def in_order(self, options: Iterable[AgentRuns]) -> list[AgentRuns]:
+        """Sort options by their agents, the best first."""
+        return sorted(options, key=lambda own: self.agents.index(own.agent))
+
+    def saving(self, own: AgentRuns) -> RandomNeed | None:
+        """Return what random picks need, if it clearly saves some and beats the line-up's own."""
+        cell = self.cell_of[own]
+        random = [other for other in cell.agents.values() if other.traits.role is Role.RANDOM]
+        if own.is_useless or not all(self.ranking.between(own, other).is_ahead for other in random):
+            return None
+        need = random_need(cell, own)
+        return need if need and need.is_saving else None
 
     def takers(self, setting: str) -> list[str]:
         """List the agents that take a setting: the chosen one, and then the best first."""
@@ -96,8 +107,9 @@ class Sweep:
     @cached_property
     def more_runs(self) -> int:
         """About how many more would settle the ranking, and each setting's first effect."""
-        firsts = [effect for name in self.settings for effect in self.effects(name)[:1]]
-        return max([self.ranking.more_runs, *(effect.more_runs for effect in firsts)])
+        firsts = [effect.difference for name in self.settings for effect in self.effects(name)[:1]]
+        needs = [found.runs_to_show_lead for found in firsts if not found.is_none]
+        return max([self.ranking.more_runs, *needs])
 
     def _rows_along(self, setting: str) -> dict[str, list[_Row]]:
         """The rows of each agent that takes the setting, or that some of its values leave out."""
@@ -107,7 +119,7 @@ class Sweep:
             rows[own.agent][others][cell.levels[setting]] = own
         taken = {}
         for agent, by_others in rows.items():
-            is_left_out = max(map(len, by_others.values())) < len(self._values[setting])
+            is_left_out = max(map(len, by_others.values())) < len(self.values[setting])
             if is_left_out or any(map(_differs, by_others.values())):
                 taken[agent] = list(by_others.values())
         return taken

@@ -1,101 +1,117 @@
 """What an agent was doing and what it selected, in the colours and words of every view of a run."""
 
-import enum
 import re
+from collections import defaultdict
 from typing import NamedTuple
 
+from poolstream.sim import Event, Trace
 from poolstream.sim.trace.analysis import labels_of, worked_on
-from poolstream.sim.trace.events import Event, Trace
-from poolstream.sim.trace.selections import SelectionRecord
+from poolstream.sim.trace.selections import SelectionRecord, selections_of
 from poolstream.sim.trace.stays import Stay
 
 _TEAM_COLOURS = ("#E69F00", "#882255", "#999933", "#332288", "#D55E00", "#44AA99", "#661100")
 
 
-class Activity(enum.Enum):
-    """What an agent spends time on. `label` and `sentence` are templates for `Words.format`."""
+class Look(NamedTuple):
+    """How one kind of thing is drawn in an actor's lane, which is one unit high.
 
-    REFERENCE = (
-        "#A6DBA0",
+    Attributes:
+        label: Its entry in the legend, as a template for `Words.format`.
+        sentence: For an activity, what the page says meanwhile. It is a template too.
+        shape: "bar", or one of Bokeh's markers.
+        y: How far it lies above the lane's centre.
+    """
+
+    label: str
+    colour: str
+    sentence: str = ""
+    shape: str = "bar"
+    y: float = 0.0
+    height: float = 0.4
+
+
+LOOKS = {
+    "reference": Look(
         "taking the reference",
+        "#A6DBA0",
         "Taking its reference: it studies {elements}, and selects none yet.",
-    )
-    POOL = (
-        "#3A9A5B",
+    ),
+    "pool": Look(
         "filling the pool",
+        "#3A9A5B",
         "Filling its pool: it gathers {elements} to compare, and selects none yet.",
-    )
-    WATCHING = ("#3F7FC1", "watching", "Watching for {an_element} to select.")
-    QUEUEING = (
-        "#808080",
+    ),
+    "watching": Look("watching", "#3F7FC1", "Watching for {an_element} to select."),
+    "queueing": Look(
         "waiting for {an_annotator}",
+        "#808080",
         "Waiting for {an_annotator} to be free, while {elements} go by.",
-    )
-    LABELLING = (
-        "#CCCCCC",
-        "waiting for {a_label}",
-        "Waiting for {a_label}, while {elements} go by.",
-    )
-    THINKING = ("#F0E442", "thinking", "Thinking about the {labels} that it got.")
+    ),
+    "labelling": Look(
+        "waiting for {a_label}", "#CCCCCC", "Waiting for {a_label}, while {elements} go by."
+    ),
+    "thinking": Look("thinking", "#F0E442", "Thinking about the {labels} that it got."),
+    "peek": Look("lookahead window", "#CC79A7", y=-0.29, height=0.12),
+    "held": Look("held until selected", "#7B5EA7", y=-0.41, height=0.06),
+    "attempt": Look("a new attempt", "#555555", shape="y", y=-0.32),
+    "period": Look("a new period", "#555555", shape="triangle", y=-0.32),
+    "kept": Look("selection kept", "#000000", shape="inverted_triangle", y=0.33),
+    "discarded": Look("selection discarded", "#000000", shape="x", y=0.33),
+    "unanswered": Look("no response", "#CC3311", shape="diamond", y=0.33),
+}
 
-    def __init__(self, colour: str, label: str, sentence: str):
-        self.colour = colour
-        self.label = label
-        self.sentence = sentence
-
-
-class Mark(enum.Enum):
-    """How a selection is drawn. `shape` is one of Bokeh's markers."""
-
-    KEPT = ("#000000", "selection kept", "inverted_triangle")
-    DISCARDED = ("#000000", "selection discarded", "x")
-    UNANSWERED = ("#CC3311", "no response", "diamond")
-
-    def __init__(self, colour: str, label: str, shape: str):
-        self.colour = colour
-        self.label = label
-        self.shape = shape
-
-    @classmethod
-    def of(cls, selection: SelectionRecord) -> "Mark":
-        """The mark for what became of a selection."""
-        if selection.stays[-1].fate is not None:
-            return cls.UNANSWERED
-        return cls.KEPT if selection.is_kept else cls.DISCARDED
+_KINDS = {
+    "watch": "watching",
+    "think": "thinking",
+    "peek": "peek",
+    "attempt": "attempt",
+    "period": "period",
+}
+"""The look of each kind of event that is drawn as it is."""
 
 
 class Piece(NamedTuple):
-    """A stretch of time in seconds, and what to say of it."""
+    """A stretch of time in seconds, or a moment, and what to say of it."""
 
     start: float
     stop: float
     text: str = ""
 
 
-_PURPOSES: dict[str | None, Activity] = {"reference": Activity.REFERENCE, "pool": Activity.POOL}
-
-
-def activities(trace: Trace, agent: str) -> dict[Activity, list[Piece]]:
-    """The stretches of time that an agent spent on each activity."""
-    found: dict[Activity, list[Piece]] = {activity: [] for activity in Activity}
-    seen = trace.words.format("{elements} seen")
-    for watch in trace.of("watch", agent):
-        activity = _PURPOSES.get(watch.detail, Activity.WATCHING)
-        found[activity].append(Piece(watch.time, watch.end, f"{seen}: {watch.count:,}"))
+def pieces_of(trace: Trace, agent: str) -> dict[str, list[Piece]]:
+    """All that an agent did, by its name in `LOOKS` and in their order."""
+    found = defaultdict[str, list[Piece]](list)
+    elements = trace.words.format("{elements}")
+    for kind, usual in _KINDS.items():
+        for event in trace.of(kind, agent):
+            name = event.detail if event.detail in ("reference", "pool") else usual
+            text = f"{event.count:,} {elements}" if event.count else ""
+            found[name].append(Piece(event.time, event.end, text))
     labels = labels_of(trace, agent)
     for wait in trace.of("wait", agent):
         text = f"selection {wait.ticket}"
         queued_from = wait.time
         for start, stop in worked_on(wait, labels):
-            found[Activity.QUEUEING].append(Piece(queued_from, start, text))
-            found[Activity.LABELLING].append(Piece(start, stop, text))
+            found["queueing"].append(Piece(queued_from, start, text))
+            found["labelling"].append(Piece(start, stop, text))
             queued_from = stop
-        found[Activity.QUEUEING].append(Piece(queued_from, wait.end, text))
-    found[Activity.THINKING] = [Piece(e.time, e.end) for e in trace.of("think", agent)]
+        found["queueing"].append(Piece(queued_from, wait.end, text))
+    element = trace.words.format("{element}")
+    for each in selections_of(trace, agent):
+        story = _story_of(each, element)
+        found["held"].append(Piece(each.arrived, each.event.time, story))
+        found[mark_of(each)].append(Piece(each.event.time, each.event.time, story))
     return {
-        activity: [piece for piece in pieces if piece.stop > piece.start]
-        for activity, pieces in found.items()
+        name: [piece for piece in found[name] if piece.stop > piece.start or look.shape != "bar"]
+        for name, look in LOOKS.items()
     }
+
+
+def mark_of(selection: SelectionRecord) -> str:
+    """The name in `LOOKS` for what became of a selection."""
+    if selection.stays[-1].fate is not None:
+        return "unanswered"
+    return "kept" if selection.is_kept else "discarded"
 
 
 def team_colour(trace: Trace, agent: str) -> str:
@@ -131,7 +147,7 @@ def response_of(stay: Stay) -> str:
     return text
 
 
-def story_of(selection: SelectionRecord, element: str) -> str:
+def _story_of(selection: SelectionRecord, element: str) -> str:
     """A selection in one line: what it was, and what became of it."""
     event = selection.event
     last = selection.stays[-1]

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from poolstream.agents.errors import InputError
+from poolstream.agents import InputError
+from poolstream.sim import Trace
 from poolstream.sim.estimate import Estimator
 from poolstream.sim.plots.style import BLUE, axes, legend, log_scale, plain, time_unit
-from poolstream.sim.trace.events import Trace
 
 
 def narrowing(
@@ -25,9 +25,9 @@ def narrowing(
     for part in np.split(series, counts[:-1]):
         estimator.update(part)
         states.append((estimator.estimate, *estimator.interval))
-    _band(ax, counts, states, colour, f"{1 - estimator.delta:.0%} at all times")
+    _band(ax, counts, states, colour, estimator.estimand)
     log_scale(ax, "x")
-    ax.set(xlabel="values seen", ylabel=_axis_label(estimator.estimand))
+    ax.set_xlabel("values seen")
     return ax
 
 
@@ -39,22 +39,18 @@ def monitored(trace: Trace, monitor: str = "monitor", ax: Axes | None = None) ->
     ax = axes(ax)
     unit, label = time_unit(events[-1].time)
     states = [(event.value, event.lower, event.upper) for event in events]
-    _band(ax, [event.time / unit for event in events], states, BLUE, "anytime interval")
     estimand = events[-1].detail or "estimate"
     if monitor != "monitor":
         estimand = f"{monitor}: {estimand}"
-    ax.set(xlabel=label, ylabel=_axis_label(estimand))
+    _band(ax, [event.time / unit for event in events], states, BLUE, estimand)
+    ax.set_xlabel(label)
     return ax
 
 
-def _axis_label(text: str) -> str:
-    """Break a label into lines that are no longer than a small plot is high."""
-    return textwrap.fill(plain(text), width=30, max_lines=4, placeholder="...")
-
-
-def _band(ax: Axes, xs: ArrayLike, states: Sequence[Any], colour: str, name: str) -> None:
+def _band(ax: Axes, xs: ArrayLike, states: Sequence[Any], colour: str, estimand: str) -> None:
     """Draw a line inside a band. Each state is an estimate and the two ends of its interval."""
     estimate, lower, upper = np.array(states, float).T
     band = ax.fill_between(np.asarray(xs), lower, upper, color=colour, alpha=0.2, linewidth=0)
     (line,) = ax.plot(xs, estimate, color=colour)
-    legend(ax, {"estimate": line, name: band})
+    ax.set_ylabel(textwrap.fill(plain(estimand), width=30, max_lines=4, placeholder="..."))
+    legend(ax, {"estimate": line, "anytime interval": band})

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 
+import numpy as np
 from matplotlib.axes import Axes
 
-from poolstream.agents.errors import InputError
+from poolstream.agents import InputError
+from poolstream.sim import Trace
 from poolstream.sim.plots.style import GREY, axes, colour, legend, plain
-from poolstream.sim.trace.events import Trace
 
 _MOST_PICKS = 6
 
@@ -22,35 +23,25 @@ def scores(trace: Trace, agent: str | None = None, ax: Axes | None = None) -> Ax
         raise InputError(f"the trace has no scores of {agent}")
     ax = axes(ax)
     passed = defaultdict(list)
+    taken = {pick.element for pick in picks}
     for event in trace.of("score", agent):
-        passed[event.round].append(event)
+        if event.element not in taken:
+            passed[event.round].append(event.score or 0)
     # Ties, as in a cold start, would show nothing.
-    waits = [
-        pick for pick in picks if not pick.age and len({e.score for e in passed[pick.round]}) > 2
-    ]
-    untied = [pick for pick in picks if pick.score != pick.bar]
-    shown = (waits or untied or picks)[:_MOST_PICKS]
+    waits = [pick for pick in picks if len(set(passed[pick.round])) > 2 and not pick.age]
+    shown = (waits or picks)[:_MOST_PICKS]
     key = {}
-    names = []
-    for left, pick in enumerate(shown):  # Each pick has a strip from `left` to 0.8 further on.
-        name = plain(trace.words.format("{pick} {number}", number=pick.round))
-        seen = [e for e in passed[pick.round] if e.element != pick.element and not pick.age]
-        taken_at = left + 0.4
-        if seen:
-            first = min(e.element or 0 for e in [*seen, pick])
-            length = (pick.element or 0) - first
-            xs = [left + 0.8 * ((e.element or 0) - first) / max(length, 1) for e in seen]
-            (dots,) = ax.plot(xs, [e.score or 0 for e in seen], ".", color=GREY, markersize=4)
+    for place, pick in enumerate(shown):
+        strip = (place - 0.4, place + 0.4)
+        if pick in waits:
+            xs = np.linspace(*strip, len(passed[pick.round]), endpoint=False)
+            (dots,) = ax.plot(xs, passed[pick.round], ".", color=GREY, markersize=4)
             key[trace.words.format("{elements} that passed (a sample)")] = dots
-            taken_at = left + 0.8
-            name += f"\nafter {length:,}"
-        elif pick.age:
-            name += "\nwas held"
-        names.append(name)
         if pick.bar is not None:
-            (key["the bar"],) = ax.plot([left, left + 0.8], [pick.bar] * 2, color="black", lw=1)
-        (key["taken"],) = ax.plot(taken_at, pick.score or 0, "o", color=colour(agent), markersize=8)
-    ax.set_xticks([left + 0.4 for left in range(len(shown))], names)
+            (key["the bar"],) = ax.plot(strip, [pick.bar] * 2, color="black", linewidth=1)
+        (key["taken"],) = ax.plot(strip[1], pick.score or 0, "o", color=colour(agent), markersize=8)
+    ax.set_xticks(range(len(shown)), [str(pick.round) for pick in shown])
+    ax.set_xlabel(plain(trace.words.format("{pick}")))
     ax.set_ylabel("the rule's score")
     legend(ax, key)
     return ax

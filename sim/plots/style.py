@@ -103,12 +103,11 @@ def log_scale(ax: Axes, which: str) -> None:
     ax.set(**{f"{which}scale": "log"})
     axis = getattr(ax, f"{which}axis")
     low, high = axis.get_view_interval()
-    if high > 300 * low:
-        steps = [1]
-    elif high > 8 * low:
-        steps = [1, 2, 5]
-    else:
-        steps = list(range(1, 10))
+    if low < 1e-5 or high > 1e7:  # Powers of ten are easier to read.
+        return
+    steps = [1, 1.5, 2, 3, 4, 5, 6, 8]
+    if high > 8 * low:
+        steps = [1] if high > 300 * low else [1, 2, 5]
     axis.set_major_locator(LogLocator(subs=steps))
     axis.set_major_formatter(lambda value, _: f"{value:,.10g}")
     axis.set_minor_formatter(NullFormatter())

@@ -2,13 +2,14 @@
 
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from poolstream.sim import Trace
 from poolstream.sim.plots.activities import time_span
-from poolstream.sim.plots.lanes import Layer, actor_lanes, source_lanes
+from poolstream.sim.plots.lanes import lanes_of
 from poolstream.sim.plots.style import GREY, axes, legend, plain, time_unit
-from poolstream.sim.trace.events import Trace
 
 _MARKERS = {"inverted_triangle": "v", "x": "x", "diamond": "d", "y": "1", "triangle": "^"}
 
@@ -18,43 +19,27 @@ def timeline(trace: Trace, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     start, end = time_span(trace)
     unit, label = time_unit(end)
-    lanes = [*source_lanes(trace), *actor_lanes(trace)]
+    least = (end - start) / unit / 500
+    lanes = lanes_of([trace])
     centres = range(-1, -len(lanes) - 1, -1)
-    key = {}
+    key: dict[str, Any] = {}
     for y, lane in zip(centres, lanes, strict=True):
         if len(lane.times):
             tops = y - 0.4 + 0.8 * lane.shares
             ax.fill_between(lane.times / unit, y - 0.4, tops, color=GREY, alpha=0.4, linewidth=0)
-        for layer in lane.layers:
-            if layer.shape == "bar":
-                key[layer.label] = _bars(ax, layer, y, unit, least=(end - start) / 500)
+        for look, pieces in lane.layers:
+            starts, stops = np.reshape([piece[:2] for piece in pieces], (-1, 2)).T / unit
+            if look.shape == "bar":
+                # A short span is drawn wide enough to see, and a long one ends with a gap.
+                widths = np.maximum(stops - starts - least, least)
+                boxes = list(zip(starts, widths, strict=True))
+                ax.broken_barh(boxes, (y + look.y - look.height / 2, look.height), fc=look.colour)
+                key[look.label] = Patch(color=look.colour)
             else:
-                key[layer.label] = _marks(ax, layer, y, unit)
-    ax.set_xlabel(label)
+                heights = np.full(len(starts), y + look.y)
+                marker = _MARKERS[look.shape]
+                (key[look.label],) = ax.plot(starts, heights, marker, color=look.colour, ms=5)
     ax.set_yticks(centres, [plain(lane.name) for lane in lanes])
-    ax.set_ylim(-len(lanes) - 0.6, -0.3)
-    ax.set_xlim(start / unit, (1.02 * end - 0.02 * start) / unit or 1)
-    ax.tick_params(axis="y", length=0)
+    ax.set(xlabel=label, xlim=(start / unit, end / unit + 10 * least or 1))
     legend(ax, key)
     return ax
-
-
-def _bars(ax: Axes, layer: Layer, y: float, unit: float, least: float) -> Any:
-    """A span shorter than `least` seconds is drawn that wide, and a long one ends with a gap."""
-    boxes = []
-    for start, stop, _ in layer.pieces:
-        width = stop - start
-        if width > 4 * least:
-            width -= least
-        boxes.append((start / unit, max(width, least) / unit))
-    bottom = y + layer.y - layer.height / 2
-    ax.broken_barh(boxes, (bottom, layer.height), facecolor=layer.colour, linewidth=0)
-    return Patch(color=layer.colour)
-
-
-def _marks(ax: Axes, layer: Layer, y: float, unit: float) -> Any:
-    times = [piece.start / unit for piece in layer.pieces]
-    heights = [y + layer.y] * len(times)
-    marker = _MARKERS[layer.shape]
-    (marks,) = ax.plot(times, heights, color=layer.colour, marker=marker, ls="", markersize=5)
-    return marks

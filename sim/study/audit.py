@@ -8,15 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from poolstream.agents.agent import Agent
-from poolstream.agents.algorithms.pool import Pool
+from poolstream.agents import Agent, Knowledge, Pool, Utility
 from poolstream.agents.elements import Elements, Pair, as_array
 from poolstream.agents.errors import require_count
-from poolstream.agents.rule import Knowledge, Utility
 from poolstream.agents.scoring.scorer import Scorer
 from poolstream.agents.seeds import generator, model_seed, replication_seed
+from poolstream.sim import simulate
 from poolstream.sim.estimate import TwoSampleTest
-from poolstream.sim.simulate import simulate
 from poolstream.sim.source.streams import Stream
 from poolstream.sim.study.workers import Workers
 
@@ -164,9 +162,8 @@ class _PairedRuns:
         values, ys, rows = self.stream.take(rng, 0, _RANKING_SAMPLE_SIZE)
         sample = Elements(values, np.zeros(len(ys)), np.arange(len(ys)), rows)
         reference = sample[-pool.reference_size :].xs if pool.reference_size else None
-        rounds: list[
-            tuple[int, int]
-        ] = []  # For each pick: the labels known, and its round's start.
+        # For each pick: the labels known, and its round's start.
+        rounds: list[tuple[int, int]] = []
         for picks, labels in pool.rounds():
             rounds += [(labels, len(rounds))] * picks
         ranks = []

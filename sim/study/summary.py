@@ -2,14 +2,14 @@
 
 import enum
 import math
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from poolstream.agents import InputError
 from poolstream.agents.elements import Array
-from poolstream.agents.errors import InputError
 from poolstream.sim.estimate import ClippedMean, Estimator, Interval, MeanLowerBound, Quantile
 from poolstream.sim.study.confidence import FIXED, Confidence
 
@@ -18,6 +18,20 @@ LEAST_RUNS = 80
 
 A kind of run that comes once in twenty is still unseen after that many in under 2% of studies.
 """
+
+TITLES = {
+    "selected": "{labels} bought",
+    "observed": "{elements} observed",
+    "missed": "{elements} missed",
+    "duration": "time",
+    "wait": "wait in the queue",
+    "service_level": "service level",
+    "annotator_use": "{annotator} use",
+}
+"""What tables and figures call a run's costs, as templates for `Words.format`."""
+
+_ENDLESS = 1e200
+"""Stands for the cost of a run that met its cap, since an estimator takes no infinite value."""
 
 _FIRST_RUNS = 10
 """These runs fix the usual margin, so that it stays the same as a study goes on."""
@@ -53,7 +67,7 @@ class Comparison(NamedTuple):
 
 @dataclass(frozen=True)
 class Summary:
-    """The sample's own figures, and intervals by what they are for. The first is the `estimand`."""
+    """The sample's own figures, and intervals by what they are for."""
 
     mean: float
     median: float
@@ -62,11 +76,6 @@ class Summary:
     min: float
     max: float
     intervals: dict[str, Interval]
-
-    @property
-    def estimand(self) -> str:
-        """What the main interval is for."""
-        return next(iter(self.intervals))
 
 
 @dataclass(frozen=True)
@@ -136,17 +145,6 @@ class Metric:
         deviation = float(gains.std(ddof=1)) if len(gains) > 1 else math.inf
         return Comparison(mean, interval, deviation, runs=len(gains))
 
-    def clipped_interval(self, values: Array, capped: Array) -> Interval:
-        """Return the anytime interval for the mean of min(cost, limit).
-
-        A capped run counts as its value at the lower end, and as the limit at the upper.
-        """
-        assert self.limit is not None
-        worst = np.where(capped, self.limit, values)
-        lower = _fed(ClippedMean(self.limit, self.low), values).lower
-        upper = _fed(ClippedMean(self.limit, self.low), worst).upper
-        return Interval(lower, upper)
-
     def margin(self, values: Array) -> float:
         """Return a loss that should not matter, judged by the first runs.
 
@@ -169,17 +167,21 @@ class Metric:
         """Describe the values of all runs.
 
         A cost comes with the runs that were `capped`. If it can exceed its limit, its variance may
-        be infinite, so it gets the intervals that hold even then.
+        be infinite, so it gets the intervals that hold even then. A capped run counts as its value
+        at their lower ends, and as endless at their upper ends.
         """
         if capped is None or self.bounded or self.limit is None:
             intervals = {"mean": self.interval(values, confidence)}
         else:
-            clipped = f"mean of min({self.name}, {self.limit:g})"
+            worst = np.where(capped, self.limit, values)
+            endless = np.where(capped, _ENDLESS, values)
             intervals = {
-                clipped: self.clipped_interval(values, capped),
-                "mean": _fed(MeanLowerBound(self.low), values),
-                "median": _quantile(0.5, self.low, values, capped),
-                "p95": _quantile(0.95, self.low, values, capped),
+                f"mean of min({self.name}, {self.limit:g})": _between(
+                    ClippedMean(self.limit, self.low), values, worst
+                ),
+                "mean": _between(MeanLowerBound(self.low), values, values),
+                "median": _between(Quantile(0.5, self.low), values, endless),
+                "p95": _between(Quantile(0.95, self.low), values, endless),
             }
         p5, median, p95 = np.quantile(values, [0.05, 0.5, 0.95]).tolist()
         return Summary(
@@ -205,21 +207,10 @@ def _within(interval: Interval, possible: Interval, around: float) -> Interval:
     return Interval(float(min(lower, around)), float(max(upper, around)))
 
 
-def as_json(interval: Interval) -> list[float | None]:
-    """Return an interval's ends, with None for an infinite one."""
-    return [end if math.isfinite(end) else None for end in interval]
-
-
-def _fed(estimator: Estimator, values: ArrayLike) -> Interval:
-    estimator.update(values)
-    return estimator.interval
-
-
-def _quantile(level: float, low: float, values: Array, capped: Array) -> Interval:
-    """A capped run counts as its value at the lower end, and as endless at the upper."""
-    lower = _fed(Quantile(level, low), values).lower
-    endless = np.finfo(float).max / len(values) / 2
-    upper = _fed(Quantile(level, low), np.where(capped, endless, values)).upper
-    if upper >= endless:
-        upper = math.inf
-    return Interval(lower, upper)
+def _between(estimator: Estimator, least: Array, most: Array) -> Interval:
+    """Return a fresh estimator's interval, for values that are only known to lie between two."""
+    upper_end = deepcopy(estimator)
+    estimator.update(least)
+    upper_end.update(most)
+    upper = upper_end.interval.upper
+    return Interval(estimator.interval.lower, upper if upper < _ENDLESS else math.inf)

@@ -9,8 +9,9 @@ from bs4 import BeautifulSoup
 
 from poolstream.scenarios import InputError, Results, Scenario, Study, Trial, plan
 from poolstream.scenarios.report.json_form import as_json
-from poolstream.scenarios.report.wording import times
+from poolstream.scenarios.report.wording import digits_for
 from poolstream.sim.demo import highest, uniform
+from poolstream.sim.study.summary import Unit
 
 
 class Total(Scenario):
@@ -112,7 +113,9 @@ def test_the_answer_fits_one_screen_and_detail_is_an_option(cli):
 
 
 def test_a_column_of_times_has_one_unit():
-    assert times([45, 600, 8600]) == ["0.75 min", "10.00 min", "143.33 min"]
+    column = [45, 600, 8600]
+    digits = digits_for(Unit.SECONDS, column, [], "$")
+    assert list(map(digits.value, column)) == ["0.75 min", "10.00 min", "143.33 min"]
 
 
 def test_a_baseline_is_not_told_to_shrink_its_pool():

@@ -300,5 +300,5 @@ def test_a_list_of_rules_is_compared_in_one_table(cli):
     line = "compare iris --rule margin,cover -m 12 -q 4 --agents swap --runs 3 --jobs 1 --out both"
     printed = cli(line).stdout
     assert re.search(r"(?s)\nswap +margin .*\nswap +cover ", printed)
-    assert re.search(r"rule matters for accuracy \((margin over cover|cover over margin)", printed)
+    assert re.search(r"For swap, rule .* accuracy \((margin over cover|cover over margin)", printed)
     assert cli("run both").stdout == printed

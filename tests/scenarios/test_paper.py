@@ -24,8 +24,8 @@ from poolstream.scenarios.paper import (
     swap_and_lookahead,
 )
 from poolstream.scenarios.paper.claims import CHECKS
-from poolstream.scenarios.paper.evidence import ClaimRow, Verdict
-from poolstream.scenarios.paper.experiment import Experiment
+from poolstream.scenarios.paper.evidence import Verdict
+from poolstream.scenarios.paper.experiment import ClaimRow, Experiment
 from tests.scenarios import broken
 
 EFFORT = 0.1
@@ -122,7 +122,7 @@ FAULTS = [
     Fault(lemmas.lemma5, [1], "_near_entries", lambda real: lambda distance: real(distance / 10)),
     Fault(gap.good_pools, [0], "_draw_two_kinds", argument_times(1 / 4), permutations),
     Fault(gap.growth, [0, 1, 2, 3], "decode", argument_times(0), permutations),
-    Fault(gap.no_growth, [0, 1], "Foreseer", subclass(broken.CallsEveryPoolBad)),
+    Fault(gap.growth, [5, 6], "Foreseer", subclass(broken.CallsEveryPoolBad)),
     Fault(gap.foresight_cost, [0], "Foreseer", ONE_LATE, effort=0.25),
     Fault(gap.foresight_law, [0], "Foreseer", subclass(broken.IgnoresResponses), effort=0.2),
     Fault(lemmas.lemma8, [0], "_OPEN_MARGIN", replaced_by(0.3)),

@@ -66,15 +66,19 @@ def test_chromium_shows_the_page(folder, tmp_path):
 @pytest.mark.parametrize(
     "more", [{"shared": True}, {"sweep": {"batch": [1, 2]}, "variants": {"a b": {"seed": 4}}}]
 )
-def test_the_reproducing_command_reproduces(cli, tmp_path, more):
+def test_the_reproducing_command_reproduces(cli, capsys, more):
     results = Study(
         "theorem13", agents=["pool", "swap"], label_time="1 min", runs=2, jobs=1, **more
     ).results()
-    *document, line = command(results).splitlines()
-    (tmp_path / "study.toml").write_text("\n".join(document[1:-1]))
-    assert json.loads(cli("", *shlex.split(line)[1:], "--json", "--jobs", 1).stdout) == as_json(
-        results
-    )
+    first, *script = command(results).splitlines()
+    if script:
+        assert first == "python - <<'END'"
+        exec("\n".join(script[:-1]).replace(".results()", ".results(jobs=1)"), {})
+        shown = capsys.readouterr().out
+        assert shown.partition("more runs")[0] == f"{results}\n".partition("more runs")[0]
+    else:
+        found = json.loads(cli("", *shlex.split(first)[1:], "--json", "--jobs", 1).stdout)
+        assert found == as_json(results)
 
 
 @pytest.mark.parametrize(

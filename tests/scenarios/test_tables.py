@@ -1,5 +1,6 @@
 """The digits of a table, and what it leaves out to fit a screen."""
 
+import math
 import re
 
 import pytest
@@ -40,7 +41,7 @@ def test_a_mean_and_its_interval_have_the_same_digits(unit, mean, interval, writ
 
 def test_all_rows_have_the_same_digits():
     rows = offers(agents="pool,paced,first", values="norm(-5, 1)").report().table.rows
-    decimals = re.findall(r"\.(\d+)", " ".join(entry for row in rows for entry in row[1:4]))
+    decimals = re.findall(r"\.(\d+)", " ".join(entry for row in rows for entry in row[1:5]))
     assert len(decimals) == 3 * 3 + 2 * 3
     assert len(set(map(len, decimals))) == 1
 
@@ -62,9 +63,21 @@ def test_a_sweep_of_two_settings_with_wages_fits_and_shows_every_agent():
     )
     assert fits(results)
     assert {row[0] for row in results.report().table.rows} == set(results.table()["agent"])
-    whole = results.report(in_full=True).full_table
+    whole = results.report(in_full=True).table
     assert len(whole.rows) == 14
-    assert " to " in whole.rows[-1][whole.columns.index("behind")]
+    assert " to " in whole.rows[-1][whole.columns.index("behind") + 1]
+
+
+def test_a_sweep_with_many_remarks_fits_by_leaving_out_rows():
+    job = {"agents": "pool,swap,lookahead,first", "pool_size": 20, "budget": 3, "deadline": "3min"}
+    job |= {"label_time": 20, "hourly_wage": 20, "answer_within": "30s", "runs": 10, "jobs": 1}
+    results = Study(
+        "promotion", sweep={"reach": [0, 200], "annotators": [1, 2, 3]}, **job
+    ).results()
+    assert fits(results)
+    table = results.report().table
+    assert f"{len(table.rows)} of the 15 rows" in table.title
+    assert {row[0] for row in table.rows} == {"pool", "swap", "lookahead", "first"}
 
 
 def test_a_plan_fits_and_keeps_its_whole_frontier_elsewhere():
@@ -78,6 +91,9 @@ def test_a_plan_fits_and_keeps_its_whole_frontier_elsewhere():
         pool_size=30,
         deadline="10min",
         label_time=40,
+        label_cost=0.5,
+        hold=5,
+        initial_labels=3,
         runs=4,
         jobs=1,
     )
@@ -85,7 +101,10 @@ def test_a_plan_fits_and_keeps_its_whole_frontier_elsewhere():
     assert len(whole) == len(found.table())
     shown = found.report().table.rows
     assert len(found.finalists) < len(shown) < len(whole)
-    assert sum("swap" in line for line in found.verdict if "95% interval" in line) == 2
+    assert sum(math.ceil(len(line) / 100) or 1 for line in str(found).splitlines()) <= 40
+    gains = [re.search(r"95% interval [^)]*", line) for line in found.verdict]
+    gains = [gain[0] for gain in gains if gain]
+    assert len(set(gains)) == len(gains) > 2  # No comparison is told twice.
 
 
 def test_an_interval_above_zero_is_not_called_no_difference():

@@ -259,7 +259,7 @@ def test_a_cheaper_team_that_loses_outcome_is_passed_over_and_service_has_a_pric
     results = Study(Total, sweep={"staff": staff}, **job).results()
     assert "with staff=3 nurse hourly_wage=36: " in results.verdict[0]
     assert "staff=1 nurse hourly_wage=36 does worse" in said(results)
-    assert "For the best service, first with staff=8 nurse" in said(results)
+    assert re.search(r"it costs .* at 8 nurse .* level is .* 100.0% at 8 nurse", said(results))
 
 
 def test_a_verdict_is_in_the_scenarios_words_and_units():
@@ -355,6 +355,7 @@ def test_the_items_picked_most_often_are_named():
     shares = as_json(results)["recommendation"]["most_picked"]
     assert shares == {item: (picks == item).sum() / 5 for item in shares}
     assert max(shares.values()) == picks.value_counts().max() / 5
+    assert min(shares.values()) > 1 / 5
     assert "The sites that pool picked most often" in said(results)
 
 

@@ -222,7 +222,6 @@ def test_it_shows_scores_under_the_bar_and_nothing_of_the_future(visit):
         "start": [3],
         "stop": [pytest.approx(5.5)],
         "bar": [0.5],
-        "opacity": [1],
     }
     assert drawn(tab, "scored")["score"] == drawn(tab, "window")["start"] == []
     slide(tab, 7)
@@ -233,7 +232,7 @@ def test_it_shows_scores_under_the_bar_and_nothing_of_the_future(visit):
 def test_it_shows_the_lookahead_window(visit):
     tab = visit(plots.page(simulate(Lookahead(highest, 20, 4), uniform).trace).html)
     slide(tab, 0.5)
-    assert "sees coming ones" in tab.inner_text(".agent")
+    assert "lookahead window" in tab.locator(".key").first.inner_text()
     assert drawn(tab, "window")["stop"][0] > 5
 
 
@@ -246,7 +245,6 @@ def test_the_window_is_as_long_as_the_channel_reaches(visit, sight):
     tab = visit(plots.page(run.trace).html)
     tab.select_option("#speed", "1")
     slide(tab, 5)
-    assert "foresight of rolling" in tab.inner_text(".agent")
     assert drawn(tab, "window")["stop"] == [pytest.approx(8)]
     assert drawn(tab, "coming")["score"] == scores[5:8]
 

@@ -56,12 +56,8 @@ function total(agent, { key, rows }, now) {
   return { value, isEstimate };
 }
 
-function timeSpent(agent, { parts }, now) {
-  let seconds = 0;
-  for (const { start, stop } of parts.map((name) => agent.activities[name].spans)) {
-    start.forEach((time, row) => (seconds += Math.max(Math.min(stop[row], now) - time, 0)));
-  }
-  return seconds;
+function timeSpent({ rows }, now) {
+  return rows.start.reduce((sum, time, row) => sum + Math.max(Math.min(rows.stop[row], now) - time, 0), 0);
 }
 
 // Text
@@ -120,13 +116,13 @@ function showStage(run, agent, present, past) {
   const ahead = { start: [now], stop: [edge], text: ["sees ahead"] };
   fill("window", ahead, edge > now ? [0] : [], edge);
   if (agent.hold) {
-    const oldest = Math.max(now - agent.hold.seconds, from);
-    const text = now - oldest > past / 4 ? agent.hold.label : "";
+    const oldest = Math.max(now - agent.hold, from);
+    const text = now - oldest > past / 4 ? "held" : "";
     fill("hold", { start: [oldest], stop: [now], text: [text] });
   }
 
   const belt = { start: [], stop: [], colour: [] };
-  for (const { spans, colour } of Object.values(agent.activities)) {
+  for (const { spans, colour } of agent.activities) {
     for (const row of during(spans, from, now)) {
       belt.start.push(spans.start[row]);
       belt.stop.push(spans.stop[row]);
@@ -152,7 +148,7 @@ function showStage(run, agent, present, past) {
 
 function showAgent(agent, now) {
   const find = (selector) => agent.card.querySelector(selector);
-  let doing = Object.values(agent.activities).find(({ spans }) => covering(spans, now).length);
+  let doing = agent.activities.find(({ spans }) => covering(spans, now).length);
   if (now < agent.start) doing = { sentence: "Not started yet." };
   if (now >= agent.stop) doing = { sentence: agent.ending };
   find(".doing").textContent = doing?.sentence ?? "Idle.";
@@ -172,7 +168,7 @@ function showAgent(agent, now) {
     write(counter, value, (isEstimate ? "≈ " : "") + number(Math.abs(value), 2));
   }
   for (const timer of agent.timers) {
-    const seconds = timeSpent(agent, timer, until);
+    const seconds = timeSpent(timer, until);
     write(timer, seconds, duration(seconds > 1e-9 * now ? seconds : 0));
   }
 }

@@ -4,40 +4,29 @@ A table is a dict of columns. Each row lasts from `start` to `stop`, in seconds;
 `stop` holds moments. The script shows the rows that cover the present, or that are in view.
 """
 
-import math
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 from poolstream.agents.text import visible
+from poolstream.sim import Trace
 from poolstream.sim.oracle.shifts import WEEK
 from poolstream.sim.plots.activities import (
-    Activity,
-    Mark,
-    activities,
+    LOOKS,
+    mark_of,
     name_of,
+    pieces_of,
     response_of,
     score_of,
     team_colour,
     time_span,
 )
 from poolstream.sim.trace.arrival_rates import arrived
-from poolstream.sim.trace.events import Event, Trace
 from poolstream.sim.trace.selections import SelectionRecord, selections_of
 from poolstream.sim.trace.stays import Person, Stay, people_of, stays_of
 
 Columns = dict[str, list[Any]]
 
-_TIMERS = {
-    "watching": ("watching", [Activity.REFERENCE, Activity.POOL, Activity.WATCHING]),
-    "queueing": (Activity.QUEUEING.label, [Activity.QUEUEING]),
-    "labelling": (Activity.LABELLING.label, [Activity.LABELLING]),
-    "thinking": (Activity.THINKING.label, [Activity.THINKING]),
-}
-"""By its name in `Analysis`, each running time's label, and the activities that it adds up."""
-
-_PALE = 0.4
-_ROUNDING = 1e-12
 _NEVER = 1e300
 """Stands for infinity, which JSON lacks."""
 
@@ -47,33 +36,36 @@ def agent_script(trace: Trace, agent: str) -> dict[str, Any]:
     words = trace.words
     element = words.format("{element}")
     selections = selections_of(trace, agent)
-    links = [link for link in trace.of("link") if link.peer == agent]
-    source = next(link.actor for link in links if link.detail == "elements")
+    senders = {link.detail: link.actor for link in trace.of("link") if link.peer == agent}
+    source = senders["elements"]
     times, counts = arrived(trace, source)
     ends = trace.of("end", agent)
+    ending = ends[0].detail if ends else "finished"
     notes = trace.of("note", agent)
-    doings = activities(trace, agent)
+    pieces = pieces_of(trace, agent)
+    timers = {key: pieces[key] for key in ("watching", "queueing", "labelling", "thinking")}
+    timers["watching"] = pieces["reference"] + pieces["pool"] + pieces["watching"]
     return {
         "name": visible(agent),
         "colour": team_colour(trace, agent),
-        "route": _route(trace, agent, links),
         "start": trace.of("start", agent)[0].time,
         "stop": ends[0].time if ends else _NEVER,
-        "ending": _ending(ends),
+        "ending": "Finished." if ending == "finished" else f"Ended: {ending}.",
         "arrivals": {"times": _rounded(times), "counts": _rounded(counts)},
         "hold": _hold(trace, source),
-        "reach": _reach(trace, links),
-        "activities": {
-            activity.name: {
-                "colour": activity.colour,
-                "sentence": words.format(activity.sentence),
-                "spans": _table(["start", "stop"], (piece[:2] for piece in pieces)),
+        "reach": _reach(trace, senders.get("lookahead")),
+        "activities": [
+            {
+                "colour": look.colour,
+                "sentence": words.format(look.sentence),
+                "spans": _spans(pieces[name]),
             }
-            for activity, pieces in doings.items()
-        },
+            for name, look in LOOKS.items()
+            if look.sentence
+        ],
         "passing": _table(["start", "score"], _passing(trace, agent, selections)),
-        "bars": _table(["start", "stop", "bar", "opacity"], _bars(trace, agent)),
-        "peeks": _table(["start", "stop"], ((e.time, e.end) for e in trace.of("peek", agent))),
+        "bars": _table(["start", "stop", "bar"], _bars(trace, agent)),
+        "peeks": _spans(pieces["peek"]),
         "selections": _table(
             ["start", "stop", "score", "colour", "shape", "name", "why"],
             (_selection_row(selection, element) for selection in selections),
@@ -81,9 +73,9 @@ def agent_script(trace: Trace, agent: str) -> dict[str, Any]:
         "notes": _table(["start", "text"], ((e.time, visible(e.detail)) for e in notes)),
         "counters": _counters(trace, agent, selections),
         "timers": [
-            {"key": key, "label": words.format(label), "parts": [part.name for part in parts]}
-            for key, (label, parts) in _TIMERS.items()
-            if any(doings[part] for part in parts)
+            {"key": key, "label": words.format(LOOKS[key].label), "rows": _spans(spent)}
+            for key, spent in timers.items()
+            if spent
         ],
     }
 
@@ -116,44 +108,24 @@ def _table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Columns:
     return {name: _rounded(column) for name, column in zip(names, columns, strict=True)}
 
 
+def _spans(spans: Iterable[Sequence[Any]]) -> Columns:
+    return _table(["start", "stop"], (span[:2] for span in spans))
+
+
 def _rounded(cells: Iterable[Any]) -> list[Any]:
     """Numbers take most of a long page. The script's `NUDGE` allows for this rounding."""
     return [float(f"{cell:.11g}") if isinstance(cell, float) else cell for cell in cells]
 
 
-def _route(trace: Trace, agent: str, links: list[Event]) -> str:
-    """One sentence on the actors that an agent is linked to."""
-    senders = {link.detail: link.actor for link in links}
-    source = senders["elements"]
-    parts = [trace.words.format("Gets {elements} from “{source}”", source=source)]
-    if channel := senders.get("lookahead"):
-        through = "a lookahead channel" if channel == source else f"“{channel}”"
-        parts.append(f"sees coming ones through {through}")
-    desks = [f"“{link.peer}”" for link in trace.of("link", agent)]
-    parts.append(f"and sends those that it selects to {', then '.join(desks)}.")
-    return ", ".join(parts)
+def _hold(trace: Trace, source: str) -> float | None:
+    """The mean seconds for which a source holds an element, if it does."""
+    return next((min(hold.value or _NEVER, _NEVER) for hold in trace.of("hold", source)), None)
 
 
-def _ending(ends: list[Event]) -> str:
-    if not ends or ends[0].detail == "finished":
-        return "Finished."
-    return f"Ended: {ends[0].detail}."
-
-
-def _hold(trace: Trace, source: str) -> dict[str, Any] | None:
-    for hold in trace.of("hold", source):
-        label = "held: can still be selected"
-        if hold.detail != "fixed":
-            label = "held, on average"
-        return {"seconds": min(hold.value or _NEVER, _NEVER), "label": label}
-    return None
-
-
-def _reach(trace: Trace, links: list[Event]) -> dict[str, float] | None:
-    """How far the agent's lookahead channel sees, if it has one and that has a limit."""
-    channels = {link.actor for link in links if link.detail == "lookahead"}
+def _reach(trace: Trace, channel: str | None) -> dict[str, float] | None:
+    """How far a lookahead channel sees, if there is one and it has a limit."""
     for link in trace.of("link"):
-        if link.peer in channels and link.detail == "future":
+        if link.peer == channel and link.detail == "future":
             limits = {"elements": link.count, "seconds": link.value}
             return {unit: most for unit, most in limits.items() if most is not None} or None
     return None
@@ -171,52 +143,42 @@ def _passing(
 
 
 def _bars(trace: Trace, agent: str) -> list[list[Any]]:
-    """The bar over time, as a start, a stop, a height and an opacity for each step.
+    """The start, the stop and the height of each step of the bar.
 
-    A sampled score's bar stood since the sample before it. A held selection's is shown until the
-    next bar, or until the agent watches again. Any other selection's reaches back over its wait,
-    and is pale, since other elements of that wait may have met other bars.
+    The bar of a score or of a selection is shown since the one before, or since the watch began.
     """
-    watches = trace.of("watch", agent)
-    starts = [watch.time for watch in watches] + [_NEVER]
+    events = [event for kind in ("score", "select", "watch") for event in trace.of(kind, agent)]
     steps: list[list[Any]] = []
-    last_score = last_bar = -math.inf
-    events = trace.of("score", agent) + trace.of("select", agent)
-    for event in sorted(events, key=lambda event: event.time):
-        since = last_bar
-        if event.kind == "score":
-            since = max(last_score, last_bar)
-            last_score = event.time
+    for before, event in pairwise(sorted(events, key=lambda event: event.time)):
         if event.bar is None:
             continue
-        last_bar = start = stop = event.time
-        later = bisect_left(starts, event.time * (1 - _ROUNDING))
-        if event.age:
-            stop = max(starts[later], start)
-        elif later and watches[later - 1].detail is None:
-            start = max(starts[later - 1], since)
-        opacity = _PALE if event.kind == "select" and start < event.time else 1
-        if steps:
-            steps[-1][1] = min(steps[-1][1], start)
-            if steps[-1][1:] == [start, event.bar, opacity]:
-                start = steps.pop()[0]
-        steps.append([start, stop, event.bar, opacity])
+        start = event.time if event.age else before.time
+        if steps and steps[-1][1:] == [start, event.bar]:
+            start = steps.pop()[0]
+        steps.append([start, event.time, event.bar])
     return steps
 
 
 def _selection_row(selection: SelectionRecord, element: str) -> tuple[Any, ...]:
     event = selection.event
-    mark = Mark.of(selection)
+    look = LOOKS[mark_of(selection)]
     name = visible(name_of(event, element))
-    look = (mark.colour, mark.shape)
-    return selection.arrived, event.time, event.score, *look, name, score_of(event)
+    return (
+        selection.arrived,
+        event.time,
+        event.score,
+        look.colour,
+        look.shape,
+        name,
+        score_of(event),
+    )
 
 
 def _duty(person: Person, start: float, end: float) -> Columns | None:
     """A person's shifts, or None for one who is always on duty."""
     if person.shifts.is_always:
         return None
-    return _table(["start", "stop"], person.shifts.between(start, end + WEEK))
+    return _spans(person.shifts.between(start, end + WEEK))
 
 
 def _left(stay: Stay) -> float:

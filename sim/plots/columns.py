@@ -1,0 +1,75 @@
+"""How figures show the columns of a study's frame, which its `attrs` describe."""
+
+import pandas as pd
+from matplotlib.axis import Axis
+from matplotlib.ticker import PercentFormatter
+
+from poolstream.agents import InputError
+from poolstream.sim import Words
+from poolstream.sim.estimate import Interval
+from poolstream.sim.plots.style import plain, time_unit
+from poolstream.sim.study.confidence import Confidence
+from poolstream.sim.study.summary import TITLES, Metric
+
+_TITLES = TITLES | {
+    "annotators": "{annotators}",
+    "rate": "arrival rate ({elements} a second)",
+    "label_time": "{label} time (s)",
+    "hold": "hold (s)",
+    "deadline": "deadline (s)",
+}
+
+
+class Column:
+    """An outcome, a cost or a setting of some runs; by default their first outcome.
+
+    Attributes:
+        unit: What its values are divided by, so that times read well.
+        label: For its axis.
+        words: What the runs' scenario calls its things.
+    """
+
+    def __init__(self, runs: pd.DataFrame, name: str | None = None):
+        about = runs.attrs
+        outcomes = [
+            column.removesuffix("_all_labels") for column in runs.filter(like="_all_labels")
+        ]
+        self.name: str = name or about.get("outcome") or next(iter(outcomes), "accuracy")
+        if self.name not in runs:
+            raise InputError(f"the runs have no column {self.name!r}; name an outcome")
+        self.words = Words(**about.get("words", {}))
+        self.is_share = self.name in about.get("shares", ())
+        self.is_lower_better = self.name in about.get("lower_is_better", ())
+        self._confidence = Confidence(is_anytime=about.get("is_anytime", False))
+        self.unit = 1.0
+        label = self.name.removeprefix("setting_")
+        if label in _TITLES and self.name not in outcomes:
+            label = self.words.format(_TITLES[label])
+        if self.name in ("duration", *about.get("times", ())):
+            self.unit, in_units = time_unit(runs[self.name].median() or runs[self.name].mean())
+            label += in_units.removeprefix("time")
+        if self.name == "money":
+            label += f" ({about.get('currency', '$')})"
+        if self.is_lower_better:
+            label += " (lower is better)"
+        self.label = plain(label)
+
+    def values(self, runs: pd.DataFrame) -> pd.Series:
+        """Return its values in some of the runs, in its unit."""
+        return runs[self.name] / self.unit
+
+    def interval(self, runs: pd.DataFrame) -> Interval:
+        """Return the interval for their mean, as the study's table has it."""
+        values = self.values(runs)
+        if "run" in runs:  # Runs of one number share a seed, so are not independent.
+            values = values.groupby(runs["run"]).mean()
+        metric = Metric(self.name)
+        if values.min() >= 0:
+            metric = Metric(self.name, limit=1, bounded=self.is_share)
+        return metric.interval(values.to_numpy(float), self._confidence)
+
+    def label_means(self, axis: Axis) -> None:
+        """Label an axis as showing its means."""
+        axis.set_label_text(f"mean {self.label}")
+        if self.is_share:
+            axis.set_major_formatter(PercentFormatter(1))
