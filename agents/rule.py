@@ -63,10 +63,14 @@ class ColdStart:
 
 
 class TableScore:
-    """A score function that can score a whole table faster than its rows a few at a time."""
+    """A score function that keeps what it has worked out for a table, from round to round."""
 
-    def of_table(self, catalogue: Array) -> Array | None:
-        """A score for each row, or None to be called on rows as usual."""
+    def keeps(self, catalogue: Array) -> bool:
+        """Whether it does so for this table. If not, it is called on elements as usual."""
+        raise NotImplementedError
+
+    def of_rows(self, catalogue: Array, rows: Array) -> Array:
+        """A score for each of these rows of the table."""
         raise NotImplementedError
 
 

@@ -122,7 +122,7 @@ class _Euclidean:
         """The elements as the rows of a matrix."""
         matrix = self._transform(xs)
         if hasattr(matrix, "toarray"):
-            return matrix
+            return matrix.tocsr()
         matrix = np.asarray(matrix, float).reshape(len(xs), -1)
         return np.where(np.isfinite(matrix), matrix, 0)
 
@@ -163,6 +163,7 @@ class _Coverage:
         self.table: _Points | None = None
         self.fitted: Fitted | None = None
         self.labels: object = None
+        self.rounds = 0
         self._picks: list[Any] = []
         self.centres = matrix[:0]
 
@@ -182,6 +183,7 @@ class _Coverage:
         if new := picks[len(self._picks) :]:
             self.centres = stacked(self.centres, self.measure.place(as_array(new)))
         self._picks = picks
+        self.rounds += 1
 
 
 class _Points:
@@ -198,24 +200,28 @@ class _Points:
         self._fitted: Fitted | None = None
         self._doubts = np.ones(len(xs))
 
-    def gaps(self, centres: Any, count: int) -> Any:
-        """The distance from each to the nearest of the first so many of the run's centres."""
+    def gaps(self, centres: Any, count: int, rows: Array) -> Any:
+        """From each of these rows to the nearest of the first so many of the run's centres."""
+        distances = self._measure.distances
         if count < self._centres_seen:
-            self._gaps = np.full(len(self.xs), np.inf)
-            self._centres_seen = 0
-        to_new = self._measure.distances(self.matrix, centres[self._centres_seen : count])
-        self._gaps = np.minimum(self._gaps, to_new.min(axis=1, initial=np.inf))
-        self._centres_seen = count
-        return self._gaps
+            return distances(self.matrix[rows], centres[:count]).min(axis=1, initial=np.inf)
+        if count > self._centres_seen:
+            to_new = distances(self.matrix, centres[self._centres_seen : count])
+            self._gaps = np.minimum(self._gaps, to_new.min(axis=1))
+            self._centres_seen = count
+        return self._gaps[rows]
 
-    def doubts(self, fitted: Fitted | None) -> Array:
-        """How unsure the model is of each."""
+    def doubts(self, fitted: Fitted | None, rows: Array) -> Array:
+        """How unsure the model is of each of these rows."""
         if fitted is None:
-            return np.ones(len(self.xs))
+            return np.ones(len(rows))
         if fitted is not self._fitted:
-            self._doubts = self._measure.doubts(fitted, self.xs, self.matrix)
+            self._doubts = np.full(len(self.xs), np.nan)
             self._fitted = fitted
-        return self._doubts
+        new = rows[np.isnan(self._doubts[rows])]
+        if len(new):
+            self._doubts[new] = self._measure.doubts(fitted, self.xs[new], self.matrix[new])
+        return self._doubts[rows]
 
 
 class _CoverScore(TableScore):
@@ -225,31 +231,35 @@ class _CoverScore(TableScore):
         self._run = run
         self._centres = run.centres.shape[0]
         self._fitted = run.fitted
-        doubts = run.reference.doubts(run.fitted)
+        rows = np.arange(len(run.reference.xs))
+        doubts = run.reference.doubts(run.fitted, rows)
         self._most = (doubts.max() or 1) if is_regression else 1
         self._weights = doubts / self._most
-        self._gaps = self._gaps_of(run.reference)
+        self._gaps = self._gaps_of(run.reference, rows)
 
     def __call__(self, xs: Array) -> Any:
         if len(xs) > max(_MOST_DISTANCES // len(self._gaps), 1):
             return np.concatenate([self(half) for half in np.array_split(xs, 2)])
-        return self._of(self._run.candidates(xs))
+        return self._of(self._run.candidates(xs), np.arange(len(xs)))
 
-    def of_table(self, catalogue: Array) -> Any:
-        """A small table's distances are kept from round to round, which saves most of a run."""
+    def keeps(self, catalogue: Array) -> bool:
+        return len(catalogue) * len(self._gaps) <= _MOST_DISTANCES
+
+    def of_rows(self, catalogue: Array, rows: Array) -> Any:
         run = self._run
-        if len(catalogue) * len(self._gaps) > _MOST_DISTANCES:
-            return None
+        if run.rounds == 1:  # Its geometry may not last, and then placing the table is wasted.
+            return self(catalogue[rows])
         if run.table is None or run.table.xs is not catalogue:
             run.table = run.candidates(catalogue)
-        return self._of(run.table)
+        return self._of(run.table, rows)
 
-    def _of(self, points: _Points) -> Any:
-        doubt = np.minimum(points.doubts(self._fitted) / self._most, 1)
+    def _of(self, points: _Points, rows: Array) -> Any:
+        doubt = np.minimum(points.doubts(self._fitted, rows) / self._most, 1)
         # max(g - d, 0) is g - min(g, d), which needs one pass over the distances.
-        left = np.minimum(points.to_reference, self._gaps) @ self._weights
-        gain = np.maximum(self._gaps @ self._weights - left, 0)
-        return doubt * (doubt * self._gaps_of(points) + gain)
+        nearer = points.to_reference[rows]
+        np.minimum(nearer, self._gaps, out=nearer)
+        gain = np.maximum(self._gaps @ self._weights - nearer @ self._weights, 0)
+        return doubt * (doubt * self._gaps_of(points, rows) + gain)
 
-    def _gaps_of(self, points: _Points) -> Any:
-        return np.minimum(points.gaps(self._run.centres, self._centres), self._run.diameter)
+    def _gaps_of(self, points: _Points, rows: Array) -> Any:
+        return np.minimum(points.gaps(self._run.centres, self._centres, rows), self._run.diameter)

@@ -20,6 +20,9 @@ from poolstream.agents.scoring.copies import Copies, value_keys
 _MEMO_LIMIT = 4096
 """Values remembered in a round besides ranked ones. It keeps memory apart from stream length."""
 
+_FEW_CALLS = 3
+"""After so many calls in a round, it is cheaper to score the rest of a small table at once."""
+
 
 class Bar(NamedTuple):
     """A place in the order."""
@@ -48,6 +51,7 @@ class Scorer:
         self._memo: dict[Hashable, float] = {}
         self._catalogue: Array | None = None
         self._row_scores = np.empty(0)  # NaN for the catalogue's rows that are not scored yet.
+        self._table_calls = 0
         self._first_ranked: tuple[Elements, float] | None = None
 
     @classmethod
@@ -76,11 +80,10 @@ class Scorer:
             return self._call(block.xs)
         if self._catalogue is not block.catalogue:
             self._catalogue = block.catalogue
-            self._row_scores = self._scores_of_table(block.catalogue)
+            self._row_scores = np.full(len(block.catalogue), np.nan)
         unscored = block.rows[np.isnan(self._row_scores[block.rows])]
         if len(unscored):
-            rows = np.unique(unscored)
-            self._row_scores[rows] = self._call(block.catalogue[rows])
+            self._score_rows(block.catalogue, np.unique(unscored))
         return self._row_scores[block.rows]
 
     def beats(self, block: Elements, bar: Bar, scores: Array | None = None) -> Array:
@@ -183,16 +186,18 @@ class Scorer:
                 " BlackBoxRule if a score is random or depends on the other candidates"
             )
 
-    def _scores_of_table(self, catalogue: Array) -> Array:
-        """A score for every row, if the function offers that. Otherwise NaN for every row."""
-        scores = None
-        if isinstance(self._function, TableScore):
-            scores = self._function.of_table(catalogue)
-        if scores is None:
-            return np.full(len(catalogue), np.nan)
+    def _score_rows(self, catalogue: Array, rows: Array) -> None:
+        """Fill in the scores of these rows. A `TableScore` that is asked often does the rest."""
+        function = self._function
+        if not (isinstance(function, TableScore) and function.keeps(catalogue)):
+            self._row_scores[rows] = self._call(catalogue[rows])
+            return
+        self._table_calls += 1
+        if self._table_calls > _FEW_CALLS:
+            rows = np.flatnonzero(np.isnan(self._row_scores))
+        self._row_scores[rows] = function.of_rows(catalogue, rows)
         if self._bought:
-            return np.where(self._bought.new(catalogue), scores, -math.inf)
-        return np.array(scores, float)
+            self._row_scores[rows[~self._bought.new(catalogue[rows])]] = -math.inf
 
     def _settle(self, block: Elements, scores: Array, *, remember: bool = True) -> list[float]:
         """Replace each score by the one that its element's value got first."""

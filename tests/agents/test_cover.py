@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import scale
 
 from poolstream.agents import BlackBox, InputError, Knowledge, Live, QuantileFilter, Swap, Utility
-from poolstream.agents.rules import Cover, Learner, Standardise, skactiveml_rule
+from poolstream.agents.rules import Cover, KernelBlend, Learner, Standardise, skactiveml_rule
 from poolstream.scenarios import Study
 from poolstream.sim import Table, simulate
 from tests.drivers import elements, feed
@@ -42,15 +42,18 @@ def test_a_classifiers_scores_follow_the_formula():
     assert np.allclose(score(XS[80:90]), plain_cover(doubt, XS[:11], REFERENCE, XS[80:90]))
 
 
-def test_a_whole_table_scores_as_its_rows_do_whatever_came_before():
+@pytest.mark.parametrize("model", [LogisticRegression, KernelBlend])
+def test_a_whole_table_scores_as_its_rows_do_whatever_came_before(model):
+    reference = XS[11:130]
     picks = [x for x, _ in HISTORY]
     rounds = [(2, 3), (2, 4), (4, 6), (8, 8), (3, 3), (3, 5)]
-    states = [Knowledge(HISTORY[:known], 0, picks[known:all_], REFERENCE) for known, all_ in rounds]
-    expected = [Cover(LogisticRegression()).train_on(state)(XS) for state in states]
-    rule = Cover(LogisticRegression())
+    states = [Knowledge(HISTORY[:known], 0, picks[known:all_], reference) for known, all_ in rounds]
+    expected = [Cover(model()).train_on(state)(XS) for state in states]
+    rule = Cover(model())
     scores = [rule.train_on(state) for state in states]
     for i in [0, 1, 2, 3, 1, 0, 5, 4]:
-        assert np.allclose(scores[i].of_table(XS), expected[i], atol=1e-5)
+        rows = np.arange(i, len(XS), 1 + i % 3)
+        assert np.allclose(scores[i].of_rows(XS, rows), expected[i][rows], atol=1e-5)
 
 
 @pytest.mark.parametrize("pending", [PENDING, PENDING[:0]], ids=["pending", "first"])

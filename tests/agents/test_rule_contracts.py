@@ -158,8 +158,11 @@ def test_a_score_of_a_whole_table_gives_the_same_run_without_calls_on_its_rows(s
             sizes.append(len(xs))
             return xs
 
-        def of_table(self, catalogue):
-            return catalogue
+        def keeps(self, catalogue):
+            return True
+
+        def of_rows(self, catalogue, rows):
+            return catalogue[rows]
 
     table = Table(np.arange(30), np.zeros(30))
     whole = simulate(Swap(UtilityRule(lambda history: Highest(), skips_copies), 40, 8), table)

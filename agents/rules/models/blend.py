@@ -108,11 +108,9 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
         noises = np.tile(self._noises, len(_BLENDS))
         covariances = np.tensordot(blends, self.space_.kernels(points, points), axes=1) + _CONSTANT
         covariances[:, range(count), range(count)] += noises[:, None]
-        errors = []
-        for covariance in covariances:
-            root = _inverse_root(covariance)
-            residuals = root.T @ (root @ targets) / np.square(root).sum(axis=0)[:, None]
-            errors.append(np.square(residuals).sum() + 1e-12)
+        precisions = np.linalg.inv(covariances)
+        residuals = precisions @ targets / precisions.diagonal(axis1=1, axis2=2)[:, :, None]
+        errors = np.square(residuals).sum(axis=(1, 2)) + 1e-12
         # Half the exponent of a Gaussian likelihood, as the residuals are not independent.
         weights = _softmax(-count / 4 * np.log(errors))
         self.blend_ = weights @ blends

@@ -163,7 +163,7 @@ class Learner:
         Picks join a large reference only in lots of its own size, so that one geometry serves
         for many rounds. The result depends on the arguments alone.
         """
-        unlabelled = [] if reference is None else reference
+        unlabelled: Any = [] if reference is None else reference
         lot = len(unlabelled) if len(unlabelled) >= _ENOUGH_UNLABELLED else 1
         pairs = [*self.known, *history[: len(history) // lot * lot]]
         xs = as_array([*(x for x, _ in pairs), *unlabelled] if pairs else unlabelled)

@@ -17,8 +17,9 @@ _SQUASH = 1.5
 
 _GAMMA = 0.5
 _EIGENVECTORS = 50
-_WALK_STEPS = 30
-_LEAST_EIGENVALUE = 0.02
+_PASSES = 3
+_STEPS_IN_A_PASS = 25
+_LEAST_EIGENVALUE = 0.01
 _KEPT_NUMBERS = 2_000_000
 
 
@@ -50,8 +51,9 @@ class Space:
         if variance > 1e-12 * _squared_lengths(rows).mean():
             self._scale = 1 / np.sqrt(variance)
         self._nodes = _distinct(rows * self._scale)
-        self._neighbours = max(round(np.log(self._nodes.shape[0])), 1)
-        self._embedding = _embedding(self._weights(self._nodes, self._neighbours + 1))
+        degree = max(round(np.log(self._nodes.shape[0])), 1)
+        self._embedding = _embedding(self._weights(self._nodes, neighbours=degree + 1))
+        self._neighbours = round(0.6 * degree)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_last": None}
@@ -90,13 +92,12 @@ class Space:
         ones = np.ones(rows.shape[0])
         return np.array([_squared_lengths(rows), ones, ones])
 
-    def distances(self, points: Any, others: Any) -> Array:
+    def distances(self, points: Any, others: Any) -> Any:
         """From each point to each other, under the sum of the three kernels."""
-        squares, *rest = self.kernels(points, others)
-        squares += sum(rest)
-        squares *= -2
-        squares += self.own_kernels(points).sum(axis=0)[:, None]
-        squares += self.own_kernels(others).sum(axis=0)
+        rows, on_graph = self._parts(points)
+        other_rows, others_on_graph = self._parts(others)
+        squares = _squares_from(_products(rows, other_rows), rows, other_rows)
+        squares += 2 * (2 - np.exp(-_GAMMA * squares) - on_graph @ others_on_graph.T)
         return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
 
     def _parts(self, points: Any) -> tuple[Any, Array]:
@@ -137,10 +138,11 @@ def _embedding(weights: Array) -> Array:
     shrink = sparse.diags_array(1 / np.sqrt(edges.sum(axis=1) + 1e-12))
     adjacency = shrink @ edges @ shrink
     count = min(len(weights) // 4 + 2, _EIGENVECTORS)
-    vectors = np.random.default_rng(0).standard_normal((len(weights), count))
-    for _ in range(_WALK_STEPS):
-        vectors += adjacency @ vectors
-    basis, _ = np.linalg.qr(vectors)
+    basis = np.random.default_rng(0).standard_normal((len(weights), count))
+    for _ in range(_PASSES):
+        for _ in range(_STEPS_IN_A_PASS):
+            basis += adjacency @ basis
+        basis = np.ascontiguousarray(np.linalg.qr(basis).Q)
     values, rotation = np.linalg.eigh(basis.T @ (adjacency @ basis))
     return _unit_rows(basis @ rotation / (1 - values + _LEAST_EIGENVALUE))
 
@@ -173,20 +175,20 @@ def stacked(first: Any, second: Any) -> Any:
     return np.vstack([first, _dense(second)])
 
 
-def euclidean(rows: Any, others: Any) -> Array:
+def euclidean(rows: Any, others: Any) -> Any:
     """From each row to each row. scikit-learn's function spends most of a small call on checks."""
     squares = _squares_from(_products(rows, others), rows, others)
     return np.sqrt(squares, out=squares)
 
 
-def _squares_from(products: Array, rows: Any, others: Any) -> Array:
+def _squares_from(products: Array, rows: Any, others: Any) -> Any:
     squares = -2 * products
     squares += _squared_lengths(rows)[:, None]
     squares += _squared_lengths(others)
     return np.maximum(squares, 0, out=squares)
 
 
-def _products(rows: Any, others: Any) -> Array:
+def _products(rows: Any, others: Any) -> Any:
     return _dense(rows @ others.T)
 
 
