@@ -20,6 +20,7 @@ from poolstream.agents.algorithms.secretary import Secretary
 from poolstream.agents.algorithms.swap import Swap
 from poolstream.agents.algorithms.wait import Wait
 from poolstream.agents.elements import NO_LABEL, Elements
+from poolstream.agents.episodes.spot_checks import SpotChecks
 from poolstream.agents.errors import (
     InputError,
     JournalError,
@@ -86,6 +87,7 @@ __all__ = [
     "Secretary",
     "Select",
     "Setting",
+    "SpotChecks",
     "Swap",
     "Unanswered",
     "Utility",

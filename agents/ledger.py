@@ -42,11 +42,18 @@ class Answer(NamedTuple):
     source: str | None = None
 
 
+class Check(NamedTuple):
+    """A spot check: what the model said of the element, or None if there was no model yet."""
+
+    prediction: Any
+
+
 @dataclass(slots=True)
 class Ticket:
     """One selection: the element `x` at a `position` of the stream, selected at a `time`.
 
     `ticket` is its number. `answered` says whether it has a label, and `y` is the latest.
+    `check` is None unless it is a spot check.
     """
 
     ticket: int
@@ -57,6 +64,7 @@ class Ticket:
     id: Id | None = None
     state: State = State.OPEN
     time: float | None = field(default=None, compare=False)
+    check: Check | None = field(default=None, repr=False)
     answers: tuple[Answer, ...] = field(default=(), compare=False, repr=False)
 
     def response(self, as_of: float = math.inf) -> Any:
@@ -97,16 +105,20 @@ class Ledger:
         self.open: dict[int, Ticket] = {}
         self.notes: list[str] = []
         self._by_id: dict[str, Ticket] = {}
+        self._pairs: list[Pair] = []
 
     @property
     def position(self) -> int:
         """How many elements have gone by, which is the position of the next."""
         return self.observed + self.missed
 
-    def issue(self, position: int, x: Any, time: float | None) -> Ticket:
+    def issue(
+        self, position: int, x: Any, time: float | None, check: Check | None = None
+    ) -> Ticket:
         """A new open ticket."""
-        ticket = Ticket(len(self.tickets) + 1, position, x, time=time)
+        ticket = Ticket(len(self.tickets) + 1, position, x, time=time, check=check)
         self.tickets.append(ticket)
+        self._pairs.append((x, NO_LABEL))
         self.open[ticket.ticket] = ticket
         return ticket
 
@@ -133,6 +145,7 @@ class Ledger:
         ticket.answers += (answer,)
         self.answers.append(answer)
         self.open.pop(number, None)
+        self._pairs[number - 1] = (ticket.x, y)
 
     def note(self, text: str) -> None:
         """Add a note, unless it is there."""
@@ -162,18 +175,35 @@ class Ledger:
 
     def history(self, tickets: int, answers: int) -> list[Pair]:
         """The starting labels and the (x, y) of the first `tickets`, after so many `answers`."""
-        picks = [(ticket.x, ticket.response(as_of=answers)) for ticket in self.tickets[:tickets]]
-        return [*self.known, *picks]
+        picks = self._pairs[:tickets]
+        for answer in self.answers[answers:]:
+            if answer.ticket <= tickets:
+                ticket = self.tickets[answer.ticket - 1]
+                picks[answer.ticket - 1] = (ticket.x, ticket.response(as_of=answers))
+        return self.known + picks
+
+    def rewound(self, tickets: int, answers: int, kept: int) -> "Ledger":
+        """A ledger with only the first so many of each. It shares those tickets with this one."""
+        earlier = Ledger(self.known)
+        earlier.tickets = self.tickets[:tickets]
+        earlier.answers = self.answers[:answers]
+        earlier.kept = self.kept[:kept]
+        earlier._pairs = self.history(tickets, answers)[len(self.known) :]
+        return earlier
 
     def labels(self) -> list[Pair]:
         """The starting labels, and the latest (x, y) of every ticket that has a label."""
-        picks = [(ticket.x, ticket.y) for ticket in self.tickets if ticket.answered]
-        return labelled(self.known) + picks
+        return labelled(self.known + self._pairs)
 
-    def output(self) -> list[Pair]:
+    def output(self, *, with_checks: bool = True) -> list[Pair]:
         """The (x, y) of the kept tickets that have a label."""
         kept = [self.tickets[number - 1] for number in self.kept]
-        return [(ticket.x, ticket.y) for ticket in kept if ticket.answered]
+        return [(t.x, t.y) for t in kept if t.answered and (with_checks or not t.check)]
+
+
+def period_of(time: float, period: float) -> int:
+    """Periods begin at multiples of their length, so days of Unix time begin at midnight UTC."""
+    return math.floor(time / period)
 
 
 def abridged(tickets: Sequence[int]) -> str:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from poolstream.agents.elements import Array, Elements
 from poolstream.agents.errors import ProtocolError
+from poolstream.agents.ledger import Check
 
 Predicate = Callable[[Elements], Array]
 """One boolean per element. Each must depend on that element alone: a block may hold the future."""
@@ -54,7 +55,7 @@ class Select:
     An earlier `element` may be named, by its position in the stream, while it is held. The pool
     agent may name any that it observed. A `tentative` selection is discarded unless a `Keep`
     follows. Traces record the element's `score`, and the `bar` that it had to beat. They may sample
-    the `scores` of the held elements that it was chosen from.
+    the `scores` of the held elements that it was chosen from. Agents leave `check` unset.
     """
 
     element: int | None = None
@@ -62,6 +63,7 @@ class Select:
     score: float | None = None
     bar: float | None = None
     scores: Callable[[Elements], Array] | None = None
+    check: Check | None = None
 
 
 @dataclass(slots=True)
@@ -223,6 +225,7 @@ class Notes(enum.StrEnum):
     NO_MODEL = "some picks had no model, as it needed more"
     UNSPENT = "a period ended before its budget was spent"
     OVERSPENT = "the agent asked for more labels than a period's budget, and was stopped"
+    PRECISE = "the spot checks reached their precision, so no more labels were bought"
     RAN_OUT = "offers ran out before enough were accepted"
     DISAGREED = f"the journal's steps could not be repeated; {_NEW_POOL}"
     OVERDUE = f"a wait outlasted any that an i.i.d. stream gives; {_NEW_POOL}"

@@ -5,7 +5,9 @@ import statistics
 from dataclasses import dataclass, field
 
 from poolstream.agents.elements import Pair
+from poolstream.agents.episodes.quality import Alarm, PeriodSummary, Quality, Scorecard
 from poolstream.agents.errors import require_amount
+from poolstream.agents.ledger import Ledger, Ticket
 from poolstream.sim.oracle.staff import Fate
 from poolstream.sim.trace.events import Trace
 
@@ -50,6 +52,8 @@ class Run:
             its oracles together, up to the end of the run.
         response_times: For each selection, the seconds until its response; infinite if none came
             during the run.
+        periods: The picks, labels and quality of each period.
+        scorecard: Follows its spot checks.
     """
 
     agent: str
@@ -68,6 +72,28 @@ class Run:
     why_not_exact: list[str] = field(default_factory=list)
     queue_times: list[float] = field(default_factory=list, repr=False)
     response_times: list[float] = field(default_factory=list, repr=False)
+    periods: list[PeriodSummary] = field(default_factory=list, repr=False)
+    scorecard: Scorecard = field(default=Scorecard(Ledger(), {}), repr=False, compare=False)
+
+    @property
+    def tickets(self) -> list[Ticket]:
+        """Every selection, oldest first."""
+        return self.scorecard.ledger.tickets
+
+    @property
+    def quality(self) -> Quality:
+        """How good the model was, by the spot checks since the last alarm."""
+        return self.scorecard.quality
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """Each time that the spot checks showed the model to have become worse."""
+        return self.scorecard.alarms
+
+    @property
+    def current_labels(self) -> list[Pair]:
+        """Those of the labels that a fit should use: all but those from before an alarm."""
+        return self.scorecard.current_labels
 
     @property
     def exact(self) -> bool:

@@ -38,8 +38,8 @@ def simulate(
         horizon: Exactly so many elements come, and the agent knows it.
         scan_block: How many elements a predicate gets at once. It changes no result.
         scores: Put in the trace a sample of the scores that pass, for `plots.scores`.
-        options: `foresight`, `deadline`, `max_elements`, `think`, `count_acceptances`, `period`
-            and `periods`, as for `World.agent`.
+        options: `foresight`, `deadline`, `max_elements`, `think`, `count_acceptances`, `period`,
+            `periods` and `spot_checks`, as for `World.agent`.
 
     >>> from poolstream.agents import First
     >>> from poolstream.sim.demo import highest, uniform

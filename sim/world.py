@@ -155,6 +155,7 @@ class World:
                 through its pool until it has enough, and never has more offers out than it needs.
             period: The seconds after which its budget renews, as in `Live`.
             periods: How many of those to run.
+            spot_checks: The share of the budget that measures the model, as in `Live`.
             foresight: What its lookahead channel shows, if it is precognitive; see `Foresight`.
         """
         desks = list(oracle) if isinstance(oracle, Sequence) else [oracle]

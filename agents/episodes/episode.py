@@ -9,6 +9,8 @@ import numpy as np
 
 from poolstream.agents.agent import Agent, Setting
 from poolstream.agents.elements import NOTHING, Elements, Pair, join
+from poolstream.agents.episodes.reference import SeenSample
+from poolstream.agents.episodes.watch import Watch
 from poolstream.agents.errors import ProtocolError
 from poolstream.agents.ledger import Ledger, Ticket
 from poolstream.agents.protocol import (
@@ -76,7 +78,10 @@ class Driver(Protocol):
 
 
 class EpisodeStart(NamedTuple):
-    """An episode's `number` from 0, its `budget`, and the ledger's counts when it began."""
+    """An episode's `number` from 0, its `budget`, and the ledger's counts when it began.
+
+    The budget includes its spot `checks`. The oldest entries of the history may be `left_out`.
+    """
 
     number: int
     budget: int
@@ -85,6 +90,8 @@ class EpisodeStart(NamedTuple):
     tickets: int = 0
     answers: int = 0
     kept: int = 0
+    checks: int = 0
+    left_out: int = 0
 
 
 class Finish(NamedTuple):
@@ -104,6 +111,11 @@ class Episode:
         ledger: The run's ledger.
         driver: The driver.
         is_capped: Whether it is stopped when it asks for more labels than its budget.
+        seen: Gets the elements that it is shown whatever their values, if they are of use.
+
+    Attributes:
+        checked: The positions of its spot checks.
+        whole_watch: The agent's request to observe, while spot checks cut that into parts.
     """
 
     def __init__(
@@ -116,6 +128,7 @@ class Episode:
         driver: Driver,
         *,
         is_capped: bool,
+        seen: SeenSample | None,
     ):
         self.agent = agent
         self.start = start
@@ -124,6 +137,10 @@ class Episode:
         self.ledger = ledger
         self.has_ended = False
         self.steps: Steps | None = None
+        self.seen = seen
+        self.checked: list[int] = []
+        self.whole_watch: Watch | None = None
+        self._is_unfiltered = False
         self._driver = driver
         self._is_capped = is_capped
         self._in_hand = NOTHING
@@ -139,10 +156,21 @@ class Episode:
         """How many selections this episode has made."""
         return len(self.ledger.tickets) - self.start.tickets
 
+    @property
+    def picks(self) -> list[Ticket]:
+        """Those that the agent has kept, which the spot checks are not."""
+        kept = map(self.ledger.find, self.kept)
+        return [ticket for ticket in kept if not ticket.check]
+
+    def follow(self, steps: Steps) -> None:
+        """Take the requests from one of the agent's generators."""
+        self.steps = steps
+
     def next_request(self, reply: Any) -> object:
         """Give the agent a reply, and run it to its next request. This touches only the agent."""
         if self.steps is None:
-            self.steps = self.agent.start(self.rng)
+            self.follow(self.agent.start(self.rng))
+        assert self.steps is not None
         try:
             return self.steps.send(reply)
         except StopIteration as end:
@@ -152,6 +180,7 @@ class Episode:
         """The reply to a request, or what the driver returns for one that takes time."""
         match request:
             case Observe():
+                self._is_unfiltered = request.where is None and request.wake is None
                 return self._driver.observe(request)
             case Select():
                 return self._select(request)
@@ -181,7 +210,10 @@ class Episode:
             case Note(text):
                 self.ledger.note(text)
                 self._driver.notice(request)
-            case Attempt() | Refit() | Checkpoint():
+            case Attempt():
+                self.seen = None  # A journal drops failed attempts, and a replay must see the same.
+                self._driver.notice(request)
+            case Refit() | Checkpoint():
                 self._driver.notice(request)
             case Finish(order):
                 self._finish(order)
@@ -191,6 +223,8 @@ class Episode:
 
     def show(self, elements: Elements) -> None:
         """Record what the agent was just given. Only a pool agent keeps what it had before."""
+        if self.seen is not None and self._is_unfiltered:
+            self.seen.add(elements)
         if self.agent.setting is Setting.POOL:
             elements = join([self._in_hand, elements])
         self._in_hand = elements
@@ -207,7 +241,8 @@ class Episode:
         return ProtocolError(f"agent {self.agent.name!r} {what}")
 
     def _select(self, request: Select) -> int | None:
-        if self._is_capped and self.selected >= self.agent.budget:
+        is_spent = self._is_capped and self.selected - len(self.checked) >= self.agent.budget
+        if is_spent and not request.check:
             self.serve(Note(Notes.OVERSPENT))
             self.has_ended = True
             return None
@@ -219,7 +254,7 @@ class Episode:
             raise self.fault("selected with no element in hand")
         x = self._selectable(position)
         self._positions.add(position)
-        ticket = self.ledger.issue(position, x, self._driver.now)
+        ticket = self.ledger.issue(position, x, self._driver.now, request.check)
         if not request.tentative:
             self.ledger.kept.append(ticket.ticket)
         self._driver.selected(ticket, request)

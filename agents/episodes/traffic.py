@@ -30,6 +30,11 @@ def enough_for(picks: Array | int) -> Array:
     return np.asarray(picks + 3.3 * np.sqrt(picks) + 4)
 
 
+def slot_of(times: Array) -> Array:
+    """The numbers of the slots that some times lie in."""
+    return np.asarray(np.floor(times * _SLOTS))
+
+
 @dataclass
 class Traffic:
     """A journal stores this. It changes only when an element is the first of its slot.

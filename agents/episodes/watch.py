@@ -1,6 +1,8 @@
 """Serving `Observe` and `Recall` from blocks of elements. Both drivers share this."""
 
+import sys
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,6 +32,13 @@ class Watch:
         """Whether it has lasted longer than an i.i.d. stream makes plausible."""
         return self.request.overdue is not None and self.seen > self.request.overdue
 
+    @property
+    def most_left(self) -> int:
+        """How many more elements may go by before it is done."""
+        request = self.request
+        most = self._need if request.where is None else sys.maxsize
+        return most if request.within is None else min(most, request.within - self.seen)
+
     def advance(self, block: Elements) -> int:
         """Take elements from the front of a block, and say how many went by (at least one)."""
         request = self.request
@@ -58,6 +67,35 @@ class Watch:
             self.done = True
         self.seen += count
         return count
+
+    def next_part(self, most: int | None) -> Observe:
+        """What is left of the request, cut off after at `most` so many elements. See `add_part`."""
+        request = self.request
+        limits = [] if most is None else [most]
+        if request.within is not None:
+            limits.append(request.within - self.seen)
+
+        def until(block: Elements) -> Array:
+            assert request.until is not None
+            ends = request.until(block)
+            self.done |= bool(np.any(ends))
+            return ends
+
+        return replace(
+            request,
+            n=self._need,
+            until=request.until and until,
+            within=min(limits, default=None),
+            overdue=None,
+            wake=None,
+        )
+
+    def add_part(self, reply: Elements, passed: int) -> None:
+        """Take the reply to `next_part`, for which so many elements went by."""
+        self.kept.append(reply)
+        self._need -= len(reply)
+        self.done |= not self._need
+        self.skip(passed)
 
     def reply(self) -> Elements:
         """The elements that it has kept."""

@@ -1,7 +1,8 @@
 """`Live`: the agent that was simulated, on a real stream."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from functools import partial
 from time import monotonic
 from typing import Any, Self
@@ -10,13 +11,15 @@ import numpy as np
 
 from poolstream.agents.agent import Agent
 from poolstream.agents.elements import NO_LABEL, Array, Pair, item
+from poolstream.agents.episodes.model import Fitter, learner_of, require_fit
+from poolstream.agents.episodes.quality import Alarm, PeriodSummary, Quality
+from poolstream.agents.episodes.spot_checks import SpotChecks, spot_checks_for
 from poolstream.agents.errors import InputError, require_count
 from poolstream.agents.ledger import Id, State, Ticket
 from poolstream.agents.live.announcer import Announcer, Listener, warn, warn_of_drift
 from poolstream.agents.live.journal.files import StrPath
 from poolstream.agents.live.journal.opening import open_journal
 from poolstream.agents.live.journal.write import Journal
-from poolstream.agents.live.model import fit_model, learner_of, require_fit
 from poolstream.agents.live.progress import Pace, Progress
 from poolstream.agents.live.run import LiveRun, News
 from poolstream.agents.live.settings import LiveSettings
@@ -26,6 +29,9 @@ from poolstream.agents.live.validation import Validator, as_values, checked_id
 
 _INBOX_SECONDS = 0.5
 """Offers look this often for labels that another process has left in the journal."""
+
+_MOST_AT_ONCE = 256
+"""The most elements that `offer_until_pick` checks in one call, since it may not get to them."""
 
 
 class Live:
@@ -39,13 +45,15 @@ class Live:
         hold: The seconds for which an element stays selectable. A pick may then be of an earlier
             element, in any call; `new_picks` and `on_select` give them all.
         period: The seconds after which the budget renews, for ever.
+        spot_checks: The share of the budget that goes to random elements, to measure the model's
+            `quality`; or `SpotChecks`, which can also stop at a precision.
         expiry: The seconds after which the run stops waiting for a ticket's label.
         expire: Another spelling of `expiry`.
         known: The (x, y) to start from. The journal keeps them.
         wait_forever: Never give up exactness, though under drift a wait may then not end.
         background: Make every fit on a thread of its own. Picks then depend on how long fits take.
         on_select: Gets each new `Ticket`, once it is in the journal.
-        on_drift: Gets a message when a wait becomes implausible. None turns that off.
+        on_drift: Gets a message when a wait becomes implausible, or the model worse.
         on_warning: Gets any other message, such as that the run has stalled.
         salvage: Go on from a journal that was cut short, though labels may be bought again.
 
@@ -66,6 +74,7 @@ class Live:
         *,
         hold: float = 0,
         period: float | None = None,
+        spot_checks: float | SpotChecks = 0,
         expiry: float | None = None,
         expire: float | None = None,
         known: Iterable[Pair] = (),
@@ -80,9 +89,10 @@ class Live:
         if expiry is not None and expire is not None:
             raise InputError("give expiry or expire, not both")
         expiry = expire if expiry is None else expiry
-        self._settings = LiveSettings(agent, seed, hold, period, expiry, wait_forever)
+        checks = spot_checks_for(agent, spot_checks)
+        self._settings = LiveSettings(agent, seed, hold, period, expiry, wait_forever, checks)
         self._inline = not background
-        self._model: tuple[int, Any] = (-1, None)
+        self._model: tuple[object, Any] = (None, None)
         self._inbox_read = -math.inf
         is_stored = journal is not None
         self._validator = Validator(agent.rule, seed, is_stored=is_stored)
@@ -112,13 +122,67 @@ class Live:
         return self._take(values, None if id is None else [id], time).get(0)
 
     def offer_many(
-        self, xs: Any, *, ids: Iterable[Id | None] | None = None, time: float | None = None
+        self,
+        xs: Any,
+        *,
+        ids: Iterable[Id | None] | None = None,
+        time: float | None = None,
+        times: Iterable[float] | None = None,
     ) -> dict[int, int]:
         """The tickets for a block of elements, by offset in the block.
 
-        The block arrives at once: elements after a selection whose response is needed are missed.
+        The block arrives at one `time`, or each element at its own of `times`. Elements after a
+        selection whose response is needed are missed.
         """
-        return self._take(as_values(xs), ids, time)
+        values = as_values(xs)
+        if times is None:
+            return self._take(values, ids, time)
+        if time is not None:
+            raise InputError("give time or times, not both")
+        readings = list(times)
+        names = None if ids is None else list(ids)
+        _require_one_each(values, ids=names, times=readings)
+        tickets = {}
+        done = 0
+        while done < len(values):
+            part = slice(done, done + _MOST_AT_ONCE)
+            taken, ticket = self._take_singly(values[part], names and names[part], readings[part])
+            done += taken
+            if ticket is not None:
+                tickets[done - 1] = ticket
+        return tickets
+
+    def offer_until_pick(
+        self,
+        xs: Sequence[Any],
+        *,
+        ids: Sequence[Id | None] | None = None,
+        times: Sequence[float] | None = None,
+    ) -> int:
+        """As `offer` for each of the first few elements, but faster. Return how many those were.
+
+        It never goes past a pick, or past the start of a wait for labels. It refuses only the first
+        element, and stops before a later one that is bad.
+        """
+        _require_one_each(xs, ids=ids, times=times)
+        if not len(xs):
+            return 0
+        return self._take_singly(xs, ids, times)[0]
+
+    def study(self, xs: Any) -> None:
+        """Add elements that are not offered to the sample that `model` learns from."""
+        values = as_values(xs)
+
+        def act(run: LiveRun) -> None:
+            self._validator.elements(run.state.element_type, values, run.ledger.position)
+            run.study(values)
+
+        self._transactions.change(act)
+
+    def has_had(self, id: Id) -> bool:
+        """Whether an element with this id has come before, and would be ignored."""
+        with self._transactions.lock:
+            return self._run.has_had(id)
 
     def new_picks(self) -> Iterator[Ticket]:
         """Each pick that this method has not given before, whichever call made it.
@@ -232,22 +296,50 @@ class Live:
 
     @property
     def model(self) -> Any:
-        """The rule's model, fitted to `labels`; None while those are too few.
+        """The rule's model, fitted to `current_labels`; None while those are too few.
 
         It pickles, and its `predict` takes elements as `offer_many` does.
         """
-        learner = learner_of(self.agent.rule)
-        if learner is None:
-            raise InputError(f"the rule {self.agent.rule.name!r} has no model; fit one to `labels`")
+        rule = self.agent.rule
+        if learner_of(rule) is None:
+            raise InputError(f"the rule {rule.name!r} has no model; fit one to `labels`")
         with self._transactions.lock:
-            answers = len(self._run.ledger.answers)
-            fitted_after, model = self._model
-            if fitted_after == answers:
+            state = self._run.state
+            sampled = state.ledger.position + state.reservoir.count if state.reservoir.slots else 0
+            # More unlabelled elements are worth a fit each time that their number doubles.
+            stage = (len(state.ledger.answers), sampled.bit_length())
+            fitted_at, model = self._model
+            if fitted_at == stage:
                 return model
-            labels = self._run.ledger.labels()
-        model = fit_model(learner, labels, self._settings.seed)
-        self._model = (answers, model)
+            labels = self.current_labels
+            sample = state.sample
+        unlabelled = [*(x for x, _ in labels), *sample]
+        model = Fitter(rule, self._settings.seed).fit(labels, unlabelled)
+        self._model = (stage, model)
         return model
+
+    @property
+    def quality(self) -> Quality:
+        """How good the model is, by the spot checks since the last alarm."""
+        with self._transactions.lock:
+            return self._run.episodes.scorecard.quality
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """Each time that the spot checks showed the model to have become worse."""
+        with self._transactions.lock:
+            return self._run.episodes.scorecard.alarms
+
+    def periods(self, last: int = 1000) -> list[PeriodSummary]:
+        """The picks, labels and quality of each of the `last` periods, up to the current one."""
+        with self._transactions.lock:
+            return self._run.state.periods(last)
+
+    @property
+    def current_labels(self) -> list[Pair]:
+        """Those of the `labels` that fits use: all but those from before an alarm."""
+        with self._transactions.lock:
+            return self._run.episodes.scorecard.current_labels
 
     @property
     def labels(self) -> list[Pair]:
@@ -273,7 +365,10 @@ class Live:
 
     @property
     def done(self) -> bool:
-        """Whether the budget is spent, and no kept selection open. With a period, never."""
+        """Whether the picks are over, and no kept selection is open.
+
+        With a period, only spot checks that have reached their precision end the picks.
+        """
         with self._transactions.lock:
             return self._run.state.wait.what is Awaited.NOTHING
 
@@ -351,15 +446,15 @@ class Live:
 
     def _take(self, values: Array, given: Iterable[Any] | None, time: Any) -> dict[int, int]:
         at = self.checked_time(time)
-        ids = None if given is None else [checked_id(id) for id in given]
-        if ids is not None and len(ids) != len(values):
-            raise InputError(f"there are {len(values)} elements and {len(ids)} ids")
+        ids = None
+        if given is not None:
+            ids = [checked_id(id) for id in given]
+            _require_one_each(values, ids=ids)
         if self._announcer.unseen:
             self._announcer.remind(self._run.ledger)
 
         def act(run: LiveRun) -> dict[int, int]:
-            if self._transactions.journal and monotonic() > self._inbox_read + _INBOX_SECONDS:
-                self._read_inbox(run, at, inline=self._inline)
+            self._read_inbox_if_due(run, at)
             start = run.ledger.position
             issued = len(run.ledger.tickets)
             offsets = range(len(values)) if ids is None else _first_deliveries(run, ids)
@@ -375,6 +470,52 @@ class Live:
             return tickets
 
         return self._transactions.change(act)
+
+    def _take_singly(self, xs: Any, ids: Any, times: Any) -> tuple[int, int | None]:
+        """How many elements were used up, and the ticket of the last if that was selected."""
+        at = None if times is None else self.checked_time(times[0])
+        if self._announcer.unseen:
+            self._announcer.remind(self._run.ledger)
+
+        def act(run: LiveRun) -> tuple[int, int | None]:
+            issued = len(run.ledger.tickets)
+            self._read_inbox_if_due(run, at)
+            start = run.ledger.position
+            size = min(len(xs), _MOST_AT_ONCE, run.wanted)
+            if len(run.ledger.tickets) > issued or not start:
+                size = 1
+            taken = self._take_first(run, size, xs, ids, times)
+            last = run.ledger.position - 1
+            picked = [t.ticket for t in run.ledger.tickets[issued:] if start <= t.position == last]
+            self._announcer.returned = picked
+            return taken, picked[0] if picked else None
+
+        return self._transactions.change(act)
+
+    def _take_first(self, run: LiveRun, size: int, xs: Any, ids: Any, times: Any) -> int:
+        """Take at most `size` elements. If one of those is refused, try half as many."""
+        start = run.ledger.position
+        try:
+            readings: list[float] = []
+            if times is not None:
+                readings = self._settings.checked_times(times[:size])
+                size = run.uneventful(readings)
+            names = None
+            if ids is not None:
+                names = [checked_id(id) for id in ids[:size]]
+                offsets = _first_deliveries(run, names)
+                if offsets[:1] != [0]:
+                    return min(offsets, default=size)
+                size = sum(map(operator.eq, offsets, range(size)))
+            return run.take_singly(as_values(xs[:size]), names, readings, inline=self._inline)
+        except Exception:
+            if size == 1 or run.ledger.position > start or (run.stepper and run.stepper.failure):
+                raise
+        return self._take_first(run, size // 2, xs, ids, times)
+
+    def _read_inbox_if_due(self, run: LiveRun, at: float | None) -> None:
+        if self._transactions.journal and monotonic() > self._inbox_read + _INBOX_SECONDS:
+            self._read_inbox(run, at, inline=self._inline)
 
     def _answer(self, number: int, y: Any, time: Any, require: Callable[[Ticket], None]) -> None:
         at = self.checked_time(time)
@@ -410,6 +551,12 @@ class Live:
             else:
                 run.deliver(ticket, y)
         run.advance(inline=inline)
+
+
+def _require_one_each(xs: Sized, **lists: Sized | None) -> None:
+    for name, given in lists.items():
+        if given is not None and len(given) != len(xs):
+            raise InputError(f"there are {len(xs)} elements and {len(given)} {name}")
 
 
 def _first_deliveries(run: LiveRun, ids: list[Id | None]) -> list[int]:

@@ -1,8 +1,10 @@
 """How a live run is going: what is left, and whether a wait has become implausible."""
 
+import math
 import time
 from dataclasses import dataclass, field
 
+from poolstream.agents.agent import Role
 from poolstream.agents.episodes.watch import Watch
 from poolstream.agents.ledger import abridged
 from poolstream.agents.live.run import LiveRun, News
@@ -59,7 +61,7 @@ class Pace:
             missed=ledger.missed,
             selected=len(ledger.tickets),
             kept=len(ledger.kept),
-            budget=run.settings.agent.budget + run.state.chain.extra,
+            budget=run.episodes.budget,
             elements_left=elements_left,
             seconds_left=seconds_left,
             left=max(run.episodes.allowance, 0),
@@ -71,17 +73,34 @@ class Pace:
 def _elements_left(run: LiveRun) -> float | None:
     stepper = run.stepper
     if stepper is None:
-        is_over = run.state.chain.stopped or run.episodes.allowance <= 0
-        return 0.0 if is_over else None
+        is_waiting = run.episodes.wants_more or not run.ledger.position
+        return None if is_waiting else 0.0
     episode = stepper.episode
-    return episode.agent.elements_left(
-        kept=len(episode.kept),
-        observed=run.ledger.observed - episode.start.observed,
-        waited=stepper.watch.seen if stepper.watch else 0,
-    )
+    agent = episode.agent
+    if stepper.expected_end is not None and agent.role is not Role.EMULATOR:
+        return max(stepper.expected_end - run.ledger.position, 0)
+    observed = run.ledger.observed - episode.start.observed - len(episode.checked)
+    watch = stepper.whole_watch
+    left = agent.elements_left(len(episode.picks), observed, waited=watch.seen if watch else 0)
+    endless = agent.cost_with_hold(math.inf)
+    if left is None or endless is None or endless == agent.cost() or not run.settings.hold:
+        return left
+    # A pick needs no wait if it is still held, and the hold spans this share of the pool.
+    share = min(_held_span(run, episode.start.offered) / agent.pool_size, 1)
+    return share * max(endless.observed - observed, 0) + (1 - share) * left
 
 
-class Alarms:
+def _held_span(run: LiveRun, began: int) -> float:
+    """How many elements the hold spans, at the rate at which they have come since a position."""
+    held = run.held
+    if held.start > began:
+        return len(held)
+    blocks = run.state.memory.held.blocks
+    age = blocks[-1].time - blocks[0].time if blocks else 0
+    return len(held) * run.settings.hold / age if age else math.inf
+
+
+class Watchdog:
     """Notices drift and stalls, each once for a wait, and adds them to the run's news."""
 
     def __init__(self) -> None:
@@ -94,7 +113,7 @@ class Alarms:
 
     def check(self, run: LiveRun) -> None:
         """Look at a run that has just changed."""
-        watch = run.stepper and run.stepper.watch
+        watch = run.stepper and run.stepper.whole_watch
         if watch and watch is not self._overdue and watch.is_overdue:
             self._overdue = watch
             run.news.append(News(_drift_message(run, watch), is_drift=True))

@@ -1,15 +1,20 @@
-"""What a live run remembers of recent elements: those that are held, and their ids.
+"""What a live run remembers of its elements: those that are held, their ids, and a sample.
 
-Both keep `blocks` in the order of the stream, each led by the position of its first element.
+The first two keep `blocks` in the stream's order, each led by the position of its first element.
 """
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from poolstream.agents.elements import Array
+import numpy as np
+
+from poolstream.agents.elements import Array, as_array, item
 from poolstream.agents.ledger import Id
+from poolstream.agents.rule import UNLABELLED
+from poolstream.agents.seeds import Tags
 
 REMEMBERED = 100_000
 """How many elements back ids are kept. Those of selected and held elements are kept regardless."""
@@ -96,3 +101,31 @@ class RecentIds:
                 return
             self.blocks.popleft()
             self._seen.difference_update(str(id) for id in ids if id is not None)
+
+
+class Reservoir:
+    """A uniform sample of at most `UNLABELLED` of the elements so far (Vitter's algorithm R).
+
+    Attributes:
+        slots: The elements, by their place in the sample.
+        count: How many elements from outside the stream it has been given.
+        changed: The slots that the journal has yet to write.
+    """
+
+    def __init__(self) -> None:
+        self.slots: dict[int, Any] = {}
+        self.count = 0
+        self.changed: set[int] = set()
+
+    def add(self, position: int, values: Array, draws: Tags) -> None:
+        """Consider the elements from a position on. The `draws` for each depend on that alone."""
+        uniform, numbers = draws.at(self.count + position, len(values))
+        slots = np.where(numbers < UNLABELLED, numbers, uniform * (numbers + 1))
+        for offset in (slots < UNLABELLED).nonzero()[0]:
+            slot = int(slots[offset])
+            self.slots[slot] = deepcopy(item(values, offset))
+            self.changed.add(slot)
+
+    def elements(self) -> Array:
+        """The sample."""
+        return as_array([self.slots[slot] for slot in sorted(self.slots)])

@@ -5,15 +5,20 @@ the ledger.
 """
 
 import math
+import sys
 import time
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from poolstream.agents.elements import NO_LABEL, Array
-from poolstream.agents.episodes.traffic import Traffic
+from poolstream.agents.episodes.model import studies_unlabelled
+from poolstream.agents.episodes.traffic import Traffic, slot_of
 from poolstream.agents.errors import InputError, JournalMismatch
-from poolstream.agents.ledger import Id, State, Ticket
+from poolstream.agents.ledger import Id, State, Ticket, abridged
+from poolstream.agents.live.clock import MOST_SUPPORT
 from poolstream.agents.live.journal.replay import library_versions, replay
 from poolstream.agents.live.recent import REMEMBERED, HeldBlock
 from poolstream.agents.live.settings import LiveSettings
@@ -21,6 +26,7 @@ from poolstream.agents.live.state import Awaited, CurrentWait, EpisodeMemory, Re
 from poolstream.agents.live.stepper import StepLog, Stepper
 from poolstream.agents.live.validation import Validator
 from poolstream.agents.protocol import Notes
+from poolstream.agents.seeds import Tags, draw_seed, generator
 
 INTERRUPTED = Notes.INTERRUPTED
 """The note of a run without a journal that was interrupted in the middle of a change."""
@@ -57,8 +63,13 @@ class LiveRun:
         self._last_offer = -math.inf
         if settings.period != state.settings.get("period"):
             state.chain.period = None
+            state.chain.first_period = None
             state.traffic = Traffic()
         self.episodes = settings.episodes(state.ledger, state.chain)
+        self._alarms = self.episodes.scorecard.alarms
+        self._draws = None
+        if studies_unlabelled(settings.agent.rule):
+            self._draws = Tags(draw_seed(generator(settings.seed, "sample")))
 
     def start(self) -> None:
         """Go on from the state."""
@@ -76,6 +87,12 @@ class LiveRun:
         """The positions of the elements that can still be selected."""
         return self.state.memory.held.positions(stop=self.ledger.position)
 
+    @property
+    def wanted(self) -> int:
+        """The most elements that can go by before the agent's next step."""
+        watch = self.stepper and self.stepper.watch
+        return watch.most_left if watch else sys.maxsize
+
     def has_had(self, id: Id) -> bool:
         """Whether an element with this id has come before."""
         return id in self.state.ids or self.ledger.with_id(id) is not None
@@ -86,22 +103,20 @@ class LiveRun:
         if limits := self.settings.agent.rule.label_limits():
             self.state.about["label_limits"] = limits
 
+    def study(self, values: Array) -> None:
+        """Let elements that are not offered into the sample."""
+        if self._draws is not None:
+            self.state.reservoir.add(self.ledger.position, values, self._draws)
+            self.state.reservoir.count += len(values)
+
     def take(
         self, values: Array, ids: Sequence[Id | None] | None, at: float | None, *, inline: bool
     ) -> None:
         """Offer elements that arrive at once. A refusal of the first changes nothing."""
-        if self.stepper and self.stepper.due:
-            self.advance(inline=inline)
-        now = self._arrival_time(at)
-        self._validate(values, now)
-        self.state.clock.is_callers = at is not None
-        self._last_offer = time.monotonic()
-        self.check_clock(now)
-        self.tick(now, inline=inline)
-        if self.state.wait.what is Awaited.NOTHING:  # A finished run counts no more.
+        if not self._arrive(values, at, inline=inline):
             return
         start = self.ledger.position
-        self._remember(values, ids)
+        self._remember(start, values, ids)
         try:
             if self.stepper:
                 self.stepper.take(values, inline=inline)
@@ -111,14 +126,57 @@ class LiveRun:
             self.state.ids.forget_from(self.ledger.position)
             self._update_wait()
             raise
-        self.ledger.missed += start + len(values) - self.ledger.position
-        if start == 0:
-            self.state.first = deepcopy(values[:1])
-        self.advance(inline=inline)
-        waited = self.ledger.observed - self.state.wait.observed
-        if self.stepper and waited > self.settings.longest_wait:
-            self.abandon(Notes.OVERDUE, is_drift=True)
-            self.advance(inline=inline)
+        self._go_on(start, values, inline=inline)
+
+    def take_singly(
+        self,
+        values: Array,
+        ids: Sequence[Id | None] | None,
+        times: Sequence[float],
+        *,
+        inline: bool,
+    ) -> int:
+        """As `take` for each element in turn, up to the agent's next step. Return how many it took.
+
+        The `times` must be `uneventful`. Without any, the elements come by the machine's clock.
+        """
+        issued = len(self.ledger.tickets)
+        if not self._arrive(values, times[0] if times else None, inline=inline):
+            return len(values)
+        start = self.ledger.position
+        stepper = self.stepper
+        if len(self.ledger.tickets) > issued:
+            values = values[:1]
+        if stepper and stepper.watch:
+            stepper.feed(values)
+            values = values[: self.ledger.position - start]
+        elif stepper:
+            stepper.take(values, inline=inline)
+        self._remember(start, values, ids and ids[: len(values)])
+        for reading in times[1 : len(values)][-MOST_SUPPORT:]:
+            self.check_clock(reading)
+            self.tick(reading, inline=inline)
+        if stepper:
+            self.state.memory.block_end = start + len(values)
+            stepper.settle()
+        self._go_on(start, values, inline=inline)
+        return len(values)
+
+    def uneventful(self, times: Sequence[float]) -> int:
+        """How many of some times, from the first on, have nothing happen between them."""
+        settings = self.settings
+        first = times[0]
+        if first < (self.state.clock.now or first):
+            return 1
+        readings = np.array(times)
+        is_quiet = np.diff(readings, prepend=first) >= 0
+        is_quiet &= readings <= first + (0 if settings.hold else settings.clock_tolerance)
+        if settings.expiry is not None:
+            is_quiet &= readings < self._oldest_open(first) + settings.expiry
+        if settings.period is not None:
+            slots = slot_of(readings / settings.period)
+            is_quiet &= slots == slots[0]
+        return max(int(np.append(is_quiet, False).argmin()), 1)
 
     def deliver(self, ticket: Ticket, y: Any, source: str | None = None) -> None:
         """Record a label, a correction or a skip, whichever it is. Then `advance`."""
@@ -134,6 +192,8 @@ class LiveRun:
         if self.stepper:
             self.stepper.responded(ticket.ticket, y)
             self.stepper.settle()
+        if ticket.check:
+            self._report_alarm()
 
     def validate_label(self, ticket: Ticket, y: Any) -> None:
         """Raise for a label that the rule could not take."""
@@ -172,6 +232,7 @@ class LiveRun:
         self.state.memory.held.drop_before(now - self.settings.hold)
         period = self.episodes.new_period(now)
         if period is not None:
+            self._report_shortfall(period)
             self.episodes.turn(period)
             self._drop_episode()
             self.advance(inline=inline)
@@ -203,7 +264,7 @@ class LiveRun:
                     self.news.append(
                         News(f"{Notes.RELAXED}. The stream has probably drifted", is_drift=True)
                     )
-            elif stepper.episode.has_ended:
+            elif stepper.episode.has_ended or self.episodes.is_precise():
                 self.episodes.end(stepper.episode)
                 self._drop_episode()
             elif inline and stepper.due and not stepper.due.is_claimed:
@@ -225,8 +286,37 @@ class LiveRun:
         if self.stepper is None:
             return []
         episode = self.stepper.episode
-        kept = [self.ledger.find(number) for number in episode.kept[: episode.start.budget]]
+        kept = episode.picks[: episode.agent.budget]
         return episode.agent.remarks([(ticket.x, ticket.response()) for ticket in kept])
+
+    def _report_alarm(self) -> None:
+        alarms = self.episodes.scorecard.alarms
+        if len(alarms) > len(self._alarms):
+            message = (
+                f"the model has become worse since ticket {alarms[-1].since}, by its spot checks."
+                " Fits leave out the labels from before that, and its quality is measured afresh"
+            )
+            self.news.append(News(message, is_drift=True))
+        self._alarms = alarms
+
+    def _report_shortfall(self, following: int) -> None:
+        """Say so if the period that ends has budget left, or if whole periods have gone by."""
+        ended = self.state.chain.period
+        if ended is None or following < ended or self.episodes.is_precise():
+            return
+        left = self.episodes.allowance
+        if left > 0:
+            budget = self.episodes.budget
+            wait = self.state.wait
+            why = f"Its last wait had lasted {self.ledger.position - wait.offered:,} elements"
+            if wait.tickets:
+                why = f"It was waiting for the labels of tickets {abridged(wait.tickets)}"
+            elif self.state.chain.stopped:
+                why = "The agent had stopped"
+            self.news.append(News(f"{Notes.UNSPENT}: {budget - left:,} of {budget:,} picks. {why}"))
+        if empty := following - ended - 1:
+            periods = "a period" if empty == 1 else f"{empty:,} periods"
+            self.news.append(News(f"{periods} went by without an element or a pick"))
 
     def _recover(self) -> None:
         try:
@@ -241,6 +331,31 @@ class LiveRun:
                 versions = ", ".join(f"{name} was {version}" for name, version in sorted(changed))
                 advice = f"When it was written, {versions}"
             self.abandon(Notes.DISAGREED, detail=f". In the replay {cause}. {advice}")
+
+    def _arrive(self, values: Array, at: float | None, *, inline: bool) -> bool:
+        """Check new elements, and move the clock. Return False if the run is over."""
+        if self.stepper and self.stepper.due:
+            self.advance(inline=inline)
+        now = self._arrival_time(at)
+        self._validate(values, now)
+        self.state.clock.is_callers = at is not None
+        self._last_offer = time.monotonic()
+        self.check_clock(now)
+        self.tick(now, inline=inline)
+        return self.state.wait.what is not Awaited.NOTHING
+
+    def _go_on(self, start: int, values: Array, *, inline: bool) -> None:
+        """The elements from a position on have gone by, whether or not the agent saw them."""
+        self.ledger.missed += start + len(values) - self.ledger.position
+        if start == 0:
+            self.state.first = deepcopy(values[:1])
+        if self._draws is not None:
+            self.state.reservoir.add(start, values, self._draws)
+        self.advance(inline=inline)
+        waited = self.ledger.observed - self.state.wait.observed
+        if self.stepper and waited > self.settings.longest_wait:
+            self.abandon(Notes.OVERDUE, is_drift=True)
+            self.advance(inline=inline)
 
     def _arrival_time(self, at: float | None) -> float:
         """One element without a time must not throw the clock far beyond all later ones."""
@@ -268,9 +383,8 @@ class LiveRun:
             self.state.element_type, values, self.ledger.position, scores=may_be_taken_unscored
         )
 
-    def _remember(self, values: Array, ids: Sequence[Id | None] | None) -> None:
+    def _remember(self, start: int, values: Array, ids: Sequence[Id | None] | None) -> None:
         state = self.state
-        start = self.ledger.position
         if self.settings.hold and self.stepper and state.clock.now is not None:
             state.memory.held.add(HeldBlock(start, state.clock.now, deepcopy(values)))
         if self.settings.period and state.clock.now is not None:
@@ -281,7 +395,7 @@ class LiveRun:
 
     def _begin_episode(self) -> None:
         log = StepLog(self.state.memory.steps if self._is_stored else None)
-        self.stepper = Stepper(self.episodes, self.episodes.begin(), self.state, log)
+        self.stepper = Stepper(self.episodes, self.episodes.begin(), self.state, log, self.ledger)
         self._begin_wait(Awaited.ELEMENTS, [])
         self.stepper.resume(None)
 
@@ -292,25 +406,30 @@ class LiveRun:
         self.state.memory = EpisodeMemory()
 
     def _expired(self, now: float) -> Ticket | None:
-        """The oldest open ticket, if its time is up.
+        """The oldest open ticket, if its time is up."""
+        if self.settings.expiry is None or now < self._oldest_open(now) + self.settings.expiry:
+            return None
+        return next(iter(self.ledger.open.values()), None)
+
+    def _oldest_open(self, now: float) -> float:
+        """When the oldest open ticket was issued, or `now` if there is none.
 
         One with no time counts from this opening, and one from the future from when the clock
         was set back.
         """
-        if self.settings.expiry is None or not self.ledger.open:
-            return None
-        oldest = next(iter(self.ledger.open.values()))
-        issued = oldest.time
-        if issued is None or issued > now:
-            issued = self._first_reading
-        return oldest if now >= issued + self.settings.expiry else None
+        oldest = next(iter(self.ledger.open.values()), None)
+        if oldest is None:
+            return now
+        if oldest.time is None or oldest.time > now:
+            return self._first_reading
+        return oldest.time
 
     def _update_wait(self) -> None:
         tickets = []
         if self.stepper:
             tickets = self.ledger.unanswered(self.stepper.awaited or ())
             what = Awaited.ELEMENTS
-        elif self.settings.period is None:
+        elif self.settings.period is None or self.episodes.is_precise():
             tickets = self.episodes.owed()
             what = Awaited.NOTHING
         else:

@@ -1,13 +1,16 @@
 """The settings of a live run, checked once, and what follows from them."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Real
+from typing import Any, cast
 
 from poolstream.agents.agent import Agent, Role, Setting
 from poolstream.agents.algorithms.dynamic import Dynamic
 from poolstream.agents.episodes.chain import ChainState, Episodes, require_period
+from poolstream.agents.episodes.spot_checks import SpotChecks
 from poolstream.agents.errors import Hopeless, InputError, require_amount, require_count
 from poolstream.agents.ledger import Ledger
 from poolstream.agents.live.state import Record
@@ -26,6 +29,7 @@ class LiveSettings:
     period: float | None
     expiry: float | None
     wait_forever: bool
+    spot_checks: SpotChecks
 
     def __post_init__(self) -> None:
         agent = self.agent
@@ -49,7 +53,15 @@ class LiveSettings:
 
     def episodes(self, ledger: Ledger, state: ChainState) -> Episodes:
         """The chain of episodes that goes on from a state."""
-        return Episodes(self.agent, ledger, self.seed, self.period, state, adapt=self._patient)
+        return Episodes(
+            self.agent,
+            ledger,
+            self.seed,
+            self.period,
+            state,
+            adapt=self._patient,
+            spot_checks=self.spot_checks,
+        )
 
     @cached_property
     def longest_wait(self) -> float:
@@ -72,11 +84,19 @@ class LiveSettings:
         """A caller's time, if it is a number of seconds."""
         if time is None:
             return None
-        if isinstance(time, bool) or not (isinstance(time, Real) and -1e300 < time < 1e300):
+        is_number = type(time) is float or (isinstance(time, Real) and not isinstance(time, bool))
+        if not (is_number and -1e300 < time < 1e300):
             raise InputError(f"time must be a number of seconds, not {time!r:.60}")
         if time > _LATEST and (self.hold or self.period or self.expiry):
             raise InputError(f"time must be in seconds, and {time:.0f} looks like milliseconds")
         return float(time)
+
+    def checked_times(self, times: Iterable[Any]) -> list[float]:
+        """The same for one time for each of some elements."""
+        readings = [self.checked_time(time) for time in times]
+        if None in readings:
+            raise InputError("with times, every element needs one")
+        return cast(list[float], readings)
 
     def record(self) -> Record:
         """What a journal stores. Settings that format 1 lacked are left out at their defaults."""
@@ -93,6 +113,9 @@ class LiveSettings:
             "hold": self.hold,
             "period": self.period,
             "expire": self.expiry,
+            "spot_checks": float(self.spot_checks.share),
+            "precision": self.spot_checks.precision,
+            "estimator": self.spot_checks.estimator,
         }
         record |= {name: value for name, value in optional.items() if value}
         return record | {"seed": int(self.seed)}

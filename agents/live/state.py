@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.episodes.chain import ChainState
+from poolstream.agents.episodes.quality import Alarm, PeriodSummary, Quality, Scorecard
 from poolstream.agents.episodes.traffic import Traffic
-from poolstream.agents.ledger import Ledger, Ticket
+from poolstream.agents.ledger import Ledger, Ticket, period_of
 from poolstream.agents.live.clock import Clock
 from poolstream.agents.live.element_type import ElementType
 from poolstream.agents.live.journal.schema import VERSION
-from poolstream.agents.live.recent import HeldElements, RecentIds
+from poolstream.agents.live.recent import HeldElements, RecentIds, Reservoir
 
 Record = dict[str, Any]
 
@@ -68,7 +69,7 @@ class RunState:
     """A live run without its rule. `read_journal` gives one.
 
     Attributes:
-        settings: The agent's name and sizes, the seed, and any hold, period and expiry.
+        settings: The agent's name and sizes, the seed, and any hold, period, expiry and checks.
         name: Unique to the run.
         first: The first element, in an array of one.
         about: What was given to `Live.describe`.
@@ -86,6 +87,7 @@ class RunState:
     ids: RecentIds = field(default_factory=RecentIds)
     element_type: ElementType = field(default_factory=ElementType)
     traffic: Traffic = field(default_factory=Traffic)
+    reservoir: Reservoir = field(default_factory=Reservoir)
     first: Array | None = None
     about: Record = field(default_factory=dict)
     versions: Record = field(default_factory=dict)
@@ -102,6 +104,37 @@ class RunState:
         return self.ledger.labels()
 
     @property
+    def current_labels(self) -> list[Pair]:
+        """Those of the labels that fits use: all but those from before an alarm."""
+        return self._scorecard.current_labels
+
+    @property
+    def quality(self) -> Quality:
+        """How good the model is, by the spot checks since the last alarm."""
+        return self._scorecard.quality
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """Each time that the spot checks showed the model to have become worse."""
+        return self._scorecard.alarms
+
+    def periods(self, last: int = 1000) -> list[PeriodSummary]:
+        """The picks, labels and quality of each of the `last` periods, up to the current one."""
+        current = self.chain.period
+        if current is None:
+            return []
+        length = self.settings["period"]
+        times = [ticket.time for ticket in self.tickets if ticket.time is not None]
+        began = [current, self.chain.first_period, period_of(min(times), length) if times else None]
+        first = min(number for number in began if number is not None)
+        return self._scorecard.periods(length, range(first, current + 1)[-last:])
+
+    @property
+    def sample(self) -> Array:
+        """A random sample of all that was offered, if the rule's model can learn from one."""
+        return self.reservoir.elements()
+
+    @property
     def notes(self) -> list[str]:
         """What the user should know of the run."""
         return self.ledger.notes
@@ -111,3 +144,8 @@ class RunState:
         """How far the stream and the clock have got."""
         clock = self.clock
         return Cursor(self.ledger.position, self.ledger.observed, clock.now, clock.is_callers)
+
+    @property
+    def _scorecard(self) -> Scorecard:
+        limits = self.about.get("label_limits", {})
+        return Scorecard(self.ledger, limits, self.settings.get("estimator"))

@@ -14,10 +14,10 @@ import numpy as np
 from poolstream.agents.elements import NO_LABEL, NOTHING, Array, Elements
 from poolstream.agents.episodes.chain import Episodes
 from poolstream.agents.episodes.episode import EpisodeStart
+from poolstream.agents.episodes.model import FITTING
 from poolstream.agents.episodes.watch import Watch, recalled
-from poolstream.agents.ledger import Ticket
+from poolstream.agents.ledger import Ledger, Ticket
 from poolstream.agents.live.journal.codec import dump_record
-from poolstream.agents.live.model import FITTING
 from poolstream.agents.live.state import Record, RunState
 from poolstream.agents.protocol import (
     Attempt,
@@ -84,24 +84,33 @@ class Stepper:
         awaited: The tickets that the agent waits for, if it does.
         due: The fit that comes next, if one does.
         fits: How many fits have fallen due.
+        expected_end: The position at which the period will end, by the agent's last outlook.
         logged: How many elements the log holds.
         notes: What the agent has said, which the run has yet to pass on.
         failure: What the agent raised, after which it cannot go on.
     """
 
-    def __init__(self, episodes: Episodes, start: EpisodeStart, state: RunState, log: StepLog):
-        self.episode = episodes.episode(start, driver=self)
+    def __init__(
+        self, episodes: Episodes, start: EpisodeStart, state: RunState, log: StepLog, ledger: Ledger
+    ):
+        self.episode = episodes.episode(start, self, ledger)
         self.log = log
         self.watch: Watch | None = None
         self.awaited: Sequence[int] | None = None
         self.due: DueFit | None = None
         self.fits = 0
+        self.expected_end: float | None = None
         self.logged = 0
         self.notes: list[str] = []
         self.failure: Exception | None = None
         self._state = state
         self._tags = Tags(episodes.seed)
         self._corrections = _Corrections()
+
+    @property
+    def whole_watch(self) -> Watch | None:
+        """The open request to observe as the agent made it, before spot checks cut it up."""
+        return self.episode.whole_watch or self.watch
 
     # What the run, or a replay, calls.
 
@@ -139,7 +148,8 @@ class Stepper:
     def responded(self, ticket: int, y: Any) -> None:
         """The ledger has a new response or correction. Then `settle`."""
         if ticket <= self.episode.start.tickets:
-            if self.episode.history[self._place_in_history(ticket)][1] is NO_LABEL:
+            place = self._place_in_history(ticket)
+            if place < 0 or self.episode.history[place][1] is NO_LABEL:
                 return  # A late label counts from the next episode.
             self._corrections.waiting[ticket] = y
         self._overtake()
@@ -183,7 +193,9 @@ class Stepper:
         """Go on from a checkpoint, in place of the episode's first step."""
         self.fits = checkpoint["fits"] - 1
         self._correct(checkpoint["corrected"])
-        self.episode.steps = self.episode.agent.resume(checkpoint["state"])
+        if self.episode.seen is not None:
+            self.episode.seen.add(checkpoint.get("seen", NOTHING))
+        self.episode.follow(self.episode.agent.resume(checkpoint["state"]))
 
     # What the episode calls; see `Driver`.
 
@@ -232,6 +244,7 @@ class Stepper:
                 elements=max(estimate.elements, offered.elements),
                 spare=max(estimate.spare, offered.spare),
             )
+        self.expected_end = self.episode.ledger.position + record["elements"]
         return Outlook(record["elements"], record["spare"], picks)
 
     def sample(self, request: Sample) -> Elements:
@@ -262,6 +275,7 @@ class Stepper:
                     kept=self.episode.kept,
                     fits=self.fits,
                     corrected=self._corrections.made,
+                    seen=self.episode.seen.elements() if self.episode.seen else NOTHING,
                 )
 
     def _is_worth_storing(self, checkpoint: Checkpoint) -> bool:
@@ -306,7 +320,7 @@ class Stepper:
         self._corrections.made |= labels
 
     def _place_in_history(self, ticket: int) -> int:
-        return len(self.episode.ledger.known) + ticket - 1
+        return len(self.episode.ledger.known) + ticket - 1 - self.episode.start.left_out
 
     def _read_held(self, request: Recall, stop: int) -> Elements:
         """The reply is logged, since the journal forgets the held elements themselves."""

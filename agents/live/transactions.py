@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from poolstream.agents.errors import PoolstreamError
 from poolstream.agents.live.journal.write import Journal
-from poolstream.agents.live.progress import Alarms
+from poolstream.agents.live.progress import Watchdog
 from poolstream.agents.live.run import INTERRUPTED, LiveRun
 from poolstream.agents.live.state import RunState
 from poolstream.agents.live.stepper import Stepper
@@ -45,7 +45,7 @@ class Transactions:
         self.journal = store if isinstance(store, Journal) else None
         self._make_run = make_run
         self._background = background
-        self._alarms = Alarms()
+        self._watchdog = Watchdog()
         self._is_torn = False
         self._fitter: threading.Thread | None = None
         try:
@@ -110,7 +110,7 @@ class Transactions:
     def _apply(self, action: Callable[[LiveRun], T], run: LiveRun) -> T:
         try:
             result = action(run)
-            self._alarms.check(run)
+            self._watchdog.check(run)
         except Exception:  # A refusal, or the agent's fault. What came before it stands.
             self._write(run)
             if run.stepper and run.stepper.failure is not None:

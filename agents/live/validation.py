@@ -8,11 +8,11 @@ from uuid import UUID
 import numpy as np
 
 from poolstream.agents.elements import Array, Elements, Pair, as_array, item
+from poolstream.agents.episodes.model import learner_of
 from poolstream.agents.errors import InputError
 from poolstream.agents.ledger import Id
 from poolstream.agents.live.element_type import ElementType, require_plain
 from poolstream.agents.live.journal.codec import encode
-from poolstream.agents.live.model import learner_of
 from poolstream.agents.live.state import RunState
 from poolstream.agents.rule import Knowledge, Rule, Utility
 from poolstream.agents.scoring.scorer import Scorer

@@ -8,12 +8,13 @@ import simpy
 
 from poolstream.agents.agent import Agent, Role, Setting
 from poolstream.agents.episodes.chain import ChainState, Episodes, require_period
+from poolstream.agents.episodes.spot_checks import SpotChecks, spot_checks_for
 from poolstream.agents.errors import InputError, require_amount, require_count
 from poolstream.agents.ledger import Ledger
 from poolstream.agents.seeds import generator
 from poolstream.sim.actor import spawn
 from poolstream.sim.agent.driver import SimulatedDriver
-from poolstream.sim.agent.exactness import doubt_early_ends
+from poolstream.sim.agent.exactness import doubt, doubt_early_ends
 from poolstream.sim.agent.outlook import Prospects
 from poolstream.sim.agent.port import Port
 from poolstream.sim.agent.process import AgentProcess, Process, with_more_offers
@@ -40,6 +41,7 @@ class AgentSetup:
     period: float | None = None
     periods: int | None = None
     foresight: Foresight | None = None
+    spot_checks: float | SpotChecks = 0
 
     def __post_init__(self) -> None:
         agent = self.agent
@@ -58,6 +60,8 @@ class AgentSetup:
         is_process = isinstance(agent, Process)
         if self._thinking.fixed != 0 and is_process:
             raise InputError(f"the process {agent.name} thinks by yielding port.think(seconds)")
+        if self._spot_checks.share and (is_process or self.count_acceptances):
+            raise InputError("spot checks go with neither a process nor a budget of acceptances")
         if self.period is not None and self.periods is not None:
             require_count("periods", self.periods)
             if is_process:
@@ -89,6 +93,8 @@ class AgentSetup:
             adapt=with_more_offers if self.count_acceptances else lambda agent: agent,
             may_lose_labels=self.period is not None or self._may_lose_labels(),
             purpose=purpose,
+            spot_checks=self._spot_checks,
+            most_periods=periods,
         )
         recorder = Recorder(trace, ledger, self.actor_name, agent.setting.value, env.now)
         lookahead = None
@@ -109,6 +115,8 @@ class AgentSetup:
         port = Port(episodes, driver, self.deadline)
         if lookahead and self.foresight and self.foresight.forecast:
             port.doubts.append("what it foresees may differ from what comes")
+        if self._spot_checks.share:
+            doubt(port, "its output has spot checks, beside the agent's picks for a smaller budget")
         has_limit = bool(self.deadline or self.period or self.max_elements)
         has_limit |= self.source.horizon is not None and agent.setting is not Setting.POOL
         doubt_early_ends(port, self.count_acceptances, has_limit)
@@ -118,6 +126,10 @@ class AgentSetup:
         process = AgentProcess(port, think, self.count_acceptances, self.period, periods)
         port.process = spawn(env, process.behaviour())
         return port
+
+    @cached_property
+    def _spot_checks(self) -> SpotChecks:
+        return spot_checks_for(self.agent, self.spot_checks)
 
     @cached_property
     def _thinking(self) -> Times:

@@ -8,8 +8,8 @@ from functools import partial
 import simpy
 
 from poolstream.agents.agent import Agent, Role, Setting
-from poolstream.agents.episodes.chain import period_of
 from poolstream.agents.episodes.episode import Finish
+from poolstream.agents.ledger import period_of
 from poolstream.agents.protocol import Await, Keep, Note, Notes, Select
 from poolstream.sim.actor import Behaviour, Request
 from poolstream.sim.agent.port import Port, RunEnded

@@ -1,29 +1,3 @@
-"""Estimates that stay valid however long you watch and whenever you stop."""
+"""The estimators. They are defined in `poolstream.agents.estimate`, as live runs use them too."""
 
-from poolstream.sim.estimate.auto import Auto
-from poolstream.sim.estimate.base import Estimator, Interval
-from poolstream.sim.estimate.baselines import Hoeffding, StoppingRule, UnionBound
-from poolstream.sim.estimate.betting import Betting
-from poolstream.sim.estimate.binomial import BetaBinomial
-from poolstream.sim.estimate.drifting import DriftingMean
-from poolstream.sim.estimate.gavalda import FrequencyEstimator, ThreePhaseEstimator
-from poolstream.sim.estimate.two_sample import TwoSampleTest
-from poolstream.sim.estimate.unbounded import ClippedMean, MeanLowerBound, Quantile
-
-__all__ = [
-    "Auto",
-    "BetaBinomial",
-    "Betting",
-    "ClippedMean",
-    "DriftingMean",
-    "Estimator",
-    "FrequencyEstimator",
-    "Hoeffding",
-    "Interval",
-    "MeanLowerBound",
-    "Quantile",
-    "StoppingRule",
-    "ThreePhaseEstimator",
-    "TwoSampleTest",
-    "UnionBound",
-]
+from poolstream.agents.estimate import *  # noqa: F403

@@ -266,7 +266,7 @@ def test_a_journal_cut_short_is_refused_until_salvaged(path, cut):
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("PRAGMA user_version = 4", "format 4"),
+        ("PRAGMA user_version = 5", "format 5"),
         ("PRAGMA application_id = 0", "not a poolstream journal"),
         ("DELETE FROM answers WHERE number = 3", "labels are gone"),
         ("DROP TABLE facts", "damaged"),

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 from poolstream.agents import InputError
-from poolstream.sim.estimate import (
+from poolstream.agents.estimate import (
     Auto,
     BetaBinomial,
     Betting,
@@ -25,7 +25,7 @@ from poolstream.sim.estimate import (
     TwoSampleTest,
     UnionBound,
 )
-from poolstream.sim.estimate.histogram import Histogram
+from poolstream.agents.estimate.histogram import Histogram
 from poolstream.sim.study.summary import Metric
 from tests.problems import LEVEL
 

@@ -99,7 +99,7 @@ def _may_change(key: str, then: Record, now: Record) -> bool:
         return "period" in now
     if key == "budget":
         return bool("period" in now or now["budget"] > then["budget"])
-    return key in ("patience", "expire")
+    return key in ("patience", "expire", "spot_checks", "precision", "estimator")
 
 
 def _settle_output(old: RunState, settings: LiveSettings) -> None:

@@ -13,7 +13,7 @@ from poolstream.agents.episodes.chain import ChainState
 from poolstream.agents.episodes.episode import EpisodeStart
 from poolstream.agents.episodes.traffic import Traffic
 from poolstream.agents.errors import JournalError
-from poolstream.agents.ledger import Ledger, State
+from poolstream.agents.ledger import Check, Ledger, State
 from poolstream.agents.live.clock import Clock
 from poolstream.agents.live.element_type import ElementType
 from poolstream.agents.live.journal.codec import dump_record, load_record, loads
@@ -28,8 +28,8 @@ from poolstream.agents.live.journal.schema import (
     APPLICATION,
     TABLES,
     VERSION,
-    has_checksums,
     read_rows,
+    version_of,
 )
 from poolstream.agents.live.recent import HeldBlock
 from poolstream.agents.live.state import Awaited, CurrentWait, Record, RunState
@@ -69,7 +69,7 @@ def read_journal(path: StrPath) -> RunState:
 
 @contextmanager
 def reading(path: Path, *, lenient: bool = False) -> Iterator[sqlite3.Connection]:
-    """One unchanging view of a journal of format 2 or 3. Unless `lenient`, it must be whole."""
+    """One unchanging view of a journal of format 2 or later. Unless `lenient`, it must be whole."""
     expected = count_expected(path.resolve())
     try:
         if not path.stat().st_size:  # SQLite would delete the log of an empty file.
@@ -94,13 +94,16 @@ def reading(path: Path, *, lenient: bool = False) -> Iterator[sqlite3.Connection
 
 def load(database: sqlite3.Connection) -> RunState:
     """The state, without what serves only to resume the run."""
-    state = RunState({}, version=VERSION if has_checksums(database) else 2)
+    state = RunState({}, version=version_of(database))
     _load_facts(database, state)
     counts = _load_cursor(database, state)
     _load_tickets(database, state)
     _load_answers(database, state)
     if counts != (len(state.ledger.tickets), len(state.ledger.answers)):
         raise ValueError("some tickets or labels are gone")
+    if state.version > 3:
+        _load_checks(database, state)
+        state.reservoir.slots = {slot: loads(x) for slot, x in read_rows(database, "sample")}
     return state
 
 
@@ -129,7 +132,14 @@ def salvaged(path: Path, settings: Record) -> RunState:
     """The tickets and labels before the first damage in each table."""
     state = RunState(settings)
     with suppress(Damaged), reading(path, lenient=True) as database:
-        for read in (_load_facts, _load_cursor, _load_tickets, _load_answers, _apply_inbox):
+        for read in (
+            _load_facts,
+            _load_cursor,
+            _load_tickets,
+            _load_answers,
+            _load_checks,
+            _apply_inbox,
+        ):
             with suppress(*_SIGNS_OF_DAMAGE):
                 read(database, state)
     state.chain.running = None
@@ -145,7 +155,7 @@ def _require_known_format(database: sqlite3.Connection, path: Path) -> None:
     if database.execute("PRAGMA application_id").fetchone() != (APPLICATION,):
         raise JournalError(f"{path} is not a poolstream journal")
     (found,) = database.execute("PRAGMA user_version").fetchone()
-    if found not in (2, VERSION):
+    if not 2 <= found <= VERSION:
         raise JournalError(f"{path} has journal format {found}; this release reads up to {VERSION}")
     for kind, table in database.execute(_PROGRAMS).fetchall():
         if table in TABLES:  # It could run for ever.
@@ -178,7 +188,7 @@ def _load_facts(database: sqlite3.Connection, state: RunState) -> None:
     facts = {name: load_record(record) for name, record in read_rows(database, "facts")}
     settings = facts["settings"]
     wait = CurrentWait(**facts["wait"])
-    chain = ChainState(**facts["plan"])
+    chain = ChainState(**facts["plan"], **facts.get("reference", {}))
     counts = [settings["budget"], wait.offered, wait.observed, wait.issued, *wait.tickets]
     counts += [chain.episodes, chain.extra, *(chain.running or ())]
     _require_numbers(counts=counts, times=[settings.get("period"), wait.since, chain.period])
@@ -193,6 +203,7 @@ def _load_facts(database: sqlite3.Connection, state: RunState) -> None:
     state.wait = wait
     state.wait.what = Awaited(state.wait.what)
     state.traffic = Traffic(**facts.get("traffic", {}))
+    state.reservoir.count = int(facts.get("studied", {}).get("count", 0))
     state.chain = chain
     if state.chain.running is not None:
         state.chain.running = EpisodeStart(*state.chain.running)
@@ -228,6 +239,11 @@ def _load_answers(database: sqlite3.Connection, state: RunState) -> None:
         _require_numbers(counts=[ticket], times=[time])
         if ticket <= len(state.tickets):
             state.ledger.answer(ticket, _label(y), State(new_state), time, source)
+
+
+def _load_checks(database: sqlite3.Connection, state: RunState) -> None:
+    for ticket, record in read_rows(database, "checks"):
+        state.tickets[ticket - 1].check = Check(**load_record(record))
 
 
 def _apply_inbox(database: sqlite3.Connection, state: RunState) -> None:

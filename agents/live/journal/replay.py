@@ -7,7 +7,6 @@ import platform
 import time
 from collections import deque
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -48,7 +47,9 @@ def replay(episodes: Episodes, state: RunState) -> Stepper:
     ledger = state.ledger
     again = stepper.episode.ledger
     for ticket in again.tickets[len(ledger.tickets) :]:  # The run stopped before it made these.
-        ledger.identify(ledger.issue(ticket.position, ticket.x, ticket.time), ticket.id)
+        ledger.identify(
+            ledger.issue(ticket.position, ticket.x, ticket.time, ticket.check), ticket.id
+        )
     ledger.kept[:] = again.kept
     for text in again.notes:
         ledger.note(text)
@@ -61,20 +62,12 @@ def replay(episodes: Episodes, state: RunState) -> Stepper:
 def replay_apart(episodes: Episodes, start: EpisodeStart, state: RunState) -> Stepper:
     """Replay the state's steps on a ledger of their own. New steps take their place in it."""
     log = _Replay(state)
-    rewound = replace(episodes, ledger=_rewound(state.ledger, start))
-    stepper = Stepper(rewound, start, state, log)
+    ledger = state.ledger.rewound(start.tickets, start.answers, start.kept)
+    ledger.observed = start.observed
+    ledger.missed = start.offered - start.observed
+    stepper = Stepper(episodes, start, state, log, ledger)
     log.run(stepper)
     return stepper
-
-
-def _rewound(ledger: Ledger, start: EpisodeStart) -> Ledger:
-    earlier = Ledger(ledger.known)
-    earlier.observed = start.observed
-    earlier.missed = start.offered - start.observed
-    earlier.tickets = ledger.tickets[: start.tickets]
-    earlier.answers = ledger.answers[: start.answers]
-    earlier.kept = ledger.kept[: start.kept]
-    return earlier
 
 
 class _Replay(StepLog):
@@ -177,7 +170,7 @@ class _Replay(StepLog):
     def _restore(self, checkpoint: Record) -> None:
         ledger = self._ledger
         for ticket in self._stored.tickets[len(ledger.tickets) :][: checkpoint["selected"]]:
-            ledger.issue(ticket.position, ticket.x, ticket.time)
+            ledger.issue(ticket.position, ticket.x, ticket.time, ticket.check)
         ledger.kept += checkpoint["kept"]
         ledger.observed += checkpoint["offered"] - ledger.position
         self._stepper.restore(checkpoint)

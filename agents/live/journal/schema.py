@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 APPLICATION = 0x706F6F6C
-VERSION = 3
+VERSION = 4
 TABLES = {
     "facts": "name TEXT PRIMARY KEY, record TEXT",
     "cursor": "owner, offered, observed, now, is_callers_clock, tickets, answers",
@@ -16,6 +16,8 @@ TABLES = {
     "steps": "number INTEGER PRIMARY KEY, kind, record TEXT",
     "held": "position INTEGER PRIMARY KEY, time, xs TEXT",
     "ids": "position INTEGER PRIMARY KEY, ids TEXT",
+    "checks": "ticket INTEGER PRIMARY KEY, record TEXT",
+    "sample": "slot INTEGER PRIMARY KEY, x TEXT",
 }
 _UNCHECKED_KEY = ("cursor", "inbox", "steps")
 """The first cell of these is not in the checksum. It is the owner, or a number from SQLite."""
@@ -48,6 +50,14 @@ def with_checksum(table: str, row: Cells) -> Cells:
 def has_checksums(database: sqlite3.Connection) -> bool:
     """The version number is not asked, since one flipped bit would turn 3 into 2."""
     return len(database.execute("SELECT * FROM facts LIMIT 0").description) > 2
+
+
+def version_of(database: sqlite3.Connection) -> int:
+    """The format, by the tables themselves."""
+    if not has_checksums(database):
+        return 2
+    is_newest = database.execute("SELECT 1 FROM sqlite_master WHERE name IN ('checks', 'sample')")
+    return VERSION if is_newest.fetchone() else 3
 
 
 def read_rows(database: sqlite3.Connection, table: str) -> Iterator[Cells]:

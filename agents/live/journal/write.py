@@ -12,7 +12,7 @@ import sqlite3
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import takewhile
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -46,12 +46,16 @@ ORDER BY number DESC LIMIT 1)"""
 
 
 class _Written(NamedTuple):
-    """Enough of a state to tell later what has changed. The defaults are an empty journal's."""
+    """Enough of a state to tell later what has changed. The defaults are an empty journal's.
+
+    The first so many tickets of the output are `settled`, and `kept` has the running episode's.
+    """
 
     facts: dict[str, Record]
     offered: int = 0
     tickets: int = 0
     answers: int = 0
+    settled: int = 0
     kept: Sequence[int] = ()
     memory: EpisodeMemory | None = None
     oldest_held: float = math.inf
@@ -93,7 +97,7 @@ class Journal:
         self._last_taken = 0
         with reading(self._path) as database:
             state = load_whole(database)
-        self._written = _summary(state, _Written({}))
+        self._written = _summary(state)
         return state
 
     def take_inbox(self) -> list[Pair]:
@@ -105,7 +109,7 @@ class Journal:
     def commit(self, state: RunState) -> None:
         """Write what has changed. New tickets, answers and budget are forced to disk."""
         before = self._written
-        now = _summary(state, before)
+        now = _summary(state)
         changes = list(_changes(state, before, now))
         if self._last_taken:
             changes.append(("DELETE FROM inbox WHERE number <= ?", [self._last_taken]))
@@ -114,6 +118,7 @@ class Journal:
             is_urgent |= now.facts["plan"]["extra"] > before.facts["plan"]["extra"]
             self._execute(changes, now.cursor, is_urgent=is_urgent)
         state.memory.steps.clear()
+        state.reservoir.changed.clear()
         self._last_taken = 0
         self._written = now
 
@@ -152,7 +157,7 @@ class Journal:
 def rewrite(path: Path, state: RunState, inbox: Iterable[Pair] = ()) -> None:
     """Make a database hold a state in the current format, in one transaction."""
     empty = _Written({})
-    whole = _summary(state, empty)
+    whole = _summary(state)
     statements = [*creation(), insertion("cursor", "", *whole.cursor)]
     statements += _changes(state, empty, whole)
     statements += [insertion("inbox", None, ticket, _stored(y)) for ticket, y in inbox]
@@ -202,8 +207,9 @@ def _commit_to_disk(database: sqlite3.Connection, path: Path, statements: list[S
     move_log_into_file(database, path)
 
 
-def _summary(state: RunState, before: _Written) -> _Written:
+def _summary(state: RunState) -> _Written:
     ledger = state.ledger
+    plan = dict(vars(state.chain))
     facts = {
         "run": {"name": state.name},
         "settings": state.settings,
@@ -213,12 +219,13 @@ def _summary(state: RunState, before: _Written) -> _Written:
         "versions": state.versions,
         "form": vars(state.element_type),
         "notes": {"texts": list(ledger.notes)},
-        "plan": dict(vars(state.chain)),
+        "reference": {"reference": plan.pop("reference")},
+        "plan": plan,
+        "studied": {"count": state.reservoir.count},
         "wait": dict(vars(state.wait)),
         "traffic": dict(vars(state.traffic)),
     }
-    # The output changes only when it grows, or when an episode ends.
-    is_same = len(ledger.kept) == len(before.kept) and state.memory is before.memory
+    settled = state.chain.running.kept if state.chain.running else len(ledger.kept)
     held = state.memory.held.blocks
     offered, observed, now, is_callers = state.cursor
     return _Written(
@@ -226,7 +233,8 @@ def _summary(state: RunState, before: _Written) -> _Written:
         offered=offered,
         tickets=len(ledger.tickets),
         answers=len(ledger.answers),
-        kept=before.kept if is_same else list(ledger.kept),
+        settled=settled,
+        kept=ledger.kept[settled:],
         memory=state.memory,
         oldest_held=held[0].position if held else math.inf,
         oldest_id=state.ids.blocks[0][0] if state.ids.blocks else math.inf,
@@ -239,29 +247,34 @@ def _changes(state: RunState, before: _Written, now: _Written) -> Iterator[State
         old = before.facts.get(name)
         if old is None or _differs(name, fact, old):
             yield insertion("facts", name, dump_record(fact))
-    if now.tickets > before.tickets or now.kept is not before.kept:
+    if (now.tickets, now.settled, now.kept) != (before.tickets, before.settled, before.kept):
         yield from _ticket_changes(state.ledger, before)
     for number, ticket, new_state, y, time, source in state.ledger.answers[before.answers :]:
         yield insertion("answers", number, ticket, str(new_state), _stored(y), time, source)
     yield from _step_changes(state.memory, before)
     yield from _block_changes(state, before, now)
+    for slot in state.reservoir.changed:
+        yield insertion("sample", slot, dumps(state.reservoir.slots[slot]))
 
 
 def _differs(name: str, fact: Record, old: Record) -> bool:
     """Arrays have no plain equality, so the facts that hold one replace it when they change."""
-    if name in ("first", "traffic"):
+    if name in ("first", "traffic", "reference"):
         return any(map(operator.is_not, fact.values(), old.values()))
     return fact != old
 
 
 def _ticket_changes(ledger: Ledger, before: _Written) -> Iterator[Statement]:
     """New tickets, and those whose place in the output has changed."""
-    ranks = {number: rank for rank, number in enumerate(ledger.kept)}
-    moved = {number for _, number in set(enumerate(before.kept)) ^ set(enumerate(ledger.kept))}
+    ranks = dict(zip(ledger.kept[before.settled :], count(before.settled)))
+    earlier = dict(zip(before.kept, count(before.settled)))
+    moved = {number for number, _ in ranks.items() ^ earlier.items()}
     for number in moved.union(range(before.tickets + 1, len(ledger.tickets) + 1)):
         ticket = ledger.find(number)
         cells = (ticket.ticket, ticket.position, dumps(ticket.id), ticket.time, dumps(ticket.x))
         yield insertion("tickets", *cells, ranks.get(number))
+        if ticket.check:
+            yield insertion("checks", number, dump_record(ticket.check._asdict()))
 
 
 def _step_changes(memory: EpisodeMemory, before: _Written) -> Iterator[Statement]:

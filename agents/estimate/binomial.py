@@ -2,7 +2,7 @@
 
 import math
 
-from poolstream.sim.estimate.base import Bounded, outer_root
+from poolstream.agents.estimate.base import Bounded, outer_root
 
 _PRIOR_WEIGHT = 50
 """The mixture's r. It is tightest near 8 r values, and must not be tuned to the data."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import require_count
-from poolstream.sim.estimate.base import Bounded, require_fraction
+from poolstream.agents.estimate.base import Bounded, require_fraction
 
 
 def bernstein_interval(mean: float, a: float, b: float) -> tuple[float, float]:

@@ -8,9 +8,9 @@ mean below which it has. The upper end is found in the same way on "mirrored" va
 import math
 
 from poolstream.agents.elements import Array
-from poolstream.sim.estimate.base import Bounded, outer_root
-from poolstream.sim.estimate.histogram import Histogram, Shares
-from poolstream.sim.estimate.tracking import TrackedEnd
+from poolstream.agents.estimate.base import Bounded, outer_root
+from poolstream.agents.estimate.histogram import Histogram, Shares
+from poolstream.agents.estimate.tracking import TrackedEnd
 
 _FEW = 16
 """Up to so many new shares, following the ends is faster than solving for them afresh."""

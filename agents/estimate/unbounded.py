@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import require_amount
-from poolstream.sim.estimate.base import (
+from poolstream.agents.estimate.base import (
     Estimator,
     Interval,
     as_numbers,
     outer_root,
     require_fraction,
 )
-from poolstream.sim.estimate.betting import Betting
-from poolstream.sim.estimate.binomial import log_mixture
-from poolstream.sim.estimate.histogram import Histogram
+from poolstream.agents.estimate.betting import Betting
+from poolstream.agents.estimate.binomial import log_mixture
+from poolstream.agents.estimate.histogram import Histogram
 
 
 class MeanLowerBound(Estimator):

@@ -2,7 +2,7 @@
 
 import math
 
-from poolstream.sim.estimate.base import Bounded
+from poolstream.agents.estimate.base import Bounded
 
 _PRIOR_VARIANCE = 2.0
 """It makes the interval tightest near 64 values, the scale of one run's responses."""

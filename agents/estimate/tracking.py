@@ -12,7 +12,7 @@ anchor the terms that are dropped come to less than 10^-14 for each value.
 import numpy as np
 
 from poolstream.agents.elements import Array
-from poolstream.sim.estimate.histogram import LOG_WEIGHTS, STAKES, Histogram, Shares
+from poolstream.agents.estimate.histogram import LOG_WEIGHTS, STAKES, Histogram, Shares
 
 _REACH = 0.1
 _POWERS = np.arange(13.0)

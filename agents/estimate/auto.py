@@ -3,9 +3,9 @@
 import math
 
 from poolstream.agents.elements import Array
-from poolstream.sim.estimate.base import outer_root
-from poolstream.sim.estimate.betting import Betting
-from poolstream.sim.estimate.binomial import binomial_interval, log_mixture
+from poolstream.agents.estimate.base import outer_root
+from poolstream.agents.estimate.betting import Betting
+from poolstream.agents.estimate.binomial import binomial_interval, log_mixture
 
 
 class Auto(Betting):
