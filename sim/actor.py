@@ -71,20 +71,16 @@ class Request(simpy.Event):
             self.cancel()
 
 
-class ActorFailure(Exception):
-    """Carries an error out of a process whole. SimPy would rebuild it from its `args`."""
-
-
 def spawn(env: simpy.Environment, behaviour: Behaviour) -> simpy.Process:
-    """Start a process whose errors come out as an `ActorFailure`."""
+    """Start a process whose errors come out whole. SimPy would rebuild one from its `args`."""
+    process = simpy.Process(env, behaviour)
+    process.callbacks.append(_raise_failure)
+    return process
 
-    def guarded() -> Behaviour:
-        try:
-            yield from behaviour
-        except Exception as error:
-            raise ActorFailure(error) from error
 
-    return env.process(guarded())
+def _raise_failure(process: Any) -> None:
+    if not process.ok:
+        raise process.value
 
 
 def when(event: simpy.Event, action: Callable[..., None], *arguments: Any) -> None:

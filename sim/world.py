@@ -10,7 +10,7 @@ import simpy
 from poolstream.agents.agent import Agent, Setting
 from poolstream.agents.errors import InputError, ProtocolError, require_amount, require_count
 from poolstream.agents.seeds import generator
-from poolstream.sim.actor import ActorFailure, spawn
+from poolstream.sim.actor import spawn
 from poolstream.sim.agent import exactness
 from poolstream.sim.agent.building import AgentSetup
 from poolstream.sim.agent.port import Port
@@ -227,7 +227,6 @@ class World:
         if time_limit is not None:
             for port in ports:
                 exactness.doubt(port, exactness.LIMITED)
-        failure = None
         try:
             with limited_to(time_limit):
                 for port in ports:
@@ -237,12 +236,8 @@ class World:
             for port in ports:
                 port.cut_off(Ending.TIME_LIMIT)
         except simpy.core.EmptySchedule:
-            name = self._running()[0]
-            failure = ProtocolError(f"agent {name!r} waits for something that can never happen")
-        except ActorFailure as carrier:
-            failure = carrier.args[0]
-        if failure is not None:  # Raised out here, it is not chained to SimPy's own.
-            raise failure
+            stuck = f"agent {self._running()[0]!r} waits for something that can never happen"
+            raise ProtocolError(stuck) from None
         return {name: port.run for name, port in self._ports.items()}
 
     def _running(self) -> list[str]:

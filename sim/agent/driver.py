@@ -62,7 +62,7 @@ class SimulatedDriver:
     ):
         self.env = env
         self.source = source
-        self.route = tuple(desks)
+        self.route: Sequence[Desk] = tuple(desks)
         self.recorder = recorder
         stores = agent.setting is Setting.POOL
         self.source_link = SourceLink(env, source, recorder, cap, stores=stores)

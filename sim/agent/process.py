@@ -111,9 +111,12 @@ class AgentProcess:
             request = episode.next_request(reply)
             reply = port.episode.serve(request)
             if isinstance(reply, Request):
-                reply = yield from _until(reply, period_end)
-            if self.think is not None and isinstance(request, Await) and not _is_over(period_end):
-                yield from _until(port.think(self.think()), period_end)
+                yield _until(reply, period_end)
+                if _is_over(period_end):
+                    return
+                reply = reply.value
+            if self.think is not None and isinstance(request, Await):
+                yield _until(port.think(self.think()), period_end)
             if self.counts_acceptances:
                 yield from self._count_acceptances(request, period_end)
         if not _is_over(period_end):
@@ -131,7 +134,7 @@ class AgentProcess:
             if not link.undecided:
                 port.send(Finish())
                 return
-            yield from _until(link.next_decision(), period_end)
+            yield _until(link.next_decision(), period_end)
 
 
 def with_more_offers(agent: Agent) -> Agent:
@@ -145,9 +148,6 @@ def _is_over(period_end: simpy.Event | None) -> bool:
     return period_end is not None and period_end.processed
 
 
-def _until(event: simpy.Event, period_end: simpy.Event | None) -> Behaviour:
-    """The value of an event, unless the period ends first."""
-    if period_end is None:
-        return (yield event)
-    fired = yield event | period_end
-    return fired[event] if event in fired else None  # noqa: SIM401 (It has no `get`.)
+def _until(event: simpy.Event, period_end: simpy.Event | None) -> simpy.Event:
+    """What fires with an event, or at the period's end if that is first."""
+    return event if period_end is None else event | period_end

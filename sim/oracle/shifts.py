@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -61,7 +60,7 @@ class Shifts:
 
     def next_on_duty(self, time: Any) -> Any:
         """The first moment of duty from a time on, or from each of an array of times."""
-        starts, ends = self._edges
+        starts, ends = np.transpose(self.spans)
         weeks, rest = np.divmod(time, WEEK)
         start = np.append(starts, starts[0] + WEEK)[ends.searchsorted(rest, "right")]
         return np.maximum(weeks * WEEK + start, time)
@@ -70,11 +69,7 @@ class Shifts:
         """The time on duty between two moments."""
         if self.is_always:
             return end - start
-        starts, ends = self._edges
-        weeks, rests = np.divmod([start, end], WEEK)
-        totals = weeks * (ends - starts).sum()
-        totals += np.clip(rests[:, None] - starts, 0, ends - starts).sum(axis=1)
-        return float(totals[1] - totals[0])
+        return self._seconds_by(end) - self._seconds_by(start)
 
     def between(self, start: float, end: float) -> Iterator[tuple[float, float]]:
         """The stretches of duty between two moments."""
@@ -85,9 +80,14 @@ class Shifts:
                 if first < last:
                     yield first, last
 
-    @cached_property
-    def _edges(self) -> Array:
-        return np.transpose(self.spans)
+    def _seconds_by(self, time: float) -> float:
+        weeks, rest = divmod(time, WEEK)
+        total = 0.0
+        for opens, closes in self.spans:
+            total += weeks * (closes - opens)
+            if opens < rest:
+                total += min(rest, closes) - opens
+        return total
 
 
 def _spans(written: str) -> Iterator[tuple[float, float]]:

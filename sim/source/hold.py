@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import simpy
 
-from poolstream.agents.elements import Array, Elements, item
+from poolstream.agents.elements import NOTHING, Array, Elements, item
 from poolstream.sim.actor import SLACK
 from poolstream.sim.source.buffer import ChunkBuffer
 from poolstream.sim.source.chunks import Chunk
@@ -28,7 +28,7 @@ def with_holds(chunks: Iterator[Chunk], hold: Times, rng: np.random.Generator) -
 
 @dataclass(eq=False)
 class Positions:
-    """Some `positions` before `stop`. It stands for a `range` where they have gaps."""
+    """Some `positions` before `stop`, in order. It stands for a `range` where they have gaps."""
 
     positions: Array
     stop: int
@@ -36,8 +36,9 @@ class Positions:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def __contains__(self, position: object) -> bool:
-        return position in self.positions
+    def __contains__(self, position: int) -> bool:
+        offset = self.positions.searchsorted(position)
+        return bool(offset < len(self.positions) and self.positions[offset] == position)
 
 
 class Hold:
@@ -65,10 +66,11 @@ class Hold:
             first = max(self._buffer.position_at(now - self._seconds, 0), start)
             return range(min(first, stop), stop)
         staying = [chunk.elements.index[chunk.leaves >= now] for chunk in self._buffer.chunks]
-        positions = np.concatenate([[stop], *staying])
+        positions = _between(np.concatenate([NOTHING.index, *staying]), start, stop)
         if self.taken:
-            positions = positions[~np.isin(positions, list(self.taken))]
-        return Positions(_between(positions, start, stop), stop)
+            is_taken = np.fromiter(map(self.taken.__contains__, positions.tolist()), bool)
+            positions = positions[~is_taken]
+        return Positions(positions, stop)
 
     def newest_first(self, held: range | Positions) -> Iterator[Elements]:
         """Blocks of the elements at some held positions."""
@@ -100,4 +102,4 @@ class Hold:
 
 
 def _between(positions: Array, start: int, stop: int) -> Array:
-    return np.asarray(positions[(positions >= start) & (positions < stop)])
+    return positions[positions.searchsorted(start) : positions.searchsorted(stop)]
