@@ -7,7 +7,7 @@ import numpy as np
 import simpy
 
 from poolstream.agents.agent import Agent, Setting
-from poolstream.agents.elements import NOTHING, Elements
+from poolstream.agents.elements import Elements
 from poolstream.agents.episodes.episode import Episode
 from poolstream.agents.ledger import Ticket
 from poolstream.agents.protocol import (
@@ -115,8 +115,7 @@ class SimulatedDriver:
         return sample_of(self.source.feeds, request.n, np.random.default_rng(request.seed))
 
     def find_held(self, position: int) -> Elements:
-        found = self.source_link.find_held(position)
-        return NOTHING if found is None else found[1]
+        return self.source_link.find_held(position)
 
     def selected(self, ticket: Ticket, request: Select) -> None:
         position = ticket.position

@@ -89,12 +89,16 @@ class SourceLink:
         held = self.held(request.start)
         return recalled(request, self._source.held_elements.newest_first(held)) if held else NOTHING
 
-    def find_held(self, position: int) -> tuple[Chunk, Elements] | None:
-        """An element and its chunk, if the source still holds it."""
+    def find_held(self, position: int) -> Elements:
+        """One element if the source still holds it, and otherwise none."""
         self.catch_up()
         if self._source.hold is None or not 0 <= position < self._ledger.position:
-            return None
-        return self._source.held_elements.find(position)
+            return NOTHING
+        chunk = self._source.held_elements.find(position)
+        if chunk is None:
+            return NOTHING
+        offset = position - chunk.start
+        return chunk.elements[offset : offset + 1]
 
     def sample_held(self, scores: Callable[[Elements], Array]) -> None:
         """Give the trace some scores of the held elements that came since it last got any."""
@@ -111,8 +115,8 @@ class SourceLink:
 
     def chunk_of(self, position: int) -> Chunk:
         """The chunk of an element that is held, or that the agent has in hand."""
-        if self._source.hold is not None and (found := self.find_held(position)):
-            return found[0]
+        if self._source.hold is not None and (chunk := self._source.held_elements.find(position)):
+            return chunk
         return self._chunks[bisect_right(self._chunks, position, key=_stop)]
 
     def catch_up(self, now: float | None = None, before: float | None = None) -> None:

@@ -171,7 +171,7 @@ class Desk:
         chance = self.oracle.decline
         if callable(chance):
             chance = chance(x)
-        require_chance("decline", chance)
+            require_chance("decline", chance)
         return self._rng("declines").random() < chance
 
     def _priority_of(self, x: Any) -> float:

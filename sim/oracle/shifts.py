@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
 
 HOUR = 3600.0

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -216,6 +217,5 @@ class LabelNoise:
 
 def require_chance(name: str, value: Any) -> None:
     """Raise `InputError` unless a value is a number from 0 to 1."""
-    require_amount(name, value)
-    if value > 1:
+    if not isinstance(value, (float, Real)) or not 0 <= float(value) <= 1:
         raise InputError(f"{name} is a chance from 0 to 1, not {value!r}")

@@ -81,15 +81,14 @@ class Hold:
             elif (first := max(chunk.start, held.start)) < stop:
                 yield chunk.elements[first - chunk.start : stop - chunk.start]
 
-    def find(self, position: int) -> tuple[Chunk, Elements] | None:
-        """An element that has arrived and its chunk, unless it has left."""
+    def find(self, position: int) -> Chunk | None:
+        """The chunk of an element that has arrived, unless the element has left."""
         chunk = self._buffer.chunk_from(position)
         if chunk is None or position < chunk.start:
             return None
-        offset = position - chunk.start
-        if chunk.leaves.item(offset) < self._env.now * (1 - SLACK):
+        if chunk.leaves.item(position - chunk.start) < self._env.now * (1 - SLACK):
             return None
-        return chunk, chunk.elements[offset : offset + 1]
+        return chunk
 
     def departed(self, stop: int, selected: Iterable[int]) -> int | None:
         """How many elements before `stop` left unselected. None if there is no hold."""

@@ -32,7 +32,7 @@ DESK = Oracle(annotators=3, label_time=2, spread=0.5)
 
 
 def from_the_hold(env, port):
-    """Every 20 seconds it selects the newest element that it has not had a chance of before."""
+    """Every 20 seconds it selects the newest element, unless it has that already."""
     start = 0
     for _ in range(port.agent.budget):
         yield env.timeout(20)
