@@ -8,11 +8,12 @@ from lightgbm import LGBMClassifier
 from modAL.uncertainty import classifier_entropy, classifier_margin, margin_sampling
 from river import datasets, linear_model, naive_bayes, preprocessing
 from skactiveml import pool
-from skactiveml.classifier import ParzenWindowClassifier, SklearnClassifier
+from skactiveml.classifier import MixtureModelClassifier, ParzenWindowClassifier, SklearnClassifier
 from skactiveml.pool import ProbabilisticAL, UncertaintySampling
 from sklearn.datasets import load_iris
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.linear_model import BayesianRidge, LogisticRegression
+from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier
 
 from poolstream.agents import BlackBox, InputError, Live, Pool, Swap, Utility
@@ -85,6 +86,26 @@ def test_each_monte_carlo_integral_makes_a_black_box(name, option):
     for method, path in (("monte_carlo", BlackBox), ("gauss_hermite", Utility)):
         strategy = getattr(pool, name)(**{option: {"method": method}})
         assert isinstance(skactiveml_rule(strategy, BayesianRidge(), reference=True), path)
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong", "right"),
+    [
+        ("EpistemicUncertaintySampling", FOREST, LogisticRegression()),
+        ("FourDs", LogisticRegression(), MixtureModelClassifier()),
+        ("RegressionTreeBasedAL", BayesianRidge(), DecisionTreeRegressor(min_samples_leaf=2)),
+    ],
+)
+def test_a_strategy_that_takes_one_kind_of_model_names_it(name, wrong, right):
+    with pytest.raises(InputError, match=f"needs a {type(right).__name__}"):
+        skactiveml_rule(name, wrong, classes=[0, 1])
+    rule = skactiveml_rule(name, right, classes=[0, 1])
+    assert len(simulate(Pool(rule, 12, 4), Table(XS[:100], CODES[:100])).output) == 4
+
+
+def test_a_strategy_that_needs_arguments_says_so():
+    with pytest.raises(InputError, match="enforce_mapping"):
+        skactiveml_rule("ExpectedErrorReduction", LogisticRegression(), classes=CLASSES)
 
 
 def test_their_margin_ranks_as_ours_does():

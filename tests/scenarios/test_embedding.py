@@ -120,7 +120,7 @@ def test_a_pickle_keeps_to_its_revision_when_the_hub_moves_on(tmp_path, monkeypa
     for revision, table in (("first", TABLE), ("second", -TABLE)):
         write_model(tmp_path / "hub" / revision, table=table, weights_file="model.onnx_data")
 
-    def download(name, revision, allow_patterns):
+    def download(name, revision, allow_patterns, tqdm_class):
         """Like the Hub's cache, a revision's folder holds links to the files that were fetched."""
         revision = revision or hub["main"]
         for file in allow_patterns:
@@ -153,6 +153,14 @@ def test_texts_alike_in_meaning_are_near():
     )
     assert (lost.shape, np.linalg.norm(lost)) == ((384,), pytest.approx(1))
     assert lost @ missing > 0.7 > 0.2 > lost @ rain
+
+
+@downloads
+def test_a_model_that_is_in_the_cache_loads_in_silence(capfd):
+    Embedder(MODEL)(["once"])
+    capfd.readouterr()
+    Embedder(MODEL)(["twice"])
+    assert capfd.readouterr().err == ""
 
 
 @downloads

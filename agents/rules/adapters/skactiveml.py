@@ -56,6 +56,13 @@ _BY_REFERENCE = (
 )
 """Strategies that study the unlabelled rows, but can score candidates that are not among them."""
 
+_ONLY_MODELS = {
+    "EpistemicUncertaintySampling": ("LogisticRegression", "ParzenWindowClassifier"),
+    "FourDs": ("MixtureModelClassifier",),
+    "RegressionTreeBasedAL": ("DecisionTreeRegressor",),
+}
+"""Strategies that look inside their model, and so take no others."""
+
 
 def skactiveml_rule(
     strategy: Any,
@@ -108,7 +115,10 @@ def _named(pool: Any, name: str, classes: int) -> Any:
     if "query_strategy" in parameters:
         raise InputError(f"{name} wraps another strategy; make it in Python and pass the object")
     offered = {"classes": list(range(classes)), "n_classes": classes}
-    return kind(**{key: value for key, value in offered.items() if key in parameters})
+    try:
+        return kind(**{key: value for key, value in offered.items() if key in parameters})
+    except TypeError as error:
+        raise InputError(f"{error}; make it in Python and pass the object") from None
 
 
 def _is_native(model: Any) -> bool:
@@ -116,6 +126,13 @@ def _is_native(model: Any) -> bool:
     from skactiveml.base import SkactivemlClassifier, SkactivemlRegressor
 
     return isinstance(model, SkactivemlClassifier | SkactivemlRegressor)
+
+
+def _is_one_of(model: Any, class_names: Sequence[str]) -> bool:
+    """A model that scikit-activeml has wrapped counts as what it wraps."""
+    if _is_native(model):
+        model = getattr(model, "estimator", model)
+    return any(kind.__name__ in class_names for kind in type(model).__mro__)
 
 
 def _is_committee(model: Any) -> bool:
@@ -160,6 +177,9 @@ class _Strategy:
                 f" {learner.model_name} is not one. Wrap it in BaggingClassifier or"
                 " BaggingRegressor"
             )
+        needed = _ONLY_MODELS.get(self.name)
+        if needed and not _is_one_of(learner.model, needed):
+            raise InputError(f"{self.name} needs a {' or a '.join(needed)} as its model")
         if learner.trained:
             raise InputError("scikit-activeml strategies fit their own model: drop `trained`")
         if self.name == "ProbabilisticAL" and not hasattr(learner.model, "predict_freq"):

@@ -197,7 +197,9 @@ class _SentenceModel:
             return folder
         hub = require("huggingface_hub", "embed")
         with self._blaming_the_model():
-            found = hub.snapshot_download(self._model, revision=self.revision, allow_patterns=names)
+            found = hub.snapshot_download(
+                self._model, revision=self.revision, allow_patterns=names, tqdm_class=_late_bar()
+            )
         self.revision = Path(found).name
         return Path(found)
 
@@ -211,6 +213,20 @@ class _SentenceModel:
         except Exception as error:
             cause = " ".join(str(error).split())[:200]
             raise InputError(f"cannot embed with {self._model!r}: {cause}. {_ADVICE}") from None
+
+
+def _late_bar() -> type:
+    """A class of progress bars that show nothing for files that are in the cache already."""
+
+    class LateBar(require("tqdm", "embed").tqdm):  # type: ignore[misc]
+        def __init__(self, *args: Any, **options: Any):
+            super().__init__(*args, **options | {"delay": 2, "leave": False})
+
+        def display(self, *args: Any, **options: Any) -> Any:
+            """A new description is displayed whatever the delay."""
+            return self.format_dict["elapsed"] > self.delay and super().display(*args, **options)
+
+    return LateBar
 
 
 def _weights(graph: Path) -> list[str]:
