@@ -85,6 +85,13 @@ class Cell:
         self.world = WorldSummary(built.actors, scenario.rate)
         self._require_world_settings_taken()
         self._require_room()
+        unchecked = [
+            name for name in self.agents if self.agents[name].setting is not Setting.STREAM
+        ]
+        if settings.spot_checks and unchecked:
+            self.about.append(
+                f"Only stream agents make spot checks, and not {', '.join(unchecked)}."
+            )
         smallest = min(self.agents.values(), key=lambda agent: agent.pool_size)
         if smallest.pool_size < settings.pool_size:
             self.about.append(
@@ -340,6 +347,7 @@ class Cell:
                 count_acceptances=settings.count_acceptances,
                 period=settings.period,
                 periods=settings.periods,
+                spot_checks=settings.spot_checks if agent.setting is Setting.STREAM else None,
                 foresight=settings.foresight(trial.forecast) if sees_ahead else None,
             )
         return _Built(world, actors, ports)

@@ -83,6 +83,16 @@ class RandomPoint(NamedTuple):
     headline: float
 
 
+class PeriodPoint(NamedTuple):
+    """One period's picks, the labels and spot checks that are back, their mean, and its alarms."""
+
+    picks: int
+    labels: int
+    checks: int
+    quality: float | None
+    alarms: int
+
+
 @dataclass(frozen=True)
 class RunRecord:
     """One agent's run.
@@ -116,6 +126,7 @@ class RunRecord:
     staff_use: dict[str, float] = field(default_factory=dict)
     items: list[str] = field(default_factory=list)
     random_curve: list[RandomPoint] = field(default_factory=list)
+    periods: list[PeriodPoint] = field(default_factory=list)
     effort: float | None = field(default=None, compare=False)
 
     @property

@@ -17,6 +17,7 @@ from poolstream.scenarios.studies.records import (
     Asked,
     CellRecord,
     Manifest,
+    PeriodPoint,
     RandomPoint,
     Replications,
     RunRecord,
@@ -115,6 +116,22 @@ class AgentRuns:
     def summary(self, name: str) -> Summary:
         """Return the figures and the intervals of an outcome or a cost."""
         return self.metrics[name].summarise(self.values(name), self.capped(name), self.confidence)
+
+    @cached_property
+    def by_period(self) -> pd.DataFrame:
+        """A row for each period, from 1, with the mean `picks` and `labels` of a run.
+
+        `checks` counts the spot checks of all runs, and `quality` is their mean. `alarms` is the
+        share of runs that raised one.
+        """
+        rows = [(n, *point) for run in self.runs for n, point in enumerate(run.periods, start=1)]
+        points = pd.DataFrame(rows, columns=["period", *PeriodPoint._fields], dtype=float)
+        points["quality"] *= points["checks"]
+        points["alarms"] = points["alarms"].clip(upper=1)
+        table = points.astype({"period": int, "checks": int}).groupby("period").sum()
+        table["quality"] /= table["checks"]
+        table[["picks", "labels", "alarms"]] /= len(self.runs)
+        return table.reset_index()
 
     @property
     def reasons(self) -> Counter[str]:

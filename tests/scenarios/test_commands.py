@@ -13,7 +13,7 @@ from poolstream.scenarios.cli import COMMANDS
 from poolstream.sim import Trace
 from tests.conftest import COMMAND, interruptible, python
 
-SMALL = "iris -m 10 -q 4 --model naive-bayes --jobs 1"
+SMALL = "iris -m 10 -q 4 --model naive-bayes --rule margin --jobs 1"
 
 
 def test_help_lists_every_command_without_loading_numpy(cli):

@@ -1,0 +1,53 @@
+"""Quality by period, as the spot checks of all runs measured it: in words, and as a figure."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from poolstream.scenarios.studies.runs import AgentRuns, CellRuns
+
+
+def checked(cell: CellRuns) -> list[AgentRuns]:
+    """List the agents that made spot checks in several periods."""
+    return [own for own in cell.agents.values() if own.by_period["quality"].count() > 1]
+
+
+def sentences(own: AgentRuns) -> Iterator[str]:
+    """Say how an agent's model did in its first, worst and last periods, and how often it rang."""
+    table = own.by_period.dropna().set_index("period")
+    if len(table) < 2:
+        return
+    is_error = _measure(own) != "accuracy"
+    later = table["quality"].iloc[1:]
+    worst = later.idxmax() if is_error else later.idxmin()
+    parts = []
+    for period in dict.fromkeys([table.index[0], worst, table.index[-1]]):
+        value = format(table["quality"][period], ",.3g" if is_error else ".0%")
+        which = ", the worst after the first" if period == worst else ""
+        parts.append(f"{value} in period {period}{which}")
+    rang = np.mean([any(point.alarms for point in run.periods) for run in own.runs])
+    yield (
+        f"By about {table['checks'].median():,.0f} spot checks a period, {own.agent}'s"
+        f" {_measure(own)} was {'; '.join(parts)}. The alarm rang in {rang:.0%} of runs."
+    )
+
+
+def draw(agents: list[AgentRuns], ax: Any) -> None:
+    """Draw a line for each agent."""
+    from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+    from poolstream.sim.plots import style
+
+    style.axes(ax).set(xlabel="period", ylabel=_measure(agents[0]))
+    for own in agents:
+        table = own.by_period
+        ax.plot(table["period"], table["quality"], label=own.agent, **style.look(own.agent))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if _measure(agents[0]) == "accuracy":
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    style.legend(ax)
+
+
+def _measure(own: AgentRuns) -> str:
+    return "mean error" if own.record.data.get("task") == "regression" else "accuracy"
