@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from matplotlib.figure import Figure
 
+from poolstream.scenarios.report import periods
 from poolstream.scenarios.report.phrases import with_levels
 from poolstream.scenarios.scenario import Scenario
 from poolstream.scenarios.studies.ranking import is_notable
@@ -146,6 +147,8 @@ def _of_cell(cell: CellRuns, runs: pd.DataFrame) -> Iterator[Picture]:
     words = cell.record.words
     where = with_levels(cell.levels)
     yield Picture("outcomes", f"Each agent's outcome{where}", partial(plots.sweep, runs, "agent"))
+    if agents := periods.checked(cell):
+        yield Picture("periods", f"Quality by period{where}", partial(periods.draw, agents))
     if any(run.curve for run in cell.runs):
         most = runs["kept"].max() or 1
         random = [

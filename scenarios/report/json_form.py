@@ -87,6 +87,8 @@ def _agent(cell: CellRuns, own: AgentRuns) -> dict[str, Any]:
         "random_picks": need and need._asdict(),
         "staff_use": mean_by_key(run.staff_use for run in own.runs),
     }
+    if len(own.by_period):
+        found["periods"] = own.by_period.to_dict("records")
     if own.offline:
         found["ratio"] = own.ratio
     for name in own.metrics:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from poolstream.scenarios.report import findings, phrases
+from poolstream.scenarios.report import findings, periods, phrases
 from poolstream.scenarios.report.wording import counted_in, listed
 from poolstream.scenarios.studies.ranking import FEWEST_RUNS, Ranking, is_notable
 from poolstream.scenarios.studies.runs import AgentRuns
@@ -38,6 +38,7 @@ def conclude(sweep: Sweep) -> list[str]:
         *(line for setting in sweep.settings for line in _effects(sweep, setting)),
         *findings.rivals(ranking),
         *findings.against_random(ranking),
+        *periods.sentences(choice),
         *findings.trades(ranking),
         *_remarks(sweep),
         _certainty(sweep),

@@ -49,7 +49,8 @@ def describe_agent(
         took["reach"] = settings.reach if agent.reach is None else agent.reach
     took["reference"] = agent.reference_size or None
     theory = agent.cost_with_hold(world.held)
-    is_beyond_theory = settings.count_acceptances or settings.period or world.is_exclusive
+    has_other_budget = settings.count_acceptances or settings.period or settings.spot_checks
+    is_beyond_theory = has_other_budget or world.is_exclusive
     if agent.setting is Setting.PRECOGNITIVE and took["reach"] != agent.reach:
         theory = None  # Its channel shows less than the theory knows of.
     if isinstance(agent, HorizonAgent) and (settings.horizon or settings.deadline):

@@ -1,5 +1,7 @@
 """From a run to its record: outcomes, costs and curves."""
 
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -16,6 +18,7 @@ from poolstream.scenarios.studies.records import (
     Control,
     Costs,
     CurvePoint,
+    PeriodPoint,
     RandomPoint,
     RunRecord,
 )
@@ -45,6 +48,22 @@ def declared_outcomes(scenario: Scenario) -> list[Metric]:
     if isinstance(scenario.outcome, Metric):
         return [scenario.outcome]
     return list(scenario.outcome)
+
+
+def _current(run: Run) -> list[Pair]:
+    """The picks that a run is judged by: those that its model still learns from."""
+    if run.output and (run.alarms or run.quality.count):
+        return run.current_labels
+    return run.output
+
+
+def _periods(run: Run) -> list[PeriodPoint]:
+    starts = [period.start for period in run.periods]
+    alarms = Counter(bisect_right(starts, alarm.time or 0) - 1 for alarm in run.alarms)
+    return [
+        PeriodPoint(picks, len(labels), quality.count, quality.mean, alarms[number])
+        for number, (_, picks, labels, quality) in enumerate(run.periods)
+    ]
 
 
 class Replication:
@@ -88,7 +107,7 @@ class Replication:
     def _record(self, played: Played, control: Played | None, *, curves: bool) -> RunRecord:
         agent, name, run, measured = played
         timing = analyse(run.trace, run.agent)
-        outcomes = self.outcomes(run.output, measured)
+        outcomes = self.outcomes(_current(run), measured)
         all_labels = outcomes
         if len(run.bought) > len(run.output):
             all_labels = self.outcomes(run.bought, measured)
@@ -131,11 +150,12 @@ class Replication:
             lost=lost,
             staff_use=timing.staff_use if run.trace.of("staff") else {},
             items=list(map(str, items)),
+            periods=_periods(run),
         )
 
     def _control(self, played: Played) -> Control:
         run = played.run
-        return Control(self.outcomes(run.output, played.measured), run.observed, run.finished)
+        return Control(self.outcomes(_current(run), played.measured), run.observed, run.finished)
 
     def random_curve(self, run: Run, world: WorldSummary) -> list[RandomPoint]:
         """Judge the beginnings of a run of random picks that went beyond the budget."""

@@ -1,0 +1,78 @@
+"""Studies and plans whose budget renews, with spot checks."""
+
+import json
+import shlex
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from poolstream.agents import read_journal
+from poolstream.scenarios import Study
+
+DAY = 86400
+QUICK = {"rule": "margin", "model": "naive-bayes", "target": "y", "jobs": 1}
+
+
+def table(rows, flipped_from):
+    xs = np.random.default_rng(0).normal(size=rows)
+    return pd.DataFrame({"x": xs, "y": (xs > 0) ^ (np.arange(rows) >= flipped_from)})
+
+
+@pytest.mark.slow
+def test_quality_by_period_shows_a_change_and_the_recovery_from_it():
+    """A tenth is held out, so the labels flip in the seventh day of 100 rows."""
+    job = {"rate": "100/d", "period": "1d", "periods": 9, "pool_size": 100, "budget": 16}
+    job |= {"replay": True, "holdout": 0.1, "spot_checks": "50%", "agents": "paced"}
+    results = Study(data=table(1500, 600), **job, **QUICK).results(runs=2)
+    paced = results.cells[0].agents["paced"]
+    periods = paced.by_period.set_index("period")
+    assert periods["quality"][[3, 4, 9]].min() > 0.9
+    assert periods["quality"][2:].idxmin() == 7
+    assert periods["alarms"][:4].sum() == 0 < periods["alarms"][[6, 7, 8]].sum()
+    assert any("The alarm rang in 100% of runs" in line for line in results.verdict)
+    assert len(results.report().as_json()["agents"]["paced"]["periods"]) == 9
+
+    runs = [results.live_cells[0].replay(index)["paced"] for index in range(2)]
+    checks = [each for run in runs for each in run.tickets if each.check and each.answered]
+    right = [each.check.prediction == each.y for each in checks if each.time // DAY == 6]
+    assert periods["quality"][7] == pytest.approx(np.mean(right))
+    judge = results.live_cells[0].trial(0).outcome
+    assert paced.values()[0] == judge(runs[0].current_labels)["accuracy"]
+    assert len(runs[0].current_labels) < len(runs[0].output)
+    report = replace(results, live_cells=()).report()
+    (figure,) = (each for each in report.figures() if each.name == "periods")
+    assert len(figure.figure().axes[0].lines) == 1
+
+
+def test_a_stored_pool_runs_beside_agents_that_make_spot_checks():
+    job = {"pool_size": 30, "budget": 8, "spot_checks": 0.25, "agents": "pool,swap"}
+    study = Study(data=table(200, 200), **job, **QUICK)
+    checks = [
+        sum(bool(t.check) for t in study.replay(0, name).tickets) for name in ("pool", "swap")
+    ]
+    assert checks == [0, 2]
+    assert study.cells[0].record.agents["swap"].guarantee == "not exact"
+
+
+@pytest.mark.parametrize("checks", ["", "--spot-checks 25%"])
+def test_a_plan_with_a_period_deploys_the_job_that_it_simulated(cli, checks):
+    frame = table(400, 400)
+    frame.to_csv("t.csv", index=False)
+    line = "plan t.csv --target y --model naive-bayes --period 1d --periods 2 --rate 80/d -q 8"
+    found = json.loads(cli(f"{line} {checks} --agents paced --runs 3 --jobs 1 --json").stdout)
+    assert (found["recommended"]["selected"], found["deployment_differs"]) == (16, [])
+    simulate, deploy = (shlex.split(command)[1:] for command in found["commands"].values())
+    study = json.loads(cli("", *simulate, "--runs", 1, "--jobs", 1, "--json").stdout)
+    lines = [
+        json.dumps({"x": {"x": x}, "y": y, "time": row * DAY / 80})
+        for row, (x, y) in enumerate(frame[:160].itertuples(index=False))
+    ]
+    cli("", *deploy, input="\n".join(lines))
+    state = read_journal("job.journal")
+    simulated = study["settings"] | study["agents"]["paced"]["settings"]
+    for name in ("pool_size", "budget", "period", "reference"):
+        assert state.settings[name] == simulated[name]
+    assert state.settings.get("spot_checks") == simulated["spot_checks"]
+    assert [period.picks for period in state.periods()[:2]] == [8, 8]
