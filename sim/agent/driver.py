@@ -1,52 +1,43 @@
 """The simulator's driver of an episode: it turns requests into messages to the other actors."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import simpy
 
 from poolstream.agents.agent import Agent, Setting
 from poolstream.agents.elements import Elements
-from poolstream.agents.episodes.episode import Episode
 from poolstream.agents.ledger import Ticket
 from poolstream.agents.protocol import (
     Attempt,
     Keep,
     Note,
-    Observe,
     Outlook,
     Peek,
-    Recall,
     Remark,
     Sample,
     Select,
 )
 from poolstream.sim.actor import SLACK, Request
-from poolstream.sim.agent.observing import SourceLink
+from poolstream.sim.agent.observing import Observer
 from poolstream.sim.agent.outlook import Prospects, offers_for, sample_of
 from poolstream.sim.agent.responses import OracleLink
 from poolstream.sim.lookahead import Glance, LookaheadChannel
 from poolstream.sim.oracle.actor import Desk
-from poolstream.sim.run import Ending
 from poolstream.sim.source.actor import Source
-from poolstream.sim.source.hold import Positions
 from poolstream.sim.trace.recording import Recorder
 
 
-class SimulatedDriver:
+class SimulatedDriver(Observer):
     """A `Driver` whose requests that take time return SimPy events.
 
     Attributes:
-        episode: The episode that it serves.
-        give_up: Ends the run, when a request can never be met.
         route: The oracles that selections pass, in turn.
         prospects: What the agent may know of the time ahead.
         acceptances: How many it needs, if its budget counts only those.
     """
 
-    episode: Episode
-    give_up: Callable[[Ending], None]
     prospects: Prospects
     acceptances: int | None = None
 
@@ -60,12 +51,8 @@ class SimulatedDriver:
         cap: int,
         lookahead: LookaheadChannel | None,
     ):
-        self.env = env
-        self.source = source
+        super().__init__(env, source, recorder, cap, stores=agent.setting is Setting.POOL)
         self.route: Sequence[Desk] = tuple(desks)
-        self.recorder = recorder
-        stores = agent.setting is Setting.POOL
-        self.source_link = SourceLink(env, source, recorder, cap, stores=stores)
         self.oracle_link = OracleLink(env, recorder, desks)
         self._lookahead = lookahead
 
@@ -73,59 +60,47 @@ class SimulatedDriver:
     def now(self) -> float:
         return self.env.now
 
-    def observe(self, request: Observe) -> Request:
-        return self.source_link.observe(request, self._observed)
-
     def peek(self, request: Peek) -> Request:
         if self._lookahead is None:
             raise self.episode.fault(
                 'peeked, but has no lookahead channel; give it setting = "precognitive"'
             )
-        self.source_link.catch_up()
+        self.catch_up()
         event = Request(self.env, withdraw=lambda request: None)
 
         def reply(found: Elements, count: int, edge: float) -> None:
             self.recorder.peek(self.now, edge, count)
             event.succeed(found)
 
-        start = self.recorder.ledger.position
+        start = self._ledger.position
         reach = self.episode.agent.reach
-        most = min(self.source_link.elements_left, math.inf if reach is None else reach)
-        glance = Glance(request, start, start + int(most), self.source_link.deadline, reply)
+        most = min(self.elements_left, math.inf if reach is None else reach)
+        glance = Glance(request, start, start + int(most), self.deadline, reply)
         self._lookahead.inbox.put(glance)
         return event
 
     def wait(self, tickets: Sequence[int]) -> Request:
         return self.oracle_link.wait(tickets)
 
-    def held(self, oldest: int) -> range | Positions | None:
-        return self.source_link.held(oldest)
-
-    def recall(self, request: Recall) -> Elements:
-        return self.source_link.recall(request)
-
     def outlook(self, picks: int) -> Outlook | None:
         if self.acceptances is not None:
             accepted = len(self.oracle_link.accepted)
             picks = offers_for(self.acceptances - accepted, self.route[0].oracle)
-        self.source_link.catch_up()
-        return self.prospects.outlook(self.now, self.recorder.ledger.position, picks)
+        self.catch_up()
+        return self.prospects.outlook(self.now, self._ledger.position, picks)
 
     def sample(self, request: Sample) -> Elements:
         return sample_of(self.source.feeds, request.n, np.random.default_rng(request.seed))
 
-    def find_held(self, position: int) -> Elements:
-        return self.source_link.find_held(position)
-
     def selected(self, ticket: Ticket, request: Select) -> None:
         position = ticket.position
-        chunk = self.source_link.chunk_of(position)
+        chunk = self.chunk_of(position)
         now = self.env.now
         age = now - chunk.time_of(position)
         if age <= now * SLACK:
             age = 0.0
         elif request.scores is not None and self.recorder.wants_scores:
-            self.source_link.sample_held(request.scores)
+            self.sample_held(request.scores)
         item = chunk.items.item(position - chunk.start)
         feed = chunk.feeds.item(position - chunk.start)
         self.recorder.select(now, self.route[0].name, ticket, request, age, item, feed)
@@ -145,11 +120,5 @@ class SimulatedDriver:
 
     def stop(self) -> None:
         """Cancel every open request."""
-        self.source_link.stop()
+        self.stop_observing()
         self.oracle_link.stop(self.now)
-
-    def _observed(self, elements: Elements, failure: Ending | None) -> None:
-        if failure is None:
-            self.episode.show(elements)
-        else:
-            self.give_up(failure)

@@ -152,7 +152,7 @@ class Port:
     def end_period(self, following: int) -> None:
         """Cancel every open request, and drop an episode that is still running."""
         self._driver.stop()
-        self._driver.source_link.catch_up()
+        self._driver.catch_up()
         notes = self._episodes.ledger.notes
         had = len(notes)
         self._episodes.turn(following)
@@ -180,7 +180,7 @@ class Port:
     def _end_at(self, deadline: float) -> None:
         """Everything up to and at the deadline counts."""
         last = deadline * (1 + SLACK)
-        self._driver.source_link.deadline = last
+        self._driver.deadline = last
         alarm = self.env.timeout(deadline * (1 + 2 * SLACK) - self.env.now)
         alarm.callbacks.append(lambda _: self._close(Ending.DEADLINE, deadline, before=last))
 
@@ -191,8 +191,8 @@ class Port:
         driver = self._driver
         ledger = self._episodes.ledger
         money = self.oracle_link.close(now)
-        driver.source_link.catch_up(now, before)
-        driver.source_link.stop()
+        driver.catch_up(now, before)
+        driver.stop_observing()
         del driver.give_up, driver.episode  # Without these cycles a dropped run is freed at once.
         selected = [ticket.position for ticket in ledger.tickets]
         driver.recorder.end(

@@ -6,13 +6,12 @@ exclusive source, where another agent may take any element, and if its request h
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import simpy
 
 from poolstream.agents.episodes.watch import Watch
 from poolstream.agents.seeds import generator
-from poolstream.sim.actor import SLACK, Behaviour, Channel, Request, spawn, when
+from poolstream.sim.actor import SLACK, Behaviour, Channel, Request, spawn
 from poolstream.sim.run import Ending
 from poolstream.sim.source.buffer import ChunkBuffer
 from poolstream.sim.source.chunks import AnswerKey, Chunk, Feed, chunks, ending_at
@@ -187,10 +186,8 @@ class Source:
         if not scan.keeps_chunks:
             scan.chunks.clear()
         scan.chunks.append(chunk)
-        if self.is_exclusive:
-            self._queue_for_next(scan, chunk)
-        elif scan.watch.request.wake is not None:
-            spawn(self._env, self._until_woken(scan, chunk, stop, scan.watch.request.wake))
+        if self.is_exclusive or scan.watch.request.wake is not None:
+            spawn(self._env, self._one_by_one(scan, chunk, stop))
         else:
             self._advance(scan, chunk, stop)
             self._arrival(chunk, scan.position - 1).callbacks.append(lambda _: self._go_on(scan))
@@ -213,41 +210,29 @@ class Source:
             if scan.sample is not None:
                 scan.sample.add(block[:used], chunk.times[offset : offset + used])
 
-    def _until_woken(
-        self, scan: Scan, chunk: Chunk, stop: int, wake: Callable[[Any], Any]
-    ) -> Behaviour:
-        """Ask `wake` about each element as it arrives, and show the scan the first that passes."""
-        env = self._env
-        elements = chunk.elements
-        for offset in range(scan.position - chunk.start, stop - chunk.start):
-            delay = chunk.times.item(offset) - env.now
-            yield simpy.Timeout(env, delay if delay > 0 else 0.0)
+    def _one_by_one(self, scan: Scan, chunk: Chunk, stop: int) -> Behaviour:
+        """Show a scan each element once it has come, unless it is taken or `wake` refuses it."""
+        wake = scan.watch.request.wake
+        taken = self.held_elements.taken
+        while scan.position < stop and not scan.watch.done:
+            position = scan.position
+            if self.is_exclusive:
+                # Scans share one event, since rounding could put their own in any order.
+                if position not in self._arrivals:
+                    self._arrivals[position] = self._arrival(chunk, position)
+                yield self._arrivals[position]
+                self._arrivals.pop(position, None)
+                yield _Turn(self._env, scan.rank)
+            else:
+                yield self._arrival(chunk, position)
             if scan.is_cancelled:
                 return
-            if wake(elements.x(offset)):
-                self._advance(scan, chunk, scan.position + 1)
-                break
-            scan.position += 1
+            if position in taken or (wake and not wake(chunk.elements.x(position - chunk.start))):
+                scan.position += scan.watch.skip(1)
+            else:
+                self._advance(scan, chunk, position + 1)
         self._go_on(scan)
 
-    def _queue_for_next(self, scan: Scan, chunk: Chunk) -> None:
-        """Show a scan its next element once that has come, unless it is taken by then."""
-        position = scan.position
-
-        def show() -> None:
-            self._arrivals.pop(position, None)
-            if position in self.held_elements.taken:
-                scan.position += scan.watch.skip(1)
-            elif not scan.is_cancelled:
-                self._advance(scan, chunk, position + 1)
-            self._go_on(scan)
-
-        # Scans share one event, since rounding could put their own in any order.
-        arrival = self._arrivals.get(position)
-        if arrival is None or arrival.processed:
-            arrival = self._arrivals[position] = self._arrival(chunk, position)
-        when(arrival, lambda: when(_Turn(self._env, scan.rank), show))
-
     def _arrival(self, chunk: Chunk, position: int) -> simpy.Timeout:
-        delay = chunk.time_of(position) - self._env.now
+        delay = chunk.times.item(position - chunk.start) - self._env.now
         return simpy.Timeout(self._env, delay if delay > 0 else 0.0)

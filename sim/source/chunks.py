@@ -73,8 +73,7 @@ class Chunk:
 
     def time_of(self, position: int) -> float:
         """When one of its elements arrives."""
-        time: float = self.times.item(position - self.start)
-        return time
+        return float(self.times.item(position - self.start))
 
     def has_left_before(self, time: float) -> bool:
         """Whether none of its elements can be selected from that time on."""

@@ -14,8 +14,6 @@ from poolstream.sim.trace.events import Event, Trace
 from poolstream.sim.trace.selections import selections_of
 from poolstream.sim.trace.stays import Person, Stay, people_of, stays_of
 
-__all__ = ["Analysis", "RoundCounts", "Visit", "analyse", "people_of", "queue_length"]
-
 _Labels = dict[int | None, list[Event]]
 
 
