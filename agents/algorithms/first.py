@@ -44,5 +44,5 @@ class First(Agent):
             if run_out:
                 pick = yield Observe()
             yield Select()
-            bought.add(pick.x(0))
+            bought.update(pick.xs)
         return None

@@ -178,9 +178,9 @@ class Seating:
         else:
             self._set_aside.append(candidates)
             self._waiting += len(block)
-        if len(self._pick):
-            return block.index == self._pick.index
-        return np.zeros(len(block), bool)
+        winner = self._pick.index.item() if len(self._pick) else -1
+        wins: Array = block.index == winner
+        return wins
 
     def outcome(self) -> Outcome:
         """The winner, if there was one, and the others."""
@@ -200,7 +200,7 @@ class Seating:
     def _challengers(self, candidates: _Scored, seats: Array) -> Array:
         """The offsets of the candidates that beat the leader, or have its seat."""
         beats = self._scorer.beats(candidates.elements, self.bar, candidates.scores)
-        return (beats | (seats == self.leader)).nonzero()[0]
+        return np.flatnonzero(beats | (seats == self.leader))
 
     def _admit(self, blocks: list[_Scored]) -> None:
         """Seat the members among these candidates, up to the first winner."""

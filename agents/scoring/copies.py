@@ -23,8 +23,12 @@ class Copies:
 
     def add(self, x: Any) -> None:
         """Put a value in the set."""
-        (key,) = value_keys(as_array([x]))
-        self._order.setdefault(key, self._size)
+        self.update(as_array([x]))
+
+    def update(self, xs: Array) -> None:
+        """Put some values in the set."""
+        for key in value_keys(xs):
+            self._order.setdefault(key, len(self._order))
         self._size = len(self._order)
 
     def snapshot(self) -> "Copies":
@@ -40,7 +44,9 @@ class Copies:
         """A predicate for the new elements among those that pass `where`."""
 
         def passes(block: Elements) -> Array:
-            mask = np.ones(len(block), bool) if where is None else where(block)
+            if where is None:
+                return self.new(block.xs)
+            mask = where(block)
             few = mask.nonzero()[0]
             if len(few):
                 mask[few] = self.new(block[few].xs)

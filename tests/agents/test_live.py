@@ -90,7 +90,7 @@ def test_a_block_gives_the_picks_of_single_offers():
     ],
 )
 def test_single_offers_and_blocks_of_one_have_the_same_counts_alarms_and_times(agent, drift):
-    drifting = [0.1, 0.3, 0.2, *(drift + np.random.default_rng(0).random(13_000))]
+    drifting = [0.1, 0.3, 0.2, *(drift * np.arange(1, 13_001) + np.random.default_rng(0).random())]
 
     def story(offer):
         told, heard = [], []
@@ -162,11 +162,17 @@ def test_every_form_of_element_gives_the_same_picks_and_survives_the_journal(for
 @pytest.mark.parametrize("form", ["array", "dict"])
 def test_a_reused_buffer_does_not_change_the_pool(form):
     score = (lambda xs: xs[:, 0]) if form == "array" else (lambda xs: [x["v"][0] for x in xs])
-    live, buffer = Live(Swap(UtilityRule(lambda history: score), 2, 1)), np.zeros(1)
-    tickets = []
-    for buffer[0] in (0.5, 0.9, 0.1, 0.3, 0.6):
-        tickets.append(live.offer(buffer if form == "array" else {"v": buffer}))
-    assert tickets == [None, None, None, None, 1]
+    buffer = np.zeros(1)
+
+    def positions(array):
+        live = Live(Swap(UtilityRule(lambda history: score), 8, 4))
+        for buffer[0] in np.random.default_rng(0).random(400):
+            if ticket := live.offer(array() if form == "array" else {"v": array()}):
+                live.respond(ticket, 0)
+        assert live.done
+        return [ticket.position for ticket in live.selections]
+
+    assert positions(lambda: buffer) == positions(buffer.copy)
 
 
 @pytest.mark.parametrize("bad", [float("nan"), "word", [1.0, 2.0]])
