@@ -42,7 +42,7 @@ _CROWDED = 0.8
 """A pool with a smaller share of distinct rows is worth a word."""
 
 _LARGEST_POOL = 3_000_000
-_MOST_HELD = 30_000_000
+_MOST_HELD = 10_000_000
 """Each of these takes under 2 GB."""
 
 _TIMED_PICKS = 4
@@ -266,7 +266,7 @@ class Cell:
                 raise InputError(f"{name} stores its pool; give -m {_LARGEST_POOL} at most")
         settings = self.settings
         labels = settings.budget * (settings.periods or 1)
-        seconds = settings.deadline or labels * world.seconds_a_label
+        seconds = settings.deadline or 2 * labels * world.seconds_a_label  # A slow run.
         if not settings.horizon and min(world.held, seconds * world.rate) > _MOST_HELD:
             raise InputError(
                 f"the hold spans {world.held:,.0f} elements, and a simulation keeps at most"

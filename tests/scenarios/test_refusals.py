@@ -15,7 +15,7 @@ SMALL = {"model": "logistic", "agents": "first", "pool_size": 20, "budget": 12, 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("compare iris --hold 1d --label-time 1h --rate 1000/s", "hold spans 86,400,000 elements"),
+        ("compare iris --hold 1d --label-time 1h --rate 1000/s -q 5", "spans 86,400,000"),
         ("compare iris -m 10000000 --agents pool", "give -m 3000000 at most"),
         ("compare iris -m 20 -q 9 --model svm --outcome neg_log_loss", "needs probabilities"),
         ("compare iris --outcome sklearn.metrics:log_loss", "use neg_log_loss"),
