@@ -156,11 +156,11 @@ class ColumnReader:
 
     def _without_missing_words(self, column: str) -> pd.Series:
         """Only --missing can make a declared category a missing value."""
-        cells = self.sheet.frame[column].dropna()
-        if not (is_untyped(cells) or (self.sheet.format.missing and cells.dtype == "category")):
-            return cells
-        folded = pc.ascii_lower(pa.array(cells.astype(TEXT)))
-        is_missing = np.asarray(pc.is_in(folded, self._missing))
+        cells = self.sheet.frame[column]
+        is_missing = cells.isna().to_numpy()
+        if is_untyped(cells) or (self.sheet.format.missing and cells.dtype == "category"):
+            folded = pc.ascii_lower(pa.array(cells.astype(TEXT)))
+            is_missing = is_missing | np.asarray(pc.is_in(folded, self._missing))
         return cells[~is_missing] if is_missing.any() else cells
 
     def _content(self, column: str) -> Content:

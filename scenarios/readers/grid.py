@@ -54,9 +54,14 @@ class Grid:
 
     def column(self, index: int) -> pd.Series:
         """One cell of each row, by line number. It is empty where the row is too short."""
-        starts = np.asarray(self.lines.offsets)[self.numbers - 1]
-        cells = self.lines.values.take(pa.array(starts + index, mask=self.sizes <= index))
-        return pd.Series(pd.arrays.ArrowStringArray(cells.fill_null("")), self.numbers)
+        cells = self.lines.values.take(pa.array(self._starts + index, mask=self.sizes <= index))
+        if cells.null_count:
+            cells = cells.fill_null("")
+        return pd.Series(pd.arrays.ArrowStringArray(cells), self.numbers, copy=False)
+
+    @cached_property
+    def _starts(self) -> Array:
+        return np.take(np.asarray(self.lines.offsets, np.int64), self.numbers - 1)
 
 
 def count_filled(cells: list[str]) -> int:

@@ -59,10 +59,14 @@ def find_table(
 
 
 def is_second_header(first: list[str], rest: list[list[str]]) -> bool:
-    """Whether the row below a header has words where the `rest` have numbers or dates."""
+    """Whether the row below a header is all words, where the `rest` have numbers or dates.
+
+    A row of units has gaps, and is left out later for its lack of a label.
+    """
     if any(map(_SURVEY.fullmatch, chain(first, *rest[:1]))):
         return True
-    return not any(map(_is_value, first)) and len(_words(_above_values(first, rest))) > 1
+    is_all_words = all(first) and not any(map(_is_value, first))
+    return is_all_words and len(_words(_above_values(first, rest))) > 1
 
 
 def count_totals(frame: pd.DataFrame) -> int:

@@ -182,7 +182,7 @@ def test_western_text_with_odd_bytes_is_not_taken_for_cyrillic(saved):
     assert load(saved(content), encoding="cp1252").values["text"].tolist() == texts
 
 
-ANSWERS = "".join(f"2024-03-{day} 10:00,{day * 3},{'ab'[day % 2]}\n" for day in range(10, 30))
+ANSWERS = "".join(f"2024-03-{day} 10:00,{day % 3},{'ab'[day % 2]}\n" for day in range(10, 30))
 RIS = "TY  - JOUR\nTI  - A title, with a comma\nER  - \n\n" * 12
 
 
@@ -198,7 +198,11 @@ RIS = "TY  - JOUR\nTI  - A title, with a comma\nER  - \n\n" * 12
             'Start,Age,kind\nStart Date,How old?,Which?\n"{""ImportId"":""s""}",x,y\n' + ANSWERS,
             "several header rows.*from line 2",
         ),
-        ("units.csv", "Start,Age,kind\nUTC,years,\n" + ANSWERS, "several header rows"),
+        (
+            "questions.csv",
+            "Start,Age,kind\nWhen?,How old?,Which?\n" + ANSWERS,
+            "several header rows",
+        ),
         (
             "monkey.csv",
             "Why?,kind\nOpen-Ended Response,Response\n" + "so so,a\nfine,b\n" * 6,
@@ -210,6 +214,11 @@ RIS = "TY  - JOUR\nTI  - A title, with a comma\nER  - \n\n" * 12
 def test_a_file_of_another_kind_is_told_what_to_do(name, content, message, saved):
     with pytest.raises(InputError, match=message):
         load(saved(content, name))
+
+
+def test_a_row_of_units_is_left_out(saved):
+    data = load(saved("Start,Age,kind\nUTC,years,\n" + ANSWERS))
+    assert (len(data.labels), data.unlabelled) == (20, 1)
 
 
 def test_the_advice_on_fasttext_works(saved):

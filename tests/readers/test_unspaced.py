@@ -1,5 +1,9 @@
 """Text in scripts that put no spaces between words."""
 
+import json
+import pickle
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +11,7 @@ import pytest
 from poolstream.agents.elements import as_array
 from poolstream.agents.rules import Standardise
 from poolstream.scenarios import Study
+from tests.conftest import ROOT
 
 SCRIPTS = {
     "chinese": ("今天 觉得 这家 晚上 米饭 包装", "好吃 新鲜 满意", "太慢 冰凉 失望"),
@@ -42,3 +47,32 @@ def test_text_with_spaces_is_prepared_alike_either_way():
     split = Standardise()(texts)(texts)
     whole = Standardise(whole_words=True)(texts)(texts)
     assert np.array_equal(split.toarray(), whole.toarray())
+
+
+@pytest.fixture
+def stored(cli, tmp_path):
+    """What release 0.2.0 made of some reviews, and what it showed. It split no such text."""
+    shutil.copytree(ROOT / "tests/stored/ca87eb6/unspaced", tmp_path, dirs_exist_ok=True)
+    lines = (tmp_path / "reviews.jsonl").read_text("utf-8").splitlines()
+    return lines, json.loads((tmp_path / "shown.json").read_text())
+
+
+def test_an_earlier_releases_study_replays(cli, stored):
+    assert "Run 1 of pool: finished" in cli("replay study --run 1 --agent pool").stdout
+
+
+def test_an_earlier_releases_model_predicts_and_is_exported_as_it_was(cli, stored, tmp_path):
+    lines, shown = stored
+    cli("export run.journal --out again")
+    for path in ("model.pkl", "again/model.pkl"):
+        model = pickle.loads((tmp_path / path).read_bytes())
+        found = model.probabilities([json.loads(line)["x"] for line in lines[:5]])
+        assert np.allclose(found, shown["probabilities"], atol=1e-3)
+
+
+def test_an_earlier_releases_journal_goes_on_as_it_did(cli, stored):
+    lines, shown = stored
+    result = cli("select --journal run.journal --input continues", input="\n".join(lines * 20))
+    replies = list(map(json.loads, result.stdout.splitlines()))
+    assert [reply["position"] for reply in replies if "ticket" in reply] == shown["positions"]
+    assert "replay" not in result.stderr
