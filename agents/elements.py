@@ -1,7 +1,8 @@
 """Blocks of stream elements, as agents and predicates see them."""
 
 import enum
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import operator
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -14,6 +15,7 @@ from poolstream.agents.errors import InputError
 
 Array = NDArray[Any]
 Pair = tuple[Any, Any]
+_SCALARS = {str, int, float, bool, type(None)}
 
 
 class NoLabel(enum.Enum):
@@ -175,6 +177,8 @@ def as_array(values: Any) -> Array:
 
 def _as_element(value: Any) -> Any:
     """One element in plain form: text as a str, a record as a dict, a sparse row as such."""
+    if type(value) is dict:  # The usual element is spared the slower tests below.
+        return dict(value)
     if isinstance(value, np.str_):
         return str(value)
     if hasattr(value, "toarray"):
@@ -202,15 +206,22 @@ def identities(xs: Array) -> list[Hashable]:
     return keys
 
 
+def _are_plain(values: Collection[Any]) -> bool:
+    """Whether all are their own keys, as scalars other than NaN are."""
+    return _SCALARS.issuperset(map(type, values)) and all(map(operator.eq, values, values))
+
+
 def _frozen(value: Any) -> Hashable:
     if isinstance(value, dict):
+        if _are_plain(value.values()):
+            return frozenset(value.items())
         return frozenset((key, _frozen(field)) for key, field in value.items())
     if isinstance(value, np.ndarray):
         if value.dtype != object:
             return value.tobytes()
         return _frozen(value.tolist())
     if isinstance(value, list | tuple):
-        return tuple(map(_frozen, value))
+        return tuple(value if _are_plain(value) else map(_frozen, value))
     if isinstance(value, float) and value != value:
         return None
     return value if isinstance(value, Hashable) else repr(value)

@@ -103,6 +103,8 @@ Fields = LoneText | MatrixFields | RecordFields
 
 
 def _number(value: Any) -> float:
+    if type(value) in (float, int):  # Asking for `Real` takes several times as long.
+        return float(value)
     if isinstance(value, str):
         return category_code(value)
     return float(value) if isinstance(value, Real | np.bool_) else np.nan
