@@ -97,4 +97,4 @@ def read_numbers(
     values = sheet.frame[name].astype(str).str.casefold().map(_TRUTHS)
     if values.isna().any():
         values = reader.numbers(name, "; skipping a missing one could bias the mean", required=True)
-    return iter(values.items())
+    return zip(values.index, values, strict=True)
