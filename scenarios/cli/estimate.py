@@ -13,22 +13,17 @@ from rich.live import Live
 from rich.text import Text
 
 from poolstream.agents import InputError
+from poolstream.agents import estimate as e
+from poolstream.agents.estimate.gavalda import LAMBDA
 from poolstream.scenarios import values
 from poolstream.scenarios.cli.flags import as_json, flags
 from poolstream.scenarios.cli.screen import say, show_json, working
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.numbers import input_is_file, read_numbers, stream_numbers
 from poolstream.scenarios.report.record import strict
-from poolstream.sim import estimate as e
-from poolstream.sim.estimate.gavalda import LAMBDA
 
 _METHODS: dict[str, Callable[..., e.Estimator]] = {
-    "auto": e.Auto,
-    "beta-binomial": e.BetaBinomial,
-    "betting": e.Betting,
-    "gavalda": e.FrequencyEstimator,
-    "three-phase": e.ThreePhaseEstimator,
-    "union": e.UnionBound,
+    **e.METHODS,
     "hoeffding": e.Hoeffding,
     "dklr": e.StoppingRule,
 }
@@ -182,9 +177,10 @@ def _shuffled(numbers: Iterable[float]) -> Generator[float, None, None]:
     """
     with working("values") as progress:
         shuffled = np.random.default_rng(0).permutation(np.fromiter(numbers, float))
-        for done in range(0, len(shuffled), _BLOCK):
-            progress(done, len(shuffled))
-            yield from shuffled[done : done + _BLOCK].tolist()
+        for start in range(0, len(shuffled), _BLOCK):
+            block = shuffled[start : start + _BLOCK]
+            yield from block.tolist()
+            progress(start + len(block), len(shuffled))
 
 
 def _watched(

@@ -11,6 +11,14 @@ import numpy as np
 from scipy import stats
 
 from poolstream.agents.elements import Array
+from poolstream.agents.estimate import (
+    Estimator,
+    FrequencyEstimator,
+    StoppingRule,
+    ThreePhaseEstimator,
+    UnionBound,
+)
+from poolstream.agents.estimate.gavalda import LAMBDA
 from poolstream.agents.seeds import generator
 from poolstream.scenarios.paper.evidence import LEVEL, at_most, holds, refuted
 from poolstream.scenarios.paper.experiment import Chart, ClaimRow, Experiment, Findings
@@ -26,14 +34,6 @@ from poolstream.scenarios.paper.random_walks import (
     log_term,
     trials,
 )
-from poolstream.sim.estimate import (
-    Estimator,
-    FrequencyEstimator,
-    StoppingRule,
-    ThreePhaseEstimator,
-    UnionBound,
-)
-from poolstream.sim.estimate.gavalda import LAMBDA
 
 _RARE_CHANCE = 1e-4
 _EARLY_TRIALS = 2000

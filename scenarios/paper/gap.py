@@ -4,6 +4,7 @@ import numpy as np
 from scipy import stats
 
 from poolstream.agents import Pool, Swap, theory
+from poolstream.agents.estimate import TwoSampleTest
 from poolstream.agents.seeds import generator
 from poolstream.scenarios.paper.evidence import (
     LEVEL,
@@ -23,7 +24,6 @@ from poolstream.scenarios.paper.permutations import (
     theorem9_stream,
 )
 from poolstream.sim import simulate
-from poolstream.sim.estimate import TwoSampleTest
 
 _BUDGETS = (2, 3, 4, 5)
 _OUTSIDE_CONDITIONS = (

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 
 from poolstream.agents.elements import Array
-from poolstream.sim.estimate import FrequencyEstimator, UnionBound
-from poolstream.sim.estimate.base import Bounded
+from poolstream.agents.estimate import FrequencyEstimator, UnionBound
+from poolstream.agents.estimate.base import Bounded
 
 DELTA = 0.05
 

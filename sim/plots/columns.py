@@ -5,8 +5,8 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import PercentFormatter
 
 from poolstream.agents import InputError
+from poolstream.agents.estimate import Interval
 from poolstream.sim import Words
-from poolstream.sim.estimate import Interval
 from poolstream.sim.plots.style import plain, time_unit
 from poolstream.sim.study.confidence import Confidence
 from poolstream.sim.study.summary import TITLES, Metric
@@ -20,7 +20,7 @@ _TITLES = TITLES | {
 }
 
 
-class Column:
+class RunColumn:
     """An outcome, a cost or a setting of some runs; by default their first outcome.
 
     Attributes:

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from poolstream.agents import InputError
+from poolstream.agents.estimate import Estimator
 from poolstream.sim import Trace
-from poolstream.sim.estimate import Estimator
 from poolstream.sim.plots.style import BLUE, axes, legend, log_scale, plain, time_unit
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from poolstream.agents.elements import Array
-from poolstream.sim.plots.columns import Column
+from poolstream.sim.plots.columns import RunColumn
 from poolstream.sim.plots.style import GREY, axes, colour, legend, log_scale, look, plain, symbol
 
 _MANY_POINTS = 10
@@ -29,8 +29,8 @@ def learning_curves(
     picks beyond the budget.
     """
     ax = axes(ax)
-    column = Column(runs, outcome)
-    time = Column(runs, "duration")
+    column = RunColumn(runs, outcome)
+    time = RunColumn(runs, "duration")
     key: dict[str, Any] = {}
     for agent, group in runs.groupby("agent", sort=False):
         counts, times, values = _filled_curves(group, column.name)
@@ -80,7 +80,7 @@ def distribution(
     gives agents' predicted means.
     """
     ax = axes(ax)
-    column = Column(runs, metric)
+    column = RunColumn(runs, metric)
     key = {}
     for agent, group in runs.groupby("agent", sort=False):
         order = np.lexsort([~_finished(group), group[metric]])
@@ -116,8 +116,8 @@ def frontier(
     points only they show their intervals.
     """
     ax = axes(ax)
-    up = Column(runs, outcome)
-    across = Column(runs, cost)
+    up = RunColumn(runs, outcome)
+    across = RunColumn(runs, cost)
     names = names or {}
     points = runs.assign(cell=runs.get("cell", 0)).groupby(["agent", "cell"], sort=False)
     key = {}

@@ -1,5 +1,6 @@
 """Why each element was taken: its score, against the bar that it had to beat."""
 
+from bisect import bisect_left
 from collections import defaultdict
 
 import numpy as np
@@ -7,7 +8,7 @@ from matplotlib.axes import Axes
 
 from poolstream.agents import InputError
 from poolstream.sim import Trace
-from poolstream.sim.plots.style import GREY, axes, colour, legend, plain
+from poolstream.sim.plots.style import GREY, axes, colour, legend
 
 _MOST_PICKS = 6
 
@@ -22,26 +23,27 @@ def scores(trace: Trace, agent: str | None = None, ax: Axes | None = None) -> Ax
     if not picks:
         raise InputError(f"the trace has no scores of {agent}")
     ax = axes(ax)
-    passed = defaultdict(list)
+    times = [pick.time for pick in picks]
     taken = {pick.element for pick in picks}
+    passed = defaultdict(list)  # The scores since the pick before, by each pick's place.
     for event in trace.of("score", agent):
         if event.element not in taken:
-            passed[event.round].append(event.score or 0)
+            passed[bisect_left(times, event.time)].append(event.score or 0)
     # Ties, as in a cold start, would show nothing.
-    waits = [pick for pick in picks if len(set(passed[pick.round])) > 2 and not pick.age]
-    shown = (waits or picks)[:_MOST_PICKS]
+    waits = [n for n, pick in enumerate(picks) if len(set(passed[n])) > 2 and not pick.age]
+    shown = (waits or range(len(picks)))[:_MOST_PICKS]
     key = {}
-    for place, pick in enumerate(shown):
+    for place, number in enumerate(shown):
+        pick = picks[number]
         strip = (place - 0.4, place + 0.4)
-        if pick in waits:
-            xs = np.linspace(*strip, len(passed[pick.round]), endpoint=False)
-            (dots,) = ax.plot(xs, passed[pick.round], ".", color=GREY, markersize=4)
+        if waits:
+            xs = np.linspace(*strip, len(passed[number]), endpoint=False)
+            (dots,) = ax.plot(xs, passed[number], ".", color=GREY, markersize=4)
             key[trace.words.format("{elements} that passed (a sample)")] = dots
         if pick.bar is not None:
             (key["the bar"],) = ax.plot(strip, [pick.bar] * 2, color="black", linewidth=1)
         (key["taken"],) = ax.plot(strip[1], pick.score or 0, "o", color=colour(agent), markersize=8)
-    ax.set_xticks(range(len(shown)), [str(pick.round) for pick in shown])
-    ax.set_xlabel(plain(trace.words.format("{pick}")))
-    ax.set_ylabel("the rule's score")
+    ax.set_xticks(range(len(shown)), [str(picks[number].ticket) for number in shown])
+    ax.set(xlabel="selection", ylabel="the rule's score")
     legend(ax, key)
     return ax

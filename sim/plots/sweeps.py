@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
-from poolstream.sim.plots.columns import Column
+from poolstream.sim.plots.columns import RunColumn
 from poolstream.sim.plots.style import axes, colour, legend, look, plain, symbol
 
 _MOST_CELLS_WITH_TEXT = 150
@@ -28,8 +28,8 @@ def sweep(
     the axis says so.
     """
     runs = runs.reset_index(drop=True)
-    column = Column(runs, metric)
-    label = Column(runs, parameter).label
+    column = RunColumn(runs, metric)
+    label = RunColumn(runs, parameter).label
     panels = [axes(ax)]
     parts = [runs]
     if by is not None:
@@ -53,7 +53,7 @@ def heat_map(
 ) -> Axes:
     """Draw a metric's mean for each pair of values of two settings. Give it one agent's runs."""
     ax = axes(ax)
-    column = Column(runs, metric)
+    column = RunColumn(runs, metric)
     ys = _levels(runs, up)
     xs = _levels(runs, across)
     cells = column.values(runs).groupby([ys, xs], sort=False)
@@ -72,8 +72,8 @@ def heat_map(
             ax.text(x, y, format(mean, ".1%" if column.is_share else digits), ha="center")
     ax.set_xticks(range(len(means.columns)), map(plain, means.columns))
     ax.set_yticks(range(len(means.index)), map(plain, means.index))
-    ax.set_xlabel(Column(runs, across).label + _note_on_averaging(runs, [xs, ys], column))
-    ax.set_ylabel(Column(runs, up).label)
+    ax.set_xlabel(RunColumn(runs, across).label + _note_on_averaging(runs, [xs, ys], column))
+    ax.set_ylabel(RunColumn(runs, up).label)
     column.label_means(ax.figure.colorbar(image, ax=ax).ax.yaxis)
     return ax
 
@@ -93,7 +93,7 @@ def _levels(runs: pd.DataFrame, setting: str) -> pd.Series:
     return names.where(takes) if takes.any() and setting != "agent" else names
 
 
-def _lines(ax: Axes, runs: pd.DataFrame, levels: pd.Series, column: Column) -> dict[str, Any]:
+def _lines(ax: Axes, runs: pd.DataFrame, levels: pd.Series, column: RunColumn) -> dict[str, Any]:
     """Draw each agent's means and intervals on one panel, and return the legend's entries."""
     places = {name: place for place, name in enumerate(levels.dropna().unique())}
     line = "-" if levels.dropna().str.match(r"-?\d|none$").all() else ""
@@ -127,7 +127,7 @@ def _split(ax: Axes, titles: list[str]) -> list[Axes]:
     return list(panels)
 
 
-def _note_on_averaging(runs: pd.DataFrame, shown: list[pd.Series], column: Column) -> str:
+def _note_on_averaging(runs: pd.DataFrame, shown: list[pd.Series], column: RunColumn) -> str:
     """Return a line for the axis if a point is the mean of cells that differ, and else nothing."""
     if "cell" not in runs:
         return ""

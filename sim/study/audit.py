@@ -11,10 +11,10 @@ import numpy as np
 from poolstream.agents import Agent, Knowledge, Pool, Utility
 from poolstream.agents.elements import Elements, Pair, as_array
 from poolstream.agents.errors import require_count
+from poolstream.agents.estimate import TwoSampleTest
 from poolstream.agents.scoring.scorer import Scorer
 from poolstream.agents.seeds import generator, model_seed, replication_seed
 from poolstream.sim import simulate
-from poolstream.sim.estimate import TwoSampleTest
 from poolstream.sim.source.streams import Stream
 from poolstream.sim.study.workers import Workers
 

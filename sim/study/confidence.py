@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from poolstream.agents.elements import Array
-from poolstream.sim.estimate import BetaBinomial, Interval
-from poolstream.sim.estimate.base import require_fraction
+from poolstream.agents.estimate import BetaBinomial, Interval
+from poolstream.agents.estimate.base import require_fraction
 
 _RHO = 0.082
 """The confidence sequence's tuning constant. This value makes it tightest near 100 runs."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from poolstream.agents import InputError
 from poolstream.agents.elements import Array
-from poolstream.sim.estimate import ClippedMean, Estimator, Interval, MeanLowerBound, Quantile
+from poolstream.agents.estimate import ClippedMean, Estimator, Interval, MeanLowerBound, Quantile
 from poolstream.sim.study.confidence import FIXED, Confidence
 
 LEAST_RUNS = 80

@@ -124,7 +124,7 @@ def _draw_lanes(plot: Any, lanes: list[Lane], unit: float, label: str) -> None:
     marks = shapes[shapes["shape"] != "bar"].to_dict("series")
     drawn = [
         # The outline keeps a bar in sight however short it is.
-        plot.hbar("y", "height", "start", "stop", color="colour", source=bars),
+        plot.hbar("y", "height", "start", "stop", color="colour", fill_alpha=0.8, source=bars),
         plot.scatter("start", "y", marker="shape", color="colour", size=8, source=marks),
     ]
     tooltips = [("what", "@about"), (label, "@start{0,0.[000]} to @stop{0,0.[000]}")]
