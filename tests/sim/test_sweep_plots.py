@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from poolstream.sim import plots
+from tests.conftest import ROOT
 from tests.sim.test_traces import new_axes
 
 
@@ -37,3 +38,8 @@ def test_a_heat_map_does_not_spread_its_colours_over_cells_that_read_the_same():
 
     assert spread(0.001) < 0.02
     assert spread(1) == pytest.approx(1)
+
+
+def test_the_manual_shows_the_script_that_draws_its_figure():
+    script = (ROOT / "docs" / "foresight.py").read_text("utf-8")
+    assert script in (ROOT / "docs" / "foresight.md").read_text("utf-8")
