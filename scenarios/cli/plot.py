@@ -1,4 +1,4 @@
-"""`poolstream plot`: draw a stored study or a saved trace."""
+"""`poolstream plot`: draw a stored study, a saved trace or a live run's journal."""
 
 import re
 from collections.abc import Iterable
@@ -6,9 +6,10 @@ from pathlib import Path
 
 import click
 
-from poolstream.agents import InputError
+from poolstream.agents import InputError, read_journal
 from poolstream.scenarios.cli.flags import trust
 from poolstream.scenarios.cli.screen import say
+from poolstream.scenarios.live.figures import journal_figures
 from poolstream.scenarios.report import figures
 from poolstream.scenarios.studies.results import Results
 from poolstream.scenarios.studies.store import require_no_link, write_whole
@@ -45,15 +46,20 @@ _PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 def command(
     source: Path, out: Path | None, chrome: Path | None, format: str, with_run: bool, trust: bool
 ) -> None:
-    """SOURCE is a study's folder or a trace. Pictures go beside it unless --out is given.
+    """SOURCE is a study's folder, a trace or a journal. Pictures go beside it, or to --out.
 
     A trace also gets run.html, a page on which the run can be played.
     """
     suffix = out.suffix.lower() if out else ""
+    is_journal = source.is_file() and _is_journal(source)
+    if (source.is_dir() or is_journal) and (chrome or suffix == ".html"):
+        wanted = "--chrome" if chrome else "a page"
+        raise InputError(f"{wanted} needs a trace; `poolstream replay --trace` saves one")
+    if is_journal:
+        out = out or _own(source.with_name(f"{source.stem}-figures"))
+        save(journal_figures(read_journal(source)), out, format)
+        return
     if source.is_dir():
-        if chrome or suffix == ".html":
-            wanted = "--chrome" if chrome else "a page"
-            raise InputError(f"{wanted} needs a trace; `poolstream replay --trace` saves one")
         results = Results.load(source)
         if with_run:
             results.live_cells = Study.from_folder(source, trust=trust).cells
@@ -82,6 +88,11 @@ def require_new(path: Path) -> None:
         raise InputError(f"{path} exists already")
     if not path.parent.is_dir():
         raise InputError(f"there is no folder {path.parent}")
+
+
+def _is_journal(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(6) == b"SQLite"
 
 
 def _save_page(trace: Trace, source: Path, path: Path) -> None:

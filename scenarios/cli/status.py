@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from datetime import UTC, datetime
 from typing import Any
 
 import click
@@ -13,10 +12,14 @@ from poolstream.agents.ledger import abridged
 from poolstream.agents.live import RunState, State
 from poolstream.agents.live.state import Awaited
 from poolstream.scenarios.cli.flags import as_json
-from poolstream.scenarios.cli.screen import say, show_json
+from poolstream.scenarios.cli.screen import say, show, show_json
+from poolstream.scenarios.live.options import is_stored_pool
+from poolstream.scenarios.live.periods import moment, period_records, positive_class
 from poolstream.scenarios.live.values import as_text, plain
+from poolstream.scenarios.report.record import TextTable
 
 _LISTED = 20
+_PERIODS = 7
 
 
 @click.command()
@@ -24,11 +27,15 @@ _LISTED = 20
 @as_json
 def command(journal: str, as_json: bool) -> None:
     """It needs no rule, and works while the run goes on."""
-    status = _status(read_journal(journal))
+    state = read_journal(journal)
+    status = _status(state)
     if as_json:
         show_json(plain(status))
-    else:
-        say(_lines(status))
+        return
+    say(_lines(status, str(state.quality)))
+    if status["periods"]:
+        show(_period_table(status))
+    say(_open_lines(status["open"]))
 
 
 def _status(state: RunState) -> dict[str, Any]:
@@ -51,16 +58,30 @@ def _status(state: RunState) -> dict[str, Any]:
     what = str(wait.what)
     if state.version == 1 or (wait.what is Awaited.LABELS and not owed):
         what = "restart"
+    settings = state.settings
+    budget = settings["budget"] + state.chain.extra
+    offered = cursor.offered
+    if is_stored_pool(state):  # It is offered only its picks.
+        options = state.about.get("options", {})
+        offered = state.about.get("table", {}).get("rows", offered)
+        budget = int(float(options.get("budget", offered)))
+        settings = {"agent": settings["agent"], "seed": settings["seed"]}
+        owed = list(ledger.open)
+        what = "labels" if owed else "select"
     return {
         "format": state.version,
-        "settings": state.settings,
-        "offered": cursor.offered,
+        "settings": settings,
+        "offered": offered,
         "last_seen": cursor.now,
-        "budget": state.settings["budget"] + state.chain.extra,
+        "budget": budget,
         "picks": picks,
         "renews": renews,
         "tickets": {str(each): states[each] for each in State},
         "labels": len(state.labels),
+        "quality": state.quality._asdict(),
+        "alarms": [alarm._asdict() for alarm in state.alarms],
+        "positive": positive_class(state),
+        "periods": period_records(state, last=_PERIODS),
         "wait": {
             "for": what,
             "tickets": owed,
@@ -76,14 +97,14 @@ def _status(state: RunState) -> dict[str, Any]:
     }
 
 
-def _lines(status: dict[str, Any]) -> list[str]:
+def _lines(status: dict[str, Any], quality: str) -> list[str]:
     settings = ", ".join(f"{k}={v}" for k, v in status["settings"].items() if v is not None)
     budget = f"{status['picks']:,} of {status['budget']:,} picks made"
     if status["renews"] is not None:
-        budget += f" in the period that ends at {_moment(status['renews'])}"
+        budget += f" in the period that ends at {moment(status['renews'])}"
     elements = f"{status['offered']:,}"
     if status["last_seen"] is not None:
-        elements += f", up to {_moment(status['last_seen'])}"
+        elements += f", up to {moment(status['last_seen'])}"
     counts = ", ".join(f"{count:,} {state}" for state, count in status["tickets"].items())
     lines = [
         f"Run:      {settings}",
@@ -92,9 +113,34 @@ def _lines(status: dict[str, Any]) -> list[str]:
         f"Tickets:  {counts}",
         f"Labels:   {status['labels']:,}",
         f"Wait:     {_wait(status['wait'])}",
-        *(f"Note:     {note}" for note in status["notes"]),
     ]
-    for ticket in status["open"][:_LISTED]:
+    if "spot_checks" in status["settings"] or status["quality"]["count"]:
+        lines.append(f"Quality:  {quality}")
+    for alarm in status["alarms"]:
+        lines.append(
+            f"Alarm:    quality had dropped by {moment(alarm['time'])}. Fits leave out the labels"
+            f" before ticket {alarm['since']}"
+        )
+    return lines + [f"Note:     {note}" for note in status["notes"]]
+
+
+def _period_table(status: dict[str, Any]) -> TextTable:
+    columns = ["period from", "picks", "labels", "spot checks", status["quality"]["measure"]]
+    if status["positive"] is not None:
+        columns.insert(3, f"positives ({status['positive']})")
+    rows = []
+    for period in status["periods"]:
+        quality = period["quality"]
+        counts = [period["picks"], period["labels"], period["positives"], quality["count"]]
+        mean = "" if quality["mean"] is None else f"{quality['mean']:.3g}"
+        shown = [f"{count:,}" for count in counts if count is not None]
+        rows.append([moment(period["start"]), *shown, mean])
+    return TextTable("The last periods", columns, rows, notes=[])
+
+
+def _open_lines(tickets: list[dict[str, Any]]) -> list[str]:
+    lines = []
+    for ticket in tickets[:_LISTED]:
         line = f"Open:     ticket {ticket['ticket']}"
         if ticket["id"] is not None:
             line += f", id {ticket['id']}"
@@ -102,8 +148,8 @@ def _lines(status: dict[str, Any]) -> list[str]:
             line += f", {_span(ticket['seconds'])} old"
         shown = " ".join(as_text(ticket["x"])[:60].split())
         lines.append(f"{line}: {shown}")
-    if len(status["open"]) > _LISTED:
-        lines.append(f"Open:     {len(status['open']) - _LISTED:,} more; --json lists them all")
+    if len(tickets) > _LISTED:
+        lines.append(f"Open:     {len(tickets) - _LISTED:,} more; --json lists them all")
     return lines
 
 
@@ -112,6 +158,7 @@ def _wait(wait: dict[str, Any]) -> str:
         "nothing": "none; the run is done",
         "restart": "for the run to read its journal",
         "period": "for the next period",
+        "select": "for `poolstream select` to issue more tickets",
         "elements": "for the next pick",
         "labels": f"for the labels of tickets {abridged(wait['tickets'])}",
     }[wait["for"]]
@@ -127,10 +174,3 @@ def _span(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:,.0f} {unit}"
     return f"{seconds:.0f} s"
-
-
-def _moment(seconds: float) -> str:
-    """A date, if the run's clock looks like Unix time."""
-    if 1e9 < seconds < 1e10:
-        return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
-    return f"time {seconds:,.0f}"

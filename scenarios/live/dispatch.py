@@ -2,7 +2,8 @@
 
 import json
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import IO, Any
 
 from poolstream.agents import InputError, Live
@@ -30,33 +31,36 @@ class Dispatcher:
         self.repeats = 0
         self.catch_up = catch_up
         self._live = live
-        self.schema = schema
+        self.schema = schema.with_fields(live.fields)
         self._output = output
         self._reads_times = reads_times
-        self._fields: Mapping[Any, str | None] = {}
+        self._fields = live.fields
         self._held: OrderedDict[int, Message] = OrderedDict()
         """The lines of the elements that may still be selected, by position."""
         self._by_position: dict[int, Ticket] = {}
         """An index of the run's own tickets, for an input that restarts."""
         self._result: Any = None
 
-    def handle(self, message: Message) -> None:
-        """Act on one line. It raises if the line is refused."""
+    def handle(self, messages: Sequence[Message]) -> int:
+        """Act on the first of some lines, and say how many were used. It raises if that is refused.
+
+        Elements that follow it go along as far as the next pick, as if they had come one by one.
+        """
+        message = messages[0]
+        message.require_sound()
         if message.is_element:
-            self._handle_element(message)
-        elif message.is_answer:
+            return self._handle_elements(messages)
+        if message.is_answer:
             self._handle_answer(message)
         elif message:
             raise InputError('it needs "x" for an element, or "ticket" and "y" for a label')
+        return 1
 
     def parse(self, x: Any) -> Any:
         """An element as the schema reads it. A field that it lacks stays as it first came."""
         shape = self.schema.shape
         if shape is not None and shape_of(x) != shape:
             raise InputError(f"this element is {shape_of(x)}, and the stream's are each {shape}")
-        if self._live.fields is not self._fields:
-            self._fields = self._live.fields
-            self.schema = self.schema.with_fields(self._fields)
         return self.schema.parse(x)
 
     def held_labels(self) -> list[list[Any]]:
@@ -98,32 +102,75 @@ class Dispatcher:
             self._write(result)
         self._result = result
 
-    def _handle_element(self, message: Message) -> None:
+    def _handle_elements(self, messages: Sequence[Message]) -> int:
         """An element that was selected without a label may come again with one."""
+        live = self._live
+        message = messages[0]
         if self.catch_up.is_behind:
             ticket = self._pass_over(message)
-        elif self._live.done or not self._offer(message):
-            ticket = ticket_with_id(self._live, message.id)
+        elif new := self._new_elements(messages):
+            return len(new) if live.done else self._offer(new)
         else:
-            return
+            if not live.done:
+                self._elements([message])  # A bad line is refused, though its id has come before.
+                self.repeats += 1
+            ticket = ticket_with_id(live, message.id)
         if ticket is not None and message.has_label:
             self._label(ticket, message["y"])
+        return 1
 
-    def _offer(self, message: Message) -> bool:
-        """Returns whether the element was new to the run."""
+    def _new_elements(self, messages: Sequence[Message]) -> list[Message]:
+        """The first lines, as far as each offers an element whose id has not come before."""
+        new = []
+        ids = set()
+        for message in messages:
+            id = message.id
+            if id is not None:
+                if str(id) in ids or self._live.has_had(id):
+                    break
+                ids.add(str(id))
+            if not message.is_element:
+                break
+            new.append(message)
+        return new
+
+    def _offer(self, messages: list[Message]) -> int:
+        """Returns how many lines were used."""
         live = self._live
-        time = self._time(message)
-        x = self.parse(message.element())
-        if self.catch_up.is_in_doubt:
-            self.catch_up.require_new(x)
+        xs, times = self._elements(messages)
+        ids = [message.id for message in messages[: len(xs)]]
         position = live.held.stop
-        live.offer(x, id=message.id, time=time)
-        if live.held.stop > position:
-            self._held[position] = message
-            return True
-        if not live.done:  # A label from elsewhere may have ended the run meanwhile.
-            self.repeats += 1
-        return False
+        used = live.offer_until_pick(xs, ids=ids, times=times)
+        held = live.held
+        for place in range(max(min(held.start, held.stop - 1), position), held.stop):
+            self._held[place] = messages[place - position]
+        if live.fields is not self._fields:
+            self._fields = live.fields
+            self.schema = self.schema.with_fields(self._fields)
+        return used
+
+    def _elements(self, messages: list[Message]) -> tuple[list[Any], list[float] | None]:
+        """The first element and those that can go with it, and their times if they have any.
+
+        A bad line waits for its own turn. So does one with a new field, which changes the schema.
+        """
+        first_time = self._time(messages[0])
+        xs = [self.parse(messages[0].element())]
+        if self.catch_up.is_in_doubt:
+            self.catch_up.require_new(xs[0])
+        times: list[Any] = [first_time]
+        fields = {*self.schema.columns, *self.schema.left_out}
+        with suppress(InputError):
+            for message in messages[1:]:
+                time = self._time(message)
+                x = self.parse(message.element())
+                if (time is None) != (first_time is None):
+                    break
+                if isinstance(x, dict) and not fields.issuperset(x):
+                    break
+                xs.append(x)
+                times.append(time)
+        return xs, None if first_time is None else times
 
     def _pass_over(self, message: Message) -> Ticket | None:
         """Returns the element's ticket, if that has no label."""

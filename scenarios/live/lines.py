@@ -11,13 +11,14 @@ from collections import deque
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO, Any
+from itertools import islice
+from typing import IO
 
 from poolstream.agents import InputError
 from poolstream.scenarios.live.messages import MAX_LINE_BYTES, Message
 from poolstream.scenarios.readers.spelling import looks_like_number
 
-_CHUNK_BYTES = 1 << 16
+_CHUNK_BYTES = 1 << 18
 _GATHERING_SECONDS = 0.5
 """How long a look at a pipe's first elements waits for more, once it has one."""
 _HEADER_SECONDS = 5.0
@@ -37,8 +38,8 @@ class Survey:
 class Lines:
     """A thread does the reading, so that the caller need not wait for it. It starts when asked.
 
-    `number` counts the lines given out so far. `is_file` says that the source is a regular file,
-    which has an end, and loses nothing by waiting.
+    `number` counts the lines that have been taken. `is_file` says that the source is a regular
+    file, which has an end, and loses nothing by waiting.
     """
 
     def __init__(self, source: IO[bytes]):
@@ -55,26 +56,31 @@ class Lines:
         self._asks: queue.Queue[bool] = queue.Queue()
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._is_asked = False
-        self._lines: deque[bytes] = deque()
+        self._lines: deque[Message] = deque()
         self._partial = bytearray()
 
-    def next(self, timeout: float | None) -> bytes | None:
-        """None if no whole line has come in time. An overlong line is cut just over the limit."""
+    def waiting(self, most: int, timeout: float | None) -> list[Message]:
+        """The next lines that have come, which stay to be taken. Empty if none comes in time."""
         if not self._lines and not self.ended:
             self._fill(timeout)
-        if not self._lines:
-            return None
-        self.number += 1
-        return self._lines.popleft()
+        return list(islice(self._lines, most))
+
+    def take(self, count: int) -> None:
+        """Go past some of the lines that are waiting."""
+        self.number += count
+        for _ in range(count):
+            self._lines.popleft()
+
+    def kilobytes_read(self) -> tuple[int, int]:
+        """About how much of a regular file has been taken, and its length."""
+        share = self.number / max(self.number + len(self._lines), 1)
+        length = os.fstat(self._source.fileno()).st_size
+        return int(share * self._source.tell()) // 1000, length // 1000
 
     @property
     def is_exhausted(self) -> bool:
-        """Whether the input has ended, and every line has been given out."""
+        """Whether the input has ended, and every line has been taken."""
         return self.ended and not self._lines
-
-    def first_elements(self, most: int) -> list[Any]:
-        """The "x"s of the `first_offers`."""
-        return [message["x"] for message in self.first_offers(most)]
 
     def first_offers(self, most: int) -> list[Message]:
         """The first lines that have an element. Every line is still to be read.
@@ -93,7 +99,8 @@ class Lines:
                 self._fill(timeout=0.05)
                 continue
             try:
-                message = Message.parse(self._lines[looked])
+                message = self._lines[looked]
+                message.require_sound()
                 if message.is_element:
                     message.element()  # It raises for a null or a header.
                     offers.append(message)
@@ -120,15 +127,14 @@ class Lines:
         with open(self._source.fileno(), "rb", closefd=False) as file:
             file.seek(self._start)
             for number, line in enumerate(file, 1):
-                with suppress(InputError):
-                    message = Message.parse(line)
-                    if message.is_element:
-                        survey.last_element = number
-                        survey.has_own_labels |= message.get("y") is not None
-                        if message.has_label and str(message.id) in owed:
-                            survey.last_answer = number
-                    elif message.is_answer:
+                message = Message.parse(line)
+                if message.is_element:
+                    survey.last_element = number
+                    survey.has_own_labels |= message.get("y") is not None
+                    if message.has_label and str(message.id) in owed:
                         survey.last_answer = number
+                elif message.is_answer:
+                    survey.last_answer = number
         self._source.seek(place)
         return survey
 
@@ -153,9 +159,11 @@ class Lines:
         if self.ended and self._partial:
             chunk = b"\n"  # The last line lacks its end.
         *whole, rest = chunk.split(b"\n")
-        for part in whole:
-            self._lines.append(bytes(self._partial) + part)
+        if whole:
+            whole[0] = bytes(self._partial) + whole[0]
             self._partial.clear()
+        self._lines.extend(map(Message.parse, whole))
+        # An overlong line is cut just over the limit.
         self._partial += rest[: max(MAX_LINE_BYTES + 1 - len(self._partial), 0)]
 
     def _serve(self) -> None:

@@ -14,25 +14,24 @@ MAX_LINE_BYTES = 10**7
 
 
 class Message(dict[str, Any]):
-    """A line's JSON object. A blank line or a comment is an empty one."""
+    """A line's JSON object. A blank line, a comment or a line with a `fault` is an empty one."""
+
+    fault: str | None = None
 
     @classmethod
     def parse(cls, line: bytes) -> "Message":
-        """It raises unless the line is an object that could be stored."""
-        if len(line) > MAX_LINE_BYTES:
-            raise InputError(f"it is longer than the limit of {MAX_LINE_BYTES:,} bytes")
-        if line.strip()[:1] in (b"", b"#"):
-            return cls()
+        """It has a `fault` unless the line is an object that could be stored."""
         try:
-            content = json.loads(line)
-        except RecursionError:
-            raise InputError("it is nested too deeply") from None
-        except ValueError as error:
-            raise InputError(f"it is not JSON ({error})") from None
-        if not isinstance(content, dict):
-            raise InputError('it must be an object, such as {"x": [0.1, 2.5]}')
-        require_plain(content)
-        return cls(content)
+            return cls(_content(line))
+        except InputError as error:
+            message = cls()
+            message.fault = str(error)
+            return message
+
+    def require_sound(self) -> None:
+        """Raise any `fault`."""
+        if self.fault is not None:
+            raise InputError(self.fault)
 
     @property
     def is_element(self) -> bool:
@@ -97,3 +96,20 @@ class Message(dict[str, Any]):
         if value not in (None, False, True):
             raise InputError(f'"{key}" must be true or false, not {value!r:.60}')
         return bool(value)
+
+
+def _content(line: bytes) -> dict[str, Any]:
+    if len(line) > MAX_LINE_BYTES:
+        raise InputError(f"it is longer than the limit of {MAX_LINE_BYTES:,} bytes")
+    if line.strip()[:1] in (b"", b"#"):
+        return {}
+    try:
+        content = json.loads(line)
+    except RecursionError:
+        raise InputError("it is nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"it is not JSON ({error})") from None
+    if not isinstance(content, dict):
+        raise InputError('it must be an object, such as {"x": [0.1, 2.5]}')
+    require_plain(content)
+    return content

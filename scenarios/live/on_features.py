@@ -10,6 +10,7 @@ import numpy as np
 
 from poolstream.agents.elements import Array, Pair, as_array
 from poolstream.agents.rule import BlackBox, Knowledge, Picked, Rule, Score, Stop, Utility
+from poolstream.agents.scoring.copies import Copies
 from poolstream.scenarios.schema import Schema
 
 
@@ -30,10 +31,14 @@ class _OnFeatures:
         self.skips_copies = rule.skips_copies
         self.reads_pending = rule.reads_pending
         self.reference = rule.reference
+        self.reference_share = rule.reference_share
 
     @property
     def name(self) -> str:
         return str(self._rule.name)
+
+    def features_of(self, x: Any) -> Any:
+        return self._schema.features_of(x)
 
     def vet_elements(self, xs: Array) -> None:
         self._rule.vet_elements(self._features(xs))
@@ -58,17 +63,31 @@ class _UtilityOnFeatures(_OnFeatures, Utility):
     def __init__(self, rule: Utility, schema: Schema):
         super().__init__(rule, schema)
         self.jitter = rule.jitter
+        self._reference: tuple[Array | None, Array | None] = (None, None)
+        """The last reference sample and its features. A rule knows one again by its identity."""
 
     def train_on(self, knowledge: Knowledge) -> Score | Stop:
-        shown = knowledge._replace(
-            history=self._pairs(knowledge.history), pending=list(self._features(knowledge.pending))
-        )
-        if knowledge.reference is not None:
-            shown = shown._replace(reference=self._features(knowledge.reference))
+        records, reference = self._reference
+        if knowledge.reference is not records:
+            records = knowledge.reference
+            reference = None if records is None else self._features(records)
+            self._reference = (records, reference)
+        history = self._pairs(knowledge.history)
+        pending = list(self._features(knowledge.pending))
+        shown = knowledge._replace(history=history, pending=pending, reference=reference)
         score = self._rule.train_on(shown)
         if isinstance(score, Stop):
             return score
-        return lambda xs: score(self._features(xs))
+        # Agents compare whole records, which an id makes all different.
+        bought = Copies([*(x for x, _ in history), *pending] if self.skips_copies else [])
+
+        def score_features(xs: Array) -> Any:
+            features = self._features(xs)
+            if not bought:
+                return score(features)
+            return np.where(bought.new(features), score(features), -np.inf)
+
+        return score_features
 
 
 class _BlackBoxOnFeatures(_OnFeatures, BlackBox):

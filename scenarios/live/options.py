@@ -2,37 +2,46 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from poolstream.agents import InputError
 from poolstream.agents.live import RunState
 from poolstream.scenarios import values as v
-from poolstream.scenarios.job import JobOptions
+from poolstream.scenarios.job import EARLIER_DEFAULTS, JobOptions
+from poolstream.scenarios.models import task_of
 from poolstream.scenarios.options import Use, option
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.grid import same_name
 from poolstream.scenarios.schema import LeftOut, Schema, Task
+from poolstream.scenarios.studies.loading import is_code
 
-SIZES = ("pool_size", "budget", "batch", "lag", "reference", "hold", "patience", "seed")
+_Options = TypeVar("_Options", bound=JobOptions)
+
+SIZES = (
+    *("pool_size", "budget", "batch", "lag", "reference"),
+    *("hold", "patience", "spot_checks", "seed"),
+)
 """The settings of a simulation that a live run takes too."""
 
 FILE_OPTIONS = ("target", "separator", "header", "sheet", "encoding")
-"""The options that apply only to a table, and so in a live job only to `initial_file`."""
+"""The options that apply only to a table."""
 
-_NOT_REMEMBERED = (
-    *FILE_OPTIONS,
-    *("initial_file", "journal", "input", "pause", "salvage", "label_studio", "poll"),
-)
+POOL = "pool"
+"""The agent of a run whose elements are the rows of a stored table."""
+
+_NOT_REMEMBERED = ("initial_file", "journal", "input", "pause", "salvage", "label_studio", "poll")
 
 
 @dataclass(frozen=True, eq=False)
 class LiveJobOptions(JobOptions):
-    """The options of a job whose elements come from a stream."""
+    """The options of a job whose labels come from people, as it runs."""
 
-    def __post_init__(self) -> None:
-        for name in self.changed():
-            if name in FILE_OPTIONS and not self.initial_file:
-                raise InputError(f"{name} has no effect, as there is no --initial-file")
+    time_column: str | None = option(None, v.text, "A FILE's timestamps, if not the first found.")
+
+    @property
+    def unwanted(self) -> list[str]:
+        """The fields that the user has named as no features."""
+        return [*self.ignore, *filter(None, [self.time_column])]
 
     def applied_to(self, schema: Schema) -> Schema:
         """A schema with all that these options say of it."""
@@ -43,7 +52,7 @@ class LiveJobOptions(JobOptions):
         for name, reason in schema.left_out.items():
             if reason != LeftOut.IGNORED and name not in (*features, *categorical):
                 left_out[name] = reason
-        left_out |= dict.fromkeys(field_names(self.ignore, fields), LeftOut.IGNORED)
+        left_out |= dict.fromkeys(field_names(self.unwanted, fields), LeftOut.IGNORED)
         of_cells = {}
         for name in self.only(Format).changed():
             if name not in FILE_OPTIONS:
@@ -63,7 +72,10 @@ class SelectOptions(LiveJobOptions):
     """The options of `poolstream select`, beside the `SIZES`."""
 
     agent: Any = option(
-        "swap", v.thing, "A stream agent, by name or as module:object.", use=Use.CODE
+        None,
+        v.thing,
+        "By name or as module:object. By default paced with a period, pool for a FILE, else swap.",
+        use=Use.CODE,
     )
     classes: list[str] = option([], v.several(v.text), "All labels, for scikit-activeml's rules.")
     period: float | None = option(
@@ -71,6 +83,12 @@ class SelectOptions(LiveJobOptions):
     )
     expiry: float | None = option(
         None, v.positive(v.duration), "Stop waiting for a label after this long: 2h."
+    )
+    precision: float | None = option(
+        None, v.positive(v.share), "Stop once the spot checks give the quality so precisely: 5%."
+    )
+    estimator: str | None = option(
+        None, v.text, "For the quality of a trained model, a method of `poolstream estimate`."
     )
     wait_forever: bool = option(False, v.flag, "Stay exact, though a wait may then never end.")
     journal: str | None = option(None, v.thing, "A file that lets the run survive a crash.")
@@ -89,7 +107,6 @@ class SelectOptions(LiveJobOptions):
     poll: float = option("5s", v.positive(v.duration), "How often to ask Label Studio for labels.")
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         if self.journal is None and (self.label_studio or self.pause):
             raise InputError("labels that come from outside the pipe need a --journal")
 
@@ -103,24 +120,41 @@ def field_names(names: Collection[str], fields: Collection[Any]) -> list[str]:
     return found
 
 
-def description(options: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
-    """What a journal keeps of a job, through `Live.describe`. The `options` are as given."""
+def require_table(given: Mapping[str, Any], tables: Collection[Any]) -> None:
+    """Refuse options for reading a table, unless one of some `tables` is given."""
+    for name in given:
+        if name in FILE_OPTIONS and not any(tables):
+            raise InputError(f"{name} has no effect, as there is no --initial-file or other table")
+
+
+def remembered(options: Mapping[str, Any], *, reads_table: bool) -> dict[str, Any]:
+    """The options that a journal keeps. `reads_table` says whether later calls will read one."""
     kept = {name: value for name, value in options.items() if name not in _NOT_REMEMBERED}
-    return {"options": kept, "job_schema": schema.record()}
+    if reads_table:
+        return kept
+    return {name: value for name, value in kept.items() if name not in FILE_OPTIONS}
+
+
+def is_stored_pool(state: RunState) -> bool:
+    """Whether a run picks from the rows of a table."""
+    return bool(state.settings["agent"] == POOL)
 
 
 def with_stored_options(
     state: RunState, given: Mapping[str, Any], names: Collection[str], *, trust: bool
 ) -> dict[str, Any]:
     """The `given` options, and the journal's value of each other one among `names`."""
-    stored = {"expiry": state.settings.get("expire")} | state.settings
+    stored: dict[str, Any] = {"agent": POOL}
+    if not is_stored_pool(state):
+        stored = {"expiry": state.settings.get("expire")} | state.settings
+    if state.version < 3:
+        stored["whole_words"] = True  # Its release split no text without spaces.
     stored |= state.about.get("options", {})
     options = dict(given)
     for name, value in stored.items():
         if name in given or name not in names or value is None:
             continue
-        is_code = ":" in str(value) and name in ("agent", "rule", "model")
-        would_run = name == "embed" or (is_code and not str(value).startswith("skactiveml:"))
+        would_run = name == "embed" or (name in ("agent", "rule", "model") and is_code(value))
         if would_run and not trust:
             raise InputError(
                 f"the journal names the {name} {value!r}, which loading would run. If you trust"
@@ -128,6 +162,16 @@ def with_stored_options(
             )
         options[name] = value
     return options
+
+
+def with_earlier_defaults(options: _Options, task: Task | None) -> _Options:
+    """The rule and the model of a journal that names none, as those before release 0.3.0 did."""
+    usual = EARLIER_DEFAULTS[task or task_of(options.model)]
+    return replace(
+        options,
+        rule=usual["rule"] if options.rule is None else options.rule,
+        model=usual["model"] if options.model is None else options.model,
+    )
 
 
 def stored_schema(state: RunState) -> Schema:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 
 from poolstream.agents import InputError, Live
@@ -17,18 +17,25 @@ from poolstream.scenarios.live.options import SelectOptions
 from poolstream.scenarios.live.settling import ASK_FOR_TASK, is_task_in_doubt
 from poolstream.scenarios.values import counted
 
-_REFUSED = 2
+Working = Callable[[str], AbstractContextManager[Callable[[int, int | None], None]]]
+"""Shows progress in some unit. What it gives is told how many are done, and of how many."""
+
+REFUSED = 2
 """The exit status if a line or a label was refused."""
 _UNSPENT = 3
 """The exit status if the input was used up, and picks are left that it should have given."""
 
-_IDLE_SECONDS = 0.2
+_LARGEST_BLOCK = 256
+IDLE_SECONDS = 0.2
 _LAST_CALL_SECONDS = 2.0
 """How long a finished run looks for labels in a pipe that brings elements."""
 
 
 class Pipe:
-    """Feeds the lines of the input to a run's `Dispatcher`. A `courier` serves Label Studio."""
+    """Feeds the lines of the input to a run's `Dispatcher`.
+
+    A `courier` serves Label Studio, and `working` shows how much of a file has been read.
+    """
 
     def __init__(
         self,
@@ -38,6 +45,7 @@ class Pipe:
         options: SelectOptions,
         warn: Callable[[str], None],
         courier: Courier | None,
+        working: Working,
     ):
         self._live = live
         self._lines = lines
@@ -45,6 +53,8 @@ class Pipe:
         self._options = options
         self._warn = warn
         self._courier = courier
+        self._working = working
+        self._block_size = 1
         self._refused = 0
         self._has_elements = False
         self._has_labels = False
@@ -68,12 +78,14 @@ class Pipe:
         self._question_task()
         if repeats := self._dispatcher.repeats:
             self._warn(f"Ignored {counted(repeats, 'element')} whose id had come before.")
+        if live.quality.count:
+            self._warn(f"Quality: {live.quality}")
         status = 0
         if live.done:
             self._dispatcher.write_result()
         else:
             status = self._report_unfinished(missed=live.progress.missed - missed_before)
-        return _REFUSED if self._refused else status
+        return REFUSED if self._refused else status
 
     def _select(self) -> None:
         """Read lines until the run is done, or has no use for more."""
@@ -81,11 +93,16 @@ class Pipe:
         catch_up = self._dispatcher.catch_up
         if self._lines.is_file and catch_up.is_in_doubt and not live.done:
             with suppress(InputError):  # Refuse an unclear file before any wait.
-                for x in self._lines.first_elements(1):
-                    catch_up.require_new(self._dispatcher.parse(x))
+                for line in self._lines.first_offers(1):
+                    catch_up.require_new(self._dispatcher.parse(line["x"]))
+        if self._lines.is_file:
+            with self._working("kB") as progress:
+                while not (live.done or self._lines.is_exhausted or self._must_pause()):
+                    self._take_lines()
+                    progress(*self._lines.kilobytes_read())
         while not (live.done or self._lines.is_exhausted):
             if not self._must_pause():
-                self._take_line()
+                self._take_lines()
             elif self._is_worth_waiting():
                 self._wait_for_labels()
             else:
@@ -136,7 +153,7 @@ class Pipe:
             waited = now - self._waited_since.setdefault(ticket, now)
             if self._options.expiry and waited >= self._options.expiry:
                 self._live.expire(ticket)
-        time.sleep(_IDLE_SECONDS)
+        time.sleep(IDLE_SECONDS)
         self._idle()
 
     def _take_late_labels(self) -> None:
@@ -149,7 +166,7 @@ class Pipe:
         done_at = time.monotonic()
         is_announced = False
         while not lines.is_exhausted:
-            message = self._take_line()
+            message = self._take_lines()
             now = time.monotonic()
             if lines.is_file or lines.is_exhausted or self._is_catching_up:
                 continue
@@ -183,18 +200,18 @@ class Pipe:
         self._live.poll()
         self._write_new_picks()
 
-    def _take_line(self) -> Message | None:
-        """Handle the next line, and return it. None if the input is silent."""
-        line = self._lines.next(_IDLE_SECONDS)
-        if line is None:
+    def _take_lines(self) -> Message | None:
+        """Handle the next line and those that can go with it. None if the input is silent."""
+        lines = self._lines
+        messages = lines.waiting(self._block_size, IDLE_SECONDS)
+        if not messages:
             self._idle()
             return None
-        message = Message()
+        lines.take(1)
+        used = 1
         try:
-            message = Message.parse(line)
-            self._has_elements |= message.is_element
-            self._has_labels |= "y" in message or message.is_answer
-            self._dispatcher.handle(message)
+            used = self._dispatcher.handle(messages)
+            lines.take(used - 1)
             self._write_new_picks()
         except (ValueError, TypeError, OverflowError) as error:
             if self._live.halted:
@@ -204,7 +221,10 @@ class Pipe:
                 refusal += ". If it is a category, give --categorical"
             self._warn(refusal)
             self._refused += 1
-        return message
+        self._has_elements |= messages[0].is_element
+        self._has_labels |= messages[0].is_answer or any("y" in line for line in messages[:used])
+        self._block_size = min(2 * used, _LARGEST_BLOCK)
+        return messages[0]
 
     def _write_new_picks(self) -> None:
         courier = self._courier

@@ -1,7 +1,7 @@
-"""Settling a stream's schema from its first elements, by the rules that a table is read by."""
+"""Settling a live run's schema from its table or its first elements, as a study's is settled."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -18,7 +18,7 @@ from poolstream.scenarios.readers.roles import left_out_columns, settle_column
 from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.readers.spelling import MISSING, looks_like_number
 from poolstream.scenarios.readers.typed import typed_column
-from poolstream.scenarios.schema import AS_WRITTEN, Column, Content, Schema, Task, distinct
+from poolstream.scenarios.schema import AS_WRITTEN, Content, Schema, Task, distinct, flattened
 from poolstream.scenarios.values import suggestion
 
 _RECORD = "a record"
@@ -58,33 +58,63 @@ def settle_schema(sample: Sequence[Any], options: LiveJobOptions) -> Schema:
         if options.features or options.ignore:
             raise InputError(f"features and ignore name a record's fields, and x is {shape}")
         return Schema(shape=shape)
-    records = [x for x in sample if isinstance(x, dict)]
+    records = [dict(flattened(x)) for x in sample if isinstance(x, dict)]
     fields = Counter(name for record in records for name in record)
-    features = field_names(options.features or (), fields)
+    named = field_names(options.features or (), fields)
+    names = dict.fromkeys([*dict(fields.most_common(_MOST_FIELDS)), *(fields.keys() & named)])
+    sheet = Sheet("the input", _frame(records, names), options)
+    return settle_columns(sheet, options, enough=_ENOUGH)
+
+
+def settle_columns(sheet: Sheet, options: LiveJobOptions, enough: int = 0) -> Schema:
+    """The schema of a table's rows as records. A column of under `enough` values shows little."""
+    names = list(sheet.frame)
+    features = field_names(options.features or (), names)
     for name in features:
-        if name not in fields:
-            raise InputError(
-                f"the first elements have no field {name!r}; {suggestion(name, fields)}"
-            )
-    names = [name for name, _ in fields.most_common(_MOST_FIELDS)]
-    reader = ColumnReader(Sheet("the input", _frame(records, names), options))
+        if name not in names:
+            raise InputError(f"{sheet.name} has no field {name!r}; {suggestion(name, names)}")
+    reader = ColumnReader(sheet)
     decimal = reader.decimal
-    reader.decimal = decimal or "."  # A number that is in doubt is refused with its own line.
-    categorical = field_names(options.categorical, fields)
-    unwanted = field_names(options.ignore, fields)
+    reader.decimal = decimal or "."  # A number that is in doubt is refused when it is read.
+    categorical = field_names(options.categorical, names)
+    unwanted = field_names(options.unwanted, names)
     ignored = [name for name in names if name in unwanted or (features and name not in features)]
-    left_out = left_out_columns(reader, [*features, *categorical], ignored, enough=_ENOUGH)
-    if len(left_out) == len(fields):
-        if options.ignore:
+    left_out = left_out_columns(reader, [*features, *categorical], ignored, enough)
+    if len(left_out) == len(names) > 0:
+        if unwanted:
             raise InputError("the elements have no features. Name some with --features")
         left_out = {}
     columns = {}
-    for name, cells in reader.sheet.frame.items():
+    for name, cells in sheet.frame.items():
         if name in categorical or (name in left_out and is_untyped(cells)):
             columns[name] = AS_WRITTEN
-        elif name not in left_out and reader.content(name) is not Content.EMPTY:
-            columns[name] = _column(reader, name)
-    return Schema(columns, left_out, shape=shape, decimal=decimal)
+        elif name in left_out or reader.content(name) is Content.EMPTY:
+            continue
+        elif reader.content(name) is Content.WORDS and len(reader.present(name)) < enough:
+            # From few values, text cannot be told from categories. Each fit judges for itself.
+            columns[name] = replace(settle_column(reader, name), content=Content.WORDS)
+        else:
+            columns[name] = settle_column(reader, name)
+    return Schema(columns, left_out, shape=_RECORD, decimal=decimal)
+
+
+def task_of_labels(labels: Sequence[Any], options: LiveJobOptions, schema: Schema) -> Task | None:
+    """The schema's task. If it has none, regression once the labels look like a quantity."""
+    if schema.task is not None:
+        return schema.task
+    has_fractions = any(isinstance(y, float) and y % 1 for y in labels)
+    if has_fractions or is_task_in_doubt(labels, options, schema):
+        return Task.REGRESSION
+    return None
+
+
+def remark_on_task(labels: Sequence[Any], task: Task) -> list[str]:
+    """What to tell a user who has not said whether labels that are numbers are classes."""
+    if task is Task.REGRESSION:
+        return ["The labels are taken as a quantity; --task classification changes that."]
+    if len(distinct(labels)) > 2 and not isinstance(labels[0], str):
+        return ["The labels are taken as classes; --task regression changes that."]
+    return []
 
 
 def is_task_in_doubt(labels: Sequence[Any], options: LiveJobOptions, schema: Schema) -> bool:
@@ -117,14 +147,12 @@ def _is_number_or_missing(entry: Any) -> bool:
     return entry is None or isinstance(entry, Real)
 
 
-def _frame(records: list[dict[str, Any]], names: list[str]) -> pd.DataFrame:
-    """A field that has any string is text, as in a CSV file. Nested records are not looked at."""
+def _frame(records: list[dict[str, Any]], names: Iterable[str]) -> pd.DataFrame:
+    """A field that has any string is text, as in a CSV file."""
     columns = {}
     for name in names:
         values = [record.get(name) for record in records]
         types = set(map(type, values))
-        if dict in types:
-            continue
         cells = pd.Series(values, dtype=object)
         if list in types:
             columns[name] = cells
@@ -133,11 +161,3 @@ def _frame(records: list[dict[str, Any]], names: list[str]) -> pd.DataFrame:
         else:
             columns[name] = cells.astype(float)
     return pd.DataFrame(columns)
-
-
-def _column(reader: ColumnReader, name: str) -> Column:
-    """From few values, text cannot be told from categories. Each fit then judges for itself."""
-    column = settle_column(reader, name)
-    if reader.content(name) is Content.WORDS and len(reader.present(name)) < _ENOUGH:
-        return replace(column, content=Content.WORDS)
-    return column

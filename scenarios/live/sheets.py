@@ -15,6 +15,7 @@ from poolstream.scenarios.live.options import stored_schema
 from poolstream.scenarios.live.values import as_text, plain
 from poolstream.scenarios.readers.columns import ColumnReader, is_untyped
 from poolstream.scenarios.readers.format import Format
+from poolstream.scenarios.readers.grid import same_name
 from poolstream.scenarios.readers.labels import labels_in, with_single_labels
 from poolstream.scenarios.readers.sheet import Sheet, read_sheet
 from poolstream.scenarios.readers.spelling import gist
@@ -182,7 +183,10 @@ def read_labels(state: RunState, path: str, format: Format, *, correct: bool) ->
             returned.answers[ticket.ticket] = y
     _require_accepted(state, returned.answers)
     new = [y for y in distinct(returned.answers.values()) if y not in schema.classes]
-    if new and schema.task is not Task.REGRESSION:
+    may_be_quantity = schema.task is not Task.CLASSIFICATION and (
+        schema.with_labels(new).has_numeric_labels
+    )
+    if new and not may_be_quantity:
         returned.remarks.append(f"New classes: {first_few([repr(y) for y in new], 20)}.")
     if returned.answers and not limits:
         returned.remarks.append(
@@ -217,12 +221,15 @@ def _require_accepted(state: RunState, answers: dict[int, Any]) -> None:
                 )
 
 
-def _column(sheet: Sheet, name: str) -> str | None:
-    return next((c for c in sheet.frame.columns if c.strip().casefold() == name), None)
+def column_named(sheet: Sheet, name: str) -> str | None:
+    """The column of this name, in any letter case, if there is one."""
+    if name in sheet.frame:
+        return name
+    return next((column for column in sheet.frame if same_name(column, name)), None)
 
 
 def _skips(sheet: Sheet) -> set[int]:
-    name = _column(sheet, "skip")
+    name = column_named(sheet, "skip")
     if name is None:
         return set()
     skips = set()
@@ -237,9 +244,9 @@ def _skips(sheet: Sheet) -> set[int]:
 
 def _tickets(state: RunState, sheet: Sheet, lines: list[int]) -> Iterable[tuple[int, Ticket]]:
     """Rows are found by ticket, since a spreadsheet may turn an id into a number or a date."""
-    by_ticket = _column(sheet, "ticket")
-    check = _column(sheet, "check")
-    name = by_ticket or _column(sheet, "id")
+    by_ticket = column_named(sheet, "ticket")
+    check = column_named(sheet, "check")
+    name = by_ticket or column_named(sheet, "id")
     if name is None:
         raise InputError(f"{sheet.name} needs a column 'ticket' or 'id'")
     cells = ColumnReader(sheet).numbers(name) if by_ticket else sheet.frame[name]

@@ -39,4 +39,5 @@ def plain(value: Any) -> Any:
 
 def as_text(value: Any) -> str:
     """Text as it is, and any other value as JSON."""
-    return value if isinstance(value, str) else json.dumps(plain(value), ensure_ascii=False)
+    value = plain(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -283,7 +283,7 @@ def test_a_revoked_token_or_a_deleted_project_ends_the_run(rig, status, remedy):
 def test_select_stops_waiting_when_its_token_is_revoked(cli, monkeypatch):
     project = StandIn()
     project.errors = [None, None, None, *[RequestError("status 401", 401, is_own=True)] * 9]
-    monkeypatch.setattr("poolstream.scenarios.cli.select.Project", lambda address: project)
+    monkeypatch.setattr("poolstream.scenarios.live.job.Project", lambda address: project)
     line = "select --agent first -m 2 -q 1 --journal job --label-studio here --poll 0.05s"
     assert f"status 401. Check {TOKEN}" in cli(line, input='{"x": 1}\n', status=2).stderr
     assert [ticket.state for ticket in read_journal("job").tickets] == ["open"]

@@ -129,14 +129,14 @@ def test_an_endless_producer_is_left_aloud(start):
 
 
 def test_no_repeated_id_is_reported_when_a_sheet_ends_the_run(cli, monkeypatch):
-    offer = Live.offer
+    offer = Live.offer_until_pick
 
-    def offer_after_the_last_label(live, x, **options):
-        if x == 3:
+    def offer_after_the_last_label(live, xs, **options):
+        if xs[0] == 3:
             live.respond(2, "b")
-        return offer(live, x, **options)
+        return offer(live, xs, **options)
 
-    monkeypatch.setattr(Live, "offer", offer_after_the_last_label)
+    monkeypatch.setattr(Live, "offer_until_pick", offer_after_the_last_label)
     result = cli(FIRST, input=text_of(*TWO, ANSWERS[0], {"x": 3, "id": "e3"}))
     assert "done" in messages(result)[-1]
     assert "had come before" not in result.stderr
@@ -145,7 +145,7 @@ def test_no_repeated_id_is_reported_when_a_sheet_ends_the_run(cli, monkeypatch):
 @pytest.fixture
 def project(monkeypatch):
     project = Flaky()
-    monkeypatch.setattr("poolstream.scenarios.cli.select.Project", lambda address: project)
+    monkeypatch.setattr("poolstream.scenarios.live.job.Project", lambda address: project)
     return project
 
 

@@ -1,6 +1,7 @@
 """A live job asks for its task where that is in doubt, and a restart costs it no label."""
 
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,9 @@ from poolstream.agents import read_journal
 from poolstream.scenarios.live.options import LiveJobOptions
 from poolstream.scenarios.live.settling import is_task_in_doubt
 from poolstream.scenarios.schema import Schema
+from tests import stored_jobs
 from tests.scenarios.test_no_lost_label import from_file, truth  # noqa: F401
+from tests.test_stored_format2 import SHOWN, STORED
 
 SIZES = [n * 37 % 101 for n in range(100)]
 PRICED = [{"x": {"size": size}, "y": 50_000 + 1_000 * size} for size in SIZES]
@@ -68,12 +71,13 @@ def test_prices_that_come_later_are_questioned_and_the_run_goes_on_as_regression
     assert run("select --journal job -q 10 --task regression", PRICED[8:]) == 0
     assert run("export job --out out") == 0
     assert len(read_journal("job").labels) == 10
+    assert run("export job --out out --model linear") == 0  # It follows a line beyond the labels.
     assert model().predict([{"size": 200}])[0] == pytest.approx(250_000, rel=0.01)
 
 
 def test_held_elements_keep_their_own_labels_over_a_restart(run):
     lines = [line | {"time": line["id"]} for line in SORTED[:12]]
-    command = "select -m 10 -q 3 --hold 100s --journal"
+    command = "select -m 10 -q 3 --reference 0 --hold 100s --journal"
     assert run(f"{command} whole", lines) == 0
     for line in lines:
         assert run(f"{command} parts --no-pause", [line]) == 0
@@ -98,3 +102,14 @@ def test_export_counts_the_starting_rows_once(run):
     once = model().probabilities([{"size": 45}])
     assert run("export job --out out --initial-file start.csv") == 0
     assert np.array_equal(model().probabilities([{"size": 45}]), once)
+
+
+def test_a_journal_that_names_no_rule_or_model_keeps_margin_over_logistic(cli):
+    offered = SHOWN["select"]["swap"]["offered"]
+    for name, options in {"bare": "", "named": "--rule margin --model logistic"}.items():
+        shutil.copy(STORED / "select" / "swap.journal", name)
+        for start in (offered, offered + 20):
+            lines = stored_jobs.lines(start, offered + 20 if start == offered else 300)
+            cli(f"select --journal {name} --input continues {options}", input=lines)
+        assert "LogisticRegression" in cli(f"export {name} --out {name}-out").stdout
+    assert read_journal("bare").tickets == read_journal("named").tickets

@@ -168,6 +168,6 @@ def test_a_header_that_comes_well_before_the_rows_does_not_settle_the_schema():
         sink.write(text_of({"x": ["size", "weight"]}))
         threading.Timer(1, sink.write, [text_of({"x": [1, 2]})]).start()
         lines = Lines(source)
-        sample = lines.first_elements(1000)
+        sample = [line["x"] for line in lines.first_offers(1000)]
         lines.close()
     assert settle_schema(sample, LiveJobOptions.parse({})).shape == "a list of 2 numbers"

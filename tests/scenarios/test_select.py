@@ -1,6 +1,7 @@
 """`poolstream select`, in a pipe."""
 
 import json
+import pickle
 import re
 import subprocess
 import time
@@ -230,3 +231,62 @@ def test_a_running_pipe_takes_labels_from_a_sheet_while_its_input_is_silent(cli,
             assert child.wait(60) == 0
         finally:
             child.kill()
+
+
+def records(count):
+    sizes = np.random.default_rng(1).normal(size=count).round(3).tolist()
+    return [
+        {"x": {"size": size}, "y": int(size > 0), "id": n, "time": 10 * n}
+        for n, size in enumerate(sizes)
+    ]
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["", "--lag 3 --hold 5min", "--period 1h", "--agent quantile", "--agent paced -m 400"],
+)
+def test_the_picks_are_the_same_however_the_input_is_cut(cli, monkeypatch, options):
+    lines = records(900)
+    lines[1::7] = lines[:-1:7]
+    lines[300]["x"]["late"] = "word"
+    lines[303]["x"]["late"] = "12"
+    lines[40:40] = ["{oops", {"x": {"size": "big"}, "time": 400}]
+    command = f"select -m 30 -q 8 --model logistic {options} --journal"
+    in_blocks = cli(command, "blocks", input=text_of(*lines), status=2)
+    monkeypatch.setattr("poolstream.scenarios.live.pipe._LARGEST_BLOCK", 1)
+    singly = cli(command, "singly", input=text_of(*lines), status=2)
+    assert len(messages(singly)) > 8
+    assert (in_blocks.stdout, in_blocks.stderr) == (singly.stdout, singly.stderr)
+    assert read_journal("blocks").cursor.offered == read_journal("singly").cursor.offered
+
+
+def test_the_default_reference_does_not_starve_a_short_input(cli):
+    assert len(messages(cli("select -m 20 -q 5", input=text_of(*records(250))))[-1]["output"]) == 5
+
+
+def test_a_reference_file_takes_the_place_of_the_first_elements(cli, tmp_path):
+    (tmp_path / "rows.csv").write_text("size\n" + "".join(f"{n / 20}\n" for n in range(-40, 40)))
+    lines = records(400)
+    command = "select -m 10 -q 5 --reference-file rows.csv --journal"
+    *_, end = messages(cli(command, "steady", input=text_of(*lines)))
+    cli(command, "job", input=text_of(*lines[:20]))
+    assert messages(cli("select --journal job", input=text_of(*lines[20:])))[-1] == end
+    state = read_journal("job")
+    assert "reference" not in state.settings
+    assert f"of {80 + state.cursor.offered} unlabelled" in cli("export job --out out").stdout
+
+
+def test_nested_fields_are_features_and_the_exported_model_reads_them(cli, tmp_path):
+    lines = [line | {"x": {"meta": line["x"]}} for line in records(400)]
+    *_, end = messages(cli("select -m 10 -q 8 --journal job", input=text_of(*lines)))
+    assert list(end["output"][0]["x"]) == ["meta.size"]
+    cli("export job --out out")
+    model = pickle.loads((tmp_path / "out" / "model.pkl").read_bytes())
+    assert list(model.predict([{"meta": {"size": -2}}, {"meta": {"size": 2}}])) == [0, 1]
+
+
+@pytest.mark.parametrize("rule", ["cover", "margin"])
+def test_records_that_differ_only_in_an_id_are_copies(cli, rule):
+    lines = [{"x": {"row_id": n, "digit": x}, "y": int(x > 4)} for n, x in enumerate(XS)]
+    *_, end = messages(cli(f"select -m 60 -q 8 --rule {rule}", input=text_of(*lines)))
+    assert len({pair["x"]["digit"] for pair in end["output"]}) == 8

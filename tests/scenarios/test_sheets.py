@@ -138,7 +138,8 @@ def test_the_exported_model_is_a_plain_fit_to_the_exported_rows(cli, task):
     ys = xs[:, 0] + xs[:, 1] / 100 if task == "regression" else np.where(xs[:, 0] > 0, "up", "down")
     records = [{"a": str(a), "b": b} for a, b in xs.tolist()]
     lines = text_of(*({"x": x, "y": y} for x, y in zip(records, ys.tolist(), strict=True)))
-    cli(f"select -m 12 -q 8 --journal job --task {task}", input=lines)
+    model = "linear" if task == "regression" else "logistic"
+    cli(f"select -m 12 -q 8 --journal job --task {task} --model {model} --rule cover", input=lines)
     cli("export job --out out")
     rows = pd.read_csv("out/labels.csv")
     plain = make_pipeline(StandardScaler(), Linear() if task == "regression" else logistic())

@@ -1,0 +1,187 @@
+"""`select` on a stream, which is the lines of standard input or the rows of a table."""
+
+import json
+import math
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from typing import IO, Any
+
+from poolstream.agents import Agent, InputError, Live, SpotChecks
+from poolstream.agents.algorithms.horizon import HorizonAgent
+from poolstream.agents.elements import Array, Pair
+from poolstream.agents.episodes.model import learner_of
+from poolstream.agents.rule import Rule, Utility
+from poolstream.scenarios.live.catching_up import CatchUp
+from poolstream.scenarios.live.dispatch import Dispatcher
+from poolstream.scenarios.live.job import LiveJob
+from poolstream.scenarios.live.lines import Lines
+from poolstream.scenarios.live.messages import Message
+from poolstream.scenarios.live.on_features import on_features
+from poolstream.scenarios.live.pipe import Pipe, Working
+from poolstream.scenarios.live.settling import (
+    ASK_FOR_TASK,
+    is_task_in_doubt,
+    settle_schema,
+    shape_of,
+    task_of_labels,
+)
+from poolstream.scenarios.live.values import plain
+from poolstream.scenarios.studies.lineup import lineup, require_taken
+
+_SAMPLE = 1000
+"""The schema is settled from at most so many elements."""
+
+_SPOT_CHECKS = 0.2
+"""The share of paced's budget for a period that is picked at random, unless it is given."""
+
+_ONLY_FOR_SWAP = {"batch", "patience", "wait_forever"}
+
+_GUESS_PER_PICK = 25
+"""Paced's pool size is its guess of the first period's traffic: this many elements for a pick."""
+
+
+class StreamRun:
+    """One call of `select` on a stream. `file` is the table, if any, and `stack` cleans up."""
+
+    def __init__(self, job: LiveJob, file: str | None, stack: ExitStack):
+        self._job = job
+        self._file = file
+        self._stack = stack
+        options = job.options
+        self._reads_times = bool(job.sizes.hold or options.period or options.expiry)
+        self._elements = math.inf
+        """How many elements the run will get in all, if that is known."""
+        self._lines = Lines(sys.stdin.buffer if file is None else self._as_lines(file))
+        stack.callback(self._lines.close)
+
+    def run(self, output: IO[str], working: Working) -> int:
+        """Returns the exit status."""
+        job = self._job
+        options = job.options
+        self._definition = job.definition(job.schema.task)
+        job.schema = replace(job.schema, task=self._definition.task)
+        courier = job.courier(self._stack)
+        if job.is_new and self._file is None:
+            self._open(self._agent()).close()  # Wrong settings are refused before any wait.
+            self._settle()
+        known = job.starting_labels(self._example)
+        if job.is_new:
+            self._require_task(known)
+        stored = job.reference_rows(self._example)
+        agent = self._agent(stored)
+        live = self._stack.enter_context(self._open(agent, options.journal, known))
+        if agent.rule.reference is not None and stored is None:
+            job.given["reference"] = agent.reference_size  # Its default depends on the input.
+        about: dict[str, Any] = {} if self._file is None else {"table": {}}
+        held_labels = [] if job.state is None else job.state.about.get("held_labels", [])
+        job.describe(live, about | {"held_labels": held_labels})
+        job.study(live, stored)
+        input = options.input
+        if input is None and self._file is not None and self._begins_as_before(live):
+            input = "restarts"
+        dispatcher = Dispatcher(
+            live, job.schema, CatchUp(live, input), output, reads_times=self._reads_times
+        )
+        dispatcher.restore_held_labels(held_labels)
+        if courier is not None:
+            courier.start(live)
+        status = Pipe(live, self._lines, dispatcher, options, job.warn, courier, working).run()
+        if job.sizes.hold:
+            job.describe(live, about | {"held_labels": dispatcher.held_labels()})
+        return status
+
+    def _as_lines(self, file: str) -> IO[bytes]:
+        """A table's rows as a file of lines, each with its id and any label and time."""
+        job = self._job
+        rows = job.table(file)
+        earlier = [] if job.state is None else job.state.labels
+        labels = rows.labels(job.schema.with_labels(y for _, y in earlier))
+        task = task_of_labels(list(labels.values()), job.options, job.schema)
+        job.schema = replace(job.schema, task=task)
+        times = rows.seconds(job.options.time_column, job.schema) if self._reads_times else None
+        if times is None and job.options.period:
+            raise InputError(f"a period needs the rows' times, and {file} has no --time-column")
+        ids = rows.ids(rows.id_column(job.schema))
+        if not job.options.period:
+            self._elements = len(rows)
+        lines = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        for place, x in enumerate(rows.records(job.schema)):
+            line = {
+                "x": x,
+                "id": ids[place],
+                "y": labels.get(place),
+                "time": times and times[place],
+            }
+            lines.write(json.dumps(plain(line)).encode() + b"\n")
+        lines.seek(0)
+        return lines
+
+    def _begins_as_before(self, live: Live) -> bool:
+        """Whether the table is the one that the run began with, and not one that follows it."""
+        return bool(plain(live.first_element) == self._offers[0]["x"])
+
+    @cached_property
+    def _offers(self) -> list[Message]:
+        """The lines of the first elements."""
+        return self._lines.first_offers(_SAMPLE)
+
+    def _settle(self) -> None:
+        sample = [line["x"] for line in self._offers]
+        if sample:
+            self._job.settle(settle_schema(sample, self._job.options))
+        if len(sample) < _SAMPLE and self._lines.ended and not self._job.options.journal:
+            self._elements = len(sample)
+
+    def _example(self) -> Any:
+        """The features of one of the stream's elements."""
+        job = self._job
+        if job.state is not None and job.state.first is not None:
+            return job.schema.features_of(plain(job.state.first)[0])
+        for line in self._offers:
+            if shape_of(line["x"]) == job.schema.shape:
+                return job.schema.parse_features(line["x"])
+        raise InputError("the input has no element, to which a table's rows could be matched")
+
+    def _require_task(self, known: list[Pair]) -> None:
+        """Refuse to begin on classes if the labels at hand look like a quantity."""
+        labels = [y for _, y in known]
+        labels += [line["y"] for line in self._offers if line.has_label]
+        if is_task_in_doubt(labels, self._job.options, self._job.schema):
+            raise InputError(ASK_FOR_TASK)
+
+    def _agent(self, stored: Array | None = None) -> Agent:
+        job = self._job
+        rule = on_features(job.rule(self._definition, stored, self._elements), job.schema)
+        sizes = replace(job.sizes, agents=[job.options.agent or self._default_agent(rule)])
+        (entrant,) = lineup(sizes, {})
+        require_taken(sizes, [entrant])
+        if "pool_size" in job.given:
+            return entrant.agent(rule, sizes)
+        least = sizes.budget
+        if job.options.period and entrant.name == "paced":
+            least *= _GUESS_PER_PICK
+        agent = entrant.agent(rule, replace(sizes, pool_size=max(sizes.pool_size, least)))
+        if isinstance(agent, HorizonAgent) and self._file is not None and not job.options.period:
+            rows = int(self._elements)  # It spreads its picks over the whole table.
+            return entrant.agent(rule, replace(sizes, pool_size=rows, horizon=rows))
+        return agent
+
+    def _default_agent(self, rule: Rule) -> str:
+        job = self._job
+        may_pace = isinstance(rule, Utility) and _ONLY_FOR_SWAP.isdisjoint(job.given)
+        return "paced" if job.options.period and may_pace else "swap"
+
+    def _open(
+        self, agent: Agent, journal: str | None = None, known: list[Pair] | None = None
+    ) -> Live:
+        job = self._job
+        options = job.options
+        share = job.sizes.spot_checks
+        is_daily = job.state is None and options.period and agent.name == "paced"
+        if share is None and is_daily and learner_of(agent.rule) is not None:
+            share = _SPOT_CHECKS
+        checks = SpotChecks(share or 0, options.precision, options.estimator)
+        return job.open(agent, journal, known or (), checks)

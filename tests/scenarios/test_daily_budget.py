@@ -1,0 +1,88 @@
+"""`select --period`: the paced agent, spot checks, and what `status`, `plot` and `export` show."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from poolstream.agents import read_journal
+
+DAY = 86400
+
+
+def stream(days, a_day=60, flipped_from=np.inf):
+    """The class is the sign of `size`, until it is flipped."""
+    sizes = np.random.default_rng(0).normal(size=days * a_day).round(4).tolist()
+    lines = []
+    for number, size in enumerate(sizes):
+        y = "yes" if (size > 0) != (number >= flipped_from * a_day) else "no"
+        x = {"row_id": number, "size": size}
+        lines.append(json.dumps({"x": x, "y": y, "time": number * DAY / a_day}) + "\n")
+    return "".join(lines)
+
+
+def status(cli):
+    return json.loads(cli("status job --json").stdout)
+
+
+def test_a_period_is_paced_and_a_fifth_of_it_is_checked(cli):
+    lines = stream(5).splitlines(keepends=True)
+    cli("select --period 1d -q 10 --journal job", input="".join(lines[:150]))
+    cli("select --journal job", input="".join(lines[150:]))
+    shown = status(cli)
+    assert (shown["settings"]["agent"], shown["settings"]["spot_checks"]) == ("paced", 0.2)
+    tickets = read_journal("job").tickets
+    for day, period in enumerate(shown["periods"]):
+        ys = [ticket.y for ticket in tickets if ticket.time // DAY == day]
+        assert (period["picks"], period["labels"]) == (len(ys), len(ys))
+        assert period["positives"] == ys.count("yes")
+    assert min(period["picks"] for period in shown["periods"][2:]) >= 9
+    checks = [t for t in tickets if t.check and t.check.prediction is not None]
+    quality = shown["quality"]
+    assert quality["count"] == len(checks) >= 6
+    assert quality["mean"] == pytest.approx(np.mean([t.check.prediction == t.y for t in checks]))
+    assert quality["lower"] < quality["mean"] <= quality["upper"]
+    assert "positives (yes)" in cli("status job").stdout
+    cli("plot job")
+    assert {path.name for path in Path("job-figures").iterdir()} == {"quality.png", "periods.png"}
+
+
+def test_a_journal_keeps_its_agent_and_a_short_period_is_reported(cli):
+    cli("select --agent swap --period 1d -q 10 --journal job", input=stream(1))
+    result = cli("select --period 1d --journal job --input restarts", input=stream(2))
+    assert "0 of" in result.stderr.splitlines()[0]
+    settings = status(cli)["settings"]
+    assert settings["agent"] == "swap"
+    assert "spot_checks" not in settings
+
+
+def test_after_an_alarm_the_labels_stay_and_the_model_leaves_them_out(cli):
+    command = "select --period 1d -q 10 --spot-checks 50% --model logistic --journal job"
+    cli(command, input=stream(14, flipped_from=8))
+    (alarm,) = status(cli)["alarms"]
+    assert 8 * DAY <= alarm["time"] < 11 * DAY
+    assert "Alarm:" in cli("status job").stdout
+    assert "fitted to the last" in cli("export job --out out").stdout
+    assert len(pd.read_csv("out/labels.csv")) == len(read_journal("job").tickets)
+    model = pickle.loads(Path("out/model.pkl").read_bytes())
+    assert list(model.predict([{"size": -1}, {"size": 1}])) == ["yes", "no"]
+
+
+def test_all_of_the_budget_measures_a_trained_model_to_a_precision(cli):
+    sizes = pd.DataFrame({"size": [-1, 0.2, 0.3, 1.5]})
+    model = LogisticRegression().fit(sizes, ["no", "no", "yes", "yes"])
+    Path("model.pkl").write_bytes(pickle.dumps(model))
+    text = stream(40)
+    lines = pd.json_normalize([json.loads(line) for line in text.splitlines()])
+    truth = model.score(lines[["x.size"]].set_axis(["size"], axis=1), lines["y"])
+    options = "--model model.pkl --trained --spot-checks 100% -q 1000 --precision 10%"
+    result = cli(f"select {options} --journal job", input=text)
+    quality = status(cli)["quality"]
+    assert quality["lower"] < truth < quality["upper"]
+    assert quality["upper"] - quality["lower"] <= 0.1 * (quality["upper"] + quality["lower"])
+    assert quality["count"] < 1000
+    assert "Quality:" in result.stderr

@@ -1,0 +1,163 @@
+"""`poolstream select FILE`: from a table without labels to a label for every row."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from poolstream.agents import read_journal
+
+RNG = np.random.default_rng(0)
+KINDS = RNG.integers(3, size=240)
+TRUTH = np.array(["ant", "bee", "cat"])[KINDS]
+TABLE = pd.DataFrame(np.eye(3)[KINDS] * 5 + RNG.normal(size=(240, 3)), columns=list("abc")).round(3)
+NAMES = [f"r{number:03}" for number in range(240)]
+
+
+@pytest.fixture(autouse=True)
+def table(cli):
+    TABLE.to_csv("data.csv", index=False)
+
+
+def lines(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def label(cli, truth=TRUTH, most=None):
+    cli("tickets data.journal --out sheet.csv")
+    sheet = pd.read_csv("sheet.csv")
+    sheet["label"] = [truth[id] for id in sheet["id"]]
+    sheet[:most].to_csv("sheet.csv", index=False)
+    return cli("label data.journal sheet.csv")
+
+
+def predicted(cli, file="data.csv"):
+    result = cli(f"export data.journal --predict {file} --out results")
+    return pd.read_csv("results/predictions.csv"), " ".join(result.stdout.split())
+
+
+def test_two_sheets_give_a_label_for_every_row_in_order(cli):
+    first = cli("select data.csv")
+    assert "poolstream tickets data.journal --out sheet.csv" in first.stderr
+    assert [line["x"] for line in lines(first)] == [
+        TABLE.iloc[line["id"]].to_dict() for line in lines(first)
+    ]
+    label(cli)
+    assert [line["ticket"] for line in lines(cli("select data.csv"))] == list(range(11, 21))
+    label(cli)
+    table, said = predicted(cli)
+    assert list(table["id"]) == list(range(240))
+    assert (table["label"] == TRUTH).mean() > 0.97
+    asked = {ticket.id for ticket in read_journal("data.journal").tickets}
+    assert set(table["id"][table["source"] == "given"]) == asked
+    assert len(asked) == 20
+    assert "KernelBlend" in said
+    assert "sample of 240 unlabelled" in said
+    model = pickle.loads(Path("results/model.pkl").read_bytes())
+    assert model.score(TABLE, TRUTH) > 0.97
+
+
+def test_a_call_fills_the_batch_up_and_stops_at_a_given_budget(cli):
+    first = lines(cli("select data.csv --batch 4 -q 6"))
+    assert lines(cli("select data.csv")) == [line | {"reissued": True} for line in first]
+    label(cli, most=1)
+    assert [line["ticket"] for line in lines(cli("select data.csv"))] == [2, 3, 4, 5]
+    label(cli)
+    assert len(lines(cli("select --journal data.journal"))) == 1
+    label(cli)
+    assert "A larger -q" in cli("select data.csv").stderr
+    assert len(lines(cli("select data.csv -q 9"))) == 3
+    status = json.loads(cli("status data.journal --json").stdout)
+    assert (status["picks"], status["budget"], status["offered"]) == (9, 9, 240)
+
+
+@pytest.mark.parametrize("rule", ["cover", "margin"])
+def test_rows_that_differ_only_in_their_id_are_asked_once(cli, rule):
+    pd.concat([TABLE[:6]] * 40).assign(id=NAMES).to_csv("data.csv", index=False)
+    result = cli(f"select data.csv --rule {rule}")
+    assert sorted(line["id"] for line in lines(result)) == NAMES[:6]
+    assert "0 different rows" in result.stderr
+
+
+def test_a_table_may_be_sorted_if_it_has_ids_and_only_grow_if_not(cli):
+    TABLE[:200].to_csv("data.csv", index=False)
+    cli("select data.csv")
+    label(cli)
+    TABLE[::-1].to_csv("data.csv", index=False)
+    assert "has changed" in cli("select data.csv", status=2).stderr
+    TABLE.to_csv("data.csv", index=False)
+    assert "220 different rows" in cli("select data.csv").stderr
+
+    Path("data.journal").unlink()
+    TABLE.assign(id=NAMES).to_csv("named.csv", index=False)
+    first = lines(cli("select named.csv"))
+    TABLE.assign(id=NAMES)[::-1].to_csv("named.csv", index=False)
+    assert [line["id"] for line in lines(cli("select named.csv"))] == [x["id"] for x in first]
+
+
+def test_labels_in_the_table_count_whenever_they_are_typed(cli):
+    column = pd.Series(TRUTH[:12]).reindex(range(240))
+    TABLE.assign(animal=column).to_csv("data.csv", index=False)
+    picks = [line["id"] for line in lines(cli("select data.csv --target animal"))]
+    assert min(picks) >= 12
+    unpicked = next(row for row in range(12, 240) if row not in picks)
+    for row in (picks[0], unpicked):
+        column[row] = TRUTH[row].upper()
+    column[0] = "dog"
+    TABLE.assign(animal=column).to_csv("data.csv", index=False)
+    assert "'dog', and the journal has another" in cli("select data.csv").stderr
+    labels = read_journal("data.journal").labels
+    rows = [*range(12), picks[0], unpicked]
+    assert labels == [(TABLE.iloc[row].to_dict(), TRUTH[row]) for row in rows]
+    TABLE.to_csv("other.csv", index=False)
+    assert (predicted(cli, "other.csv")[0]["label"] == TRUTH).mean() > 0.95
+
+
+def test_labels_with_fractions_make_it_a_regression(cli):
+    prices = (100 + 10 * TABLE["a"] - 5 * TABLE["b"]).to_numpy()
+    for _ in range(2):
+        result = cli("select data.csv")
+        assert "New classes" not in label(cli, prices).stdout
+    assert "taken as a quantity" in result.stderr
+    table, _ = predicted(cli)
+    assert np.corrcoef(table["label"], prices)[0, 1] > 0.99
+
+
+def test_edited_predictions_are_not_overwritten(cli):
+    cli("select data.csv")
+    label(cli)
+    predicted(cli)
+    cli("export data.journal --out results")
+    table, _ = predicted(cli)
+    table.assign(note="checked").to_csv("results/predictions.csv", index=False)
+    result = cli("export data.journal --predict data.csv --out results", status=2)
+    assert "has been edited" in result.stderr
+    assert "note" in pd.read_csv("results/predictions.csv")
+
+
+def test_an_array_is_a_table(cli):
+    np.save("data.npy", TABLE.to_numpy())
+    cli("select data.npy")
+    label(cli)
+    assert (predicted(cli, "data.npy")[0]["label"] == TRUTH).mean() > 0.95
+
+
+def test_with_a_stream_agent_the_rows_stream_as_lines_would(cli):
+    TABLE.assign(label=TRUTH).to_csv("data.csv", index=False)
+    rows = enumerate(TABLE.to_dict("records"))
+    text = "".join(json.dumps({"x": x, "y": TRUTH[id], "id": id}) + "\n" for id, x in rows)
+    expected = lines(cli("select -m 10 -q 5", input=text))
+    assert lines(cli("select data.csv --agent swap -m 10 -q 5")) == expected
+    TABLE.assign(label=TRUTH)[:20].to_csv("part.csv", index=False)
+    cli("select part.csv --agent swap -m 10 -q 5 --reference 5 --journal job")
+    assert lines(cli("select data.csv --journal job"))[-1] == expected[-1]
+
+
+def test_options_of_a_stream_are_refused_for_a_pool(cli):
+    assert "--agent swap" in cli("select data.csv --lag 2", status=2).stderr
+    assert "--time-column" in cli("select data.csv --period 1d", status=2).stderr
+    assert "no column 'kind'" in cli("select data.csv --target kind", status=2).stderr
+    assert not Path("data.journal").exists()
