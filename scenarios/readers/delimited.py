@@ -7,6 +7,7 @@ NumPy splits text whose quotes hide nothing, and Python's `csv` parses the rest.
 import csv
 import io
 import re
+import string
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice, tee
@@ -44,14 +45,15 @@ def read_delimited(name: str, data: bytes, format: Format) -> Grid:
     elif separator == "\t" and all(count_filled(line.split("\t")) <= size for line in sample):
         text = _without_padding(text, size)
     lines = _split_all(name, text, separator)
+    is_trimmed = lines is not None and text.isascii() and '"' not in text
     if lines is None:
         require_cells(name, text.count("\n"))
         stray: list[int] = []
         lines = _collect(name, _parse(name, text, separator, size, stray))
         if stray:
             remarks.append(f"Unmatched quotes were read as text, from line {first_few(stray, 10)}.")
-    trim = pc.ascii_trim_whitespace if text.isascii() else pc.utf8_trim_whitespace
-    lines = pa.ListArray.from_arrays(lines.offsets, trim(lines.values))
+    if not is_trimmed:
+        lines = pa.ListArray.from_arrays(lines.offsets, pc.utf8_trim_whitespace(lines.values))
     cell_starts = np.frombuffer(lines.values.buffers()[1], np.int64)
     letters = np.diff(cell_starts[lines.offsets])
     grid = Grid(lines, np.flatnonzero(letters) + 1, remarks)
@@ -76,22 +78,19 @@ def _split_all(name: str, text: str, separator: str) -> pa.ListArray | None:
     first_quoted = "".join(_QUOTED.findall(text[:MEGABYTE]))
     if separator == " " or separator in first_quoted or not separator.isascii():
         return None
-    # The text is not copied into cells. Each begins with a separator, which becomes a space.
-    data = np.frombuffer(bytearray(f"\n{text}\n", "utf-8"), np.uint8)
-    is_start = (data == ord(separator)) | (data == ord("\n"))
+    # Each cell is a slice of the text that begins with a separator, until that is trimmed off.
+    data = np.frombuffer(f"\n{text}\n".encode(), np.uint8)
+    is_start = data == ord(separator)
+    is_start |= data == ord("\n")
     require_cells(name, int(np.count_nonzero(is_start)) - 2)
     starts = np.flatnonzero(is_start)
     line_starts = np.flatnonzero(data[starts] == ord("\n"))
-    data[starts] = ord(" ")
-    cells = pa.LargeStringArray.from_buffers(
-        len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(data)
-    )
-    quotes = text.count('"')
-    if not quotes:
+    cells = pa.LargeStringArray.from_buffers(len(starts) - 1, *map(pa.py_buffer, [starts, data]))
+    cells = pc.ascii_trim(cells, separator + string.whitespace)
+    if '"' not in text:
         return pa.ListArray.from_arrays(line_starts, cells)
-    cells = pc.ascii_trim_whitespace(cells)
     has_both = pc.and_(pc.starts_with(cells, '"'), pc.ends_with(cells, '"'))
-    if 2 * has_both.true_count != quotes or pc.equal(cells, '"').true_count:
+    if 2 * has_both.true_count != text.count('"') or pc.equal(cells, '"').true_count:
         return None
     return pa.ListArray.from_arrays(line_starts, pc.ascii_trim(cells, '"'))
 
