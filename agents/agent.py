@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, cast
 import numpy as np
 
 from poolstream.agents import theory
-from poolstream.agents.elements import Array, Elements, Pair
+from poolstream.agents.elements import Array, Elements, Pair, as_array
 from poolstream.agents.errors import Hopeless, InputError, require_count
 from poolstream.agents.protocol import Notes, Observe, Step, Steps
 from poolstream.agents.rule import BlackBox, ColdStart, Rule, Utility, UtilityRule
 from poolstream.agents.scoring.copies import Copies
-from poolstream.agents.scoring.history import continued
+from poolstream.agents.scoring.history import bought_before, continued
 
 _CAP_FACTOR = 1000
 """The default element cap, in multiples of the mean cost."""
@@ -237,9 +237,9 @@ class Agent:
         if complaints:
             lines.append(f"{Notes.NO_MODEL}: {complaints[0]}")
         if self.skips_copies:
-            known = [x for x, _ in self.rule.known]
-            picks = [x for x, _ in output]
-            if len(Copies(known + picks)) < len(Copies(known)) + len(picks):
+            bought = bought_before(self.rule)
+            picks = as_array([x for x, _ in output])
+            if len(Copies(picks[bought.new(picks)])) < len(picks):
                 lines.append(Notes.COPIED)
         return lines
 

@@ -92,6 +92,7 @@ class Ledger:
         missed: Those that went by while it did not.
         kept: The tickets of the output, in order.
         open: The tickets that still need an answer, oldest first.
+        ys: The latest label of each ticket that has one.
         notes: What the user should know of the run.
     """
 
@@ -103,6 +104,7 @@ class Ledger:
         self.answers: list[Answer] = []
         self.kept: list[int] = []
         self.open: dict[int, Ticket] = {}
+        self.ys: dict[int, Any] = {}
         self.notes: list[str] = []
         self._by_id: dict[str, Ticket] = {}
         self._pairs: list[Pair] = []
@@ -146,6 +148,8 @@ class Ledger:
         self.answers.append(answer)
         self.open.pop(number, None)
         self._pairs[number - 1] = (ticket.x, y)
+        if ticket.answered:
+            self.ys[number] = y
 
     def note(self, text: str) -> None:
         """Add a note, unless it is there."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from poolstream.agents.agent import Agent, Cost, Role
 from poolstream.agents.protocol import Observe, Select, Steps
-from poolstream.agents.scoring.copies import Copies
+from poolstream.agents.scoring.history import bought_before
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class First(Agent):
         return super().default_cap() + self.pool_size * self.budget
 
     def start(self, rng: np.random.Generator) -> Steps:
-        bought = Copies(x for x, _ in self.rule.known)
+        bought = bought_before(self.rule)
         run_out = False
         for _ in range(self.budget):
             if not run_out:

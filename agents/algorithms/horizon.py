@@ -33,6 +33,9 @@ from poolstream.agents.scoring.seen import NEWEST, Seen
 TOP = Bar(math.inf, 2.0)
 """The place that no element beats."""
 
+_MOST_LEAD = 1.0
+"""How many picks ahead of an even pace a rule that learns may get."""
+
 _LONGEST_WAIT = 20_000
 """The most elements in one request, which bounds the memory that its reply takes."""
 
@@ -240,12 +243,16 @@ class Pacer:
         return True
 
     def _is_too_soon(self, pick: Elements, outlook: Outlook) -> bool:
-        """After every refit some held element looks good, so those are taken at an even pace."""
-        if pick.index.item(0) > self.seen.changed_at:
+        """A rule that learns finds new favourites after each refit, so its pace is held even.
+
+        It may be a little ahead, but not for an element that it passed before the refit.
+        """
+        if self.seen.changed_at < 0:
             return False
+        lead = _MOST_LEAD if pick.index.item(0) > self.seen.changed_at else 0
         made = len(self.learning.xs)
         elapsed = self.tally.observed / (self.tally.observed + outlook.elements)
-        return made + 0.5 > elapsed * (made + outlook.picks)
+        return made + 0.5 - lead > elapsed * (made + outlook.picks)
 
     def _is_fit_due(self, outlook: Outlook) -> Step[bool]:
         """Count the labels for the next fit. Those that are back go first in the history."""

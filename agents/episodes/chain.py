@@ -24,6 +24,8 @@ from poolstream.agents.estimate import Interval
 from poolstream.agents.ledger import Ledger, State, Ticket, period_of
 from poolstream.agents.protocol import Notes
 from poolstream.agents.rule import REFERENCE
+from poolstream.agents.scoring.copies import Copies
+from poolstream.agents.scoring.history import History
 from poolstream.agents.seeds import Tags, draw_seed, episode_seed, generator
 
 _LEAST_REFERENCE = 0.1
@@ -84,6 +86,7 @@ class Episodes:
     def __post_init__(self) -> None:
         self._fitted: tuple[int, Any] = (-1, None)
         self._seen: SeenSample | None = None
+        self._last_history = (0, History())
         times = (ticket.time for ticket in self.ledger.tickets if ticket.time is not None)
         self._latest_time = max(times, default=-math.inf)
         self._count_period()
@@ -182,7 +185,7 @@ class Episodes:
 
         A replay gives it a `ledger` of its own, which is wound back to that start.
         """
-        history = self.ledger.history(start.tickets, start.answers)[start.left_out :]
+        history = self._history(start)
         agent = self._with_reference(self.agent)
         if history or self.may_lose_labels:
             agent = agent.after(history)
@@ -226,6 +229,19 @@ class Episodes:
         self.state.running = None
         if self._seen is not None:
             self.state.reference = self._seen.renew(self.state.reference)
+
+    def _history(self, start: EpisodeStart) -> History:
+        """Its set of elements is built on the last episode's, since a run may have thousands."""
+        history = History(self.ledger.history(start.tickets, start.answers)[start.left_out :])
+        left_out, last = self._last_history
+        if last and left_out == start.left_out:
+            history.bought = last.bought.copy()
+            for x, _ in history[len(last) :]:
+                history.bought.add(x)
+        else:
+            history.bought = Copies(x for x, _ in [*self.agent.rule.known, *history])
+        self._last_history = (start.left_out, history)
+        return history
 
     def _new_sample(self, *, is_checked: bool) -> SeenSample | None:
         """What an episode sees serves later periods' rules, and the model that checks judge."""

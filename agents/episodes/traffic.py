@@ -24,6 +24,9 @@ _PRIOR = 5
 _SURE_SHARE = 0.7
 """Picks are made in time even if only this share of the expected elements comes."""
 
+_USUAL_SHARE = 0.85
+"""The same, once an earlier period has shown the traffic."""
+
 
 def enough_for(picks: Array | int) -> Array:
     """A Poisson mean that brings at least so many elements, in all but about 1 run of 3,000."""
@@ -64,11 +67,15 @@ class Traffic:
         """What is left of the period. `guess` is its size, while no earlier one is known."""
         counts = self._counts(time, position)
         if counts[:-1].any():
-            return _cautious(self._by_shape(time, counts), picks)
+            elements = self._by_shape(time, counts)
+            # More caution would leave the end of a quiet period without picks, day after day.
+            needed = picks + 2 * math.sqrt(picks) + 2
+            return Outlook(elements, spare=_USUAL_SHARE * elements - needed, picks=picks)
         seen = int(counts.sum())
         began = time if self.began is None else max(self.began, math.floor(time))
         rate = (seen + _PRIOR) / (max(time - began, 0) + _PRIOR / guess)
-        outlook = _cautious(rate * (1 - time % 1), picks)
+        elements = rate * (1 - time % 1)
+        outlook = Outlook(elements, _SURE_SHARE * elements - float(enough_for(picks)), picks)
         if seen > guess:
             return outlook
         return outlook.sooner(Outlook.exactly(guess - seen, picks))
@@ -99,7 +106,3 @@ class Traffic:
         level = (current[known_from:slot].sum() + prior) / (usual[known_from:slot].sum() + prior)
         rest_of_slot = max(level * usual[slot] - current[slot], 0)
         return float(rest_of_slot + level * usual[slot + 1 :].sum())
-
-
-def _cautious(elements: float, picks: int) -> Outlook:
-    return Outlook(elements, spare=_SURE_SHARE * elements - float(enough_for(picks)), picks=picks)

@@ -1,7 +1,7 @@
 """What a stream's elements look like. One that is unlike the others would break every round."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,6 +17,9 @@ NUMBERS = "numbers"
 _MOST_FIELDS = 2000
 """Beyond so many, as in a bag of words, new fields are not followed."""
 
+_LARGEST = sys.float_info.max
+_NUMBERS = frozenset({int, float})
+_FLAT = _NUMBERS | {str, bool, type(None)}
 _CONTAINERS = (dict, list, tuple, set, frozenset, np.ndarray)
 _TOO_DEEP = f"a value is nested over {MAX_DEPTH} deep"
 
@@ -50,7 +53,7 @@ class ElementType:
             kind = NUMBERS if values.ndim == 1 else f"numbers of shape {values.shape[1:]}"
             return self._of_kind(kind, position)
         found = self
-        for place, value in enumerate(values, position):
+        for place, value in unlike_earlier(values, position):
             require_plain(value)
             if found.kind is None and isinstance(value, dict):
                 found = replace(found, always=frozenset(value))
@@ -98,9 +101,35 @@ class ElementType:
         return position - self.since >= enough and len(self.fields) < _MOST_FIELDS
 
 
+def unlike_earlier(values: Array, position: int = 0) -> Iterator[tuple[int, Any]]:
+    """Each element and its position, but of flat records only the first of each shape."""
+    shapes = set()
+    for place, value in enumerate(values, position):
+        shape = _shape_of(value)
+        if shape is None or shape not in shapes:
+            shapes.add(shape)
+            yield place, value
+
+
+def _shape_of(value: Any) -> Hashable:
+    """The fields of a flat record and their types. Records of one shape are all sound, or none is.
+
+    It is None for any other element, and for a record with a missing or a huge number.
+    """
+    if type(value) is not dict:
+        return None
+    types = tuple(map(type, value.values()))
+    if not _FLAT.issuperset(types):
+        return None
+    for number in value.values():
+        if type(number) in _NUMBERS and not -_LARGEST < number < _LARGEST:
+            return None
+    return tuple(value), types
+
+
 def require_plain(value: Any, depth: int = 0) -> None:
     """Refuse a value that could be neither stored nor fitted."""
-    if isinstance(value, int) and abs(value) > sys.float_info.max:
+    if isinstance(value, int) and abs(value) > _LARGEST:
         raise InputError("a number is too large: it has over 308 digits")
     if not isinstance(value, _CONTAINERS):
         return

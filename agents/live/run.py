@@ -198,9 +198,11 @@ class LiveRun:
     def validate_label(self, ticket: Ticket, y: Any) -> None:
         """Raise for a label that the rule could not take."""
         if y is not NO_LABEL:
-            earlier = [label for _, label in self.ledger.known]
-            earlier += [t.y for t in self.ledger.tickets if t.answered and t is not ticket]
-            self._validator.label(y, earlier)
+            others = self.ledger.ys
+            if ticket.answered:
+                others = others.copy()
+                del others[ticket.ticket]
+            self._validator.label(y, [*(label for _, label in self.ledger.known), *others.values()])
 
     def check_clock(self, reading: float) -> None:
         """Set the clock back, if the readings show that it is far ahead. Then `tick`."""

@@ -11,7 +11,7 @@ from poolstream.agents.elements import Array, Elements, Pair, as_array, item
 from poolstream.agents.episodes.model import learner_of
 from poolstream.agents.errors import InputError
 from poolstream.agents.ledger import Id
-from poolstream.agents.live.element_type import ElementType, require_plain
+from poolstream.agents.live.element_type import ElementType, require_plain, unlike_earlier
 from poolstream.agents.live.journal.codec import encode
 from poolstream.agents.live.state import RunState
 from poolstream.agents.rule import Knowledge, Rule, Utility
@@ -41,7 +41,9 @@ class Validator:
             zeros = np.zeros(len(values))
             self._first_scorer.scores(Elements(values, tags=zeros, index=zeros))
         self._rule.vet_elements(values)
-        if self._is_stored and values.dtype.kind not in "biuf":
+        if self._is_stored and values.dtype.kind == "O":
+            encode([value for _, value in unlike_earlier(values)])
+        elif self._is_stored and values.dtype.kind not in "biuf":
             encode(values)
         return with_these
 

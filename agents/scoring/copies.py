@@ -31,6 +31,12 @@ class Copies:
             self._order.setdefault(key, len(self._order))
         self._size = len(self._order)
 
+    def copy(self) -> "Copies":
+        """A set of its own with the same values. That is far quicker than making it from them."""
+        other = copy.copy(self)
+        other._order = self._order.copy()
+        return other
+
     def snapshot(self) -> "Copies":
         """The set as it stands, for reading only. It shares this one's memory."""
         return copy.copy(self)

@@ -1,6 +1,7 @@
 """A rule that starts from some earlier picks, and that never sees a pick whose label was lost."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,19 @@ from poolstream.agents.rule import (
 from poolstream.agents.scoring.copies import Copies
 
 
+class History(list[Pair]):
+    """Some earlier (x, y), and the set of their elements and the rule's own starting ones."""
+
+    bought: Copies
+
+
+def bought_before(rule: Rule) -> Copies:
+    """A new set of the elements that a rule starts from."""
+    if isinstance(rule, _Continued) and isinstance(rule.history, History):
+        return rule.history.bought.copy()
+    return Copies(x for x, _ in rule.known)
+
+
 def continued(rule: Rule, history: Sequence[Pair]) -> Rule:
     """The rule with `history` put before every history that it is given.
 
@@ -34,11 +48,12 @@ class _Continued:
 
     def __init__(self, rule: Any, history: Sequence[Pair]):
         self._rule = rule
-        self._history = history
+        self.history = history
         self.skips_copies: bool = rule.skips_copies
         self.reads_pending: bool = rule.reads_pending
         self.reference: int | None = rule.reference
         self.reference_share: float = rule.reference_share
+        self._has_label = [y is not NO_LABEL for _, y in history]
         self.known: Sequence[Pair] = [*rule.known, *history]
 
     def __getattr__(self, name: str) -> Any:
@@ -52,8 +67,11 @@ class _Continued:
         return str(self._rule.name)
 
     def cold_start(self, history: Sequence[Pair]) -> ColdStart | None:
-        cold: ColdStart | None = self._rule.cold_start(labelled([*self._history, *history]))
+        cold: ColdStart | None = self._rule.cold_start(self._labels(history))
         return cold
+
+    def _labels(self, later: Sequence[Pair]) -> list[Pair]:
+        return [*compress(self.history, self._has_label), *labelled(later)]
 
 
 class _ContinuedUtility(_Continued, Utility):
@@ -67,7 +85,7 @@ class _ContinuedUtility(_Continued, Utility):
         return self.train_on(Knowledge(history, seed))
 
     def train_on(self, knowledge: Knowledge) -> Score | Stop:
-        history = labelled([*self._history, *knowledge.history])
+        history = self._labels(knowledge.history)
         score: Score | Stop = self._rule.train_on(knowledge._replace(history=history))
         return score
 

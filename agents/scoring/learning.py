@@ -9,6 +9,7 @@ from poolstream.agents.elements import Array
 from poolstream.agents.protocol import Await, Note, Notes, Refit, Step
 from poolstream.agents.rule import Knowledge, Utility
 from poolstream.agents.scoring.copies import Copies
+from poolstream.agents.scoring.history import bought_before
 from poolstream.agents.scoring.scorer import Scorer
 from poolstream.agents.seeds import draw_seed
 
@@ -54,8 +55,10 @@ class Learning:
 
     def bought(self, more: Iterable[Any] = ()) -> Copies:
         """A new set of the starting labels' elements, the picks, and some more values."""
-        known = [x for x, _ in self._rule.known]
-        return Copies([*known, *self.xs, *more])
+        bought = bought_before(self._rule)
+        for x in [*self.xs, *more]:
+            bought.add(x)
+        return bought
 
     def refit(self, labels: int) -> Step[Scorer | None]:
         """Wait for the first so many labels, and train on them. Return None if the rule stops.

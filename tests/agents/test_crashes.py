@@ -12,8 +12,18 @@ import numpy as np
 import pytest
 
 from poolstream import agents
-from poolstream.agents import Live, QuantileFilter, Secretary, Swap, UtilityRule, read_journal
+from poolstream.agents import (
+    Live,
+    Paced,
+    QuantileFilter,
+    Secretary,
+    Swap,
+    UtilityRule,
+    read_journal,
+)
 from poolstream.agents.live.run import INTERRUPTED
+from poolstream.agents.rules import Cover
+from tests.daily import Centres, learning
 
 SOURCE = str(Path(agents.__file__).parent)
 
@@ -29,12 +39,20 @@ RUNS = {
     "held": (Swap(RULE, 8, 4, lag=2), {"period": 90, "expire": 15, "hold": 6}),
     "quantile": (QuantileFilter(RULE, 30, 4, batch=2), {"period": 90, "expire": 15}),
     "secretary": (Secretary(RULE, 12, 12), {"expire": 15}),
+    "paced": (
+        Paced(Cover(Centres()), 90, 6, reference=10),
+        {"period": 90, "expire": 15, "spot_checks": 0.34},
+    ),
+    "checked": (
+        Swap(learning(), 6, 6),
+        {"period": 90, "expire": 15, "hold": 6, "spot_checks": 0.5},
+    ),
 }
 
 
 def opened(name, path):
     agent, terms = RUNS[name]
-    return Live(agent, journal=path, on_drift=None, **terms)
+    return Live(agent, journal=path, on_drift=None, on_warning=None, **terms)
 
 
 def work(live, length):
@@ -44,14 +62,15 @@ def work(live, length):
         now = live.progress.offered
         for ticket in live.selections[-8:]:
             if ticket.state == "open" and ticket.ticket % 7 and now > ticket.time + 2:
-                live.respond(ticket.ticket, 1) if ticket.ticket % 5 else live.skip(ticket.ticket)
+                y = int(ticket.x > 0.5)
+                live.respond(ticket.ticket, y) if ticket.ticket % 5 else live.skip(ticket.ticket)
                 break
             if ticket.state == "answered" and ticket.ticket % 3 == 0 and now > ticket.time + 9:
                 live.correct(ticket.ticket, 2)
                 break
         else:
             if now == length or live.done:
-                return live.selections, live.output, live.progress.missed, live.notes
+                return live.selections, live.output, live.progress.missed, live.notes, live.quality
             live.offer(xs[now], id=f"e{now}", time=now)
 
 
@@ -80,9 +99,10 @@ def interrupt_after(lines):
         ("swap", True),
         ("held", False),
         ("quantile", False),
+        pytest.param("paced", False, marks=pytest.mark.slow),
         *(
             pytest.param(name, True, marks=pytest.mark.slow)
-            for name in ("held", "quantile", "secretary")
+            for name in ("held", "quantile", "secretary", "paced", "checked")
         ),
         *(pytest.param(name, False, marks=pytest.mark.slow) for name in ("swap", "secretary")),
     ],
@@ -134,7 +154,7 @@ def child(name, path, length):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["swap", "held", "quantile"])
+@pytest.mark.parametrize("name", ["swap", "held", "quantile", "paced", "checked"])
 def test_hundreds_of_real_kills_and_interrupts_change_no_pick(name, tmp_path):
     """Each life lasts a random time, so some end while the journal is made or reopened."""
     rng, path, processes = (

@@ -24,7 +24,7 @@ from poolstream.agents import (
 from poolstream.agents.rules import Cover, KernelBlend, Learner, Spread, Uncertainty
 from poolstream.sim import Oracle, Sampler, simulate
 from poolstream.sim.demo import highest, uniform
-from tests.daily import DAY, day_times, learning, run_through, trained
+from tests.daily import DAY, Centres, day_times, learning, run_through, trained
 
 
 def above_half(pick):
@@ -137,7 +137,8 @@ def test_a_quantity_has_an_error():
     from sklearn.linear_model import BayesianRidge
 
     rng = np.random.default_rng(0)
-    model = BayesianRidge().fit([[0], [0.5], [1]], [0, 5000, 10_000])
+    xs = rng.random((200, 1))
+    model = BayesianRidge().fit(xs, 1e4 * xs[:, 0] + rng.normal(0, 100, 200))
     agent = First(Spread(Learner(model, trained=True)), 500, 20)
     live, _ = daily(agent, 3, spot_checks=1, label=lambda pick: 1e4 * pick.x + rng.normal(0, 100))
     assert live.quality.measure == "error"
@@ -236,3 +237,23 @@ def test_the_elements_still_needed_allow_for_a_hold(hold):
         run_through(live, xs[35:], list(range(35, 5000)), lambda pick: 0)
         needed.append(live.progress.offered - 35)
     assert 0.5 < np.mean(estimates) / np.mean(needed) < 2
+
+
+@pytest.mark.parametrize("kind", [Paced, Swap])
+def test_reopening_changes_nothing_and_the_journal_does_not_grow_with_the_stream(kind, tmp_path):
+    """Paced has been through checkpoints by the middle of such a day."""
+
+    def size_after(daily_elements, reopenings):
+        agent = kind(Cover(Centres()), 40, 6, reference=20)
+        path = tmp_path / f"{daily_elements} {reopenings}"
+        xs = np.random.default_rng(0).random(daily_elements * 8 // 5)
+        times = np.arange(len(xs)) * DAY / daily_elements
+        for part in np.array_split(np.arange(len(xs)), reopenings):
+            with Live(agent, journal=path, period=DAY, spot_checks=0.5, on_warning=None) as live:
+                run_through(live, xs[part], times[part].tolist(), above_half)
+        assert Notes.DISAGREED not in live.notes
+        return live.selections, path.stat().st_size
+
+    picks, small = size_after(8000, reopenings=1)
+    assert size_after(8000, reopenings=7)[0] == picks
+    assert size_after(64_000, reopenings=1)[1] < 2 * small

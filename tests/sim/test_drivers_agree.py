@@ -17,14 +17,17 @@ from poolstream.agents import (
     Live,
     NoWait,
     Observe,
+    Paced,
     QuantileFilter,
     Secretary,
     Select,
     Swap,
     UtilityRule,
 )
+from poolstream.agents.rules import Cover
 from poolstream.sim import DECLINED, Oracle, Timestamps, simulate
 from poolstream.sim.demo import highest, uniform
+from tests.daily import Centres, learning
 from tests.drivers import elements, feed_timed
 
 LENGTH = 240
@@ -77,6 +80,27 @@ def random_job(rng):
     return agent, options, labels
 
 
+def checked_job(rng):
+    """The same with spot checks, which need a rule that has a model."""
+    _, options, labels = random_job(rng)
+    rule = learning()
+    lag = int(rng.integers(1, 4))
+    agents = [
+        Swap(rule, 8, 5, lag=lag),
+        Swap(Cover(Centres()), 6, 5, reference=7),
+        Paced(rule, 30, 6, lag=lag),
+        Paced(Cover(Centres()), 30, 6, reference=12),
+        QuantileFilter(rule, 16, 5, lag=lag),
+        First(rule, 8, 5),
+        Decider(rule, 8, 5, Rising()),
+        Secretary(rule, 5, 4, "last"),
+    ]
+    agent = agents[rng.integers(len(agents))]
+    if agent.name == "secretary":
+        options["period"] = None
+    return agent, {"spot_checks": rng.choice([0.2, 0.5, 1]).item(), **options}, labels
+
+
 def is_lost(x):
     return int(x * 1000) % 4 == 0
 
@@ -101,8 +125,8 @@ def simulated(agent, seed, times, options, delay, expiry):
         periods=periods,
         **options,
     )
-    selections = run.trace.of("select")
-    return [(e.element, round(e.time, 6)) for e in selections if e.time <= times[-1]]
+    selections = zip(run.trace.of("select"), run.tickets, strict=True)
+    return [(e.element, round(e.time, 6), t.check) for e, t in selections if e.time <= times[-1]]
 
 
 def live_run(agent, seed, times, options, delay, expiry, journal=None):
@@ -114,10 +138,15 @@ def live_run(agent, seed, times, options, delay, expiry, journal=None):
     live.poll(time=0)
     # At one instant, responses come before an element.
     calls = [(time, 1, position) for position, time in enumerate(times)]
+    if options.get("spot_checks") and options["period"]:  # The simulator has a timer.
+        turns = np.arange(1, times[-1] // options["period"] + 1) * options["period"]
+        calls = sorted(calls + [(time * (1 + 1e-14), -1, 0) for time in turns.tolist()])
     issued = 0
     for call in count():
         time, is_element, number = heapq.heappop(calls)
-        if is_element:
+        if is_element < 0:
+            live.poll(time=time)
+        elif is_element:
             live.offer(xs[number], time=time)
         elif not is_lost(live.ticket(number).x):
             live.respond(number, ys[live.ticket(number).position], time=time)
@@ -135,16 +164,19 @@ def live_run(agent, seed, times, options, delay, expiry, journal=None):
             live = opened()
         if not calls:
             live.close()
-            return [(ticket.position, round(ticket.time, 6)) for ticket in live.selections]
+            return [(t.position, round(t.time, 6), t.check) for t in live.selections]
     return None
 
 
 @pytest.mark.parametrize(
     "seed", [*range(60), *(pytest.param(n, marks=pytest.mark.slow) for n in range(60, 400))]
 )
-def test_any_mix_of_agent_hold_period_lag_expiry_and_lost_labels_gives_equal_picks(seed, tmp_path):
+@pytest.mark.parametrize("job", [random_job, checked_job])
+def test_any_mix_of_agent_hold_period_lag_expiry_and_lost_labels_gives_equal_picks(
+    job, seed, tmp_path
+):
     rng = np.random.default_rng(seed)
-    agent, options, labels = random_job(rng)
+    agent, options, labels = job(rng)
     gaps = rng.exponential(size=LENGTH) if seed % 3 else np.ones(LENGTH)
     times = gaps.cumsum().tolist()
     journal = tmp_path / "job" if seed % 20 == 0 else None

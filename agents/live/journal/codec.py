@@ -11,6 +11,7 @@ from poolstream.agents.elements import NO_LABEL, Elements, SparseRow
 from poolstream.agents.errors import InputError
 
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 _MOST_TEXT_BYTES = 2**28
 _WRITER = json.JSONEncoder(separators=(",", ":"), allow_nan=False)
 
@@ -37,11 +38,14 @@ def load_record(text: str) -> dict[str, Any]:
 
 def encode(value: Any) -> Any:
     """Lists and scalars stay as they are. Anything else is an object with one key, its type."""
+    kind = type(value)
+    if kind in _AS_THEY_ARE or (kind is float and math.isfinite(value)):
+        return value
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(value)}
-    if value is None or isinstance(value, bool | int | float | str):
+    if isinstance(value, int | float | str):
         return value
     if isinstance(value, list):
         return [encode(entry) for entry in value]
@@ -60,8 +64,8 @@ def encode(value: Any) -> Any:
     if type(value).__name__ in ("Timestamp", "NaTType"):
         return {"timestamp": value.isoformat()}
     if isinstance(value, datetime.date):
-        kind = "datetime" if isinstance(value, datetime.datetime) else "date"
-        return {kind: value.isoformat()}
+        name = "datetime" if isinstance(value, datetime.datetime) else "date"
+        return {name: value.isoformat()}
     for name, collection in _COLLECTIONS.items():
         if isinstance(value, collection):
             return {name: [encode(entry) for entry in value]}
