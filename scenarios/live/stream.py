@@ -1,5 +1,6 @@
 """`select` on a stream, which is the lines of standard input or the rows of a table."""
 
+import hashlib
 import json
 import math
 import sys
@@ -13,6 +14,7 @@ from poolstream.agents import Agent, InputError, Live, SpotChecks
 from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.episodes.model import learner_of
+from poolstream.agents.live.recent import REMEMBERED
 from poolstream.agents.rule import Rule, Utility
 from poolstream.scenarios.live.catching_up import CatchUp
 from poolstream.scenarios.live.dispatch import Dispatcher
@@ -34,6 +36,8 @@ from poolstream.scenarios.studies.lineup import lineup, require_taken
 _SAMPLE = 1000
 """The schema is settled from at most so many elements."""
 
+_TELLING_ROWS = 10
+
 _SPOT_CHECKS = 0.2
 """The share of paced's budget for a period that is picked at random, unless it is given."""
 
@@ -54,6 +58,12 @@ class StreamRun:
         self._reads_times = bool(job.sizes.hold or options.period or options.expiry)
         self._elements = math.inf
         """How many elements the run will get in all, if that is known."""
+        self._first_guess: int | None = None
+        """A table's mean rows in a period."""
+        self._facts: dict[str, Any] = {}
+        """What the journal keeps of the tables that have streamed."""
+        if job.state is not None and "table" in job.state.about:
+            self._facts["table"] = job.state.about["table"]
         self._lines = Lines(sys.stdin.buffer if file is None else self._as_lines(file))
         stack.callback(self._lines.close)
 
@@ -75,13 +85,10 @@ class StreamRun:
         live = self._stack.enter_context(self._open(agent, options.journal, known))
         if agent.rule.reference is not None and stored is None:
             job.given["reference"] = agent.reference_size  # Its default depends on the input.
-        about: dict[str, Any] = {} if self._file is None else {"table": {}}
         held_labels = [] if job.state is None else job.state.about.get("held_labels", [])
-        job.describe(live, about | {"held_labels": held_labels})
+        job.describe(live, self._facts | {"held_labels": held_labels})
         job.study(live, stored)
-        input = options.input
-        if input is None and self._file is not None and self._begins_as_before(live):
-            input = "restarts"
+        input = options.input if self._file is None else "continues"  # A table's rows have ids.
         dispatcher = Dispatcher(
             live, job.schema, CatchUp(live, input), output, reads_times=self._reads_times
         )
@@ -90,7 +97,7 @@ class StreamRun:
             courier.start(live)
         status = Pipe(live, self._lines, dispatcher, options, job.warn, courier, working).run()
         if job.sizes.hold:
-            job.describe(live, about | {"held_labels": dispatcher.held_labels()})
+            job.describe(live, self._facts | {"held_labels": dispatcher.held_labels()})
         return status
 
     def _as_lines(self, file: str) -> IO[bytes]:
@@ -104,24 +111,32 @@ class StreamRun:
         times = rows.seconds(job.options.time_column, job.schema) if self._reads_times else None
         if times is None and job.options.period:
             raise InputError(f"a period needs the rows' times, and {file} has no --time-column")
-        ids = rows.ids(rows.id_column(job.schema))
-        if not job.options.period:
+        if times is None or job.options.period is None:
             self._elements = len(rows)
+        else:
+            periods = max((max(times) - min(times)) / job.options.period, 1)
+            self._first_guess = round(len(rows) / periods)
+        records = plain(rows.records(job.schema))
+        start = self._start_of(records)
+        id_column = rows.id_column(job.schema)
+        ids = rows.ids(id_column) if id_column else range(start, start + len(rows))
+        had = 0 if job.state is None else job.state.ledger.position - start
         lines = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        for place, x in enumerate(rows.records(job.schema)):
-            line = {
-                "x": x,
-                "id": ids[place],
-                "y": labels.get(place),
-                "time": times and times[place],
-            }
-            lines.write(json.dumps(plain(line)).encode() + b"\n")
+        # The run knows the rows that it has had by their ids, as far back as it remembers those.
+        for place in range(max(had - REMEMBERED // 2, 0), len(rows)):
+            line = {"x": records[place], "id": ids[place], "y": labels.get(place)}
+            if times is not None:
+                line["time"] = times[place]
+            lines.write(json.dumps(line).encode() + b"\n")
         lines.seek(0)
         return lines
 
-    def _begins_as_before(self, live: Live) -> bool:
-        """Whether the table is the one that the run began with, and not one that follows it."""
-        return bool(plain(live.first_element) == self._offers[0]["x"])
+    def _start_of(self, records: list[Any]) -> int:
+        """The position of a table's first row. One that has streamed is known by its first rows."""
+        state = self._job.state
+        starts = self._facts.setdefault("table", {})
+        key = hashlib.sha256(json.dumps(records[:_TELLING_ROWS]).encode()).hexdigest()[:16]
+        return int(starts.setdefault(key, 0 if state is None else state.ledger.position))
 
     @cached_property
     def _offers(self) -> list[Message]:
@@ -160,10 +175,10 @@ class StreamRun:
         require_taken(sizes, [entrant])
         if "pool_size" in job.given:
             return entrant.agent(rule, sizes)
-        least = sizes.budget
+        pool_size = sizes.pool_size
         if job.options.period and entrant.name == "paced":
-            least *= _GUESS_PER_PICK
-        agent = entrant.agent(rule, replace(sizes, pool_size=max(sizes.pool_size, least)))
+            pool_size = self._first_guess or max(pool_size, _GUESS_PER_PICK * sizes.budget)
+        agent = entrant.agent(rule, replace(sizes, pool_size=max(pool_size, sizes.budget)))
         if isinstance(agent, HorizonAgent) and self._file is not None and not job.options.period:
             rows = int(self._elements)  # It spreads its picks over the whole table.
             return entrant.agent(rule, replace(sizes, pool_size=rows, horizon=rows))

@@ -156,6 +156,17 @@ def test_with_a_stream_agent_the_rows_stream_as_lines_would(cli):
     assert lines(cli("select data.csv --journal job"))[-1] == expected[-1]
 
 
+def test_a_table_of_each_day_follows_the_last_and_none_streams_twice(cli):
+    times = pd.date_range("2025-03-01", periods=240, freq="12min")
+    for day in (0, 1, 0, 1):
+        TABLE.assign(label=TRUTH, at=times)[120 * day :][:120].to_csv("day.csv", index=False)
+        cli("select day.csv --period 1d -q 5 --journal job")
+    state = read_journal("job")
+    assert state.cursor.offered == 240
+    assert [period.picks for period in state.periods()] == [5, 5]
+    assert all(ticket.id == ticket.position for ticket in state.tickets)
+
+
 def test_options_of_a_stream_are_refused_for_a_pool(cli):
     assert "--agent swap" in cli("select data.csv --lag 2", status=2).stderr
     assert "--time-column" in cli("select data.csv --period 1d", status=2).stderr
