@@ -1,6 +1,7 @@
 """Text in scripts that put no spaces between words."""
 
 import json
+import pickle
 import shutil
 
 import numpy as np
@@ -58,3 +59,20 @@ def stored(cli, tmp_path):
 
 def test_an_earlier_releases_study_replays(cli, stored):
     assert "Run 1 of pool: finished" in cli("replay study --run 1 --agent pool").stdout
+
+
+def test_an_earlier_releases_model_predicts_and_is_exported_as_it_was(cli, stored, tmp_path):
+    lines, shown = stored
+    cli("export run.journal --out again")
+    for path in ("model.pkl", "again/model.pkl"):
+        model = pickle.loads((tmp_path / path).read_bytes())
+        found = model.probabilities([json.loads(line)["x"] for line in lines[:5]])
+        assert np.allclose(found, shown["probabilities"], atol=1e-3)
+
+
+def test_an_earlier_releases_journal_goes_on_as_it_did(cli, stored):
+    lines, shown = stored
+    result = cli("select --journal run.journal --input continues", input="\n".join(lines * 20))
+    replies = list(map(json.loads, result.stdout.splitlines()))
+    assert [reply["position"] for reply in replies if "ticket" in reply] == shown["positions"]
+    assert "replay" not in result.stderr
