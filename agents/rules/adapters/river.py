@@ -12,7 +12,7 @@ import numpy as np
 from poolstream.agents.elements import Array, Pair, SparseRow, as_array
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import Score, Utility
-from poolstream.agents.rules.models.fitted import Estimator
+from poolstream.agents.rules.models.fitted import AsEstimator
 from poolstream.agents.rules.models.labels import vet_classes
 from poolstream.agents.rules.models.layout import Layout, layout_of
 from poolstream.agents.rules.models.parts import seeded
@@ -22,7 +22,7 @@ _MOST_ROWS = 2_000_000
 
 
 @dataclass
-class FittedRiver(Estimator):
+class FittedRiver(AsEstimator):
     """A River model that learns no more. `labels` gives the label for each of its own classes."""
 
     model: Any

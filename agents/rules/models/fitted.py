@@ -40,7 +40,7 @@ def few_labels() -> Iterator[None]:
             warnings.warn_explicit(warning.message, warning.category, *place)
 
 
-class Estimator:
+class AsEstimator:
     """What makes a fitted model, which has `predict` and `classes`, a scikit-learn estimator.
 
     It is no `BaseEstimator`, as importing scikit-learn would add a second to every command.
@@ -82,7 +82,7 @@ class Estimator:
 
 
 @dataclass(eq=False)
-class Fitted(Estimator):
+class Fitted(AsEstimator):
     """A fitted model with its preparation. It pickles, and predicts from elements as they come.
 
     Args:

@@ -42,7 +42,9 @@ class Space:
         self._is_sparse = sparse.issparse(rows)
         self._mean = 0.0
         self._scale = 1.0
-        if not self._is_sparse:  # Centring would fill a sparse matrix in.
+        if self._is_sparse:  # Centring would fill it in.
+            self._is_count = np.ravel(rows.min(axis=0).toarray()) >= 0
+        else:
             self._origin = rows.mean(axis=0)
             self._unit = _SQUASH * rows.std(axis=0).max() or 1.0
             self._mean = self._scaled(rows).mean(axis=0)
@@ -105,10 +107,8 @@ class Space:
         return points[:, :width], _dense(points[:, width:])
 
     def _scaled(self, rows: Any) -> Any:
-        from scipy import sparse
-
         if self._is_sparse:
-            return sparse.csr_array(rows, dtype=float) * self._scale
+            return _rooted(rows, self._is_count) * self._scale
         squashed = np.arcsinh((_dense(rows) - self._origin) / self._unit)
         return (squashed - self._mean) * self._scale
 
@@ -122,6 +122,23 @@ class Space:
         weights = np.zeros(squares.shape)
         weights.flat[near] = np.exp(-4 * squares.flat[near] / reach[near // squares.shape[1]])
         return weights
+
+
+def _rooted(rows: Any, is_count: Array) -> Any:
+    """Sparse rows of the same lengths, with square roots in the columns that may be counts.
+
+    A few repeated words would otherwise decide what a long text is near.
+    """
+    from scipy import sparse
+
+    rows = sparse.csr_array(rows, dtype=float, copy=True)
+    rows.sum_duplicates()
+    counts = np.flatnonzero(is_count[rows.indices] & (rows.data > 0))
+    owners = rows.tocoo().row[counts]
+    values = rows.data[counts]
+    shrink = np.bincount(owners, values**2)[owners] / np.bincount(owners, values)[owners]
+    rows.data[counts] = np.sqrt(values * shrink)
+    return rows
 
 
 def _embedding(weights: Array) -> Array:
