@@ -34,7 +34,7 @@ from sklearn.utils import all_estimators, get_tags
 from xgboost import XGBClassifier
 
 from poolstream.agents import InputError, Pool
-from poolstream.agents.rules import Learner, RiverRule, Uncertainty
+from poolstream.agents.rules import KernelBlend, Learner, RiverRule, Uncertainty
 from poolstream.sim import Table, simulate
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -99,6 +99,7 @@ MODELS = {
     "Mixture": MixtureModelClassifier(BayesianGaussianMixture(n_components=3)),
     "SklearnClassifier": SklearnClassifier(GaussianNB()),
     "Plain": Plain(),
+    "KernelBlend": KernelBlend(),
 }
 NEED_NUMBERS = ("XGBoost", "Plain")
 NEED_NO_TEXT = ("Parzen", "Mixture", "SklearnClassifier")

@@ -26,9 +26,8 @@ from poolstream.scenarios.models import logistic
 SMALL = {"pool_size": 500, "budget": 30, "lag": 4, "reference": 300}
 VECTORS = {"pool_size": 1500, "budget": 300, "batch": 50, "reference": 500}
 RARE = {"pool_size": 3000, "budget": 200, "batch": 20, "reference": 500}
-UCI = (
-    "letter page-blocks vehicle kr-vs-kp soybean pendigits spambase waveform5000 splice ionosphere"
-)
+UCI = ["letter", "page-blocks", "vehicle", "kr-vs-kp", "soybean"]
+UCI += ["pendigits", "spambase", "waveform5000", "splice", "ionosphere"]
 
 
 def jobs(folder):
@@ -39,8 +38,12 @@ def jobs(folder):
         "Phishing": {"data": "river:Phishing"},
         "mushroom": {"data": folder / "agaricus-lepiota.data", "target": "1"},
         "breast-cancer": {"data": "breast-cancer"},
-        "wine-quality": {"data": folder / "winequality-white.csv", "target": "quality", "task": "classification"},
-    } | {name: {"data": folder / "uci" / f"{name}.arff.gz"} for name in UCI.split()}
+        "wine-quality": {
+            "data": folder / "winequality-white.csv",
+            "target": "quality",
+            "task": "classification",
+        },
+    } | {name: {"data": folder / "uci" / f"{name}.arff.gz"} for name in UCI}
 
 
 def cell(options, agents):
@@ -125,11 +128,15 @@ def tables(folder, runs=20):
         print(f"| {name} |", " | ".join(f"{mean:.1f}" for mean in part.mean(axis=0)), "|")
 
 
+def banking77(folder):
+    vectors = folder / "banking77_test_minilm.npy"
+    return {"data": vectors, "labels": folder / "banking77_test.csv", "target": "category"}
+
+
 def larger(folder, runs=8):
     texts = folder / "banking77_test.csv"
-    vectors = {"data": folder / "banking77_test_minilm.npy", "labels": texts}
     named = {
-        "banking77, vectors": vectors | {"target": "category"} | VECTORS,
+        "banking77, vectors": banking77(folder) | VECTORS,
         "banking77, text": {"data": texts, "target": "category"} | VECTORS,
         "mammography": {"data": folder / "mammography_1pct.csv", "target": "y"} | RARE,
     }
@@ -154,7 +161,7 @@ def quantities(folder, runs=10):
 
 def positives(folder, runs=10):
     job = {"data": folder / "kitchenham.csv.gz", "target": "label_included", "rule": "positive"}
-    job |= {"features": ["title", "abstract"], "initial_per_class": 1, "holdout": 0.05}
+    job |= {"features": ["title", "abstract"], "initial_per_class": 1, "holdout": 0.01}
     job |= {"pool_size": 10_000, "budget": 100, "batch": 10}
     show(
         ["Positive, blend"],

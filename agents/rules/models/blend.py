@@ -5,6 +5,7 @@ Exported models name these classes.
 
 from collections.abc import Mapping
 from itertools import product
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from poolstream.agents.elements import Array, as_array
+from poolstream.agents.errors import InputError
 from poolstream.agents.rules.models.layout import layout_of
 from poolstream.agents.rules.models.preparation import Standardise
 from poolstream.agents.rules.models.space import Space, sample, split, stacked
@@ -28,7 +30,7 @@ _CONSTANT = 0.1
 _JUDGES = 300
 """At most so many labels choose the blend, since that costs the cube of their number."""
 
-_SHARPNESSES = np.geomspace(1, 60, 24)
+_SHARPNESSES = np.geomspace(0.1, 60, 36)
 """The candidates for what scores are multiplied by before their softmax."""
 
 _NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": float}
@@ -47,6 +49,9 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
     """Predictions are built on at most so many labelled rows, and fitted to all of them."""
 
     _encoder: Any = None
+
+    def __init__(self, noise: float | None = None):
+        self.noise = noise
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -75,6 +80,8 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
 
     def fit_in(self, space: Space, rows: Any, y: Array) -> Self:
         """Fit to a matrix of finite numbers, in a space that is learned already."""
+        if not (self.noise is None or (isinstance(self.noise, Real) and 0 < self.noise < np.inf)):
+            raise InputError(f"noise must be a number above 0, or None, not {self.noise!r}")
         self.space_ = space
         self.n_features_in_ = rows.shape[1]
         self._learn(space.place(rows), y)
@@ -104,8 +111,9 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
     def _choose_blend(self, points: Any, targets: Array) -> None:
         """Average the candidates, weighted by how well each predicts labels that it leaves out."""
         count = len(targets)
-        blends = np.repeat(_BLENDS, len(self._noises), axis=0)
-        noises = np.tile(self._noises, len(_BLENDS))
+        levels = self._noises if self.noise is None else [self.noise]
+        blends = np.repeat(_BLENDS, len(levels), axis=0)
+        noises = np.tile(levels, len(_BLENDS))
         covariances = np.tensordot(blends, self.space_.kernels(points, points), axes=1) + _CONSTANT
         covariances[:, range(count), range(count)] += noises[:, None]
         precisions = np.linalg.inv(covariances)
@@ -141,11 +149,15 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
 
 
 class KernelBlend(ClassifierMixin, _Blend):  # type: ignore[misc]
-    """A classifier that also learns from unlabelled rows. It has no settings, and no randomness.
+    """A classifier that also learns from unlabelled rows. Equal input gives equal fits.
 
     It is a Gaussian process on one-hot labels. Its kernel blends a linear one, an RBF one, and one
     that follows the graph of the rows' nearest neighbours. Its probabilities are calibrated on its
     predictions for labels that it leaves out.
+
+    Args:
+        noise: The variance of a label's noise, where the kernel's is about 1. By default the
+            labels choose it.
 
     Attributes:
         blend_: The shares of the linear, RBF and graph kernels.

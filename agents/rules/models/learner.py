@@ -270,7 +270,7 @@ class Learner:
         xs, ys = _unzip(pairs)
         if self.studies_unlabelled:
             geometry = self.geometry(pairs[len(self.known) :], reference)
-            model = type(self.model)().fit_in(geometry.space, geometry.rows(xs), ys)
+            model = self.copy(seed).fit_in(geometry.space, geometry.rows(xs), ys)
             return Fitted(model, geometry.transform, copy(geometry.layout))
         studied = xs
         if reference is not None and self.prepare is not as_given:
