@@ -23,7 +23,7 @@ from poolstream.scenarios import Study
 from poolstream.scenarios.models import logistic
 from poolstream.sim import Oracle, Poisson, simulate
 from poolstream.sim.demo import uniform
-from tests.benchmarks.rules import jobs
+from tests.benchmarks.rules import banking77
 from tests.benchmarks.speed import cheap, runs_of
 from tests.benchmarks.timing import cpu, ratio, report
 
@@ -57,7 +57,7 @@ def missed(_):
 
 def rules(folder):
     _cover()
-    _margin(jobs(folder)["banking77"][0])
+    _margin(banking77(folder))
 
 
 def _cover():
