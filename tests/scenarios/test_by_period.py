@@ -36,6 +36,7 @@ def test_quality_by_period_shows_a_change_and_the_recovery_from_it():
 
     runs = [results.live_cells[0].replay(index)["paced"] for index in range(2)]
     checks = [each for run in runs for each in run.tickets if each.check and each.answered]
+    checks = [each for each in checks if each.check.prediction is not None]  # There was a model.
     right = [each.check.prediction == each.y for each in checks if each.time // DAY == 6]
     assert periods["quality"][7] == pytest.approx(np.mean(right))
     judge = results.live_cells[0].trial(0).outcome
