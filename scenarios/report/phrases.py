@@ -108,7 +108,7 @@ def shortfall(own: AgentRuns) -> str:
     guess = own.record.data["constant_guess"]
     how = "does not reliably beat" if own.mean() > guess else "does not beat"
     return (
-        f"{how} a constant guess. It has a mean {score(own)}, against"
+        f"{how} a constant guess. It has {score(own)}, against"
         f" {value_of(own.headline.unit, guess)} for the guess, and {own.mean('useless'):.0%} of its"
         " runs ended useless. Try more labels, starting labels or another model."
     )
