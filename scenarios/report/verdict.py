@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from poolstream.agents import Role
 from poolstream.scenarios.report import findings, periods, phrases
 from poolstream.scenarios.report.wording import counted_in, listed
 from poolstream.scenarios.studies.ranking import FEWEST_RUNS, Ranking, is_notable
@@ -126,8 +127,9 @@ def _remarks(sweep: Sweep) -> Iterator[str]:
         has_remedy = own.reasons and own.agent in own.record.largest_pools
         if own.is_limited and (has_remedy or own.agent == exact.agent):
             yield phrases.cut_short(own)
-    if choice.runs[0].control:
-        yield _drift(ranking, agents[choice.record.main_agent])
+        is_main = own.agent == own.record.main_agent or own.traits.role is Role.REFERENCE
+        if is_main and own.runs[0].control:
+            yield _drift(ranking, own)
     if items := phrases.most_picked(choice):
         shares = ", ".join(f"{item} ({share:.0%})" for item, share in items.items())
         template = "The {elements} that {who} picked most often, by share of runs: {shares}."
