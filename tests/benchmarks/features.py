@@ -1,9 +1,10 @@
 """The simulator's features at two sizes: python -m tests.benchmarks.features [NAME ...]
 
-Each line gives the time for a selection in a run of 10,000, over that in a run of 1,000. So 1 is
+Each line gives the time for a selection in a run of 5,000, over that in a run of 500. So 1 is
 linear. Staff, agents and feeds grow with the run.
 """
 
+import gc
 import sys
 import tempfile
 from functools import cache, partial
@@ -110,8 +111,9 @@ def counted(work, n):
 
 
 if __name__ == "__main__":
-    trace_of(10_000)
-    trace_of(1000).selections()
+    trace_of(5000)
+    trace_of(500).selections()
+    gc.freeze()  # Otherwise only the long runs pay for the collector's pass over the libraries.
     for name in sys.argv[1:] or FEATURES:
-        large, small = (partial(counted, FEATURES[name], n) for n in (10_000, 1000))
+        large, small = (partial(counted, FEATURES[name], n) for n in (5000, 500))
         compare(name, large, small, repeats=3)
