@@ -102,10 +102,10 @@ class Port:
         ticket: int = self.episode.serve(Select(element))
         return ticket
 
-    def wait(self, tickets: Sequence[int], *, for_any: bool = False) -> Request:
+    def wait(self, tickets: Sequence[int]) -> Request:
         """A request for some responses. It lists them, with `NO_LABEL` for those that are not."""
         self.episode.require_own(tickets)
-        return self.oracle_link.wait(tickets, for_any=for_any)
+        return self.oracle_link.wait(tickets)
 
     def peek(self, n: int, where: Predicate | None = None, within: int | None = None) -> Request:
         """A request for elements that are still to come; see `Peek`."""

@@ -18,7 +18,7 @@ from poolstream.sim.trace.recording import Recorder
 class _OpenWait(NamedTuple):
     tickets: Sequence[int]
     unanswered: set[int]
-    is_for_any: bool
+    is_for_any: bool = False
 
 
 class OracleLink:
@@ -63,17 +63,17 @@ class OracleLink:
         if ticket in self._jobs:
             self.undecided.add(ticket)
 
-    def wait(self, tickets: Sequence[int], *, for_any: bool = False) -> Request:
-        """An event that fires with the responses, once all are there or `for_any` one."""
+    def wait(self, tickets: Sequence[int]) -> Request:
+        """An event that fires with the responses, once all are there."""
         for earlier in list(self._waits):
             if earlier.is_abandoned:
                 self._end(earlier)
         event = Request(self._env, self._end)
         unanswered = self._ledger.unanswered(tickets)
-        if not unanswered or (for_any and len(unanswered) < len(tickets)):
+        if not unanswered:
             event.succeed(self._ledger.responses(tickets))
         else:
-            self._waits[event] = _OpenWait(tickets, set(unanswered), for_any)
+            self._waits[event] = _OpenWait(tickets, set(unanswered))
         return event
 
     def next_decision(self) -> Request:

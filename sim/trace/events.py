@@ -90,10 +90,9 @@ def _event(path: object, number: int, line: bytes) -> Event:
     try:
         fields = json.loads(line.decode())
         for key, value in fields.items():
-            # Other programs may write a whole number of seconds with no decimal point.
-            if not isinstance(value, _TYPES[key]) and not (
-                isinstance(value, int) and isinstance(0.0, _TYPES[key])
-            ):
+            if isinstance(value, _TYPES[key]):
+                continue
+            if not (isinstance(value, int) and isinstance(0.0, _TYPES[key])):
                 raise ValueError(f"{key} is {value!r}")
         if fields["kind"] == "estimate":
             fields = {"lower": -math.inf, "upper": math.inf} | fields
