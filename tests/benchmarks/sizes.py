@@ -27,6 +27,8 @@ from tests.benchmarks.rules import banking77
 from tests.benchmarks.speed import cheap, runs_of
 from tests.benchmarks.timing import cpu, ratio, report
 
+MARGIN = {"rule": "margin", "model": "logistic"}
+
 
 def budget(_):
     found = ratio(
@@ -35,7 +37,7 @@ def budget(_):
     report("swap's time an element, q=1,000 over q=30", found[0], at_most=10)
 
     def on_digits(q, runs):
-        (cell,) = Study(agents="swap", pool_size=2000, budget=q).cells
+        (cell,) = Study(agents="swap", pool_size=2000, budget=q, **MARGIN).cells
         records = (cell.replicate(index, curves=False)[0] for index in range(runs))
         return lambda: sum(record.costs.observed for record in records)
 
@@ -61,7 +63,7 @@ def rules(folder):
 
 
 def _cover():
-    (cell,) = Study(agents="pool", rule="cover", lag=4).cells
+    (cell,) = Study(agents="pool", rule="cover", model="logistic", lag=4).cells
     trial = cell.trial(0)
     values, _, rows = trial.stream.take(generator(0, "bare"), 0, 800)
     reference, pool = values[rows[:300]], values[np.unique(rows[300:])]
@@ -87,7 +89,7 @@ def _margin(data):
     from skactiveml.classifier import SklearnClassifier
     from skactiveml.pool import UncertaintySampling
 
-    (cell,) = Study(agents="pool", pool_size=1500, budget=300, batch=30, **data).cells
+    (cell,) = Study(agents="pool", pool_size=1500, budget=300, batch=30, **MARGIN, **data).cells
     trial = cell.trial(0)
     values, labels, rows = trial.stream.take(generator(0, "peer"), 0, 1500)
     xs = trial.rule.learner.prepare(values[rows])(values[rows])

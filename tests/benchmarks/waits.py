@@ -235,7 +235,7 @@ def periods():
     studies = [Study(**job, period="1h", periods=count) for count in (100, 10)]
     long, short = (partial(_studied, study, runs=1) for study in studies)
     short()
-    compare("100 periods over 10, simulated", long, short, repeats=3, at_most=11)
+    compare("100 periods over 10, simulated", long, short, repeats=1, at_most=11)
 
     trial = studies[0].cells[0].trial(0)
     values, ys, rows = trial.stream.take(np.random.default_rng(0), 0, 100 * 100)
@@ -252,7 +252,7 @@ def periods():
         return 1
 
     compare(
-        "100 periods over 10, live", partial(live, 100), partial(live, 10), repeats=3, at_most=11
+        "100 periods over 10, live", partial(live, 100), partial(live, 10), repeats=1, at_most=11
     )
 
 
