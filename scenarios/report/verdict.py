@@ -127,9 +127,11 @@ def _remarks(sweep: Sweep) -> Iterator[str]:
         has_remedy = own.reasons and own.agent in own.record.largest_pools
         if own.is_limited and (has_remedy or own.agent == exact.agent):
             yield phrases.cut_short(own)
-        is_main = own.agent == own.record.main_agent or own.traits.role is Role.REFERENCE
-        if is_main and own.runs[0].control:
-            yield _drift(ranking, own)
+    if choice.runs[0].control:
+        pools = [own for own in agents.values() if own.traits.role is Role.REFERENCE]
+        told = dict.fromkeys([*pools, agents[choice.record.main_agent]])
+        effects = "; ".join(_drift(ranking, own) for own in told)
+        yield f"Against the same rows with no drift, {effects}."
     if items := phrases.most_picked(choice):
         shares = ", ".join(f"{item} ({share:.0%})" for item, share in items.items())
         template = "The {elements} that {who} picked most often, by share of runs: {shares}."
@@ -144,15 +146,12 @@ def _drift(ranking: Ranking, own: AgentRuns) -> str:
     controls = [run.control for run in own.runs if run.control]
     steady = np.array([run.outcomes[name] for run in controls])
     gain = findings.gain(ranking, ranking.difference(own.values(), steady, own.confidence))
+    text = f"{own.agent}'s {name} shows {gain}"
     seen = np.median(own.values("observed"))
     seen_iid = np.median([run.observed for run in controls])
-    finished = np.mean([run.finished for run in own.runs])
-    finished_iid = np.mean([run.finished for run in controls])
-    return (
-        f"Drift, against the same rows drawn i.i.d.: {own.agent}'s {name} shows {gain}; it observed"
-        f" a median of {seen:,.0f} against {seen_iid:,.0f}, and finished {finished:.0%} of runs"
-        f" against {finished_iid:.0%}."
-    )
+    if is_notable("observed", [seen, seen_iid]):
+        text += f", and it observes a median of {seen:,.0f} against {seen_iid:,.0f}"
+    return text
 
 
 def _certainty(sweep: Sweep) -> str:
