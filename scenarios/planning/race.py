@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from poolstream.agents import Role
 from poolstream.scenarios.planning.plan import Candidate
 from poolstream.scenarios.studies.records import FRESH
 from poolstream.scenarios.studies.runner import Runner
@@ -27,6 +28,7 @@ class Race:
     def __init__(self, options: list[Candidate], runner: Runner):
         self._options = options
         self._runner = runner
+        self._is_short_of_time = False
 
     def affordable(self, field: list[Candidate]) -> tuple[list[Candidate], int]:
         """Return the options and runs that fit the time, by one run of each agent with each rule.
@@ -42,12 +44,13 @@ class Race:
         while room > _LEAST_FIELD and runs * _work(field, costs) > seconds:
             room -= 1
             field = [each for each in field if any(each in kind[:room] for kind in kinds)]
+        self._is_short_of_time = runs * _work(field, costs) > seconds
         return field, runs
 
     def search(
         self, field: list[Candidate], runs: int, on_leader: OnLeader | None
     ) -> list[Candidate]:
-        """Return the best exact candidate, and the best of each baseline."""
+        """Return the best exact candidate, and the best of each baseline that there is time for."""
         total = _total(field, runs)
         groups = _grouped(field, _heat)
         made = 0
@@ -63,7 +66,10 @@ class Race:
             if on_leader and best is not leader:
                 on_leader(best)
             leader = best
-        return [group[0] for group in groups]
+        finalists = [group[0] for group in groups]
+        if self._is_short_of_time:
+            return [each for each in finalists if not _is_outrun(each, finalists)]
+        return finalists
 
     def confirm(self, finalists: list[Candidate], runs: int) -> None:
         """Replace their runs by some on fresh seeds."""
@@ -80,6 +86,19 @@ class Race:
 def _heat(candidate: Candidate) -> str | None:
     """All exact options race each other, and each baseline races its own kind."""
     return None if candidate.has_guarantee else candidate.agent
+
+
+def _is_outrun(own: Candidate, finalists: list[Candidate]) -> bool:
+    """Whether it is a baseline that shows no sign of beating a quicker option that is on time."""
+    if own.has_guarantee or own.traits.role is Role.RANDOM:
+        return False
+    error = own.values().std(ddof=1) / math.sqrt(len(own.runs))
+    return any(
+        other.merit >= own.merit - error
+        and other.on_time.all()
+        and other.mean("duration") < own.mean("duration")
+        for other in finalists
+    )
 
 
 def _grouped(field: list[Candidate], key: Callable[[Candidate], object]) -> list[list[Candidate]]:

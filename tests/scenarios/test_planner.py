@@ -142,6 +142,15 @@ def test_a_dear_job_gets_fewer_runs_and_a_smaller_field(monkeypatch):
     assert (len(found.recommended.runs), len(found.candidates)) == (36, 7)
 
 
+@pytest.mark.parametrize(("scenario", "is_confirmed"), [(Large, True), (Misled, False)])
+def test_a_dear_job_confirms_a_slow_baseline_only_if_it_may_win(
+    monkeypatch, scenario, is_confirmed
+):
+    monkeypatch.setattr(race, "SECONDS", 0)
+    found = plan(scenario, deadline="5min", agents="paced,first", **JOB | {"runs": None})
+    assert ("paced" in [each.agent for each in found.finalists]) == is_confirmed
+
+
 def test_swap_with_a_black_box_is_tried_whatever_its_bound():
     class Boxed(Scenario):
         def trial(self, seed):

@@ -10,6 +10,7 @@ from scipy import stats
 from poolstream.agents.elements import Array
 from poolstream.scenarios.builtin.labelling.holdout import Holdout
 from poolstream.scenarios.builtin.labelling.outcomes import FOUND, Outcomes
+from poolstream.scenarios.builtin.labelling.rows import TableRows
 from poolstream.scenarios.readers.dataset import Dataset
 from poolstream.scenarios.report.wording import value_of
 from poolstream.scenarios.schema import Content
@@ -25,9 +26,13 @@ _FEW_VALUES = 20
 _CHANCE = 0.01
 
 
-def facts(data: Dataset, outcomes: Outcomes, holdout: Holdout, guess: float) -> dict[str, Any]:
+def facts(rows: TableRows, outcomes: Outcomes, holdout: Holdout, guess: float) -> dict[str, Any]:
     """What a study stores of its table. `guess` is the score of a constant guess."""
-    telltales = _telltales(data, holdout.originals)
+    data = rows.data
+    key = holdout.originals.tobytes()
+    if key not in rows.telltales:
+        rows.telltales[key] = _telltales(data, holdout.originals)
+    telltales = rows.telltales[key]
     return {
         "name": data.name,
         "rows": len(data.labels),

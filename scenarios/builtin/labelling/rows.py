@@ -54,6 +54,7 @@ class TableRows:
         group: str | None = None,
     ):
         self.data = data
+        self.telltales: dict[bytes, dict[str, float]] = {}  # Slow to find, so cells share them.
         self._known = known
         self._embedder = embedder
         self._unlabelled = unlabelled

@@ -95,7 +95,7 @@ class Labelling(Scenario):
         learner = self._job.learner(self._prepare, self._outcomes.classes)
         self._studies_unlabelled = isinstance(learner, Learner) and learner.studies_unlabelled
         self._holdout = self._make_holdout(rows)
-        self._describe(data)
+        self._describe(rows)
         self._start: float | None = None
         self._times = self._timestamps(data)
         self._sources = self._split_sources(data)
@@ -179,12 +179,13 @@ class Labelling(Scenario):
             )
         return holdout
 
-    def _describe(self, data: Dataset) -> None:
+    def _describe(self, rows: TableRows) -> None:
         """Set `facts` and `about`."""
+        data = rows.data
         outcomes = self._outcomes
         with explained(f"the outcome {outcomes.metrics[0].name} does not suit this table"):
             guess = outcomes.of_guess(self._xs[: self._size], data.labels)
-        found = facts(data, outcomes, self._holdout, guess)
+        found = facts(rows, outcomes, self._holdout, guess)
         if self.settings.trained:
             found |= self._trained_model()
         if self._studies_unlabelled:
