@@ -28,7 +28,7 @@ from poolstream.scenarios.live.tables import Rows, read_starting
 from poolstream.scenarios.schema import AS_WRITTEN, LeftOut, Schema, Task
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.loading import Loader
-from poolstream.scenarios.values import first_few
+from poolstream.scenarios.values import counted, first_few
 
 
 class LiveJob:
@@ -76,6 +76,11 @@ class LiveJob:
         options = self.options
         rows = Rows(file, options)
         if not self.is_new:
+            if rows.target in self.schema.features_of(dict.fromkeys(self.schema.columns)):
+                raise InputError(
+                    f"{options.journal} has {rows.target!r} as a feature. To take it as the labels,"
+                    " give another --journal"
+                )
             return rows
         if not options.initial_file:
             rows.require_named_target()
@@ -85,14 +90,16 @@ class LiveJob:
         columns = {**settled.columns, **dict.fromkeys(settled.left_out, AS_WRITTEN)}
         self.settle(replace(settled, columns=columns))
         features = list(self.schema.features_of(dict.fromkeys(columns)))
-        labels = f"the labels are in {rows.target!r}"
-        if rows.target is None:
-            labels = "if one of them holds labels, give it as --target, with a new journal"
-        self.warn(
-            f"{file} has {len(rows):,} rows. Its features are {first_few(features, 8)}; {labels}."
-        )
+        self.warn(f"{file} has {counted(len(rows), 'row')}. Features: {first_few(features, 8)}")
         for remark in rows.sheet.remarks:
             self.warn(remark)
+        if rows.target is not None:
+            self.warn(f"Its labels are in {rows.target!r}.")
+        elif sparse := list(filter(rows.is_mostly_empty, features)):
+            self.warn(
+                f"{sparse[0]!r} is mostly empty. If it holds labels, give it as --target, with"
+                " another --journal."
+            )
         return rows
 
     def definition(self, task: Task | None) -> Job:

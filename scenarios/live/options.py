@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 from poolstream.agents import InputError
 from poolstream.agents.live import RunState
 from poolstream.scenarios import values as v
-from poolstream.scenarios.job import EARLIER_DEFAULTS, JobOptions
-from poolstream.scenarios.models import task_of
+from poolstream.scenarios.job import EARLIER_DEFAULTS, Job, JobOptions
 from poolstream.scenarios.options import Use, option
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.grid import same_name
@@ -166,7 +165,7 @@ def with_stored_options(
 
 def with_earlier_defaults(options: _Options, task: Task | None) -> _Options:
     """The rule and the model of a journal that names none, as those before release 0.3.0 did."""
-    usual = EARLIER_DEFAULTS[task or task_of(options.model)]
+    usual = EARLIER_DEFAULTS[task or Job(options, None).task]
     return replace(
         options,
         rule=usual["rule"] if options.rule is None else options.rule,

@@ -192,6 +192,7 @@ class PoolRun:
             for remark in remark_on_task(labels, definition.task):
                 job.warn(remark)
         if job.state is not None:
+            live.poll()  # Tickets may have expired since the last call.
             self._take_labels(live, own, tickets)
         dispatcher = Dispatcher(live, job.schema, CatchUp(live, None), output, reads_times=False)
         if courier is not None:

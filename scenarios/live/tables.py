@@ -60,6 +60,10 @@ class Rows:
         places = self.sheet.frame.index.get_indexer(list(labels))
         return dict(zip(places.tolist(), labels.values(), strict=True))
 
+    def is_mostly_empty(self, column: str) -> bool:
+        """Whether a column has a value in under half of the rows."""
+        return len(self._reader.present(column)) < len(self) / 2
+
     def id_column(self, schema: Schema) -> str | None:
         """A column that is no feature and names each row. One called `id` comes first."""
         frame = self.sheet.frame

@@ -173,6 +173,18 @@ def test_label_studio_is_read_once_more_before_the_end(cli, project, monkeypatch
     assert labels() == ["b", "b"]
 
 
+def test_a_stored_pool_sends_label_studio_one_batch_after_another(cli, project):
+    def annotate():
+        for task in range(4):
+            until(lambda task=task: len(project.made) == task // 2 * 2 + 2)
+            project.annotate(task, task + 1, "ab"[task % 2])
+
+    threading.Thread(target=annotate, daemon=True).start()
+    Path("rows.csv").write_text("size\n" + "".join(f"{n / 7}\n" for n in range(30)))
+    cli("select rows.csv --batch 2 -q 4 --journal job --label-studio here --poll 0.05s")
+    assert labels() == ["a", "b", "a", "b"]
+
+
 def test_a_class_from_label_studio_that_the_rule_refuses_stops_no_other(cli, project):
     pytest.importorskip("skactiveml")
     annotate_when_sent(project, "c", "b")

@@ -101,6 +101,8 @@ def test_a_table_may_be_sorted_if_it_has_ids_and_only_grow_if_not(cli):
 def test_labels_in_the_table_count_whenever_they_are_typed(cli):
     column = pd.Series(TRUTH[:12]).reindex(range(240))
     TABLE.assign(animal=column).to_csv("data.csv", index=False)
+    assert "'animal' is mostly empty" in cli("select data.csv --journal hasty").stderr
+    assert "as a feature" in cli("select data.csv --journal hasty --target animal", status=2).stderr
     picks = [line["id"] for line in lines(cli("select data.csv --target animal"))]
     assert min(picks) >= 12
     unpicked = next(row for row in range(12, 240) if row not in picks)
@@ -136,6 +138,22 @@ def test_edited_predictions_are_not_overwritten(cli):
     result = cli("export data.journal --predict data.csv --out results", status=2)
     assert "has been edited" in result.stderr
     assert "note" in pd.read_csv("results/predictions.csv")
+
+
+@pytest.mark.parametrize(
+    ("options", "tickets"),
+    [
+        ("--model river.naive_bayes:GaussianNB", 10),
+        ("--model forest --reference-file data.csv", 10),
+        ("--rule own:choose", 1),
+    ],
+)
+def test_other_rules_and_models_pick_from_a_pool(cli, options, tickets):
+    Path("own.py").write_text("def choose(pool, picked, rng):\n    return len(picked)\n")
+    for _ in range(2):
+        cli(f"select data.csv {options}")
+        label(cli)
+    assert len({ticket.id for ticket in read_journal("data.journal").tickets}) == 2 * tickets
 
 
 def test_an_array_is_a_table(cli):
