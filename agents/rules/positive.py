@@ -14,15 +14,15 @@ from poolstream.agents.rule import REFERENCE, SMALL_SHARE, ColdStart, Knowledge,
 from poolstream.agents.rules.models.fitted import Fitted
 from poolstream.agents.rules.uncertainty import OverModel, lacks_margin, tied
 
-_NOISE = 3.0
-"""A blend that fits each label closely is led away by the near misses that a search picks."""
+_SEARCH = {"blend": (0.6, 0.4, 0), "noise": 3.0}
+"""A blend's settings for a search, whose picks are mostly near misses and would choose badly."""
 
 
 class Positive(OverModel):
     """Pick what is likeliest to be of the positive class.
 
     Picks are uniform until that class and another have a label. Copies of earlier picks rank last.
-    A blend studies a reference sample, and ranks with a high `noise` unless it was given one.
+    A blend studies a reference sample, and ranks with a smooth kernel unless it was given settings.
 
     Args:
         model: A classifier, a pipeline or a `Learner`.
@@ -48,7 +48,9 @@ class Positive(OverModel):
         if self.learner.studies_unlabelled:
             self.reference = REFERENCE
             self.reference_share = SMALL_SHARE
-            model = self.learner.copy(seed=0).set_params(noise=self.learner.model.noise or _NOISE)
+            model = self.learner.copy(seed=0)
+            if model.blend is None and model.noise is None:
+                model.set_params(**_SEARCH)
             self._finder = replace(self.learner, model=model)
 
     def cold_start(self, history: Sequence[Pair]) -> ColdStart | None:

@@ -163,6 +163,8 @@ def test_it_takes_words_by_itself_and_in_a_learner(form):
 def test_bad_input_is_named():
     with pytest.raises(InputError, match="noise must be"):
         KernelBlend(noise=0).fit(XS, YS)
+    with pytest.raises(InputError, match="three shares"):
+        KernelBlend(blend=(0.5, 0.5)).fit(XS, YS)
     with pytest.raises(InputError, match="missing or infinite"):
         Learner(KernelBlend()).fit(HISTORY, 0, np.full((5, 13), np.nan))
 

@@ -3,9 +3,8 @@
 Exported models name these classes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -50,7 +49,8 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
 
     _encoder: Any = None
 
-    def __init__(self, noise: float | None = None):
+    def __init__(self, blend: Sequence[float] | None = None, noise: float | None = None):
+        self.blend = blend
         self.noise = noise
 
     def __sklearn_tags__(self) -> Any:
@@ -80,8 +80,6 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
 
     def fit_in(self, space: Space, rows: Any, y: Array) -> Self:
         """Fit to a matrix of finite numbers, in a space that is learned already."""
-        if not (self.noise is None or (isinstance(self.noise, Real) and 0 < self.noise < np.inf)):
-            raise InputError(f"noise must be a number above 0, or None, not {self.noise!r}")
         self.space_ = space
         self.n_features_in_ = rows.shape[1]
         self._learn(space.place(rows), y)
@@ -108,12 +106,20 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
         shares = self.blend_
         return np.asarray(shares[0] * linear + shares[1] * rbf + shares[2] * graph + _CONSTANT)
 
+    def _candidates(self) -> tuple[Array, Array]:
+        """Every pair of a blend and a noise that the settings leave open."""
+        blends = _BLENDS if self.blend is None else np.array([self.blend], float)
+        noises = np.array(self._noises if self.noise is None else [self.noise], float)
+        if blends.shape[1:] != (3,) or blends.min() < 0 or not np.allclose(blends.sum(axis=1), 1):
+            raise InputError(f"blend must be three shares that sum to 1, not {self.blend!r}")
+        if not 0 < noises[0] < np.inf:
+            raise InputError(f"noise must be a number above 0, not {self.noise!r}")
+        return np.repeat(blends, len(noises), axis=0), np.tile(noises, len(blends))
+
     def _choose_blend(self, points: Any, targets: Array) -> None:
         """Average the candidates, weighted by how well each predicts labels that it leaves out."""
         count = len(targets)
-        levels = self._noises if self.noise is None else [self.noise]
-        blends = np.repeat(_BLENDS, len(levels), axis=0)
-        noises = np.tile(levels, len(_BLENDS))
+        blends, noises = self._candidates()
         covariances = np.tensordot(blends, self.space_.kernels(points, points), axes=1) + _CONSTANT
         covariances[:, range(count), range(count)] += noises[:, None]
         precisions = np.linalg.inv(covariances)
@@ -156,11 +162,9 @@ class KernelBlend(ClassifierMixin, _Blend):  # type: ignore[misc]
     predictions for labels that it leaves out.
 
     Args:
-        noise: The variance of a label's noise, where the kernel's is about 1. By default the
-            labels choose it.
-
-    Attributes:
-        blend_: The shares of the linear, RBF and graph kernels.
+        blend: The shares of the linear, RBF and graph kernels. By default the labels choose them,
+            and `blend_` has their choice.
+        noise: The variance of a label's noise, where the kernel's is about 1. Likewise.
 
     >>> crowd = [[0.0], [0.1], [0.2], [5.0], [5.1], [5.2]]
     >>> model = KernelBlend().fit([[0.3], [4.9]], ["low", "high"], unlabelled=crowd)
