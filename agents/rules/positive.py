@@ -10,11 +10,14 @@ import numpy as np
 
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.errors import InputError
-from poolstream.agents.rule import REFERENCE, SMALL_SHARE, ColdStart, Knowledge, Score
+from poolstream.agents.rule import SMALL_SHARE, ColdStart, Knowledge, Score
 from poolstream.agents.rules.models.fitted import Fitted
 from poolstream.agents.rules.uncertainty import OverModel, lacks_margin, tied
 
-_SEARCH = {"blend": (0.6, 0.4, 0), "noise": 3.0}
+_REFERENCE = 1000
+"""More than other rules take, since the words of a rare class are rare too."""
+
+_SEARCH = {"blend": (0.6, 0.4, 0), "noise": 4.0}
 """A blend's settings for a search, whose picks are mostly near misses and would choose badly."""
 
 
@@ -46,7 +49,7 @@ class Positive(OverModel):
             raise InputError("with a trained model, the positive rule must be told its class")
         self._finder = self.learner
         if self.learner.studies_unlabelled:
-            self.reference = REFERENCE
+            self.reference = _REFERENCE
             self.reference_share = SMALL_SHARE
             model = self.learner.copy(seed=0)
             if model.blend is None and model.noise is None:

@@ -1,7 +1,7 @@
 """The default rule and model beside others: python -m tests.benchmarks.rules FOLDER [PART] [RUNS]
 
-PART is `tables` (the default), `larger`, `quantities`, `positives` or `growth`. FOLDER holds the
-public files that docs/rules.md names. Jobs whose file is not there are skipped.
+PART is `tables` (the default), `digits`, `larger`, `quantities`, `positives` or `growth`. FOLDER
+holds the public files that docs/rules.md names. Jobs whose file is not there are skipped.
 """
 
 import sys
@@ -159,6 +159,17 @@ def quantities(folder, runs=10):
     show(columns, named, lambda job: beside(job | sizes, "first,pool", others), runs)
 
 
+def digits(folder, runs=200):
+    """The README's job, with no option for the rule or the model."""
+    job = cell({"pool_size": 100, "budget": 30, "lag": 4, "hold": "2min"}, "swap")
+
+    def run(index):
+        (record,) = job.replicate(index, curves=False)
+        return [100 * record.outcomes["accuracy"], record.costs.duration / 60]
+
+    show(["Accuracy", "Minutes"], {"digits": {"data": "digits"}}, lambda _: run, runs, scale=1)
+
+
 def positives(folder, runs=10):
     job = {"data": folder / "kitchenham.csv.gz", "target": "label_included", "rule": "positive"}
     job |= {"features": ["title", "abstract"], "initial_per_class": 1, "holdout": 0.01}
@@ -187,6 +198,8 @@ def growth(folder):
 
 if __name__ == "__main__":
     folder, *rest = sys.argv[1:]
-    parts = {part.__name__: part for part in (tables, larger, quantities, positives, growth)}
+    parts = {
+        part.__name__: part for part in (tables, digits, larger, quantities, positives, growth)
+    }
     with warnings.catch_warnings(action="ignore"):
         parts[rest[0] if rest else "tables"](Path(folder), *map(int, rest[1:]))
