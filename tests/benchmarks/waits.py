@@ -210,8 +210,7 @@ def select():
             with stream.open() as file:
                 call = [sys.executable, "-m", "poolstream.scenarios.cli", "select", *options]
                 ended = subprocess.run(call, stdin=file, capture_output=True, text=True)
-            assert '"ticket"' in ended.stdout, ended.stderr
-            assert '"done"' not in ended.stdout
+            assert f"{LINES:,} elements" in ended.stderr, ended.stderr
             return _seconds_of_children() - before
 
     def parse():
