@@ -84,7 +84,7 @@ class Episodes:
     most_periods: int | None = None
 
     def __post_init__(self) -> None:
-        self._fitted: tuple[int, Any] = (-1, None)
+        self._fitted: tuple[object, Any] = (None, None)
         self._seen: SeenSample | None = None
         self._last_history = (0, History())
         times = (ticket.time for ticket in self.ledger.tickets if ticket.time is not None)
@@ -271,13 +271,15 @@ class Episodes:
 
     def _predict(self, x: Any) -> Any:
         """What the model of the labels that are back says of an element."""
-        answers, model = self._fitted
-        if answers != len(self.ledger.answers):
+        position = self.ledger.position if studies_unlabelled(self.agent.rule) else 0
+        stage = (len(self.ledger.answers), position)
+        fitted_at, model = self._fitted
+        if fitted_at != stage:
             unlabelled: Any = self.state.reference
             if unlabelled is None:
                 unlabelled = () if self._seen is None else self._seen.elements().xs
             model = self._fitter.fit(self.scorecard.current_labels, unlabelled)
-            self._fitted = (len(self.ledger.answers), model)
+            self._fitted = (stage, model)
         return self._fitter.predict(model, x)
 
     def _count_period(self) -> None:

@@ -65,9 +65,3 @@ class Fitter:
 
     def _features(self, xs: Sequence[Any]) -> Array:
         return as_array([self._features_of(x) for x in xs])
-
-
-def fit_model(learner: Any, labels: Sequence[Pair], seed: int) -> Any:
-    """None while the labels are too few. A copy fits it, so it shares nothing with a round's."""
-    with FITTING:
-        return replace(learner).fit(labels, model_seed(seed))

@@ -19,11 +19,15 @@ from poolstream.agents.ledger import Ledger, State, Ticket, period_of
 _LOOK_BACK = 300
 """A change is looked for among so many of the last checks."""
 
-_EVIDENCE = 3.5
-"""After n checks, an alarm needs a log likelihood ratio of this plus ln n."""
+_EVIDENCE = 8.0
+_EARLY = 160
+"""The log of the evidence for an alarm. With no change, 1% of runs reach it in the early checks.
+
+After those the bar rises with the square of their number, so that false alarms stay rare for ever.
+"""
 
 _DOUBT = 2.0
-"""A change is put at the last place whose log likelihood ratio is this near the best."""
+"""A change is put at the last place whose log evidence is this near the best."""
 
 _LARGE = 0.8
 """For the alarm, a quantity is mispredicted if the error is above this share of earlier ones."""
@@ -90,6 +94,7 @@ class Scorecard:
         self._losses: list[float] = []
         self._misses: list[bool] = []
         self._alarms: list[Alarm] = []
+        self._latest: tuple[object, Quality] | None = None
 
     @property
     def alarms(self) -> list[Alarm]:
@@ -100,8 +105,11 @@ class Scorecard:
     @property
     def quality(self) -> Quality:
         """That of the checks since the last alarm."""
-        self._catch_up()
-        return self._quality_of(self.ledger.tickets[self._last_alarm :])
+        stage = (len(self.ledger.tickets), len(self.ledger.answers))
+        if self._latest is None or self._latest[0] != stage:
+            self._catch_up()
+            self._latest = (stage, self._quality_of(self.ledger.tickets[self._last_alarm :]))
+        return self._latest[1]
 
     @property
     def left_out(self) -> int:
@@ -162,9 +170,9 @@ class Scorecard:
         self._losses.append(loss)
         self._misses.append(is_miss)
         evidence = evidence_of_rise(np.array(self._misses[oldest:]))
-        best = evidence.max(initial=0)
-        if best > _EVIDENCE + math.log(len(self._numbers) - since_alarm):
-            before = int(np.flatnonzero(evidence >= best - _DOUBT)[-1]) + 1
+        lateness = max((len(self._numbers) - since_alarm) / _EARLY, 1)
+        if np.logaddexp.reduce(evidence) > _EVIDENCE + 2 * math.log(lateness):
+            before = int(np.flatnonzero(evidence >= evidence.max() - _DOUBT)[-1]) + 1
             self._alarms.append(Alarm(ticket.ticket, ticket.time, self._numbers[oldest + before]))
 
     def _loss(self, ticket: Ticket) -> float:
@@ -215,25 +223,23 @@ class Scorecard:
 
 
 def evidence_of_rise(misses: Array) -> Array:
-    """The log likelihood ratio of a rise in the rate of misses, after 1 of them, after 2 and so on.
+    """The log Bayes factor of a rise in the rate of misses after 1 check, after 2 and so on.
 
-    >>> evidence_of_rise(np.array([0, 0, 1, 1])).round(2).tolist()
-    [0.86, 2.77, 0.86]
+    >>> np.exp(evidence_of_rise(np.array([0, 0, 1, 1]))).round(2).tolist()
+    [1.25, 3.33, 1.25]
     """
+    from scipy.special import betaln
+
+    def log_chance(missed: Any, checks: Any) -> Any:
+        return betaln(missed + 1, checks - missed + 1)
+
     size = len(misses)
     total = misses.sum()
     count = np.arange(1, size)
     before = misses.cumsum()[:-1]
-    apart = _log_likelihood(before, count) + _log_likelihood(total - before, size - count)
+    apart = log_chance(before, count) + log_chance(total - before, size - count)
     is_rise = before * size < total * count
-    return np.where(is_rise, apart - _log_likelihood(total, size), 0.0)
-
-
-def _log_likelihood(misses: Any, count: Any) -> Any:
-    """That of so many misses in so many trials, at their own rate."""
-    hits = count - misses
-    of_misses = misses * np.log(np.maximum(misses, 1) / count)
-    return of_misses + hits * np.log(np.maximum(hits, 1) / count)
+    return np.where(is_rise, apart - log_chance(total, size), -np.inf)
 
 
 def _judged(tickets: Sequence[Ticket]) -> list[Ticket]:
