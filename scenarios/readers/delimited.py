@@ -118,7 +118,14 @@ def _separator(sample: list[str], format: Format) -> str:
         if separator != format.decimal and agreeing >= needed and agreeing > 1.5 * most:
             best = separator
             most = agreeing
-    return best
+    return _NO_SEPARATOR if best == " " and _is_column_of_texts(sample) else best
+
+
+def _is_column_of_texts(sample: list[str]) -> bool:
+    """Whether one word heads lines of words, which may well be equally many in each."""
+    heading, *lines = sample
+    with_digits = sum(any(map(str.isdigit, line)) for line in lines)
+    return heading.strip().isidentifier() and with_digits < len(lines) / 2
 
 
 def _sizes(sample: list[str], separator: str) -> Counter[int]:

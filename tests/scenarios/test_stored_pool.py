@@ -156,6 +156,12 @@ def test_other_rules_and_models_pick_from_a_pool(cli, options, tickets):
     assert len({ticket.id for ticket in read_journal("data.journal").tickets}) == 2 * tickets
 
 
+def test_one_column_of_equally_long_texts_is_not_split_at_its_spaces(cli):
+    Path("texts.csv").write_text("item\nblue cotton shirt\nred wool hat\nold silk tie\n")
+    picked = {line["x"]["item"] for line in lines(cli("select texts.csv"))}
+    assert picked == {"blue cotton shirt", "red wool hat", "old silk tie"}
+
+
 def test_an_array_is_a_table(cli):
     np.save("data.npy", TABLE.to_numpy())
     cli("select data.npy")
