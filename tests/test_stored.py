@@ -75,7 +75,7 @@ def test_every_agents_journal_is_migrated_and_goes_on_to_the_end(name, tmp_path)
             shown["open"],
         )
     assert (tmp_path / "job.format1").read_bytes() == original.read_bytes()
-    assert read_journal(path).version == 3
+    assert read_journal(path).version == 4
     with Live(agent, journal=path, on_drift=None) as live:
         while not live.done:
             for ticket, x in live.open_tickets.items():

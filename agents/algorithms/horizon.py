@@ -36,6 +36,9 @@ TOP = Bar(math.inf, 2.0)
 _MOST_LEAD = 1.0
 """How many picks ahead of an even pace a rule that learns may get."""
 
+_WORTH_A_FIT = 0.05
+"""A model is refitted once the new labels are this share of those that it started from."""
+
 _LONGEST_WAIT = 20_000
 """The most elements in one request, which bounds the memory that its reply takes."""
 
@@ -128,6 +131,9 @@ class Pacer:
         self.learning = learning
         self.seen = Seen(learning.bought(), best=100 + agent.budget)
         self.tally = Tally()
+        self._labels_for_a_fit = 0.0
+        if hasattr(agent.rule, "learner"):
+            self._labels_for_a_fit = _WORTH_A_FIT * len(agent.rule.known)
 
     def bar(self, outlook: Outlook, ahead: int) -> Bar:
         """The bar for the element just seen, or else the lowest for any of the next `ahead`."""
@@ -264,6 +270,8 @@ class Pacer:
                 return False  # A fit could take the time that the picks need.
             out = yield Unanswered(learning.tickets[tally.labels :])
             labels = len(learning.xs) - len(out)
+            if labels - tally.labels < self._labels_for_a_fit:
+                labels = tally.labels
             if labels > tally.labels:
                 order = np.argsort([ticket in out for ticket in learning.tickets], kind="stable")
                 learning.xs = [learning.xs[offset] for offset in order]

@@ -58,7 +58,8 @@ def test_one_time_far_behind_changes_nothing(monkeypatch):
 def test_real_downtime_renews_the_budget_at_once(monkeypatch):
     agent = First(highest, 6, 2)
     picks, heard = picks_by_period(agent, lambda n: YEAR * (n >= 450), monkeypatch, "machine")
-    assert (picks, heard) == ([2, 2, 4, *[2] * 7], "")
+    assert picks == [2, 2, 4, *[2] * 7]
+    assert heard == "157,679 periods went by without an element or a pick"
 
 
 def test_a_ticket_from_a_wrong_time_still_expires():

@@ -257,3 +257,15 @@ def test_reopening_changes_nothing_and_the_journal_does_not_grow_with_the_stream
     picks, small = size_after(8000, reopenings=1)
     assert size_after(8000, reopenings=7)[0] == picks
     assert size_after(64_000, reopenings=1)[1] < 2 * small
+
+
+def test_paced_refits_a_model_less_often_as_its_labels_grow():
+    class Counting(Uncertainty):
+        def train_on(self, knowledge):
+            sizes.append(len(knowledge.history))
+            return super().train_on(knowledge)
+
+    sizes = []
+    simulate(Paced(Counting(Centres()), 20, 5), uniform, period=20.5, periods=25)
+    assert sizes[:5] == [0, 1, 2, 3, 4]
+    assert sizes[-4:] == [105, 110, 115, 120]
