@@ -170,6 +170,7 @@ def _fitted(state: RunState, options: LiveJobOptions, schema: Schema) -> tuple[A
         if options.reference_file:
             unlabelled += Rows(options.reference_file, options).elements(schema, like)
     seed = model_seed(state.settings["seed"])
+    model: Any
     if isinstance(learner, Learner) and unlabelled:
         model = learner.fit(labels, seed, as_array(unlabelled))
         remarks.append(f"It also learned from a sample of {len(unlabelled):,} unlabelled elements.")

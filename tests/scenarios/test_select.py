@@ -201,7 +201,8 @@ def test_periods_follow_the_lines_times_and_lost_labels_expire(cli):
         {"x": x, "time": f"2025-03-{1 + n // 1000:02}T{n % 1000 // 60:02}:{n % 1000 % 60:02}:00"}
         for n, x in enumerate(XS)
     ]
-    picks = messages(cli(SELECT, "--period", "1d", "--expire", "10min", input=text_of(*lines)))
+    command = f"{SELECT} --agent swap --period 1d --expire 10min"
+    picks = messages(cli(command, input=text_of(*lines)))
     assert [pick["position"] // 1000 for pick in picks] == [0] * 5 + [1] * 5 + [2] * 5
     status = json.loads(cli("status job --json").stdout)
     assert (status["tickets"]["expired"], status["wait"]["for"]) == (15, "period")
