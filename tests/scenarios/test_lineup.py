@@ -27,7 +27,7 @@ def test_the_default_lineup_runs_a_black_box():
 def test_rows_and_headings_say_what_each_agent_took(cli):
     line = f"{JOB} --rule margin --agents pool,swap,secretary --batch 3 --patience 900"
     shown = cli(line, "--detail").stdout
-    for heading in ("storage, batch=3)", "batch=3, patience=900)", "secretary (exact, batch=1)"):
+    for heading in ("pool, batch=3)", "batch=3, patience=900)", "secretary (exact, batch=1)"):
         assert heading in shown
     agents = ["swap", "secretary", Swap(highest, 9, 9, batch=2)]
     runs = Study(data="iris", agents=agents, batch=3, patience=900, pool_size=12, budget=6).run(
