@@ -76,7 +76,7 @@ def test_staff_in_a_file_are_simulated_stored_and_cost_the_guarantee(cli, tmp_pa
         ("--label-time gamma()", "write gamma like"),
         ("--hold 1s,2s", "not a duration"),
         ("--exclusive", "add shared"),
-        ("--count-acceptances --batch 2", "use lag"),
+        ("--count-acceptances --batch 2 --rule margin", "use lag"),
     ],
 )
 def test_a_world_that_makes_no_sense_is_refused(cli, options, message):

@@ -407,7 +407,7 @@ def test_a_ratio_needs_a_positive_mean_and_says_which_way_is_better(shift, has_r
 @pytest.mark.parametrize(("reference", "pool"), [(None, 20), (15, 25)])
 def test_a_reference_counts_against_the_horizon(reference, pool):
     job = {"data": "iris", "rule": "cover", "agents": "pool", "horizon": 40, "budget": 3}
-    study = Study(reference=reference, runs=1, jobs=1, **job)
+    study = Study(model="logistic", reference=reference, runs=1, jobs=1, **job)
     assert study.cells[0].agents["pool"].pool_size == pool
     assert study.run()[["finished", "observed"]].values.tolist() == [[True, 40]]
 
