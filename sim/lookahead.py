@@ -123,7 +123,11 @@ class LookaheadChannel:
             used = watch.advance(block[: self._source.block_size(watch)])
             position += used
             edge = block.times.item(used - 1)
-        glance.reply(_joined(watch.kept), watch.seen, edge)
+        found = _joined(watch.kept)
+        chunks = self._source.buffer.chunks
+        if chunks and not len(found):  # An empty block still has the shape of the elements.
+            found = Foreseen(chunks[-1].elements[found.index], found.times, found.feeds)
+        glance.reply(found, watch.seen, edge)
 
     def _coming(self, position: int, stop: int, latest: float) -> Foreseen:
         """The true elements of one chunk, from a position to before `stop` and up to a time."""

@@ -50,6 +50,10 @@ class Decider(Agent):
         sees_ahead = "ahead" in signature(self.policy.decide).parameters
         return Setting.PRECOGNITIVE if sees_ahead else Setting.STREAM
 
+    @property
+    def reference_size(self) -> int:
+        return 0
+
     def after(self, earlier: Sequence[Pair]) -> Self:
         return replace(super().after(earlier), earlier=[*self.earlier, *labelled(earlier)])
 

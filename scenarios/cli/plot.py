@@ -109,7 +109,7 @@ def save(pictures: Iterable[figures.Picture], out: Path, format: str = "png") ->
     """Write all the pictures into a folder, or the first into a file."""
     if out.suffix.lower() in _PICTURES:
         require_new(out)
-        next(iter(pictures)).figure().savefig(out)
+        out.write_bytes(next(iter(pictures)).file(out.suffix[1:].lower()))
         say([str(out)])
         return
     out.mkdir(parents=True, exist_ok=True)

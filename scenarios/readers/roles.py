@@ -21,7 +21,9 @@ _FIRST = 1000
 """So many of a column's first cells show what its words are like."""
 _UNIX_TIME = 1e9
 ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|row|rownum|no\.?|#|unnamed: \d+)$)|[a-z]I[dD]$"
+    r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|row|rownum|no\.?|#|unnamed: \d+)$"
+    r"|^(customer|client|patient|participant|user)[ _]?(no\.?|number|code)?$)"
+    r"|[^\W_A-Z]I[dD]$|(番号|编号|編號)$"
 )
 _PHRASE = re.compile(r"[^\W\d_]{2}.*\s.*[^\W\d_]{2}|[\u0e00-\u0e7f\u3040-\u9fff]{4}", re.DOTALL)
 _TIME_NAME = re.compile(r"(?i)(^|[\W_])((time|date|datetime|timestamp|epoch|ts)($|[\W_])|at$)")

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from poolstream.scenarios.report import periods
@@ -45,7 +46,8 @@ class Picture(NamedTuple):
     def file(self, format: str = "png") -> bytes:
         """Draw it as a PNG, a PDF or an SVG."""
         buffer = io.BytesIO()
-        with warnings.catch_warnings():
+        # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
+        with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             self.figure().savefig(buffer, format=format)
         return buffer.getvalue()

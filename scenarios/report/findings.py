@@ -51,7 +51,9 @@ def against_random(ranking: Ranking) -> list[str]:
         return []
     found = ranking.between(*ranking.against_random)
     template = _UNCLEAR + "beats random {picks}"
-    if found.is_ahead:
+    if found.gain.runs < FEWEST_RUNS:
+        template = "There are too few runs to judge {who} against random {picks}"
+    elif found.is_ahead:
         template = "{who} beats random {picks}"
     elif found.is_behind:
         template = "{who} does worse than random {picks}"

@@ -184,13 +184,17 @@ def level_names(cells: list[dict[str, Any]]) -> list[dict[str, str]]:
 
 
 def _staff_text(staff: list[dict[str, Any]], column: list[Any]) -> str:
-    """Such as "2 nurse + 1 doctor". Whatever else all the rosters agree on is left out."""
+    """Such as "2 nurse + 1 doctor", with whatever tells it from rosters of the same people."""
+    alike = [other for other in column if other and _people(other) == _people(staff)]
     teams = []
     for place, team in enumerate(staff):
-        peers = [other[place] for other in column if other and place < len(other)]
-        words = [str(team.get("count", 1)), team.get("name", "staff")]
+        words = [_people(staff)[place]]
         for key, value in team.items():
-            if key not in ("count", "name") and any(peer.get(key) != value for peer in peers):
+            if any(other[place].get(key) != value for other in alike):
                 words.append(f"{key}={setting_text(value)}")
         teams.append(" ".join(words))
     return " + ".join(teams)
+
+
+def _people(staff: list[dict[str, Any]]) -> list[str]:
+    return [f"{team.get('count', 1)} {team.get('name', 'staff')}" for team in staff]

@@ -168,12 +168,15 @@ class Ranking:
         """Keep those whose mean is within the margin of the first's, unless they fall short.
 
         The first may owe its place to luck, so all but random picks get one standard error more.
+        That must not keep an option which is behind one that is dropped.
         """
         close = []
         for own in options:
             found = self.between(own, options[0])
             luck = 0 if own.traits.role is Role.RANDOM else found.standard_error
-            if found.gain.mean + luck >= -self.margin and not found.falls_short:
+            if found.gain.mean + luck < -self.margin:
+                break
+            if not found.falls_short:
                 close.append(own)
         return close
 

@@ -39,6 +39,10 @@ class Process(Agent):
     def name(self) -> str:
         return getattr(self.behaviour, "__name__", "process")
 
+    @property
+    def reference_size(self) -> int:
+        return 0
+
 
 @dataclass(frozen=True)
 class AgentProcess:

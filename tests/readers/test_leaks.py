@@ -84,6 +84,20 @@ def test_which_ids_are_groups(ids, options, is_group):
     assert (TableRows(load(frame, **options), None, None).groups is not None) == is_group
 
 
+@pytest.mark.parametrize("name", ["customer", "Patient No", "顧客ID", "顧客番号"])
+def test_other_usual_names_of_people_are_groups(name):
+    frame = patients(name=name)
+    assert TableRows(load(frame, target=frame.columns[-1]), None, None).groups.column == name
+
+
+def test_a_number_that_may_mark_gaps_is_named(cli):
+    frame = pd.DataFrame({"pay": [-999, 470.5, 480, 455] * 10, "x": np.sin(range(40))})
+    frame.assign(y=["a", "b", "b", "a", "b"] * 8).to_csv("t.csv", index=False)
+    line = "compare t.csv --target y --agents first -m 10 -q 4 --runs 1 --jobs 1"
+    assert "-999 repeats in pay" in " ".join(cli(line).stdout.split())
+    assert "repeats in" not in cli(f"{line} --missing -999").stdout
+
+
 def test_one_group_cannot_be_split():
     with pytest.raises(PoolstreamError, match="'ward' has too few groups"):
         Study(data=patients().assign(ward="east"), group="ward", **JOB).run(runs=1)

@@ -94,6 +94,14 @@ def test_an_open_verdict_leads_with_the_quick_agent_and_shows_the_trade():
     assert re.search(r"It takes (45 s against 65 s|65 s against 45 s)", said(results))
 
 
+def test_an_agent_that_is_slower_and_worse_than_random_picks_is_never_chosen():
+    laws = {"swap": normal(0.8, 0.01), "first": normal(0.77, 0.01), "quantile": normal(0.76, 0.1)}
+    for seed in range(40):
+        ranking = Sweep(fixed(laws, 10, seed, margin=0.02).cells).ranking
+        names = [own.agent for own in ranking.options]
+        assert names.index(ranking.choice.agent) <= names.index("first")
+
+
 def test_an_open_verdict_says_about_how_many_runs_it_needs():
     laws = {"swap": normal(0.8, 0.08), "quantile": normal(0.8, 0.08)}
     made = [until_clear(laws, seed, 0.02).cells[0].replications for seed in range(9)]
@@ -257,7 +265,7 @@ def test_a_cheaper_team_that_loses_outcome_is_passed_over_and_service_has_a_pric
     job |= {"rate": "10/s", "deadline": "31min", "answer_within": "11min", "runs": 80}
     staff[2][0]["hourly_wage"] = 50
     results = Study(Total, sweep={"staff": staff}, **job).results()
-    assert "with staff=3 nurse hourly_wage=36: " in results.verdict[0]
+    assert "with staff=3 nurse: " in results.verdict[0]
     assert "staff=1 nurse hourly_wage=36 does worse" in said(results)
     assert re.search(r"it costs .* at 8 nurse .* level is .* 100.0% at 8 nurse", said(results))
 

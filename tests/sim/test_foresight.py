@@ -26,6 +26,7 @@ from poolstream.sim import (
     Poisson,
     Process,
     Regular,
+    Sampler,
     Table,
     World,
     check_causality,
@@ -242,3 +243,19 @@ def test_what_cannot_be_is_refused():
 def test_a_reach_is_in_elements_or_in_time(reach, sight):
     foresight = Settings.parse({"reach": reach}).foresight()
     assert (foresight.elements, foresight.seconds) == sight
+
+
+def test_an_empty_view_has_the_shape_of_the_elements():
+    shapes = []
+
+    class Looks:
+        def decide(self, x, ahead):
+            shapes.append(ahead.xs.shape)
+            return False
+
+        def learn(self, x, y):
+            pass
+
+    pairs = Sampler(lambda rng, n: (rng.random((n, 2)), np.zeros(n)))
+    simulate(Decider(highest, 3, 1, Looks), pairs, horizon=3)
+    assert shapes == [(2, 2), (1, 2), (0, 2)]

@@ -24,6 +24,7 @@ _MANY_ROWS = 0.25
 """A feature is also flagged if it settles the label of this share of the rows."""
 _FEW_VALUES = 20
 _CHANCE = 0.01
+_MARKS_OF_GAPS = (-99, -999, -9999, -99999, 999, 9999, 99999)
 
 
 def facts(rows: TableRows, outcomes: Outcomes, holdout: Holdout, guess: float) -> dict[str, Any]:
@@ -75,7 +76,7 @@ def about(
         )
     if alike := found["rows"] - len(holdout.originals) - repeats:
         shared = "a text" if data.texts else "measurements"
-        yield f"Rows that share {shared} stay on one side: {alike:,} with an earlier one."
+        yield f"Rows that share {shared} stay on one side; {alike:,} repeat an earlier row's."
     yield f"Features: {_features(data)}."
     yield from _warnings(found["settled_shares"])
     if data.left_out:
@@ -83,6 +84,7 @@ def about(
         yield f"Left out: {reasons}. --features overrides this."
     if found["missing_values"]:
         yield f"{found['missing_values']:,} feature values are missing."
+    yield from _suspected_gaps(data.values)
     if data.unlabelled:
         yield f"{data.unlabelled:,} rows have no label, and are not used."
     yield from data.remarks
@@ -115,6 +117,17 @@ def _features(data: Dataset) -> str:
         elif names:
             parts.append(f"{first_few(names, _SHOWN)} ({len(names):,}, each a {kind})")
     return "; ".join(parts)
+
+
+def _suspected_gaps(values: pd.DataFrame) -> Iterator[str]:
+    """Name a number such as -999 that repeats at the end of a column's range."""
+    numbers = values.select_dtypes("number")
+    ends = pd.concat([numbers.min(), numbers.max()])
+    for mark in ends[ends.isin(_MARKS_OF_GAPS)].unique():
+        counts = (numbers[ends.index[ends == mark].unique()] == mark).sum()
+        if names := list(counts.index[counts > 2]):
+            where = first_few(names, _SHOWN // 2)
+            yield f"{mark:g} repeats in {where}. If it marks a gap, give --missing {mark:g}."
 
 
 def _count_repeats(data: Dataset, items: Array) -> int:
