@@ -266,7 +266,7 @@ def test_a_cheaper_team_that_loses_outcome_is_passed_over_and_service_has_a_pric
     staff[2][0]["hourly_wage"] = 50
     results = Study(Total, sweep={"staff": staff}, **job).results()
     assert "with staff=3 nurse: " in results.verdict[0]
-    assert "staff=1 nurse hourly_wage=36 does worse" in said(results)
+    assert "staff=1 nurse does worse" in said(results)
     assert re.search(r"it costs .* at 8 nurse .* level is .* 100.0% at 8 nurse", said(results))
 
 
