@@ -156,8 +156,8 @@ def trial():
 
 
 def plan():
-    settings = WORLD | {"deadline": "20min", "label_cost": 0.5, "runs": 36, "jobs": 1}
-    _against_release("a plan on digits with 36 runs", f"plan(**{settings})")
+    settings = WORLD | {"deadline": "20min", "label_cost": 0.5, "jobs": 1}
+    _against_release("a plan on digits, at its default effort", f"plan(**{settings})")
 
 
 def _against_release(name, call):
