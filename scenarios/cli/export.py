@@ -9,13 +9,14 @@ import click
 import cloudpickle
 
 from poolstream.agents import InputError, read_journal
-from poolstream.agents.elements import as_array, identities
+from poolstream.agents.elements import as_array
 from poolstream.agents.live import RunState
 from poolstream.agents.rules import Learner
 from poolstream.agents.seeds import model_seed
 from poolstream.scenarios.cli.flags import flags, given
 from poolstream.scenarios.cli.screen import say, working
 from poolstream.scenarios.job import Job, standardise
+from poolstream.scenarios.live.on_features import feature_keys
 from poolstream.scenarios.live.options import (
     LiveJobOptions,
     is_stored_pool,
@@ -151,8 +152,8 @@ def _fitted(state: RunState, options: LiveJobOptions, schema: Schema) -> tuple[A
         remarks.append("The spot checks show that the earlier labels mislead; see `status`.")
     if options.initial_file:
         more = read_starting(options, replace(schema, task=task).with_labels(ys), like)
-        started_from = {_key(schema.features_of(x), y) for x, y in state.ledger.known}
-        more = [(x, y) for x, y in more if _key(x, y) not in started_from]
+        started_from = {(*feature_keys(schema, [x]), y) for x, y in state.ledger.known}
+        more = [(x, y) for x, y in more if (*feature_keys(schema, [x]), y) not in started_from]
         labels = more + labels
         description += f" and to {counted(len(more), 'more row')} of {options.initial_file}"
     elif job.is_frozen and not state.ledger.known:
@@ -161,15 +162,10 @@ def _fitted(state: RunState, options: LiveJobOptions, schema: Schema) -> tuple[A
             " it has learned. Add its training data: --initial-file TABLE --target COLUMN"
         )
     learner = job.learner(standardise(schema, options.embedder()), schema.classes)
+    seed = model_seed(state.settings["seed"])
     unlabelled = []
     if isinstance(learner, Learner) and learner.studies_unlabelled:
-        unlabelled = list(map(schema.features_of, state.sample))
-        if is_stored_pool(state):  # Its picks have come twice.
-            by_value = zip(identities(as_array(unlabelled)), unlabelled, strict=True)
-            unlabelled = list(dict(by_value).values())
-        if options.reference_file:
-            unlabelled += Rows(options.reference_file, options).elements(schema, like)
-    seed = model_seed(state.settings["seed"])
+        unlabelled = _unlabelled(state, options, schema, like)
     model: Any
     if isinstance(learner, Learner) and unlabelled:
         model = learner.fit(labels, seed, as_array(unlabelled))
@@ -184,6 +180,11 @@ def _fitted(state: RunState, options: LiveJobOptions, schema: Schema) -> tuple[A
     return model, description, remarks
 
 
-def _key(x: Any, y: Any) -> tuple[Any, Any]:
-    """What is equal for two labelled rows that are the same."""
-    return identities(as_array([x]))[0], y
+def _unlabelled(state: RunState, options: LiveJobOptions, schema: Schema, like: Any) -> list[Any]:
+    """The features of the journal's sample, and of the rows of any `reference_file`."""
+    xs = list(map(schema.features_of, state.sample))
+    if is_stored_pool(state):  # Its picks have come twice.
+        xs = list(dict(zip(feature_keys(schema, xs), xs, strict=True)).values())
+    if options.reference_file:
+        xs += Rows(options.reference_file, options).elements(schema, like)
+    return xs

@@ -13,7 +13,7 @@ from poolstream.agents.live import RunState, State
 from poolstream.agents.live.state import Awaited
 from poolstream.scenarios.cli.flags import as_json
 from poolstream.scenarios.cli.screen import say, show, show_json
-from poolstream.scenarios.live.options import is_stored_pool
+from poolstream.scenarios.live.options import count_picks, is_stored_pool
 from poolstream.scenarios.live.periods import moment, period_records, positive_class
 from poolstream.scenarios.live.values import as_text, plain
 from poolstream.scenarios.report.record import TextTable
@@ -62,16 +62,19 @@ def _status(state: RunState) -> dict[str, Any]:
     budget = settings["budget"] + state.chain.extra
     offered = cursor.offered
     if is_stored_pool(state):  # It is offered only its picks.
-        options = state.about.get("options", {})
         offered = state.about.get("table", {}).get("rows", offered)
-        budget = int(float(options.get("budget", offered)))
+        budget = int(float(state.about.get("options", {}).get("budget", offered)))
+        picks = count_picks(ledger.tickets)
         settings = {"agent": settings["agent"], "seed": settings["seed"]}
         owed = list(ledger.open)
         what = "labels" if owed else "select"
+    ended = state.about.get("ended", {})  # An estimate needs the rule, so `select` leaves its last.
+    elements_left = ended["elements_left"] if ended.get("offered") == offered else None
     return {
         "format": state.version,
         "settings": settings,
         "offered": offered,
+        "elements_left": elements_left,
         "last_seen": cursor.now,
         "budget": budget,
         "picks": picks,
@@ -105,6 +108,8 @@ def _lines(status: dict[str, Any], quality: str) -> list[str]:
     elements = f"{status['offered']:,}"
     if status["last_seen"] is not None:
         elements += f", up to {moment(status['last_seen'])}"
+    if status["elements_left"]:
+        elements += f"; about {status['elements_left']:,.0f} more are needed"
     counts = ", ".join(f"{count:,} {state}" for state, count in status["tickets"].items())
     lines = [
         f"Run:      {settings}",

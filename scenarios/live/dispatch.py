@@ -19,6 +19,7 @@ class Dispatcher:
     """Gives a run each message, and writes its picks and its result.
 
     Args:
+        input: "restarts", "continues", or None if the user has not said which.
         reads_times: Whether a line's "time" is the run's clock, or else the user's own affair.
 
     Attributes:
@@ -26,10 +27,16 @@ class Dispatcher:
     """
 
     def __init__(
-        self, live: Live, schema: Schema, catch_up: CatchUp, output: IO[str], *, reads_times: bool
+        self,
+        live: Live,
+        schema: Schema,
+        output: IO[str],
+        *,
+        input: str | None = None,
+        reads_times: bool = False,
     ):
         self.repeats = 0
-        self.catch_up = catch_up
+        self.catch_up = CatchUp(live, input)
         self._live = live
         self.schema = schema.with_fields(live.fields)
         self._output = output

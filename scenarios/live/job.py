@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 
 from poolstream.agents import Agent, InputError, Live, SpotChecks
 from poolstream.agents.elements import Array, Pair, as_array
-from poolstream.agents.live import RunState
+from poolstream.agents.live import RunState, Ticket
 from poolstream.agents.rule import UNLABELLED, Rule
 from poolstream.scenarios.job import Job, standardise
 from poolstream.scenarios.live.label_studio import Courier
@@ -30,6 +30,9 @@ from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.values import counted, first_few
 
+_FACTS = ("table", "held_labels")
+"""Those that a later call reads."""
+
 
 class LiveJob:
     """One call of `select`.
@@ -39,12 +42,24 @@ class LiveJob:
             call must keep are added to them.
         state: What the journal holds, if there is one.
         warn: Tells the user something.
+
+    Attributes:
+        facts: What `describe` keeps in the journal, beside the options and the schema.
+        ys: The labels that the journal had when this call began.
+        tickets: The tickets that it had.
     """
 
     def __init__(self, given: dict[str, Any], state: RunState | None, warn: Callable[[str], None]):
         self.given = given
         self.state = state
         self.warn = warn
+        self.facts: dict[str, Any] = {}
+        self.ys: list[Any] = []
+        self.tickets: list[Ticket] = []
+        if state is not None:
+            self.facts = {name: state.about[name] for name in _FACTS if name in state.about}
+            self.ys = [y for _, y in state.labels]
+            self.tickets = state.tickets
         if "reference_file" in given:
             given["reference_file"] = os.path.abspath(given["reference_file"])
         sizes = dict(given)
@@ -175,11 +190,11 @@ class LiveJob:
         stack.callback(courier.stop)
         return courier
 
-    def describe(self, live: Live, more: Mapping[str, Any]) -> None:
-        """Keep the options and the schema in the journal, with some more facts."""
-        reads_table = "table" in more or "reference_file" in self.given
+    def describe(self, live: Live) -> None:
+        """Keep the options, the schema and the `facts` in the journal."""
+        reads_table = "table" in self.facts or "reference_file" in self.given
         options = remembered(self.given, reads_table=reads_table)
-        live.describe({"options": options, "job_schema": self.schema.record(), **more})
+        live.describe({"options": options, "job_schema": self.schema.record(), **self.facts})
 
 
 def _as_in_json(word: str) -> Any:

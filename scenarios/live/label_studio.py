@@ -30,8 +30,6 @@ from poolstream.scenarios.live.values import as_text, plain
 from poolstream.scenarios.readers.exports import MARK, PATH_SEPARATOR, answers_in
 from poolstream.scenarios.schema import Schema
 
-__all__ = ["Courier", "Project", "task_data"]
-
 Annotation = dict[str, Any]
 
 _SOURCE = "label-studio"
@@ -88,6 +86,11 @@ class Courier:
         """Send new tickets at once, unless the server is down."""
         if not self._is_down:
             self._wake.set()
+
+    def require_sound(self) -> None:
+        """Raise the error that ended the thread, if one has."""
+        if self.failure is not None:
+            raise self.failure
 
     def stop(self) -> None:
         """End the thread, after any exchange that is under way."""

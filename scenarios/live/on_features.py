@@ -3,15 +3,25 @@
 The run keeps whole records, since whoever labels one may need its id, its time or its link.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from poolstream.agents.elements import Array, Pair, as_array
 from poolstream.agents.rule import BlackBox, Knowledge, Picked, Rule, Score, Stop, Utility
-from poolstream.agents.scoring.copies import Copies
+from poolstream.agents.scoring.copies import Copies, value_keys
 from poolstream.scenarios.schema import Schema
+
+
+def features_of_all(schema: Schema, records: Iterable[Any]) -> Array:
+    """What a rule sees of some records."""
+    return as_array([schema.features_of(x) for x in records])
+
+
+def feature_keys(schema: Schema, records: Iterable[Any]) -> list[Hashable]:
+    """For each record a value, which is equal for records with the same features."""
+    return value_keys(features_of_all(schema, records))
 
 
 def on_features(rule: Rule, schema: Schema) -> Rule:
@@ -53,7 +63,7 @@ class _OnFeatures:
         return self._rule.cold_start(self._pairs(history))
 
     def _features(self, xs: Iterable[Any]) -> Array:
-        return as_array([self._schema.features_of(x) for x in xs])
+        return features_of_all(self._schema, xs)
 
     def _pairs(self, history: Sequence[Pair]) -> list[Pair]:
         return [(self._schema.features_of(x), y) for x, y in history]

@@ -1,11 +1,11 @@
 """The options of a live job, and what a journal remembers of them and of the job's schema."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from poolstream.agents import InputError
-from poolstream.agents.live import RunState
+from poolstream.agents.live import RunState, Ticket
 from poolstream.scenarios import values as v
 from poolstream.scenarios.job import EARLIER_DEFAULTS, Job, JobOptions
 from poolstream.scenarios.options import Use, option
@@ -27,6 +27,9 @@ FILE_OPTIONS = ("target", "separator", "header", "sheet", "encoding")
 
 POOL = "pool"
 """The agent of a run whose elements are the rows of a stored table."""
+
+UNPICKED = "unpicked"
+"""The source of a label that was typed into a pool's table, in a row that nobody had asked for."""
 
 _NOT_REMEMBERED = ("initial_file", "journal", "input", "pause", "salvage", "label_studio", "poll")
 
@@ -137,6 +140,11 @@ def remembered(options: Mapping[str, Any], *, reads_table: bool) -> dict[str, An
 def is_stored_pool(state: RunState) -> bool:
     """Whether a run picks from the rows of a table."""
     return bool(state.settings["agent"] == POOL)
+
+
+def count_picks(tickets: Iterable[Ticket]) -> int:
+    """How many of a pool's tickets count against its budget."""
+    return sum(all(answer.source != UNPICKED for answer in ticket.answers) for ticket in tickets)
 
 
 def with_stored_options(

@@ -228,8 +228,8 @@ class Pipe:
 
     def _write_new_picks(self) -> None:
         courier = self._courier
-        if courier is not None and courier.failure is not None:
-            raise courier.failure
+        if courier is not None:
+            courier.require_sound()
         if not self._dispatcher.write_new_picks():
             return
         if courier is not None:

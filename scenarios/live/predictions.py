@@ -1,14 +1,14 @@
 """A label for every row of a table, from a live run's model."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from poolstream.agents.elements import as_array
 from poolstream.agents.live import RunState
-from poolstream.agents.scoring.copies import value_keys
+from poolstream.scenarios.live.on_features import feature_keys
 from poolstream.scenarios.live.options import is_stored_pool
 from poolstream.scenarios.live.tables import Rows
 from poolstream.scenarios.live.values import plain
@@ -20,12 +20,9 @@ _ROWS_AT_ONCE = 2000
 def predictions(
     state: RunState, schema: Schema, model: Any, rows: Rows, progress: Callable[[int, int], None]
 ) -> pd.DataFrame:
-    """Each row's id and label, the label's probability, and whether a person or the model gave it.
-
-    A row of a stored pool keeps the label that it, or a row with its features, was given.
-    """
-    labels = [(schema.features_of(x), y) for x, y in state.labels]
-    xs = rows.elements(schema, like=plain(labels[-1][0]))
+    """Each row's id, its label with the probability, and whether a person or the model gave it."""
+    x, _ = state.labels[-1]
+    xs = rows.elements(schema, like=plain(schema.features_of(x)))
     predicted = []
     probabilities = []
     for start in range(0, len(xs), _ROWS_AT_ONCE):
@@ -34,18 +31,29 @@ def predictions(
         if hasattr(model, "predict_proba"):
             probabilities += model.predict_proba(some).max(axis=1).round(4).tolist()
         progress(len(predicted), len(xs))
-    given: dict[Any, set[Any]] = {}
-    if is_stored_pool(state):
-        for key, (_, y) in zip(value_keys(as_array([x for x, _ in labels])), labels, strict=True):
-            given.setdefault(key, set()).add(y)
-    table = pd.DataFrame({"id": rows.ids(rows.id_column(schema))}, dtype=object)
     is_given = np.zeros(len(xs), bool)
-    for place, key in enumerate(value_keys(as_array(xs)) if given else ()):
-        if len(given.get(key, ())) == 1:
-            (predicted[place],) = given[key]
+    if is_stored_pool(state):
+        for place, y in _given_labels(state, schema, rows, xs).items():
+            predicted[place] = y
             is_given[place] = True
+    table = pd.DataFrame({"id": rows.ids(rows.id_column(schema))}, dtype=object)
     table["label"] = pd.Series(predicted, dtype=object)
     if probabilities:
         table["probability"] = np.where(is_given, np.nan, probabilities)
     table["source"] = np.where(is_given, "given", "model")
     return table
+
+
+def _given_labels(state: RunState, schema: Schema, rows: Rows, xs: list[Any]) -> dict[int, Any]:
+    """By place, the journal's one label for a row's features, or else that in the pool's table."""
+    ys = [y for _, y in state.labels]
+    given = {}
+    if os.path.abspath(rows.path) == state.about["table"]["file"]:
+        given = rows.labels(schema.with_labels(ys))
+    by_key: dict[Any, set[Any]] = {}
+    for key, y in zip(feature_keys(schema, (x for x, _ in state.labels)), ys, strict=True):
+        by_key.setdefault(key, set()).add(y)
+    for place, key in enumerate(feature_keys(schema, xs)):
+        if len(by_key.get(key, ())) == 1:
+            (given[place],) = by_key[key]
+    return given

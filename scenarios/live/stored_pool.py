@@ -7,7 +7,7 @@ journal holds the tickets and their labels, and the table stays where it is.
 import os
 import shlex
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
@@ -16,9 +16,7 @@ from typing import IO, Any
 import numpy as np
 
 from poolstream.agents import Agent, InputError, Live
-from poolstream.agents.elements import Array, Elements, as_array
-from poolstream.agents.ledger import Id
-from poolstream.agents.live import Ticket
+from poolstream.agents.elements import Elements
 from poolstream.agents.protocol import Observe, Select, Steps
 from poolstream.agents.rule import Knowledge, Rule, Utility
 from poolstream.agents.scoring.copies import value_keys
@@ -26,13 +24,13 @@ from poolstream.agents.scoring.history import continued
 from poolstream.agents.scoring.picker import Picker
 from poolstream.agents.scoring.scorer import Scorer
 from poolstream.agents.seeds import model_seed
-from poolstream.scenarios.live.catching_up import CatchUp
 from poolstream.scenarios.live.dispatch import Dispatcher
 from poolstream.scenarios.live.job import LiveJob
-from poolstream.scenarios.live.on_features import on_features
-from poolstream.scenarios.live.options import POOL
+from poolstream.scenarios.live.on_features import feature_keys, features_of_all, on_features
+from poolstream.scenarios.live.options import POOL, UNPICKED, count_picks
 from poolstream.scenarios.live.pipe import IDLE_SECONDS, REFUSED, Working
 from poolstream.scenarios.live.settling import remark_on_task, task_of_labels
+from poolstream.scenarios.live.tables import Rows, require_same_rows
 from poolstream.scenarios.schema import Schema
 from poolstream.scenarios.values import counted
 
@@ -72,41 +70,23 @@ class Clerk(Agent):
 
 
 class StoredPool:
-    """The `records` of the table called `name`, with their `ids`. A row goes by its place from 0.
+    """The rows of a table, to pick from. A row goes by its place from 0.
 
     Attributes:
         features: What a rule sees of each row.
         keys: For each row, a value that is equal for rows with the same features.
     """
 
-    def __init__(self, name: str, records: Sequence[Any], ids: Sequence[Id], schema: Schema):
-        self.name = name
-        self.records = records
-        self.ids = ids
+    def __init__(self, rows: Rows, id_column: str | None, schema: Schema):
         self._schema = schema
-        self.features = self._features(records)
+        self.ids = rows.ids(id_column)
+        self.records = rows.records(schema)
+        self.features = features_of_all(schema, self.records)
         self.keys = value_keys(self.features)
 
-    def keys_of(self, records: Iterable[Any]) -> list[Any]:
-        """The `keys` that other records would have."""
-        return value_keys(self._features(records))
-
-    def tickets_by_place(self, tickets: Sequence[Ticket]) -> dict[int, Ticket]:
-        """It raises if a ticket's id has come to name another row, which would get its label."""
-        places = {str(id): place for place, id in enumerate(self.ids)}
-        found = {}
-        for ticket, key in zip(tickets, self.keys_of(t.x for t in tickets), strict=True):
-            place = places.get(str(ticket.id))
-            if place is None:
-                continue
-            if self.keys[place] != key:
-                raise InputError(
-                    f"{self.name} has changed: the row with the id {ticket.id} is not the one on"
-                    f" ticket {ticket.ticket}. Restore it, or write the labels with `poolstream"
-                    " export`, and give labels.csv as the --initial-file of a new --journal"
-                )
-            found[place] = ticket
-        return found
+    def issue(self, live: Live, place: int) -> None:
+        """Give a row its ticket, unless it has one."""
+        live.offer(self.records[place], id=self.ids[place])
 
     def unasked(self, live: Live) -> list[int]:
         """The first row of each value that has neither a label nor a ticket."""
@@ -114,14 +94,14 @@ class StoredPool:
         for place, key in enumerate(self.keys):
             places.setdefault(key, place)
         asked = [x for x, _ in live.labels] + [ticket.x for ticket in live.selections]
-        for key in self.keys_of(asked):
+        for key in feature_keys(self._schema, asked):
             places.pop(key, None)
         return list(places.values())
 
     def picks(self, rule: Rule, live: Live, pool_size: int | None, seed: int) -> Iterator[int]:
         """The rows that a rule picks without a new label, among `pool_size` random ones or all."""
         history = [(self._schema.features_of(x), y) for x, y in live.labels]
-        pending = list(self._features(t.x for t in live.selections if not t.answered))
+        pending = [self._schema.features_of(t.x) for t in live.selections if not t.answered]
         rng = np.random.default_rng([seed, len(history) + len(pending)])
         if pool_size is None and rule.reads_pending:
             pool_size = _CANDIDATES
@@ -145,9 +125,6 @@ class StoredPool:
             pending.append(pool.x(slot))
             pool = pool.without([slot])
 
-    def _features(self, records: Iterable[Any]) -> Array:
-        return as_array([self._schema.features_of(x) for x in records])
-
 
 class PoolRun:
     """One call of `select` on the table in a `file`. `stack` cleans up."""
@@ -157,26 +134,24 @@ class PoolRun:
             if name in job.given:
                 raise InputError(f"{name} is for a stream. To stream the rows, give --agent swap")
         self._job = job
-        self._file = file
         self._stack = stack
         self._rows = job.table(file)
-        self._id_column = self._rows.id_column(job.schema)
-        if job.state is not None and "table" in job.state.about:
-            self._id_column = job.state.about["table"]["id_column"]
-        ids = self._rows.ids(self._id_column)
-        self._pool = StoredPool(file, self._rows.records(job.schema), ids, job.schema)
+        table = job.facts.get("table") or {"id_column": self._rows.id_column(job.schema)}
+        job.facts["table"] = table | {"file": os.path.abspath(file), "rows": len(self._rows)}
+        pool = StoredPool(self._rows, table["id_column"], job.schema)
+        require_same_rows(file, pool.records, pool.ids, job.schema, job.tickets)
+        self._pool = pool
 
     def run(self, output: IO[str], working: Working) -> int:
         """Write the open tickets and the new ones, and return the exit status."""
         job = self._job
         pool = self._pool
-        earlier = [] if job.state is None else job.state.labels
-        tickets = pool.tickets_by_place([] if job.state is None else job.state.tickets)
         known = job.starting_labels(lambda: pool.features[0])
-        own = self._rows.labels(job.schema.with_labels(y for _, y in [*earlier, *known]))
+        earlier = job.ys + [y for _, y in known]
+        own = self._rows.labels(job.schema.with_labels(earlier))
         if job.state is None:
             known += [(pool.records[place], y) for place, y in own.items()]
-        labels = [y for _, y in [*earlier, *known]] + list(own.values())
+        labels = earlier + list(own.values())
         definition = job.definition(task_of_labels(labels, job.options, job.schema))
         studied = job.reference_rows(lambda: pool.features[0])
         if studied is None:
@@ -185,16 +160,15 @@ class PoolRun:
         courier = job.courier(self._stack)
         clerk = Clerk(on_features(rule, job.schema))
         live = self._stack.enter_context(job.open(clerk, job.options.journal, known))
-        table = {"file": os.path.abspath(self._file), "id_column": self._id_column}
-        job.describe(live, {"table": table | {"rows": len(pool.ids)}})
+        job.describe(live)
         job.study(live, studied)
         if job.schema.task is None:
             for remark in remark_on_task(labels, definition.task):
                 job.warn(remark)
         if job.state is not None:
             live.poll()  # Tickets may have expired since the last call.
-            self._take_labels(live, own, tickets)
-        dispatcher = Dispatcher(live, job.schema, CatchUp(live, None), output, reads_times=False)
+            self._take_labels(live, own)
+        dispatcher = Dispatcher(live, job.schema, output)
         if courier is not None:
             courier.start(live)
         dispatcher.write_open_tickets()
@@ -205,18 +179,17 @@ class PoolRun:
                 break
             job.warn(f"Waiting for {counted(len(live.open_tickets), 'label')} from Label Studio.")
             courier.wake()
-            while live.open_tickets and courier.failure is None:
+            while live.open_tickets:
                 time.sleep(IDLE_SECONDS)
                 live.poll()
-            if courier.failure is not None:
-                raise courier.failure
+                courier.require_sound()
         self._report(live, issued)
         return REFUSED if courier is not None and courier.finish(live) else 0
 
-    def _take_labels(self, live: Live, own: dict[int, Any], tickets: dict[int, Ticket]) -> None:
+    def _take_labels(self, live: Live, own: dict[int, Any]) -> None:
         """Labels may have been typed into the table itself since the last call."""
         pool = self._pool
-        keys = pool.keys_of(x for x, _ in live.labels)
+        keys = feature_keys(self._job.schema, (x for x, _ in live.labels))
         had = set(zip(keys, (y for _, y in live.labels), strict=True))
         labelled = set(keys)
         for place, y in own.items():
@@ -228,9 +201,9 @@ class PoolRun:
                     " journal has another, which stands. `label --correct` changes a ticket's."
                 )
                 continue
-            if place not in tickets:
-                live.offer(pool.records[place], id=pool.ids[place])
-            live.respond(live.ticket_of(pool.ids[place]), y)
+            source = "table" if live.has_had(pool.ids[place]) else UNPICKED
+            pool.issue(live, place)
+            live.deliver(live.ticket_of(pool.ids[place]), y, source)
 
     def _issue(self, rule: Rule, live: Live, working: Working) -> int:
         """Fill the batch of open tickets, as far as the budget goes. Returns how many are new."""
@@ -239,12 +212,12 @@ class PoolRun:
         before = len(live.selections)
         count = (sizes.batch if "batch" in given else _BATCH) - len(live.open_tickets)
         if "budget" in given:
-            count = min(count, sizes.budget - before)
+            count = min(count, sizes.budget - count_picks(live.selections))
         pool_size = sizes.pool_size if "pool_size" in given else None
         picks = self._pool.picks(rule, live, pool_size, sizes.seed)
         with working("picks") as progress:
             for done, place in enumerate(islice(picks, max(count, 0)), 1):
-                live.offer(self._pool.records[place], id=self._pool.ids[place])
+                self._pool.issue(live, place)
                 progress(done, count)
         return len(live.selections) - before
 
@@ -252,7 +225,7 @@ class PoolRun:
         """Say where the run stands, and what to type next."""
         job = self._job
         journal = shlex.quote(str(job.options.journal))
-        file = shlex.quote(self._file)
+        file = shlex.quote(self._rows.path)
         left = len(self._pool.unasked(live))
         lines = [
             f"{counted(issued, 'new ticket')}, {len(live.open_tickets):,} open in all, and"

@@ -16,7 +16,6 @@ from poolstream.agents.elements import Array, Pair
 from poolstream.agents.episodes.model import learner_of
 from poolstream.agents.live.recent import REMEMBERED
 from poolstream.agents.rule import Rule, Utility
-from poolstream.scenarios.live.catching_up import CatchUp
 from poolstream.scenarios.live.dispatch import Dispatcher
 from poolstream.scenarios.live.job import LiveJob
 from poolstream.scenarios.live.lines import Lines
@@ -30,6 +29,7 @@ from poolstream.scenarios.live.settling import (
     shape_of,
     task_of_labels,
 )
+from poolstream.scenarios.live.tables import require_same_rows
 from poolstream.scenarios.live.values import plain
 from poolstream.scenarios.studies.lineup import lineup, require_taken
 
@@ -60,10 +60,6 @@ class StreamRun:
         """How many elements the run will get in all, if that is known."""
         self._first_guess: int | None = None
         """A table's mean rows in a period."""
-        self._facts: dict[str, Any] = {}
-        """What the journal keeps of the tables that have streamed."""
-        if job.state is not None and "table" in job.state.about:
-            self._facts["table"] = job.state.about["table"]
         self._lines = Lines(sys.stdin.buffer if file is None else self._as_lines(file))
         stack.callback(self._lines.close)
 
@@ -85,27 +81,29 @@ class StreamRun:
         live = self._stack.enter_context(self._open(agent, options.journal, known))
         if agent.rule.reference is not None and stored is None:
             job.given["reference"] = agent.reference_size  # Its default depends on the input.
-        held_labels = [] if job.state is None else job.state.about.get("held_labels", [])
-        job.describe(live, self._facts | {"held_labels": held_labels})
+        job.describe(live)
         job.study(live, stored)
         input = options.input if self._file is None else "continues"  # A table's rows have ids.
         dispatcher = Dispatcher(
-            live, job.schema, CatchUp(live, input), output, reads_times=self._reads_times
+            live, job.schema, output, input=input, reads_times=self._reads_times
         )
-        dispatcher.restore_held_labels(held_labels)
+        dispatcher.restore_held_labels(job.facts.get("held_labels", []))
         if courier is not None:
             courier.start(live)
         status = Pipe(live, self._lines, dispatcher, options, job.warn, courier, working).run()
-        if job.sizes.hold:
-            job.describe(live, self._facts | {"held_labels": dispatcher.held_labels()})
+        job.facts["held_labels"] = dispatcher.held_labels()
+        job.facts["ended"] = {
+            "offered": live.progress.offered,
+            "elements_left": live.progress.elements_left,
+        }
+        job.describe(live)
         return status
 
     def _as_lines(self, file: str) -> IO[bytes]:
         """A table's rows as a file of lines, each with its id and any label and time."""
         job = self._job
         rows = job.table(file)
-        earlier = [] if job.state is None else job.state.labels
-        labels = rows.labels(job.schema.with_labels(y for _, y in earlier))
+        labels = rows.labels(job.schema.with_labels(job.ys))
         task = task_of_labels(list(labels.values()), job.options, job.schema)
         job.schema = replace(job.schema, task=task)
         times = rows.seconds(job.options.time_column, job.schema) if self._reads_times else None
@@ -116,26 +114,30 @@ class StreamRun:
         else:
             periods = max((max(times) - min(times)) / job.options.period, 1)
             self._first_guess = round(len(rows) / periods)
-        records = plain(rows.records(job.schema))
-        start = self._start_of(records)
+        records = rows.records(job.schema)
+        start = self._start_of(plain(records[:_TELLING_ROWS]))
         id_column = rows.id_column(job.schema)
         ids = rows.ids(id_column) if id_column else range(start, start + len(rows))
+        require_same_rows(file, records, ids, job.schema, job.tickets)
         had = 0 if job.state is None else job.state.ledger.position - start
         lines = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         # The run knows the rows that it has had by their ids, as far back as it remembers those.
         for place in range(max(had - REMEMBERED // 2, 0), len(rows)):
-            line = {"x": records[place], "id": ids[place], "y": labels.get(place)}
+            line = {"x": plain(records[place]), "id": ids[place], "y": labels.get(place)}
             if times is not None:
                 line["time"] = times[place]
             lines.write(json.dumps(line).encode() + b"\n")
         lines.seek(0)
         return lines
 
-    def _start_of(self, records: list[Any]) -> int:
+    def _start_of(self, first_rows: list[Any]) -> int:
         """The position of a table's first row. One that has streamed is known by its first rows."""
         state = self._job.state
-        starts = self._facts.setdefault("table", {})
-        key = hashlib.sha256(json.dumps(records[:_TELLING_ROWS]).encode()).hexdigest()[:16]
+        starts = self._job.facts.setdefault("table", {})
+        keys = []
+        for count in range(1, len(first_rows) + 1):  # It may have been shorter then.
+            keys.append(hashlib.sha256(json.dumps(first_rows[:count]).encode()).hexdigest()[:16])
+        key = next((key for key in keys if key in starts), keys[-1])
         return int(starts.setdefault(key, 0 if state is None else state.ledger.position))
 
     @cached_property

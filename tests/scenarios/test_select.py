@@ -291,3 +291,17 @@ def test_records_that_differ_only_in_an_id_are_copies(cli, rule):
     lines = [{"x": {"row_id": n, "digit": x}, "y": int(x > 4)} for n, x in enumerate(XS)]
     *_, end = messages(cli(f"select -m 60 -q 8 --rule {rule}", input=text_of(*lines)))
     assert len({pair["x"]["digit"] for pair in end["output"]}) == 8
+
+
+@pytest.mark.parametrize(("hold", "needed"), [("", 1800), ("--hold 1h", 300)])
+def test_the_elements_still_needed_allow_for_a_hold(cli, hold, needed):
+    """Swap needs its pool, and without a hold as many again for each pick."""
+    xs = np.random.default_rng(0).random(500).tolist()
+    lines = [json.dumps({"x": x, "y": 1, "time": time}) + "\n" for time, x in enumerate(xs)]
+    command = f"select --rule digit_rule:fit -m 500 -q 3 {hold} --journal job"
+    estimate = f"about {needed:,} more are needed"
+    assert estimate in cli(command, input="".join(lines[:200])).stderr
+    assert estimate in " ".join(cli("status job").stdout.split())
+    if hold:
+        assert messages(cli(command, input="".join(lines[200:])))[-1]["done"]
+        assert "needed" not in cli("status job").stdout

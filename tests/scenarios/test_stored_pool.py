@@ -196,3 +196,42 @@ def test_options_of_a_stream_are_refused_for_a_pool(cli):
     assert "--time-column" in cli("select data.csv --period 1d", status=2).stderr
     assert "no column 'kind'" in cli("select data.csv --target kind", status=2).stderr
     assert not Path("data.journal").exists()
+
+
+def test_labels_typed_into_rows_that_were_not_picked_spend_no_budget(cli):
+    TABLE.assign(label=None).to_csv("data.csv", index=False)
+    picked = [line["id"] for line in lines(cli("select data.csv -q 12"))]
+    typed = {*picked, *range(20)}
+    TABLE.assign(label=pd.Series(TRUTH)[list(typed)]).to_csv("data.csv", index=False)
+    assert len(lines(cli("select data.csv"))) == 2
+    status = json.loads(cli("status data.journal --json").stdout)
+    assert (status["picks"], status["labels"]) == (12, len(typed))
+
+
+def test_a_short_table_that_grows_streams_no_row_twice(cli):
+    for rows in (5, 8, 15):
+        TABLE[:rows].to_csv("data.csv", index=False)
+        cli("select data.csv --agent first -q 30 --journal job")
+        assert read_journal("job").cursor.offered == rows
+
+
+def test_predictions_keep_every_label_that_the_table_has(cli):
+    """Rows 0 and 1 are copies that differ in their labels, and row 200 is labelled last."""
+    table = TABLE.assign(label=pd.Series(TRUTH[:30]))
+    table.loc[1] = [*TABLE.loc[0], "dog"]
+    table.to_csv("data.csv", index=False)
+    cli("select data.csv")
+    table.loc[200, "label"] = "elk"
+    table.to_csv("data.csv", index=False)
+    given = predicted(cli)[0].query("source == 'given'")
+    assert given["label"].to_dict() == table["label"].dropna().to_dict()
+    table.to_csv("test.csv", index=False)
+    assert predicted(cli, "test.csv")[0]["source"][200] == "model"
+
+
+def test_a_table_that_repeats_the_ids_of_the_last_gives_no_ticket_its_labels(cli):
+    TABLE[:120].assign(id=NAMES[:120]).to_csv("monday.csv", index=False)
+    cli("select monday.csv --agent first -q 3 --journal job")
+    TABLE[120:].assign(id=NAMES[:120], label=TRUTH[120:]).to_csv("tuesday.csv", index=False)
+    assert "ids of another table" in cli("select tuesday.csv --journal job", status=2).stderr
+    assert read_journal("job").labels == []
