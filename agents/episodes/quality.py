@@ -54,7 +54,9 @@ class Quality(NamedTuple):
     def __str__(self) -> str:
         if self.mean is None:
             return f"{self.measure} not known yet"
-        style = ".1%" if self.measure == "accuracy" else ",.4g"
+        style = ",.0f" if self.mean >= 1000 else ".3g"
+        if self.measure == "accuracy":
+            style = ".1%"
         interval = f"{self.lower:{style}} to {self.upper:{style}}"
         return f"{self.measure} {self.mean:{style}} ({interval}) on {self.count:,} spot checks"
 

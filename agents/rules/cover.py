@@ -18,7 +18,7 @@ from poolstream.agents.rules.models.margins import decision_margins, margin
 from poolstream.agents.rules.models.parts import estimator_type
 from poolstream.agents.rules.models.preparation import Standardise
 from poolstream.agents.rules.models.space import euclidean, split, stacked
-from poolstream.agents.rules.spread import deviations, has_spread, require_spread
+from poolstream.agents.rules.spread import deviations, has_spread
 from poolstream.agents.rules.uncertainty import OverModel, lacks_margin, tied
 
 _MOST_DISTANCES = 1_600_000
@@ -36,13 +36,13 @@ class Cover(OverModel):
         cover(x) = u(x) [u(x) d(x) + sum over the reference r of u(r) max(d(r) - |x - r|, 0)]
 
     For a classifier u is 1 less the margin, and for a regressor its spread, as a share of the
-    largest in the reference. It is 1 while there is no model. d is at most the reference's
+    largest in the reference. It is 1 without a model or a spread. d is at most the reference's
     diameter. With a blend, distances are those of its three kernels together. Otherwise they are
     between elements as the model gets them, or as `Standardise` makes them if the model prepares
     them itself.
 
     Args:
-        model: A classifier, a regressor with a spread, a pipeline or a `Learner`.
+        model: A classifier, a regressor, a pipeline or a `Learner`.
         name: What reports call the rule.
 
     >>> from sklearn.linear_model import LogisticRegression
@@ -59,9 +59,7 @@ class Cover(OverModel):
         super().__init__(model, name)
         self._last: _Coverage | None = None
         model = self.learner.model
-        if self.learner.is_regression:
-            require_spread(model)
-        elif lacks_margin(model):
+        if not self.learner.is_regression and lacks_margin(model):
             raise InputError(f"the {name} rule needs a margin, and {type(model).__name__} has none")
         if self.learner.studies_unlabelled:
             self.reference_share = SMALL_SHARE
@@ -72,9 +70,7 @@ class Cover(OverModel):
     @staticmethod
     def suits(model: Any) -> bool:
         """Whether the rule can run over this model."""
-        if estimator_type(model) == "regressor":
-            return has_spread(model)
-        return not (is_river(model) or lacks_margin(model))
+        return estimator_type(model) == "regressor" or not (is_river(model) or lacks_margin(model))
 
     def cold_start(self, history: Sequence[Pair]) -> ColdStart | None:
         """Without a model its picks are still spread out, not random."""
@@ -129,7 +125,7 @@ class _Euclidean:
     def doubts(self, fitted: Fitted, xs: Array, matrix: Any) -> Any:
         """How unsure the model is of each element."""
         if self._is_regression:
-            return deviations(fitted, xs)
+            return deviations(fitted, xs) if has_spread(fitted.model) else np.ones(len(xs))
         if hasattr(fitted.model, "predict_proba"):
             return 1 + margin(fitted.stream_probabilities(xs))
         # What a logistic model's would be, at this margin of its decision function.

@@ -32,7 +32,8 @@ class Spread(OverModel):
         super().__init__(model, name)
         if not self.learner.is_regression:
             raise InputError(f"the {name} rule needs a regressor, not {self.learner.model_name}")
-        require_spread(self.learner.model)
+        if not has_spread(self.learner.model):
+            raise _no_spread(self.learner.model)
 
     def _score(self, fitted: Fitted, xs: Array) -> Array:
         return deviations(fitted, xs)
@@ -41,12 +42,6 @@ class Spread(OverModel):
 def has_spread(model: Any) -> bool:
     """Whether some part of the regressor gives a standard deviation."""
     return any(has_deviation(part) or is_averaging(part) for part in parts_of(model))
-
-
-def require_spread(model: Any) -> None:
-    """Raise unless the regressor has a spread."""
-    if not has_spread(model):
-        raise _no_spread(model)
 
 
 def deviations(fitted: Fitted, xs: Array) -> Array:

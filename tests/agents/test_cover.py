@@ -72,8 +72,9 @@ def test_a_regressors_doubt_is_its_spread():
         return min(model.predict([z], return_std=True)[1].item() / most, 1)
 
     assert np.allclose(score(xs[60:70]), plain_cover(doubt, xs[:15], xs[20:60], xs[60:70]))
-    with pytest.raises(InputError, match="BaggingRegressor"):
-        Cover(KNeighborsRegressor())
+    without_spread = Cover(KNeighborsRegressor()).train_on(Knowledge(history, 0, (), xs[20:60]))
+    expected = plain_cover(lambda z: 1, xs[:15], xs[20:60], xs[60:70])
+    assert np.allclose(without_spread(xs[60:70]), expected)
 
 
 def test_the_reference_sets_the_scales_of_the_model_too():
