@@ -125,7 +125,7 @@ def test_a_study_that_no_fix_touches_replays_but_is_not_extended(cli, tmp_path):
     folder = shutil.copytree(STORED / "study-1-unchanged", tmp_path / "old")
     before = (folder / "runs.jsonl").read_bytes()
     assert "Run 1 of pool: finished" in cli("replay old --run 1 --agent pool").stdout
-    assert "run 1 of swap now gives" in cli("replay old --run 1 --agent swap", status=2).stderr
+    assert "run 0 of swap now gives" in cli("replay old --run 0 --agent swap", status=2).stderr
     for line in ("run old", "run theorem12 --agents pool,swap -m 20 -q 2 --out old"):
         assert "cannot be extended" in cli(line, "--runs", 5, "--jobs", 1, status=2).stderr
     assert (folder / "runs.jsonl").read_bytes() == before

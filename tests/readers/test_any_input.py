@@ -220,7 +220,7 @@ def test_the_lines_of_a_pipe(lines):
             with suppress(InputError):
                 read(Message({"x": 1, "ticket": 1} | Message.parse(line)))
     source = Lines(io.BytesIO(b"\n".join(lines) + b"\n"))
-    sample = source.first_elements(10)
+    sample = [line["x"] for line in source.first_offers(10)]
     assert b"\n".join(iter(lambda: source.next(timeout=None), None)) == b"\n".join(lines)
     source.close()
     if sample:

@@ -60,7 +60,7 @@ def test_chromium_shows_the_page(folder, tmp_path):
         ["chromium", *flags, f"--user-data-dir={tmp_path}", address], capture_output=True, text=True
     )
     assert "<title>poolstream: labelling</title>" in shown.stdout
-    assert "not yet clear" in shown.stdout
+    assert "too few runs to judge" in shown.stdout
 
 
 @pytest.mark.parametrize(

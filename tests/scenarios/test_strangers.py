@@ -125,7 +125,8 @@ def test_pictures_stay_in_the_folder(cli, folder, tmp_path, monkeypatch):
 def test_escape_codes_stay_visible_text(cli, tmp_path):
     odd, shown = "a\x1b[2Jb", r"a\x1b[2Jb"
     pd.DataFrame({"x": range(20), odd: [odd, "b"] * 10}).to_csv(f"{odd}.csv", index=False)
-    (tmp_path / "s.toml").write_text('[variants."a\\u001b[2Jb"]\nfeatures = "x"')
+    variants = '[variants."a\\u001b[2Jb"]\nfeatures = "x"\n[variants.c]\nfeatures = "x"\nrate = 2'
+    (tmp_path / "s.toml").write_text(variants)
     job = ["--data", f"{odd}.csv"]
     job += [*["-m", "6", "-q", "3", "--agents", "first", "--runs", "1", "--jobs", "1"]]
     texts = [cli("run s.toml --out out --target", odd, *job, color=True).stdout]

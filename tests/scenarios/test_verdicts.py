@@ -267,7 +267,7 @@ def test_a_cheaper_team_that_loses_outcome_is_passed_over_and_service_has_a_pric
     results = Study(Total, sweep={"staff": staff}, **job).results()
     assert "with staff=3 nurse: " in results.verdict[0]
     assert "staff=1 nurse does worse" in said(results)
-    assert re.search(r"it costs .* at 8 nurse .* level is .* 100.0% at 8 nurse", said(results))
+    assert re.search(r"it costs .* at 8 nurse\b.* level is .* 100.0% at 8 nurse", said(results))
 
 
 def test_a_verdict_is_in_the_scenarios_words_and_units():
