@@ -221,7 +221,12 @@ def test_the_lines_of_a_pipe(lines):
                 read(Message({"x": 1, "ticket": 1} | Message.parse(line)))
     source = Lines(io.BytesIO(b"\n".join(lines) + b"\n"))
     sample = [line["x"] for line in source.first_offers(10)]
-    assert b"\n".join(iter(lambda: source.next(timeout=None), None)) == b"\n".join(lines)
+    faults = []
+    while not source.is_exhausted:
+        waiting = source.waiting(2, timeout=None)
+        faults += [line.fault for line in waiting]
+        source.take(len(waiting))
+    assert faults == [Message.parse(line).fault for line in b"\n".join(lines).split(b"\n")]
     source.close()
     if sample:
         with suppress(InputError):
