@@ -35,15 +35,16 @@ from poolstream.scenarios.studies.loading import explained
 @click.option("--expire", metavar="X", help="The same as --expiry.")
 @click.option("--trust", is_flag=True, help="Let the journal load the code that it names.")
 def command(file: str | None, expire: str | None, trust: bool, **flagged: Any) -> None:
-    """FILE is a table. Each call gives the next 10 of its rows to label (--batch), until any -q is
-    spent. With a stream's --agent its rows stream. Without a FILE, standard input is the stream:
+    """FILE is a table, whose rows are picked in batches. For a table, --batch is 10 by default, and
+    -q has no limit. With --period, --spot-checks or a stream's --agent, its rows stream. Without a
+    FILE, standard input is the stream:
 
     \b
     Lines in:   {"x": ELEMENT}  or  {"ticket": 1, "y": LABEL}  or  {"ticket": 1, "skip": true}
     Lines out:  {"ticket": 1, "position": 512, "x": ELEMENT}  and at last  {"done": true, ...}"""
     options = given({"expiry": expire}) | given(flagged)
     asked = dict(options)
-    usual_agent = None if file is None or "period" in options else POOL
+    usual_agent = None if file is None or options.keys() & {"period", "spot_checks"} else POOL
     if file is not None and _is_pool(options.get("agent", usual_agent)):
         options.setdefault("journal", str(Path(file).with_suffix(".journal")))
     state = _stored_run(options)

@@ -17,6 +17,7 @@ from poolstream.scenarios.live.options import count_picks, is_stored_pool
 from poolstream.scenarios.live.periods import moment, period_records, positive_class
 from poolstream.scenarios.live.values import as_text, plain
 from poolstream.scenarios.report.record import TextTable
+from poolstream.scenarios.values import counted
 
 _LISTED = 20
 _PERIODS = 7
@@ -59,17 +60,20 @@ def _status(state: RunState) -> dict[str, Any]:
     if state.version == 1 or (wait.what is Awaited.LABELS and not owed):
         what = "restart"
     settings = state.settings
-    budget = settings["budget"] + state.chain.extra
+    budget: int | None = settings["budget"] + state.chain.extra
     offered = cursor.offered
     if is_stored_pool(state):  # It is offered only its picks.
         offered = state.about.get("table", {}).get("rows", offered)
-        budget = int(float(state.about.get("options", {}).get("budget", offered)))
+        given = state.about.get("options", {}).get("budget")
+        budget = None if given is None else int(float(given))
         picks = count_picks(ledger.tickets)
         settings = {"agent": settings["agent"], "seed": settings["seed"]}
         owed = list(ledger.open)
         what = "labels" if owed else "select"
     ended = state.about.get("ended", {})  # An estimate needs the rule, so `select` leaves its last.
-    elements_left = ended["elements_left"] if ended.get("offered") == offered else None
+    elements_left = None
+    if ended.get("offered") == offered and not period:
+        elements_left = ended["elements_left"]
     return {
         "format": state.version,
         "settings": settings,
@@ -102,7 +106,8 @@ def _status(state: RunState) -> dict[str, Any]:
 
 def _lines(status: dict[str, Any], quality: str) -> list[str]:
     settings = ", ".join(f"{k}={v}" for k, v in status["settings"].items() if v is not None)
-    budget = f"{status['picks']:,} of {status['budget']:,} picks made"
+    limit = "" if status["budget"] is None else f" of {status['budget']:,}"
+    budget = f"{status['picks']:,}{limit} picks made"
     if status["renews"] is not None:
         budget += f" in the period that ends at {moment(status['renews'])}"
     elements = f"{status['offered']:,}"
@@ -137,7 +142,8 @@ def _period_table(status: dict[str, Any]) -> TextTable:
     for period in status["periods"]:
         quality = period["quality"]
         counts = [period["picks"], period["labels"], period["positives"], quality["count"]]
-        mean = "" if quality["mean"] is None else f"{quality['mean']:.3g}"
+        style = ".0%" if quality["measure"] == "accuracy" else ".3g"
+        mean = "" if quality["mean"] is None else format(quality["mean"], style)
         shown = [f"{count:,}" for count in counts if count is not None]
         rows.append([moment(period["start"]), *shown, mean])
     return TextTable("The last periods", columns, rows, notes=[])
@@ -171,7 +177,7 @@ def _wait(wait: dict[str, Any]) -> str:
         return what
     lasted = "" if wait["seconds"] is None else f"{_span(wait['seconds'])} and "
     stalled = ". The run has stalled: answer or skip them" if wait["stalled"] else ""
-    return f"{what}, {lasted}{wait['elements']:,} elements so far{stalled}"
+    return f"{what}, {lasted}{counted(wait['elements'], 'element')} so far{stalled}"
 
 
 def _span(seconds: float) -> str:

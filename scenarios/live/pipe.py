@@ -7,6 +7,7 @@ from functools import cached_property
 
 from poolstream.agents import InputError, Live
 from poolstream.agents.errors import Unlike
+from poolstream.agents.estimate import Interval
 from poolstream.agents.ledger import abridged
 from poolstream.agents.live import State
 from poolstream.scenarios.live.dispatch import Dispatcher
@@ -78,8 +79,7 @@ class Pipe:
         self._question_task()
         if repeats := self._dispatcher.repeats:
             self._warn(f"Ignored {counted(repeats, 'element')} whose id had come before.")
-        if live.quality.count:
-            self._warn(f"Quality: {live.quality}")
+        self._report_quality()
         status = 0
         if live.done:
             self._dispatcher.write_result()
@@ -245,6 +245,18 @@ class Pipe:
             self._has_questioned_task = True
             self._warn(f"Warning: {ASK_FOR_TASK}. A --journal can be resumed with either.")
 
+    def _report_quality(self) -> None:
+        quality = self._live.quality
+        if not quality.count:
+            return
+        self._warn(f"Quality: {quality}")
+        goal = self._options.precision
+        reached = Interval(quality.lower, quality.upper).precision
+        if goal and reached > goal:
+            self._warn(
+                f"Its precision is {reached:.1%}, short of {goal:.1%}. That takes more checks."
+            )
+
     def _report_unfinished(self, missed: int) -> int:
         """Say where the run stands. It has not failed if it can go on, and has wasted no input."""
         progress = self._live.progress
@@ -254,11 +266,12 @@ class Pipe:
             picks += f" in this period, and {progress.kept} in all"
         picks += f", after {progress.offered:,} elements"
         if progress.elements_left:
-            picks += f"; about {progress.elements_left:,.0f} more are needed"
+            use = "expected in this period" if self._options.period else "needed"
+            picks += f"; about {progress.elements_left:,.0f} more are {use}"
         ending = "The input ended" if self._lines.is_exhausted else "Reading stopped"
-        self._warn(
-            f"{ending} with {picks}. Open tickets: {abridged(list(self._live.open_tickets))}"
-        )
+        tickets = list(self._live.open_tickets)
+        owed = f"Open tickets: {abridged(tickets)}" if tickets else "No ticket is open."
+        self._warn(f"{ending} with {picks}. {owed}")
         if not progress.left or (self._options.period and not progress.waiting_for):
             return 0
         if missed:

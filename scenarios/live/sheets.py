@@ -1,5 +1,6 @@
 """Tickets out to a spreadsheet, and labels back from one."""
 
+import difflib
 import io
 import re
 from collections.abc import Iterable, Sequence
@@ -27,6 +28,8 @@ OWN_COLUMNS = ("ticket", "id", "label", "skip", "check")
 
 _YES = {"x", "y", "yes", "true", "1", "skip", "skipped", "\N{CHECK MARK}"}
 _NO = {"", "n", "no", "false", "0"}
+_ALIKE = 0.85
+"""The share of their letters that two spellings of one class have in common."""
 _QUOTED_FORMULA = re.compile(f"^'(?={FORMULA_START.pattern})")
 
 
@@ -188,11 +191,25 @@ def read_labels(state: RunState, path: str, format: Format, *, correct: bool) ->
     )
     if new and not may_be_quantity:
         returned.remarks.append(f"New classes: {first_few([repr(y) for y in new], 20)}.")
+        returned.remarks += _likely_typos(returned.answers, new, [y for _, y in state.labels])
     if returned.answers and not limits:
         returned.remarks.append(
             "The run's rule may yet refuse a label. `poolstream status` then shows it."
         )
     return returned
+
+
+def _likely_typos(answers: dict[int, Any], new: list[Any], earlier: list[Any]) -> list[str]:
+    """A remark on each `new` class that has one label, and is spelled nearly as another is."""
+    ys = [*earlier, *answers.values()]
+    words = [y for y in distinct(ys) if isinstance(y, str)]
+    remarks = []
+    for ticket, y in answers.items():
+        if y in new and y in words and ys.count(y) == 1:
+            others = [word for word in words if word != y]
+            for close in difflib.get_close_matches(y, others, n=1, cutoff=_ALIKE):
+                remarks.append(f"{y!r} (ticket {ticket}) is close to {close!r}; see --correct.")
+    return remarks
 
 
 def _require_accepted(state: RunState, answers: dict[int, Any]) -> None:

@@ -10,6 +10,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import IO, Any
 
+import numpy as np
+
 from poolstream.agents import Agent, InputError, Live, SpotChecks
 from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.agents.elements import Array, Pair
@@ -81,6 +83,11 @@ class StreamRun:
         live = self._stack.enter_context(self._open(agent, options.journal, known))
         if agent.rule.reference is not None and stored is None:
             job.given["reference"] = agent.reference_size  # Its default depends on the input.
+        if self._file is None and job.sizes.spot_checks == 1 and not options.period:
+            job.warn(
+                f"The checks come from the first {agent.pool_size:,} elements, and stand for the"
+                " rest only if the order is random. `select FILE` checks random rows of a table."
+            )
         job.describe(live)
         job.study(live, stored)
         input = options.input if self._file is None else "continues"  # A table's rows have ids.
@@ -121,8 +128,12 @@ class StreamRun:
         require_same_rows(file, records, ids, job.schema, job.tickets)
         had = 0 if job.state is None else job.state.ledger.position - start
         lines = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        order = np.arange(len(rows))
+        if times is None and job.sizes.spot_checks:  # A table may well be sorted.
+            job.warn("The rows stream in random order, so that the spot checks stand for them all.")
+            np.random.default_rng(job.sizes.seed).shuffle(order)
         # The run knows the rows that it has had by their ids, as far back as it remembers those.
-        for place in range(max(had - REMEMBERED // 2, 0), len(rows)):
+        for place in order[max(had - REMEMBERED // 2, 0) :].tolist():
             line = {"x": plain(records[place]), "id": ids[place], "y": labels.get(place)}
             if times is not None:
                 line["time"] = times[place]
@@ -175,6 +186,9 @@ class StreamRun:
         sizes = replace(job.sizes, agents=[job.options.agent or self._default_agent(rule)])
         (entrant,) = lineup(sizes, {})
         require_taken(sizes, [entrant])
+        if self._file is not None and sizes.spot_checks == 1 and not self._reads_times:
+            # The checks are spread over the pool, and the first rows are as random as any.
+            return entrant.agent(rule, replace(sizes, pool_size=sizes.budget))
         if "pool_size" in job.given:
             return entrant.agent(rule, sizes)
         pool_size = sizes.pool_size

@@ -19,6 +19,7 @@ from poolstream.scenarios.schema import Schema, Task, whole
 _FEW_CLASSES = 20
 _MANY_CLASSES = 100
 _COMMONEST = 1000
+_FEW_NUMBERS = 5
 _LIST_MARKS = re.compile(r"""^\{"choices":|[\[\]{}"']""")
 
 
@@ -77,11 +78,14 @@ def labels_in(sheet: Sheet, target: str, schema: Schema) -> dict[int, Any]:
     words = reader.words(target, as_written=schema.classes_as_written, all_present=True)
     if not schema.classes and {word.casefold() for word in words} <= {"true", "false"}:
         schema = schema.with_labels([False, True])
-    are_first_numbers = not schema.classes and all(map(_is_number, words))
+    are_first_numbers = not schema.classes and _begin_as_numbers(words, schema)
     if not (schema.has_numeric_labels or are_first_numbers):
         return {line: schema.parse_label(word) for line, word in words.items()}
     reader.decimal = ColumnReader(sheet).decimal  # The other rows' numbers help to tell it.
-    numbers = reader.numbers(target, ", as this run's labels are", required=True)
+    why = ", as this run's labels are"
+    if not schema.has_numeric_labels:
+        why = ", as most labels are. If they are classes, give `select` --task classification"
+    numbers = reader.numbers(target, why, required=True)
     if schema.task is Task.REGRESSION:
         return dict(numbers.items())
     if schema.task is Task.CLASSIFICATION and (numbers % 1).any():
@@ -128,6 +132,15 @@ def read_labels(
             " it looks continuous, or like an id, rather than like classes"
         )
     return np.asarray(labels), task
+
+
+def _begin_as_numbers(words: pd.Series, schema: Schema) -> bool:
+    """Whether a run's first labels are numbers. Among many different ones, a word is a typo."""
+    numbers = list(filter(_is_number, words))
+    if schema.task is Task.CLASSIFICATION or schema.classes_as_written:
+        return len(numbers) == len(words)
+    is_mostly = len(set(numbers)) > _FEW_NUMBERS and len(numbers) >= 0.8 * len(words)
+    return is_mostly or len(numbers) == len(words)
 
 
 def _too_many(classes: int, rows: int) -> bool:

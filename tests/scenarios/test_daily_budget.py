@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from poolstream.agents import read_journal
 
@@ -86,3 +86,20 @@ def test_all_of_the_budget_measures_a_trained_model_to_a_precision(cli):
     assert quality["upper"] - quality["lower"] <= 0.1 * (quality["upper"] + quality["lower"])
     assert quality["count"] < 1000
     assert "Quality:" in result.stderr
+
+
+def test_any_regressor_is_measured_on_random_rows_of_a_sorted_table(cli):
+    """The model's error grows from the first row to the last, and it gives no spread."""
+    table = pd.DataFrame({"size": np.linspace(0, 1, 400)})
+    model = Ridge().fit(table, np.zeros(400))
+    Path("model.pkl").write_bytes(pickle.dumps(model))
+    table.assign(label=table["size"]).to_csv("data.csv", index=False)
+    options = "--model model.pkl --trained --spot-checks 100% --precision 1% --journal job"
+    assert "short of 1.0%" in cli(f"select data.csv {options} -q 60").stderr
+    assert status(cli)["quality"]["count"] == 60
+    cli(f"select data.csv {options} -q 80")
+    assert len({ticket.id for ticket in read_journal("job").tickets}) == 80
+    assert status(cli)["quality"]["mean"] == pytest.approx(0.5, abs=0.1)
+    piped = "".join(json.dumps({"x": {"size": size}, "y": size}) + "\n" for size in table["size"])
+    result = cli(f"select {options}2 -m 50 -q 20", input=piped)
+    assert "from the first 50 elements" in result.stderr

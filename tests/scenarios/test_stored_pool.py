@@ -26,12 +26,12 @@ def lines(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-def label(cli, truth=TRUTH, most=None):
+def label(cli, truth=TRUTH, most=None, status=0):
     cli("tickets data.journal --out sheet.csv")
     sheet = pd.read_csv("sheet.csv")
     sheet["label"] = [truth[id] for id in sheet["id"]]
     sheet[:most].to_csv("sheet.csv", index=False)
-    return cli("label data.journal sheet.csv")
+    return cli("label data.journal sheet.csv", status=status)
 
 
 def predicted(cli, file="data.csv"):
@@ -235,3 +235,22 @@ def test_a_table_that_repeats_the_ids_of_the_last_gives_no_ticket_its_labels(cli
     TABLE[120:].assign(id=NAMES[:120], label=TRUTH[120:]).to_csv("tuesday.csv", index=False)
     assert "ids of another table" in cli("select tuesday.csv --journal job", status=2).stderr
     assert read_journal("job").labels == []
+
+
+def test_a_word_among_the_first_prices_is_refused_unless_they_are_classes(cli):
+    first = lines(cli("select data.csv"))[0]["id"]
+    prices = [1000 * row for row in range(240)]
+    prices[first] = "25O000"
+    assert "25O000" in label(cli, prices, status=2).stderr
+    assert read_journal("data.journal").labels == []
+    cli("select data.csv --task classification")
+    assert "10 answered" in cli("label data.journal sheet.csv").stdout
+
+
+def test_a_class_that_is_spelled_nearly_as_another_is_pointed_out(cli):
+    first = lines(cli("select data.csv"))[0]["id"]
+    topics = ["travel_alert", "weather"] * 120
+    topics[first] = "travel_alet"
+    said = " ".join(label(cli, topics).stdout.split())
+    assert "'travel_alet' (ticket 1) is close to 'travel_alert'" in said
+    assert said.count("is close to") == 1

@@ -99,6 +99,8 @@ def _may_change(key: str, then: Record, now: Record) -> bool:
         return "period" in now
     if key == "budget":
         return bool("period" in now or now["budget"] > then["budget"])
+    if key == "pool_size":  # With nothing but spot checks, the agent never reads a pool.
+        return bool(then.get("spot_checks") == now.get("spot_checks") == 1)
     return key in ("patience", "expire", "spot_checks", "precision", "estimator")
 
 
