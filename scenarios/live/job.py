@@ -14,7 +14,6 @@ from poolstream.agents import Agent, InputError, Live, SpotChecks
 from poolstream.agents.elements import Array, Pair, as_array
 from poolstream.agents.live import RunState, Ticket
 from poolstream.agents.rule import UNLABELLED, Rule
-from poolstream.agents.rules.models.inputs import is_river
 from poolstream.scenarios.job import Job, standardise
 from poolstream.scenarios.live.label_studio import Courier
 from poolstream.scenarios.live.options import (
@@ -31,7 +30,7 @@ from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.values import counted, first_few
 
-_FACTS = ("table", "held_labels")
+_FACTS = ("table", "held_labels", "shuffled")
 """Those that a later call reads."""
 
 
@@ -122,9 +121,6 @@ class LiveJob:
         """The rule and the model for a task. Without one, the model decides it."""
         options = self.options
         state = self.state
-        is_measured = options.trained and self.sizes.spot_checks == 1
-        if is_measured and options.rule is None and not is_river(options.model):
-            options = replace(options, rule=_no_preference)
         if state is not None and (state.about.get("options") or not self.is_new):
             options = with_earlier_defaults(options, task)
         job = Job(options, task, may_refer=self.sizes.reference != 0)
@@ -199,11 +195,6 @@ class LiveJob:
         reads_table = "table" in self.facts or "reference_file" in self.given
         options = remembered(self.given, reads_table=reads_table)
         live.describe({"options": options, "job_schema": self.schema.record(), **self.facts})
-
-
-def _no_preference(model: Any, xs: Any) -> Array:
-    """The rule of a run whose picks are all random, which therefore suits any model."""
-    return np.zeros(np.shape(xs)[0])
 
 
 def _as_in_json(word: str) -> Any:

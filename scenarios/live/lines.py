@@ -8,7 +8,7 @@ import stat
 import threading
 import time
 from collections import deque
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -39,10 +39,12 @@ class Lines:
     """A thread does the reading, so that the caller need not wait for it. It starts when asked.
 
     `number` counts the lines that have been taken. `is_file` says that the source is a regular
-    file, which has an end, and loses nothing by waiting.
+    file, which has an end, and loses nothing by waiting. If it was made from the user's file,
+    `places` has the place of each line in that, from 0.
     """
 
-    def __init__(self, source: IO[bytes]):
+    def __init__(self, source: IO[bytes], places: Sequence[int] = ()):
+        self._places = places
         self.is_file = False
         with suppress(OSError):  # Python cannot exit while a thread waits inside sys.stdin itself.
             source = io.FileIO(source.fileno(), closefd=False)
@@ -70,6 +72,11 @@ class Lines:
         self.number += count
         for _ in range(count):
             self._lines.popleft()
+
+    @property
+    def origin(self) -> int:
+        """The number, in the user's file, of the line that was taken last."""
+        return self._places[self.number - 1] + 1 if self._places else self.number
 
     def kilobytes_read(self) -> tuple[int, int]:
         """About how much of a regular file has been taken, and its length."""

@@ -216,7 +216,7 @@ class Pipe:
         except (ValueError, TypeError, OverflowError) as error:
             if self._live.halted:
                 raise
-            refusal = f"line {self._lines.number} refused: {error}"
+            refusal = f"line {lines.origin} refused: {error}"
             if isinstance(error, Unlike) and error.field is not None:
                 refusal += ". If it is a category, give --categorical"
             self._warn(refusal)

@@ -5,6 +5,7 @@ import json
 import math
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -62,7 +63,8 @@ class StreamRun:
         """How many elements the run will get in all, if that is known."""
         self._first_guess: int | None = None
         """A table's mean rows in a period."""
-        self._lines = Lines(sys.stdin.buffer if file is None else self._as_lines(file))
+        self._is_shuffled = False
+        self._lines = self._input_lines() if file is None else self._table_lines(file)
         stack.callback(self._lines.close)
 
     def run(self, output: IO[str], working: Working) -> int:
@@ -83,10 +85,10 @@ class StreamRun:
         live = self._stack.enter_context(self._open(agent, options.journal, known))
         if agent.rule.reference is not None and stored is None:
             job.given["reference"] = agent.reference_size  # Its default depends on the input.
-        if self._file is None and job.sizes.spot_checks == 1 and not options.period:
+        if job.sizes.spot_checks == 1 and not (self._is_shuffled or options.period):
             job.warn(
                 f"The checks come from the first {agent.pool_size:,} elements, and stand for the"
-                " rest only if the order is random. `select FILE` checks random rows of a table."
+                " rest only if the order is random."
             )
         job.describe(live)
         job.study(live, stored)
@@ -106,7 +108,38 @@ class StreamRun:
         job.describe(live)
         return status
 
-    def _as_lines(self, file: str) -> IO[bytes]:
+    def _input_lines(self) -> Lines:
+        """Those of standard input. A file of elements is shuffled if all picks are spot checks."""
+        job = self._job
+        lines = Lines(sys.stdin.buffer)
+        restarts = job.options.input == "restarts" and not job.is_new
+        if restarts:
+            self._is_shuffled = "shuffled" in job.facts
+        elif job.sizes.spot_checks == 1 and lines.is_file and not self._reads_times:
+            self._is_shuffled = not lines.survey(owed=()).last_answer
+        if not self._is_shuffled:
+            return lines
+        data = sys.stdin.buffer.read() if lines.is_file else b""
+        digest = _digest(data)
+        if restarts and digest != job.facts["shuffled"]:
+            raise InputError("this run shuffled its input, and can restart only on the same file")
+        job.facts["shuffled"] = digest
+        texts = data.splitlines()
+        return self._spooled(len(texts), texts.__getitem__)
+
+    def _spooled(self, count: int, line_at: Callable[[int], bytes], skipped: int = 0) -> Lines:
+        """So many lines as a file, shuffled if the input is, and without the first `skipped`."""
+        order = np.arange(count)
+        if self._is_shuffled:  # A file may well be sorted.
+            self._job.warn("The input is shuffled, so that the spot checks stand for all of it.")
+            np.random.default_rng(self._job.sizes.seed).shuffle(order)
+        places = order[skipped:].tolist()
+        file = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        file.writelines(line_at(place) + b"\n" for place in places)
+        file.seek(0)
+        return Lines(file, places)
+
+    def _table_lines(self, file: str) -> Lines:
         """A table's rows as a file of lines, each with its id and any label and time."""
         job = self._job
         rows = job.table(file)
@@ -127,19 +160,16 @@ class StreamRun:
         ids = rows.ids(id_column) if id_column else range(start, start + len(rows))
         require_same_rows(file, records, ids, job.schema, job.tickets)
         had = 0 if job.state is None else job.state.ledger.position - start
-        lines = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        order = np.arange(len(rows))
-        if times is None and job.sizes.spot_checks:  # A table may well be sorted.
-            job.warn("The rows stream in random order, so that the spot checks stand for them all.")
-            np.random.default_rng(job.sizes.seed).shuffle(order)
-        # The run knows the rows that it has had by their ids, as far back as it remembers those.
-        for place in order[max(had - REMEMBERED // 2, 0) :].tolist():
+        self._is_shuffled = times is None and bool(job.sizes.spot_checks)
+
+        def line_at(place: int) -> bytes:
             line = {"x": plain(records[place]), "id": ids[place], "y": labels.get(place)}
             if times is not None:
                 line["time"] = times[place]
-            lines.write(json.dumps(line).encode() + b"\n")
-        lines.seek(0)
-        return lines
+            return json.dumps(line).encode()
+
+        # The run knows the rows that it has had by their ids, as far back as it remembers those.
+        return self._spooled(len(rows), line_at, skipped=max(had - REMEMBERED // 2, 0))
 
     def _start_of(self, first_rows: list[Any]) -> int:
         """The position of a table's first row. One that has streamed is known by its first rows."""
@@ -147,7 +177,7 @@ class StreamRun:
         starts = self._job.facts.setdefault("table", {})
         keys = []
         for count in range(1, len(first_rows) + 1):  # It may have been shorter then.
-            keys.append(hashlib.sha256(json.dumps(first_rows[:count]).encode()).hexdigest()[:16])
+            keys.append(_digest(json.dumps(first_rows[:count]).encode()))
         key = next((key for key in keys if key in starts), keys[-1])
         return int(starts.setdefault(key, 0 if state is None else state.ledger.position))
 
@@ -186,7 +216,7 @@ class StreamRun:
         sizes = replace(job.sizes, agents=[job.options.agent or self._default_agent(rule)])
         (entrant,) = lineup(sizes, {})
         require_taken(sizes, [entrant])
-        if self._file is not None and sizes.spot_checks == 1 and not self._reads_times:
+        if self._is_shuffled and sizes.spot_checks == 1:
             # The checks are spread over the pool, and the first rows are as random as any.
             return entrant.agent(rule, replace(sizes, pool_size=sizes.budget))
         if "pool_size" in job.given:
@@ -216,3 +246,7 @@ class StreamRun:
             share = _SPOT_CHECKS
         checks = SpotChecks(share or 0, options.precision, options.estimator)
         return job.open(agent, journal, known or (), checks)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]

@@ -103,3 +103,24 @@ def test_any_regressor_is_measured_on_random_rows_of_a_sorted_table(cli):
     piped = "".join(json.dumps({"x": {"size": size}, "y": size}) + "\n" for size in table["size"])
     result = cli(f"select {options}2 -m 50 -q 20", input=piped)
     assert "from the first 50 elements" in result.stderr
+
+
+def test_a_sorted_file_on_standard_input_is_checked_in_random_order(cli):
+    sizes = np.linspace(0, 1, 400)
+    Path("model.pkl").write_bytes(pickle.dumps(Ridge().fit(sizes[:, None], np.zeros(400))))
+    text = "".join(json.dumps({"x": [size], "y": size}) + "\n" for size in sizes)
+
+    def select(options, text, status=0):
+        Path("in.jsonl").write_text(text)
+        with open("in.jsonl") as file:
+            command = f"select --model model.pkl --trained --spot-checks 100% {options}"
+            return cli(command, input=file, status=status)
+
+    select("-q 60 --journal job", text)
+    select("-q 80 --journal job --input restarts", text)
+    assert len({ticket.y for ticket in read_journal("job").tickets}) == 80
+    assert status(cli)["quality"]["mean"] == pytest.approx(0.5, abs=0.1)
+    assert "the same file" in select("--journal job --input restarts", text * 2, status=2).stderr
+    assert (
+        "line 3 refused" in select("-q 2", '{"x": [0], "y": 0}\n{"x": [1], "y": 1}\n[\n', 2).stderr
+    )
