@@ -80,6 +80,14 @@ def random_job(rng):
     return agent, options, labels
 
 
+class RoundedCover(Cover):
+    """On a line, different elements can have equal cover. Its last bits depend on the block."""
+
+    def train_on(self, knowledge):
+        score = super().train_on(knowledge)
+        return lambda xs: np.round(score(xs), 9)
+
+
 def checked_job(rng):
     """The same with spot checks, which need a rule that has a model."""
     _, options, labels = random_job(rng)
@@ -87,9 +95,9 @@ def checked_job(rng):
     lag = int(rng.integers(1, 4))
     agents = [
         Swap(rule, 8, 5, lag=lag),
-        Swap(Cover(Centres()), 6, 5, reference=7),
+        Swap(RoundedCover(Centres()), 6, 5, reference=7),
         Paced(rule, 30, 6, lag=lag),
-        Paced(Cover(Centres()), 30, 6, reference=12),
+        Paced(RoundedCover(Centres()), 30, 6, reference=12),
         QuantileFilter(rule, 16, 5, lag=lag),
         First(rule, 8, 5),
         Decider(rule, 8, 5, Rising()),
