@@ -102,7 +102,7 @@ def test_the_enumeration_matches_values_computed_elsewhere():
     assert law[(2, 1), (3, 1)] == Fraction(19341, 250000)
 
 
-@pytest.mark.parametrize(("name", "drive"), cases(EXACT))
+@pytest.mark.parametrize(("name", "drive"), cases(EXACT, later=(slow, live_slow)))
 def test_a_tied_utility_gives_the_pools_law(name, drive):
     pool_size = 4 if drive is instant and name != "general" else 3  # 3 exhausts the pool.
     assert law_p_value(AGENTS[name], TIED, pool_size, 3, drive) > LEVEL
@@ -210,6 +210,7 @@ def test_the_same_check_rejects_a_broken_algorithm(name, problem, kind):
         ("secretary", secretary, broken.RegionThatIsNeverCut),
     ],
 )
+@pytest.mark.slow
 def test_the_same_check_rejects_an_algorithm_with_a_broken_part(name, module, part, monkeypatch):
     monkeypatch.setattr(module, part.__base__.__name__, part)
     assert law_p_value(AGENTS[name], TIED, 4, 3, instant) < LEVEL
@@ -254,8 +255,9 @@ HOLDS = [
 ]
 
 
-@pytest.mark.parametrize("name", ["swap", pytest.param("lookahead-0", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["swap", "lookahead-0"])
 @pytest.mark.parametrize("uses_tags", [False, True])
+@pytest.mark.slow
 def test_the_same_check_rejects_a_wait_that_uses_tags_as_coins(name, uses_tags, monkeypatch):
     """The fault lifts the chance of the best value from 0.59 to 0.645: six standard errors."""
     if uses_tags:

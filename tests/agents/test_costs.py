@@ -77,6 +77,7 @@ def test_closed_forms(value, expected):
 
 
 @pytest.mark.parametrize(("rule", "stream"), [(ADAPTIVE, uniform), (TIED.rule, TIED.stream)])
+@pytest.mark.slow
 def test_every_round_of_swap_has_the_wait_law(rule, stream):
     edges = [0, 1, 3, 6, 12, 24]
     for done, column in enumerate(waits(Swap(rule, 6, 3), 1000, stream).T):
@@ -85,6 +86,7 @@ def test_every_round_of_swap_has_the_wait_law(rule, stream):
         assert stats.chisquare(counts, -1000 * np.diff(survival)).pvalue > LEVEL
 
 
+@pytest.mark.slow
 def test_swap_needs_1100_elements_and_seldom_over_2100():
     totals = [run.observed for run in runs(Swap(ADAPTIVE, 100, 10), 600)]
     assert is_near(totals, 1100)
@@ -107,6 +109,7 @@ def test_swap_needs_1100_elements_and_seldom_over_2100():
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
+@pytest.mark.slow
 def test_mean_costs(agent, count, observed, selected):
     results = runs(agent, count)
     assert is_near([run.observed for run in results], observed)
@@ -114,6 +117,7 @@ def test_mean_costs(agent, count, observed, selected):
     assert is_near([run.selected for run in results], selected)
 
 
+@pytest.mark.slow
 def test_each_longer_reach_saves_elements():
     none, half, whole = (
         [run.observed for run in runs(Lookahead(ADAPTIVE, 20, 5, reach), 800)]

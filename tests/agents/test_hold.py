@@ -99,6 +99,7 @@ def test_no_pick_is_older_than_the_hold_and_a_hold_saves_time(kind):
 
 @pytest.mark.parametrize("lag", [1, 4])
 @pytest.mark.parametrize("hold", [0, 10, 35, 1e9])
+@pytest.mark.slow
 def test_elements_and_time_lie_within_the_theory(lag, hold):
     agent = Swap(ADAPTIVE, 40, 8, lag=lag)
     world = {"arrivals": Poisson(1), "oracle": TEAM, "hold": hold}

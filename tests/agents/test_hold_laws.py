@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from poolstream.agents import Swap
 from poolstream.sim import Oracle, simulate
 from tests.agents.test_copies import EQUAL, batch_p_value
@@ -20,6 +22,7 @@ def test_a_black_box_whose_order_depends_on_a_later_pick():
     assert p_value(problem.law(3, 3), outputs) > LEVEL
 
 
+@pytest.mark.slow
 def test_a_pool_that_is_renewed_between_distinct_batches():
     def drive(agent, stream, seed):
         return simulate(agent, stream, seed=seed, oracle=Oracle(1, 60.0), hold=1e9).output

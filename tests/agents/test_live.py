@@ -89,6 +89,7 @@ def test_a_block_gives_the_picks_of_single_offers():
         (Secretary(highest, 3, 2), 1),
     ],
 )
+@pytest.mark.slow
 def test_single_offers_and_blocks_of_one_have_the_same_counts_alarms_and_times(agent, drift):
     drifting = [0.1, 0.3, 0.2, *(drift * np.arange(1, 13_001) + np.random.default_rng(0).random())]
 
@@ -209,6 +210,7 @@ def test_an_implausible_wait_warns_once_and_names_patience():
     assert [warning.filename for warning in warned] == [inspect.getfile(feed)]
 
 
+@pytest.mark.slow
 def test_an_iid_stream_raises_the_alarm_in_about_one_run_of_a_hundred():
     alarms = []
     for seed in range(2000):

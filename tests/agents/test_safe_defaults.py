@@ -92,6 +92,7 @@ def as_sparse(xs, scales, offset):
     [*MODELS.values(), *REGRESSORS.values()],
     ids=[*MODELS, *(f"{name}-regressor" for name in REGRESSORS)],
 )
+@pytest.mark.slow
 def test_the_unit_of_a_feature_changes_nothing(model, covers, form):
     rule, xs, ys = Uncertainty, IRIS, SPECIES
     if model in REGRESSORS.values():

@@ -88,6 +88,7 @@ def few_contestants(monkeypatch):
 
 
 @pytest.mark.usefixtures("few_contestants")
+@pytest.mark.slow
 def test_a_pool_of_which_only_the_best_compete_gives_the_pools_law_and_its_own_waits():
     agent = Swap(TIED.rule, 5, 3)
     results = runs(agent, 1000, TIED.stream)

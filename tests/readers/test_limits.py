@@ -57,6 +57,7 @@ def write_bombs(folder):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+@pytest.mark.slow
 def test_small_files_that_unpack_to_gigabytes(tmp_path):
     write_bombs(tmp_path)
     paths = sorted(map(str, tmp_path.iterdir()))

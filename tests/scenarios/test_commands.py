@@ -43,6 +43,7 @@ def test_compare_prints_the_data_the_theory_and_a_verdict(cli):
     ]
 
 
+@pytest.mark.slow
 def test_json_is_all_that_is_printed_even_if_a_rule_prints(cli, tmp_path):
     (tmp_path / "chatty.py").write_text(
         "def fit(history):\n    print('hello')\n    return lambda xs: xs[:, 0]\n"
@@ -98,6 +99,7 @@ def test_bad_input_exits_with_2_and_a_short_message(cli, tmp_path, line, message
     assert (result.stdout, len(result.stderr.splitlines())) == ("", 1)
 
 
+@pytest.mark.slow
 def test_a_stored_study_replays_plots_and_extends(cli, tmp_path):
     cli(f"compare {SMALL} --agents pool,swap --runs 2 --label-time 9s --out out")
     cli("replay out --run 1 --trace run.jsonl")

@@ -23,6 +23,7 @@ def holdout(frame, *, in_time=False):
 
 @pytest.mark.parametrize("replay", [False, True])
 @pytest.mark.parametrize("kind", ["continuous", "text"])
+@pytest.mark.slow
 def test_repeated_rows_with_random_labels_score_a_half(kind, replay):
     rng = np.random.default_rng(1)
     xs = rng.random(300) if kind == "continuous" else [f"a note about item{i}" for i in range(300)]

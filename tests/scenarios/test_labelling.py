@@ -222,6 +222,7 @@ def test_a_binary_river_model_does_as_well_with_any_two_labels():
     ],
     ids=["River by name", "River", "by name", "in a search"],
 )
+@pytest.mark.slow
 def test_a_model_that_reads_text_itself_gets_it_in_the_form_that_it_expects(model):
     settings = SMALL | {"agents": "first", "pool_size": 60, "budget": 60}
     assert Study(data="messages", model=model, **settings).run(runs=1)["accuracy"][0] > 0.6

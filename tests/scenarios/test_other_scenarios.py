@@ -42,6 +42,7 @@ def test_cascades_and_scores_have_the_reach_of_a_path(kind):
     assert certain.train([(2, frozenset({2, 3}))], 0)(np.arange(4)).tolist() == expected
 
 
+@pytest.mark.slow
 def test_string_node_names_give_one_trace_under_any_hash_seed():
     code = """
 import networkx as nx

@@ -50,6 +50,7 @@ label_time = ["1h", "90min"]
 """
 
 
+@pytest.mark.slow
 def test_staff_in_a_file_are_simulated_stored_and_cost_the_guarantee(cli, tmp_path):
     (tmp_path / "staff.toml").write_text(STAFF)
     found = json.loads(cli("run staff.toml --runs 2 --jobs 1 --out o --json").stdout)
@@ -112,6 +113,7 @@ class Shop(Scenario):
         return Actors(source, desk, lambda run: {"cleanings": len(cleanings)})
 
 
+@pytest.mark.slow
 def test_a_world_of_ones_own_is_swept_on_workers_resumed_and_reported_in_its_words(tmp_path):
     study = Study(Shop, sweep={"clerks": [1, 2]}, out=tmp_path)
     first, more = study.run(runs=2, jobs=2), study.run(runs=3, jobs=1)

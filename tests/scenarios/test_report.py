@@ -93,6 +93,7 @@ def test_the_reproducing_command_reproduces(cli, capsys, more):
         ("run sensors --data", "molene_temperature.csv", "744 readings at 51 sites"),
     ],
 )
+@pytest.mark.slow
 def test_each_scenario_reports_on_its_public_file(cli, shared_data, tmp_path, line, name, expected):
     cli(
         line,

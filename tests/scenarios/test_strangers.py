@@ -74,6 +74,7 @@ def test_trust_lets_it_load(cli, tmp_path):
 
 
 @pytest.mark.parametrize("key", ["cluster", "out", "loader", "jobs"])
+@pytest.mark.slow
 def test_a_folder_cannot_say_where_or_how_it_runs(cli, folder, tmp_path, key):
     edit(folder, lambda manifest: manifest["effort"].update({key: str(tmp_path / "elsewhere")}))
     cli("run --jobs 1", folder)
@@ -82,6 +83,7 @@ def test_a_folder_cannot_say_where_or_how_it_runs(cli, folder, tmp_path, key):
     assert not (tmp_path / "elsewhere").exists()
 
 
+@pytest.mark.slow
 def test_workers_import_nothing_from_the_folder_that_they_are_started_in(folder):
     for name in ("loky", "cloudpickle", "numpy", "pickle"):
         (folder / f"{name}.py").write_text(CODE)
@@ -94,6 +96,7 @@ def test_workers_import_nothing_from_the_folder_that_they_are_started_in(folder)
 @pytest.mark.parametrize(
     "name", [".lock", "runs.jsonl", "runs.csv", ".runs.csv.draft", "figures/frontier.png"]
 )
+@pytest.mark.slow
 def test_nothing_is_written_through_a_link(cli, folder, tmp_path, link, name, monkeypatch):
     monkeypatch.setattr("poolstream.scenarios.report.page.render", lambda *_, **__: "")
     monkeypatch.setattr("poolstream.scenarios.report.figures.Picture.file", lambda *_: b"picture")

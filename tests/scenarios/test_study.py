@@ -84,6 +84,7 @@ def test_sweeps_and_variants_share_their_seeds():
     assert (runs.groupby("run")["run_seed"].nunique() == 1).all()
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_results_of_one(reference):
     path, expected = reference
     pd.testing.assert_frame_equal(Study.from_file(path).run(jobs=2), expected, check_exact=True)
@@ -110,6 +111,7 @@ def test_dask_gives_the_same_results_though_a_worker_is_killed(reference):
     pd.testing.assert_frame_equal(results.frame(), expected, check_exact=True)
 
 
+@pytest.mark.slow
 def test_an_unreachable_cluster_is_a_clear_error():
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))  # Bound by this test and never listening.

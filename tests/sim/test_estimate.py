@@ -219,6 +219,7 @@ def misses(make, draw, truth):
         (partial(ClippedMean, 3), "heavy", 0.75),
     ],
 )
+@pytest.mark.slow
 def test_coverage_at_all_times(make, law, truth):
     assert misses(make, LAWS[law], truth) > LEVEL
 

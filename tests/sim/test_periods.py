@@ -90,6 +90,7 @@ def accepting_law(problem, chances, pool_size, budget):
 
 
 @pytest.mark.parametrize(("counts", "hold"), [(True, 0), (True, "random"), (False, 0)])
+@pytest.mark.slow
 def test_declines_and_a_budget_of_acceptances_keep_the_pools_law(counts, hold):
     chances, seeds = (0.9, 0.5, 0.3), count()
     world = {

@@ -64,6 +64,7 @@ def test_waits_are_those_of_m_m_c():
     [(0.5, 0.25), ([0.1, 0.1, 1.3], 0.57), (stats.uniform(0, 1), 1 / 3), (lambda x, _: x, 1 / 3)],
     ids=["fixed", "sample", "scipy", "by element"],
 )
+@pytest.mark.slow
 def test_waits_are_those_of_m_g_1(label_time, second_moment):
     waits = means(visits(Oracle(1, label_time)), lambda visit: visit.wait)
     assert is_near(waits, second_moment / (2 * (1 - 0.5)))  # Pollaczek and Khinchine.
