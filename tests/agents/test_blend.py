@@ -278,3 +278,13 @@ def test_positive_has_no_model_until_its_class_has_come():
     assert YS[rule.train(HISTORY, 0)(XS).argmax()] == 2
     with pytest.raises(InputError, match="needs a classifier"):
         Positive(KernelBlendRegressor())
+
+
+@pytest.mark.parametrize("model", [KernelBlend, LogisticRegression])
+def test_covers_memory_does_not_grow_with_the_square_of_its_reference(model):
+    def peak(size):
+        xs = np.random.default_rng(0).normal(size=(size, 2))
+        knowledge = Knowledge([(xs[0], "a"), (xs[1], "b")], 0, (), xs)
+        return peak_bytes(lambda: Cover(model()).train_on(knowledge)(xs))
+
+    assert peak(6000) < 3 * peak(2000)

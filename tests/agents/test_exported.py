@@ -12,10 +12,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer, log_loss, r2_score
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from poolstream.agents import Knowledge
+from poolstream.agents import InputError, Knowledge
 from poolstream.agents.elements import as_array
 from poolstream.agents.rules import (
     Cover,
@@ -53,6 +54,27 @@ def test_scikit_learns_tools_take_a_classifier(kind):
     calibrated = CalibratedClassifierCV(FrozenEstimator(model), cv=2).fit(FRAME, NAMES)
     assert calibrated.score(FRAME, NAMES) > 0.9
     assert np.array_equal(model.predict_proba(FRAME), chances)
+
+
+def test_a_search_tunes_its_model_and_leaves_it_as_it_was():
+    model = exported(LogisticRegression(C=2))
+    search = GridSearchCV(make_pipeline(model), {"fitted__C": [1e-6, 1]}, cv=2).fit(FRAME, NAMES)
+    poor, good = search.cv_results_["mean_test_score"]
+    assert poor < 0.5 < 0.9 < good
+    assert search.best_estimator_.get_params()["fitted__C"] == 1
+    assert model.get_params()["C"] == 2
+
+
+def test_the_columns_of_a_file_without_a_header_need_no_names():
+    unnamed = FRAME.set_axis(range(1, 15), axis=1)
+    named = FRAME.set_axis([f"column {place}" for place in range(2, 16)], axis=1)
+    history = list(zip(as_array(named)[:40], NAMES[:40], strict=True))
+    model = Learner(KernelBlend(), Standardise()).fit(history, 0)
+    for rows in (unnamed, unnamed.iloc[:, ::-1], unnamed.to_numpy(), unnamed.to_numpy().tolist()):
+        assert np.array_equal(model.predict_proba(rows), model.predict_proba(named))
+    for rows in (unnamed.iloc[:, 1:], FRAME):
+        with pytest.raises(InputError, match="learned from the columns 'column 10'"):
+            model.predict(rows)
 
 
 def test_it_has_only_the_methods_that_its_model_has():

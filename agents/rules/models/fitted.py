@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial, update_wrapper
 from typing import Any, Self
@@ -107,6 +108,15 @@ class Fitted(AsEstimator):
 
     def __sklearn_clone__(self) -> Self:
         return replace(self)  # `fit` replaces the model, and changes nothing that they share.
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings of the library's own model."""
+        return self.model.get_params(deep) if hasattr(self.model, "get_params") else {}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change those, for the next `fit`."""
+        self.model = deepcopy(self.model).set_params(**params)  # Its clones share the model.
+        return self
 
     @property
     def predict_proba(self) -> Any:

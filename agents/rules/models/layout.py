@@ -5,6 +5,7 @@ one class. So input that can mean only one thing is converted, and the rest is r
 Exported models name these classes.
 """
 
+import re
 import textwrap
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -106,6 +107,20 @@ class RecordLayout(Layout):
     kinds: Mapping[Any, str | None]
     optional: Collection[Any] | None = None
     takes_arrays: bool = False
+
+    def read(self, xs: Any) -> Array:
+        """The columns of a file without a header may also come without names, in their order."""
+        is_headerless = all(re.fullmatch(r"column \d+", str(column)) for column in self.kinds)
+        if is_headerless and not isinstance(xs, str | Mapping):
+            xs = [self._named_by_place(x) for x in as_array(xs).tolist()]
+        return super().read(xs)
+
+    def _named_by_place(self, x: Any) -> Any:
+        cells = as_record(x) if isinstance(x, (dict, *SEQUENCES)) else {}
+        if len(cells) != len(self.kinds) or not all(isinstance(place, int) for place in cells):
+            return x
+        columns = sorted(self.kinds, key=lambda column: int(column.removeprefix("column ")))
+        return dict(zip(columns, map(cells.get, sorted(cells)), strict=True))
 
     def _converted(self, xs: Array) -> Array:
         if self.takes_arrays and xs.dtype.kind in "biuf":
