@@ -18,8 +18,7 @@ from poolstream.agents.errors import InputError
 AFRESH = 2 / 3
 """After a wait, swap draws a whole new pool if the hold spans this share of one."""
 
-CONTESTANTS = 500
-"""Without a hold, only so many of a pool's best decide swap's wait. That saves scoring the rest."""
+_CONTESTANTS = 250
 
 _SAMPLED_RUNS = 100_000
 
@@ -62,6 +61,14 @@ def secretary_cost(m: int, q: int, cutoff: int) -> tuple[float, float]:
             success += math.exp(ways) * _success(harmonic, n, k + 1)
         attempts += 1 / success
     return m * attempts, (1 - (cutoff - 1) / m) * attempts
+
+
+def contestants(n: int) -> int:
+    """How many of the best of n members decide swap's wait, without a hold.
+
+    Leaving out the rest saves scoring them, which pays once they are more than half.
+    """
+    return n if n <= 2 * _CONTESTANTS else _CONTESTANTS
 
 
 def swap_mean(m: int, q: int, batch: int = 1) -> int:
@@ -142,12 +149,15 @@ def swap_longest_wait(m: int, q: int, chance: float, batch: int = 1) -> int:
 def swap_deviation(m: int, q: int) -> float:
     """The standard deviation of the elements of a run of single picks. It is infinite at q = m.
 
+    Where only some members compete it is about the most that any rule gives; see `swap_chances`.
+
     >>> round(swap_deviation(100, 10))
     315
     """
     if q == m > 1:
         return math.inf
-    variance = float(q * m * (m - 1))
+    k = contestants(m)
+    variance = q * m * (m - 1) + q * (q + 1) * m * (m - k) / k
     for done in range(1, q):
         variance += 2 * (q - done) * m * done / (m - done - 1)
     return math.sqrt(variance)
@@ -159,15 +169,18 @@ def swap_chances(
     """For each round in turn, the chance that an element ends a wait, in a sample of runs.
 
     Given those chances, the waits are independent and geometric. For single picks this is the law
-    of a whole run, and in a pool larger than `CONTESTANTS` very nearly so. For batches each round
-    has its law, but how they vary together depends on the rule.
+    of a whole run. For batches, and where only some members compete, each round has its law, but
+    how they vary together depends on the rule. The contestants' share of the stream is taken to
+    last through a run, as it nearly does under scores that never change.
     """
     mass = np.ones(runs)  # The region's share of the stream.
+    k = contestants(m)
+    luck = rng.beta(k + 1, m - k, runs) * m / k if k < m else 1
     for done in range(0, q, batch):
         n = m - done
         picks = min(batch, q - done)
         if picks == 1:
-            yield mass / n
+            yield luck * mass / n
         elif picks == n:
             yield mass
         else:
@@ -282,7 +295,7 @@ def _chance_law(m: int, done: int, batch: int) -> tuple[Array, Array]:
         raise InputError(f"a pool of {m} has no round of {batch} after {done} picks")
     if batch > 1:
         return _beta_points(batch + 1, m - batch)
-    n = min(m - done, CONTESTANTS)
+    n = contestants(m - done)
     masses, weights = _beta_points(n + 1, m - n)
     return masses / n, weights
 

@@ -181,7 +181,7 @@ class Swap(BatchAgent):
         """Select one fresh element in place of the pool's best. Return the next round's pool."""
         region = run.region
         # With a hold the clock renews the pool, so the wait must tell nothing of its scores.
-        most = None if run.renewal.has_hold else theory.CONTESTANTS
+        most = None if run.renewal.has_hold else theory.contestants(len(pool))
         contest = Contest(scorer, self._members(region), run.tape, len(region.xs), most)
         limits = Limits(self.pool_size, self._longest_wait(_FALSE_ALARMS), self.patience)
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from poolstream.agents.elements import NOTHING, Array, Elements, join
 from poolstream.agents.protocol import Checkpoint, Observe, Predicate, Step
-from poolstream.agents.scoring.scorer import Scorer
+from poolstream.agents.scoring.scorer import Scorer, ranked_score
 from poolstream.agents.seeds import Tape
 
 _LONGEST = 32
@@ -75,7 +75,7 @@ class Contest:
         tape: The run's randomness for contests.
         number: The round's number.
         most: Only so many of the pool's best compete, with the candidates that beat all the others.
-            The pick is as exact, but the wait then tells a little of the pool's scores.
+            The pick is as exact, but the wait and the order of the rest then tell of their scores.
     """
 
     def __init__(
@@ -125,9 +125,9 @@ class Contest:
             floor, slots = scorer.split(*members, count=self._most)
             qualifies = partial(scorer.beats, bar=floor)
         else:
-            slots = np.arange(len(pool))
-        # The caller may know which part of the pool holds its best, so the order is drawn anew.
-        seating = Seating(scorer, self._where, members.part(rng.permutation(slots)), rng)
+            # The caller may know which part of the pool holds its best, so the order is drawn anew.
+            slots = rng.permutation(len(pool))
+        seating = Seating(scorer, self._where, members.part(slots), rng)
         yield Observe(
             limits.patience or max(_LONGEST * limits.mean, 2 * (limits.overdue or 0)),
             where=qualifies,
@@ -187,7 +187,7 @@ class Seating:
         if self._set_aside:
             self._admit(self._set_aside)
         rest, scores = self._seated
-        return Outcome(self._pick, rest, bar=float(scores.max(initial=-math.inf)))
+        return Outcome(self._pick, rest, bar=ranked_score(scores, 1))
 
     def _seats_of(self, block: Elements) -> Array:
         """The seats of the next candidates. They are independent of the elements' tags."""
@@ -200,29 +200,32 @@ class Seating:
     def _challengers(self, candidates: _Scored, seats: Array) -> Array:
         """The offsets of the candidates that beat the leader, or have its seat."""
         beats = self._scorer.beats(candidates.elements, self.bar, candidates.scores)
-        return np.flatnonzero(beats | (seats == self.leader))
+        return (beats | (seats == self.leader)).nonzero()[0]
 
     def _admit(self, blocks: list[_Scored]) -> None:
         """Seat the members among these candidates, up to the first winner."""
+        size = self._size
         entrants = _joined([self._seated, *blocks])
-        newcomers = np.arange(self._size, len(entrants.scores))
-        seats = self._seats[: len(newcomers)]
-        later_seats = self._seats[len(newcomers) :]
+        seats = self._seats[: len(entrants.scores) - size]
+        later_seats = self._seats[len(seats) :]
         if self._where is not None:
-            inside = self._where(entrants.elements[self._size :])
-            newcomers = newcomers[inside]
-            seats = seats[inside]
-        holders = np.arange(self._size)
-        while len(newcomers):
-            challengers = self._challengers(entrants.part(newcomers), seats)
-            stop = challengers.item(0) + 1 if len(challengers) else len(newcomers)
-            np.maximum.at(holders, seats[:stop], newcomers[:stop])  # The latest keeps a seat.
-            if len(challengers) and self._is_won(entrants, holders, seats.item(stop - 1)):
-                self._pick = entrants.elements[newcomers[stop - 1 : stop]]
-                holders = holders[holders != newcomers[stop - 1]]
+            inside = self._where(entrants.elements[size:])
+            if np.count_nonzero(inside) < len(seats):
+                entrants = entrants.part(np.append(np.ones(size, bool), inside))
+                seats = seats[inside]
+        holders = np.arange(size)  # The entrant in each seat.
+        first = size  # The next entrant, whose seat is the first of `seats`.
+        while len(seats):
+            challengers = self._challengers(entrants.part(slice(first, None)), seats)
+            count = challengers.item(0) + 1 if len(challengers) else len(seats)
+            # Of several who take one seat, the latest keeps it.
+            np.maximum.at(holders, seats[:count], np.arange(first, first + count))
+            first += count
+            if len(challengers) and self._is_won(entrants, holders, seats.item(count - 1)):
+                self._pick = entrants.elements[first - 1 : first]
+                holders = holders[holders != first - 1]
                 break
-            newcomers = newcomers[stop:]
-            seats = seats[stop:]
+            seats = seats[count:]
         self._seated = entrants.part(holders)
         self._set_aside = []
         self._waiting = 0

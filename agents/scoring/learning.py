@@ -77,4 +77,5 @@ class Learning:
     def _train(self, labels: int) -> Scorer | None:
         history = list(zip(self.xs, self._ys, strict=False))
         knowledge = Knowledge(history, self._seed, self.xs[labels:], self.reference)
-        return Scorer.fit(self._rule, knowledge, self._skipped.snapshot())
+        skipped = self._skipped.snapshot() if self._rule.skips_copies else None
+        return Scorer.fit(self._rule, knowledge, skipped)

@@ -1,6 +1,6 @@
 """What every emulator of a utility rule tracks: the elements that are still possible."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +12,14 @@ from poolstream.agents.scoring.learning import Learning
 from poolstream.agents.scoring.scorer import Bar, Scorer
 
 
+class _Cut(NamedTuple):
+    """What ranks above a `bar` is left out. No element that scores under `safe` does."""
+
+    scorer: Scorer
+    bar: Bar
+    safe: float
+
+
 class Region(Learning):
     """The paper's X_i: the elements that lose to every earlier pick under that pick's scores.
 
@@ -20,7 +28,7 @@ class Region(Learning):
 
     def __init__(self, rule: Utility, rng: np.random.Generator, reference: Array | None = None):
         super().__init__(rule, rng, reference)
-        self._cuts: list[tuple[Scorer, Bar]] = []
+        self._cuts: list[_Cut] = []
         # For each fit, the picks before it, and by place the labels that were new or corrected.
         self._fits: list[tuple[int, dict[int, Any]]] = []
 
@@ -35,13 +43,12 @@ class Region(Learning):
         }
         self._fits.append((len(self.xs), changes))
         if self._cuts:
-            previous, _ = self._cuts[-1]
-            previous.verify()
+            self._cuts[-1].scorer.verify()
         return scorer
 
     def history(self) -> list[Any]:
         """What a checkpoint stores, between a round's fit and its picks."""
-        bars = [list(bar) for _, bar in self._cuts]
+        bars = [list(cut.bar) for cut in self._cuts]
         return [self.xs, self.tickets, self._seed, self.reference, self._fits, bars]
 
     @classmethod
@@ -69,7 +76,7 @@ class Region(Learning):
 
     def cut(self, scorer: Scorer, bar: Bar) -> None:
         """Leave out everything that ranks above a pick."""
-        self._cuts.append((scorer, bar))
+        self._cuts.append(_Cut(scorer, bar, safe=bar.score - scorer.margin(bar.score)))
 
     @property
     def where(self) -> Predicate | None:
@@ -90,10 +97,12 @@ class Region(Learning):
 
     def _contains(self, block: Elements) -> Array:
         inside = np.ones(len(block), bool)
-        for scorer, bar in self._cuts:
+        if not len(inside):
+            return inside
+        for scorer, bar, safe in self._cuts:
             scores = scorer.scores(block)
             # Most cuts leave out nothing of a small block, and this is the quickest way to see it.
-            if len(scores) and scores.item(scores.argmax()) >= bar.score - scorer.margin(bar.score):
+            if scores.item(scores.argmax()) >= safe:
                 inside &= ~scorer.beats(block, bar, scores)
                 if not np.count_nonzero(inside):
                     break

@@ -47,7 +47,7 @@ class Scorer:
     def __init__(self, rule: Utility, function: Score, bought: Copies | None = None):
         self._rule = rule
         self._function = function
-        self._bought = bought
+        self._bought = bought or None
         self._memo: dict[Hashable, float] = {}
         self._catalogue: Array | None = None
         self._row_scores = np.empty(0)  # NaN for the catalogue's rows that are not scored yet.
@@ -74,10 +74,8 @@ class Scorer:
 
     def scores(self, block: Elements) -> Array:
         """A score for each element."""
-        if not len(block):
-            return np.empty(0)
         if block.rows is None:
-            return self._call(block.xs)
+            return self._of_values(block.xs)
         if self._catalogue is not block.catalogue:
             self._catalogue = block.catalogue
             self._row_scores = np.full(len(block.catalogue), np.nan)
@@ -85,6 +83,26 @@ class Scorer:
         if len(unscored):
             self._score_rows(block.catalogue, np.unique(unscored))
         return self._row_scores[block.rows]
+
+    def _of_values(self, xs: Array) -> Array:
+        """A score for each of some values, which the rule may change."""
+        if not len(xs):
+            return np.empty(0)
+        is_new = None if self._bought is None else self._bought.new(xs)
+        result = self._function(xs)
+        try:
+            scores = np.asarray(result, float)
+        except (TypeError, ValueError):
+            raise RuleError(f"rule {self._rule.name!r} gave scores that are not numbers") from None
+        if scores.shape != (len(xs),):
+            raise RuleError(
+                f"rule {self._rule.name!r} gave scores of shape {scores.shape}"
+                f" for {len(xs)} elements; it must give one score each"
+            )
+        worst = scores.argmax()  # The first NaN, if there is one.
+        if math.isnan(scores.item(worst)):
+            raise RuleError(f"rule {self._rule.name!r} gave a NaN score for {xs[worst]!s:.80}")
+        return scores if is_new is None else np.where(is_new, scores, -math.inf)
 
     def beats(self, block: Elements, bar: Bar, scores: Array | None = None) -> Array:
         """Which elements rank above the bar. A caller that has their `scores` may give them."""
@@ -109,9 +127,7 @@ class Scorer:
         if scores is None:
             scores = self.scores(block)
         self._note_first(block, scores)
-        least = -math.inf
-        if len(scores) > count:
-            least = np.partition(scores, -count).item(-count)
+        least = ranked_score(scores, count)
         offsets = (scores >= least - self.margin(least)).nonzero()[0]
         places = self.places(block[offsets], scores[offsets])
         ranked = sorted(zip(places, offsets.tolist(), strict=True), reverse=True)[:count]
@@ -119,7 +135,7 @@ class Scorer:
 
     def split(self, block: Elements, scores: Array, count: int) -> tuple[Bar, Array]:
         """The place of the element that follows the best `count`, and the offsets of those."""
-        score = np.partition(scores, -count - 1).item(-count - 1)
+        score = ranked_score(scores, count + 1)
         margin = self.margin(score)
         offsets = (scores >= score - margin).nonzero()[0]
         is_above = scores[offsets] > score + margin
@@ -155,7 +171,7 @@ class Scorer:
 
     def remember(self, xs: Array, score: float) -> None:
         """Give exactly this score to those of the values that get it up to jitter."""
-        for key, own in zip(identities(xs), self._call(xs).tolist(), strict=True):
+        for key, own in zip(identities(xs), self._of_values(xs).tolist(), strict=True):
             if abs(own - score) <= self.margin(score):
                 self._memo[key] = score
 
@@ -178,7 +194,7 @@ class Scorer:
         if self._first_ranked is None or self._rule.jitter == math.inf:
             return
         element, before = self._first_ranked
-        now = self._call(element.xs).item()
+        now = self._of_values(element.xs).item()
         if not math.isclose(now, before, rel_tol=1e-3, abs_tol=1e-5):
             raise RuleError(
                 f"rule {self._rule.name!r} scored one element {before:.6g} and then {now:.6g}."
@@ -190,7 +206,7 @@ class Scorer:
         """Fill in the scores of these rows. A `TableScore` that is asked often does the rest."""
         function = self._function
         if not (isinstance(function, TableScore) and function.keeps(catalogue)):
-            self._row_scores[rows] = self._call(catalogue[rows])
+            self._row_scores[rows] = self._of_values(catalogue[rows])
             return
         self._table_calls += 1
         if self._table_calls > _FEW_CALLS:
@@ -207,27 +223,14 @@ class Scorer:
         look_up = self._memo.setdefault if remember else self._memo.get
         return list(map(look_up, identities(block.catalogue), given))
 
-    def _call(self, xs: Array) -> Array:
-        if not self._bought:
-            return self._checked(xs)
-        # Copies are found first, since the function may change its argument.
-        return np.where(self._bought.new(xs), self._checked(xs), -math.inf)
 
-    def _checked(self, xs: Array) -> Array:
-        result = self._function(xs)
-        try:
-            scores = np.asarray(result, float)
-        except (TypeError, ValueError):
-            raise RuleError(f"rule {self._rule.name!r} gave scores that are not numbers") from None
-        if scores.shape != (len(xs),):
-            raise RuleError(
-                f"rule {self._rule.name!r} gave scores of shape {scores.shape}"
-                f" for {len(xs)} elements; it must give one score each"
-            )
-        worst = scores.argmax()  # The first NaN, if there is one.
-        if math.isnan(scores.item(worst)):
-            raise RuleError(f"rule {self._rule.name!r} gave a NaN score for {xs[worst]!s:.80}")
-        return scores
+def ranked_score(scores: Array, rank: int) -> float:
+    """The score of some rank, from 1 for the best. It is minus infinity if there are too few."""
+    if len(scores) < rank:
+        return -math.inf
+    if rank == 1:
+        return float(scores.item(scores.argmax()))
+    return float(np.partition(scores, -rank).item(-rank))
 
 
 def runner_up(places: list[Bar], picks: int) -> Bar:

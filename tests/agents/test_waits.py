@@ -5,6 +5,7 @@ The law of their picks is in test_contract.
 
 import sqlite3
 from contextlib import closing
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -81,7 +82,7 @@ def test_a_batch_keeps_its_own_law():
 
 @pytest.fixture
 def few_contestants(monkeypatch):
-    monkeypatch.setattr(theory, "CONTESTANTS", 2)
+    monkeypatch.setattr(theory, "contestants", partial(min, 2))
     theory.swap_longest_wait.cache_clear()
     yield
     theory.swap_longest_wait.cache_clear()
@@ -97,6 +98,22 @@ def test_a_pool_of_which_only_the_best_compete_gives_the_pools_law_and_its_own_w
     long = int(np.sum(waits(Swap(ADAPTIVE, 30, 1), 2000)[:, 0] > 150))
     assert stats.binomtest(long, 2000, theory.swap_wait_survival(30, 150)).pvalue > LEVEL
     assert stats.binomtest(long, 2000, (29 / 30) ** 150).pvalue < LEVEL
+
+
+@pytest.mark.slow
+def test_the_law_of_a_run_allows_for_contestants_that_last(monkeypatch):
+    """Under scores that never change, a run's waits are long or short together."""
+    with monkeypatch.context() as patch:
+        patch.setattr(theory, "contestants", partial(min, 12))
+        lengths = [run.observed for run in runs(Swap(highest, 600, 12), 1500)]
+        allowed = theory.swap_run_quantile(600, 12, 0.9)
+        assert np.std(lengths) < theory.swap_deviation(600, 12)
+    theory.swap_longest_wait.cache_clear()
+    monkeypatch.setattr(theory, "contestants", int)
+    ignored = theory.swap_run_quantile(600, 12, 0.9)
+    for limit, holds in ((allowed, True), (ignored, False)):
+        beyond = int(np.sum(np.array(lengths) > limit))
+        assert (stats.binomtest(beyond, 1500, 0.1, "greater").pvalue > LEVEL) == holds
 
 
 def jittery(history):
