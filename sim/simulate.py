@@ -56,4 +56,5 @@ def simulate(
         desks.append(world.oracle(stage, name=f"oracle {number}"))
     world.agent(agent, source, desks, **options)
     (run,) = world.run().values()
+    source.buffer.close()
     return run

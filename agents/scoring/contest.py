@@ -200,7 +200,8 @@ class Seating:
     def _challengers(self, candidates: _Scored, seats: Array) -> Array:
         """The offsets of the candidates that beat the leader, or have its seat."""
         beats = self._scorer.beats(candidates.elements, self.bar, candidates.scores)
-        return (beats | (seats == self.leader)).nonzero()[0]
+        is_challenger: Array = beats | (seats == self.leader)
+        return is_challenger.nonzero()[0]
 
     def _admit(self, blocks: list[_Scored]) -> None:
         """Seat the members among these candidates, up to the first winner."""

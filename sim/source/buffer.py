@@ -41,6 +41,11 @@ class ChunkBuffer:
             self.drawn = chunk.stop
         return chunks[bisect_right(chunks, position, key=_stop)]
 
+    def close(self) -> None:
+        """End the stream, and free its memory. Actors refer to each other, and are freed late."""
+        self.chunks.clear()
+        self._coming = iter(())
+
     def position_at(self, time: float, position: int) -> int:
         """The first element from `position` on that arrives at `time` or later."""
         while chunk := self.chunk_from(position):

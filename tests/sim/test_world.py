@@ -396,3 +396,19 @@ def test_a_dropped_run_is_freed_without_the_garbage_collector():
         assert trace() is None
     finally:
         gc.enable()
+
+
+def test_a_simulations_stream_is_freed_when_it_ends():
+    drawn = []
+
+    def draw(rng, n):
+        xs = rng.random(n)
+        drawn.append(weakref.ref(xs))
+        return xs, np.zeros(n)
+
+    gc.disable()
+    try:
+        simulate(Swap(highest, 200, 4), Sampler(draw))
+        assert [xs() for xs in drawn] == [None] * len(drawn)
+    finally:
+        gc.enable()
