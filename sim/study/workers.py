@@ -4,6 +4,7 @@ The work is sent to each worker once. Numerical libraries get one thread everywh
 results do not depend on where they were computed.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -58,6 +59,8 @@ class Workers(Generic[_Key, _Result]):
 
     def __enter__(self) -> Self:
         self._stack.enter_context(threadpool_limits(1))
+        gc.freeze()  # The collector would scan the libraries' objects again and again.
+        self._stack.callback(gc.unfreeze)
         if self._cluster is not None:
             try:
                 self._submit = self._connect(self._cluster)
@@ -158,6 +161,7 @@ def _install(packed: bytes, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle.
     os.dup2(2, 1)  # What users' code prints must not mix with a command's output.
     _installed.append(cloudpickle.loads(packed))
+    gc.freeze()
 
 
 def _end_with(parent: int) -> None:

@@ -285,3 +285,13 @@ def test_models_that_refuse_standardised_columns_get_what_they_take():
     by_name = FunctionTransformer(lambda frame: np.log(frame[["petal width (cm)"]]))
     study = Study(model=make_pipeline(by_name, GaussianNB()), raw=True, **job)
     assert study.run(runs=1)["accuracy"][0] > 0.7
+
+
+def test_cells_share_what_the_final_model_studies_and_get_what_they_would_alone():
+    job = {"data": "wine", "agents": "first", "pool_size": 20, "runs": 2, "jobs": 1}
+    study = Study(sweep={"budget": [4, 6], "initial_labels": [0, 3]}, **job)
+    learners = [study.cells[cell].trial(0).outcome.learner for cell in (0, 2, 1)]
+    assert learners[0] is learners[1] is not learners[2]
+    for (budget, initial), runs in study.run().groupby(["budget", "initial_labels"]):
+        alone = Study(budget=budget, initial_labels=initial, **job).run()
+        assert runs["accuracy"].tolist() == alone["accuracy"].tolist()

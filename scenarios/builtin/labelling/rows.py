@@ -55,6 +55,7 @@ class TableRows:
     ):
         self.data = data
         self.telltales: dict[bytes, dict[str, float]] = {}  # Slow to find, so cells share them.
+        self.last_learner: tuple[object, Any] = (None, None)  # With all that it was made from.
         self._known = known
         self._embedder = embedder
         self._unlabelled = unlabelled

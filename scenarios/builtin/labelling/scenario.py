@@ -26,7 +26,7 @@ from poolstream.scenarios.readers.dataset import Dataset, make_dataset, read_lab
 from poolstream.scenarios.readers.known import read_known, read_unlabelled
 from poolstream.scenarios.scenario import Scenario, Trial, digest
 from poolstream.scenarios.schema import Content, LeftOut, Task
-from poolstream.scenarios.settings import arrivals_at
+from poolstream.scenarios.settings import Settings, arrivals_at
 from poolstream.scenarios.studies.loading import explained
 from poolstream.sim import Feed, LabelNoise, Timestamps
 from poolstream.sim.oracle.shifts import DAY, WEEK
@@ -39,6 +39,9 @@ _EARLIEST_DATE = 1e8
 
 _MOST_SCORED = 10_000
 """A trained model is scored as it is on at most this many random rows."""
+
+_OF_LEARNER = LabellingSettings.declared().keys() - {"rule", *Settings.declared()}
+"""The settings that may shape the final model, or the labels that it starts from."""
 
 
 class Labelling(Scenario):
@@ -64,6 +67,7 @@ class Labelling(Scenario):
         self.settings = settings
         if settings.replay:
             rows = rows.oldest_first(settings.time_column)
+        self._rows = rows
         self.fingerprint = rows.fingerprint
         data = rows.data
         self._ys = rows.labels
@@ -113,20 +117,35 @@ class Labelling(Scenario):
             elements=self._most_elements(len(rows)),
             positive=self._outcomes.positive,
         )
-        judge = Judge(self._outcomes, learner, model_seed(seed), self._xs[held], self._ys[held])
+        unlabelled = None
         if self._studies_unlabelled:
             drawn = generator(seed, "unlabelled").choice(rows, UNLABELLED)
-            judge = replace(judge, unlabelled=self._xs[np.concatenate([stored, drawn])])
+            unlabelled = self._xs[np.concatenate([stored, drawn])]
+            learner = self._shared(learner, seed)
         trial = Trial(
             rule=rule,
             stream=self._table.subset(rows),
-            outcome=judge,
+            outcome=Judge(
+                self._outcomes,
+                learner,
+                model_seed(seed),
+                self._xs[held],
+                self._ys[held],
+                unlabelled,
+            ),
             respond=LabelNoise(noise, classes) if noise else None,
             feeds=[self._feed(name, rows) for name in self._sources],
             rows=len(rows),
             classes=classes,
         )
         return self._replayed(trial, np.sort(rows), seed) if self.settings.replay else trial
+
+    def _shared(self, learner: Any, seed: int) -> Any:
+        """The last cell's learner, if that is the same. It has studied the unlabelled rows."""
+        key = [seed, *(getattr(self.settings, name) for name in _OF_LEARNER)]
+        if key != self._rows.last_learner[0]:
+            self._rows.last_learner = (key, learner)
+        return self._rows.last_learner[1]
 
     def _stored_rows(self, held: Array) -> Array:
         """The rows of the reference file, but for copies of held-out ones."""
