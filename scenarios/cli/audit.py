@@ -9,7 +9,6 @@ from poolstream.scenarios.builtin import all_options
 from poolstream.scenarios.cli.flags import as_json, flags, scenario_option, subject
 from poolstream.scenarios.cli.screen import say, show_json, working
 from poolstream.scenarios.settings import Effort
-from poolstream.scenarios.studies.judging import Replication
 from poolstream.scenarios.studies.loading import explained
 from poolstream.scenarios.studies.study import Study
 from poolstream.scenarios.values import share
@@ -46,7 +45,7 @@ def command(
             study = Study(**subject(data, scenario, options))
             (cell,) = study.cells
             settings = cell.settings
-            replication = Replication(cell.scenario, settings, index=0)
+            replication = cell.replication(0)
             total = pairs * len(cell.agents)
             for number, (name, agent) in enumerate(cell.agents.items()):
                 progress(number * pairs, total)

@@ -13,7 +13,7 @@ from poolstream.agents.agent import Agent, Guarantee, Role
 from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.scenarios import values
 from poolstream.scenarios.options import Options, option
-from poolstream.scenarios.planning.forecast import Queue, durations
+from poolstream.scenarios.planning.forecast import durations
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.world_summary import WorldSummary
@@ -186,8 +186,7 @@ def _chance(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> flo
         return 1
     if isinstance(agent, HorizonAgent):  # It waits for no label, and for no whole reference.
         agent = First(agent.rule, agent.pool_size, agent.budget)
-    queue = Queue(world.oracles[0], world.teams[0], world.patience)
-    return float(np.mean(durations(agent, world.rate, queue, held) <= seconds))
+    return float(np.mean(durations(agent, world.rate, world.queue(), held) <= seconds))
 
 
 def _largest_pools(options: list[Choice]) -> list[Choice]:

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from poolstream.agents import Role
 from poolstream.agents.elements import Array
 from poolstream.scenarios.planning.options import Goal
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.ranking import Ranking, by_merit
 from poolstream.scenarios.studies.records import FRESH, Asked
-from poolstream.scenarios.studies.runs import AgentRuns, StudyRuns
+from poolstream.scenarios.studies.runs import AgentRuns, CellRuns, StudyRuns
 from poolstream.sim.estimate import Interval
 from poolstream.sim.study.confidence import Confidence
 
@@ -22,36 +21,35 @@ class Candidate(AgentRuns):
     """One agent with one choice of settings. Its `runs` are the search's until it is confirmed.
 
     Attributes:
+        live_cell: Makes its runs.
         rule: The rule's name; as `--rule` takes it, if it was given so.
+        choices: The settings that a plan varies.
+        title: The agent, and the flags that run it.
         chance: Its chance to meet the limits, by a theory that errs on the hopeful side.
     """
 
     def __init__(self, cell: Cell, goal: Goal, asked: Asked, chance: float = 1.0):
         (name,) = cell.agents
-        super().__init__(name, cell.record, runs=[], asked=asked)
-        self.cell = cell
+        super().__init__(name, CellRuns(cell.record, [], asked))
+        self.live_cell = cell
+        self.settings = settings = cell.settings
         self.goal = goal
         self.chance = chance
-        given = getattr(cell.settings, "rule", None)
+        given = getattr(settings, "rule", None)
         self.rule = given if isinstance(given, str) else cell.agents[name].rule.name
-        settings = cell.settings
+        sizes = {size: getattr(settings, size) for size in ("pool_size", "budget", "lag", "batch")}
+        self.choices = {"rule": self.rule, **sizes}
         self.title = f"{name} -q {settings.budget}"
-        if self.traits.role is not Role.RANDOM:
+        if not self.is_random:
             self.title += f" -m {settings.pool_size}"
             for flag in ("lag", "batch"):
-                if getattr(settings, flag) > 1:
-                    self.title += f" --{flag} {getattr(settings, flag)}"
+                if sizes[flag] > 1:
+                    self.title += f" --{flag} {sizes[flag]}"
             if hasattr(settings, "rule"):
                 self.title += f" --rule {self.rule}"
 
     def __repr__(self) -> str:
-        return f"{self.agent}({', '.join(f'{k}={x!r}' for k, x in self.choices().items())})"
-
-    def choices(self) -> dict[str, Any]:
-        """Return the settings that a plan varies."""
-        names = ("pool_size", "budget", "batch", "lag")
-        sizes = {name: getattr(self.cell.settings, name) for name in names}
-        return {"rule": self.rule, **sizes, "hold": self.cell.world.hold.mean}
+        return f"<{self.title}>"
 
     @property
     def is_confirmed(self) -> bool:
@@ -61,15 +59,14 @@ class Candidate(AgentRuns):
     @property
     def on_time(self) -> Array:
         """Which runs spent each budget in time, and kept within the money."""
-        periods = self.cell.settings.periods or 1
+        periods = self.settings.periods or 1
         affordable = [self.goal.affords(run.costs.money / periods) for run in self.runs]
         return np.logical_and(affordable, [not run.was_cut_short for run in self.runs])
 
     @property
     def has_limits(self) -> bool:
         """Whether a run can miss a limit."""
-        settings = self.cell.settings
-        is_limited = self.goal.money or settings.deadline or settings.period
+        is_limited = self.goal.money or self.settings.deadline or self.settings.period
         return bool(is_limited or not self.on_time.all())
 
     @property

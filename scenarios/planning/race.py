@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 
-from poolstream.agents import Role
 from poolstream.scenarios.planning.plan import Candidate
 from poolstream.scenarios.studies.records import FRESH
 from poolstream.scenarios.studies.runner import Runner
@@ -30,11 +29,14 @@ class Race:
         self._runner = runner
         self._is_short_of_time = False
 
-    def affordable(self, field: list[Candidate]) -> tuple[list[Candidate], int]:
+    def affordable(self, field: list[Candidate], runs: int | None) -> tuple[list[Candidate], int]:
         """Return the options and runs that fit the time, by one run of each agent with each rule.
 
-        Those runs' times are stored, so a plan that resumes makes the same choice.
+        Those runs' times are stored, so a plan that resumes makes the same choice. If the user
+        has given the number of `runs`, time does not count.
         """
+        if runs:
+            return field, runs
         kinds = _grouped(field, lambda each: (each.agent, each.rule))
         self._run([kind[0] for kind in kinds], range(1), _total(field, _RUNS[-1]))
         costs = {each: kind[0].runs[0].effort or 0 for kind in kinds for each in kind}
@@ -90,7 +92,7 @@ def _heat(candidate: Candidate) -> str | None:
 
 def _is_outrun(own: Candidate, finalists: list[Candidate]) -> bool:
     """Whether it is a baseline that shows no sign of beating a quicker option that is on time."""
-    if own.has_guarantee or own.traits.role is Role.RANDOM:
+    if own.has_guarantee or own.is_random:
         return False
     error = own.values().std(ddof=1) / math.sqrt(len(own.runs))
     return any(

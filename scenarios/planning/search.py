@@ -17,11 +17,9 @@ from poolstream.scenarios.planning.options import (
     shortlist,
     with_longer_hold,
 )
-from poolstream.scenarios.planning.plan import Candidate, PlanRuns
+from poolstream.scenarios.planning.plan import Candidate
 from poolstream.scenarios.planning.race import OnLeader, Race
-from poolstream.scenarios.report.plan_report import plan_report
-from poolstream.scenarios.report.record import Report
-from poolstream.scenarios.report.reported import Reported
+from poolstream.scenarios.report.plan_report import Plan
 from poolstream.scenarios.settings import Effort
 from poolstream.scenarios.studies.cell import CellMaker
 from poolstream.scenarios.studies.grid import rules_in, storable
@@ -32,17 +30,6 @@ from poolstream.scenarios.studies.runner import OnProgress, Runner
 
 _VARIED = ("agents", "rule", "pool_size", "budget", "lag", "batch", "hold", "deadline")
 _PERIODS = 5
-
-
-class Plan(PlanRuns, Reported):
-    """What `plan` found. It prints, and has a table, a verdict and figures, as a study does."""
-
-    def report(self, *, in_full: bool = False) -> Report:
-        """Make its report. `in_full`, it has the whole frontier, even if that fills the screen."""
-        return plan_report(self, in_full=in_full)
-
-    def __repr__(self) -> str:
-        return f"<Plan of {len(self.candidates)} options, which recommends {self.recommended!r}>"
 
 
 def plan(
@@ -83,22 +70,15 @@ def plan(
     entries = _Entries(CellMaker(scenario, loader), given, goal, asked)
     options = [*entries.racing, *entries.pools.values(), *entries.longer.values()]
     manifest = _manifest(scenario, given, loader, options, asked)
-    runner = Runner(manifest, [option.cell for option in options], effort, progress)
+    runner = Runner(manifest, [option.live_cell for option in options], effort, progress)
     race = Race(options, runner)
     with runner.opened():
-        if effort.runs:
-            field = entries.racing
-            runs = effort.runs
-        else:
-            field, runs = race.affordable(entries.racing)
+        field, runs = race.affordable(entries.racing, effort.runs)
         finalists = race.search(field, runs, on_leader)
         leader = max(finalists, key=lambda each: (each.has_guarantee, each.promise(runs)))
         reference = entries.pools[leader.rule]
         longer = entries.longer.get(leader.rule)
-        finalists.append(reference)
-        if longer:
-            finalists.append(longer)
-        race.confirm(finalists, runs)
+        race.confirm([*finalists, *filter(None, [reference, longer])], runs)
     return Plan(manifest, runner.done, options, field, reference, longer, entries.considered, given)
 
 
@@ -158,9 +138,9 @@ def _manifest(
     records = []
     for number, option in enumerate(options):
         name = "m={pool_size}, q={budget}, lag={lag}, batch={batch}, {rule} ({number})".format(
-            number=number, **option.choices()
+            number=number, **option.choices
         )
-        settings = vars(option.cell.settings)
+        settings = vars(option.settings)
         variants[name] = {key: settings[key] for key in _VARIED if key in settings}
         records.append(replace(option.record, parameters={"variant": name}))
     shared = {key: value for key, value in given.items() if key not in _VARIED}

@@ -1,5 +1,5 @@
 """Results in words, tables and figures.
 
-`study_report` and `plan_report` each make a `Report`. The terminal, the page, the notebook and
+A study's `Results` and a `Plan` each make a `Report`. The terminal, the page, the notebook and
 `--json` only render one.
 """

@@ -28,7 +28,8 @@ _REMEDIES = {
 
 def command(candidate: Candidate, given: Mapping[str, Any]) -> str:
     """The command for an option of a labelling plan, whose settings are `given`."""
-    facts = candidate.cell.scenario.facts
+    cell = candidate.live_cell
+    facts = cell.scenario.facts
     schema = Schema.from_record(facts["schema"])
     live = {"agent": given["agents"][0]}
     for name, value in given.items():
@@ -41,7 +42,7 @@ def command(candidate: Candidate, given: Mapping[str, Any]) -> str:
     categorical = [name for name, column in schema.columns.items() if column.as_written]
     if schema.classes_as_written:
         categorical.append(live.get("target", "y"))
-    if reference := candidate.cell.agents[candidate.agent].reference_size:
+    if reference := candidate.traits.settings["reference"]:
         live["reference"] = reference  # By default it depends on limits that select lacks.
     if "period" in given:
         live["spot_checks"] = given.get("spot_checks", 0)
@@ -50,9 +51,8 @@ def command(candidate: Candidate, given: Mapping[str, Any]) -> str:
     live["ignore"] = list(schema.left_out)
     live["categorical"] = categorical
     live["decimal"] = schema.decimal
-    hold = candidate.cell.world.hold
-    if hold.fixed is None:
-        live["hold"] = f"{hold.mean:.6g}"
+    if cell.world.hold.fixed is None:
+        live["hold"] = f"{cell.world.hold.mean:.6g}"
     if candidate.rule.startswith("skactiveml:"):
         live["classes"] = list(map(str, facts["classes"]))
     live["journal"] = "job.journal"
@@ -62,7 +62,7 @@ def command(candidate: Candidate, given: Mapping[str, Any]) -> str:
 
 def differences(candidate: Candidate) -> list[str]:
     """What the `command` does otherwise than the simulated job, and what to do about it."""
-    cell = candidate.cell
+    cell = candidate.live_cell
     lines = []
     for name in cell.settings.changed():
         if name in _REMEDIES:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from poolstream.scenarios.report.phrases import settings_taken
+from poolstream.scenarios.report.phrases import settings_taken, with_levels
 from poolstream.scenarios.report.record import TextTable
 from poolstream.scenarios.report.tables import digits_of
 from poolstream.scenarios.report.wording import Digits, number, value_of
@@ -18,10 +18,10 @@ _EXTRAS = {
 }
 
 
-def agent_table(own: AgentRuns, where: str) -> TextTable:
-    """Make a table with a row for each outcome and each cost. `where` names its cell."""
+def agent_table(own: AgentRuns) -> TextTable:
+    """Make a table with a row for each outcome and each cost."""
     traits = ", ".join([own.claim, *settings_taken(own).values()])
-    title = f"{own.agent} ({traits}){where}, {counted(len(own.runs), 'run')}"
+    title = f"{own.agent} ({traits}){with_levels(own.cell.levels)}, {counted(len(own.runs), 'run')}"
     columns = ["", "mean", "theory", "5-95% of runs", "95% interval"]
     rows = [_row(own, metric) for metric in own.metrics.values()]
     return TextTable(title, columns, rows, list(_notes(own)))
@@ -33,7 +33,7 @@ def _row(own: AgentRuns, metric: Metric) -> list[str]:
     is_outcome = metric in own.outcomes
     title = name
     if not is_outcome:
-        title = own.record.words.format(TITLES.get(name, name))
+        title = own.say(TITLES.get(name, name))
     elif name != "positives_found" and own.record.data.get("scores_new_copy"):
         title += " (new copy)"
     figures = own.summary(name)
@@ -60,12 +60,11 @@ def _theory(own: AgentRuns, name: str, digits: Digits) -> str:
 
 
 def _notes(own: AgentRuns) -> Iterator[str]:
-    words = own.record.words
     extras = mean_by_key(run.extras() for run in own.runs)
     if any(run.all_labels != run.outcomes for run in own.runs):
         name = own.headline.name
         shown = f"{name} {value_of(own.headline.unit, extras[f'{name}_all_labels'])}"
-        yield words.format("With its discarded {labels} too: {shown}.", shown=shown)
+        yield own.say("With its discarded {labels} too: {shown}.", shown=shown)
     if lost := mean_by_key(run.lost for run in own.runs):
         counts = [f"{number(count)} {_LOSSES.get(why, why)}" for why, count in lost.items()]
         yield f"In a run: {', '.join(counts)}."
@@ -74,4 +73,4 @@ def _notes(own: AgentRuns) -> Iterator[str]:
         yield f"Share of time on duty at work: {', '.join(shares[:12])}."
     for name, template in _EXTRAS.items():
         if extras.get(name):
-            yield words.format(template, count=number(extras[name]))
+            yield own.say(template, count=number(extras[name]))

@@ -17,7 +17,7 @@ from poolstream.scenarios.report import periods
 from poolstream.scenarios.report.phrases import with_levels
 from poolstream.scenarios.scenario import Scenario
 from poolstream.scenarios.studies.ranking import is_notable
-from poolstream.scenarios.studies.runs import CellRuns, StudyRuns
+from poolstream.scenarios.studies.runs import CellRuns
 from poolstream.scenarios.studies.sweep import Sweep
 from poolstream.sim import Run, Trace, plots
 from poolstream.sim.plots.lanes import lanes_of
@@ -79,9 +79,8 @@ def of_scenario(scenario: Scenario, run: Run) -> Iterator[Picture]:
         yield Picture("scenario", title, partial(scenario.picture, run), height=5)
 
 
-def frontier(results: StudyRuns, names: dict[Any, str], cost: str = "duration") -> Picture:
+def frontier(runs: pd.DataFrame, names: dict[Any, str], cost: str = "duration") -> Picture:
     """Show outcome against a cost. `names` describes some points, as in `plots.frontier`."""
-    runs = results.frame()
     if "stage" in runs:  # The runs that won a plan's finalists the search may have been lucky.
         is_confirmation = runs["stage"] == "confirmation"
         runs = runs[is_confirmation | ~runs["cell"].isin(runs["cell"][is_confirmation])]
@@ -93,40 +92,37 @@ def frontier(results: StudyRuns, names: dict[Any, str], cost: str = "duration") 
     )
 
 
-def of_study(results: StudyRuns, sweep: Sweep) -> list[Picture]:
+def of_study(runs: pd.DataFrame, sweep: Sweep) -> list[Picture]:
     """List a study's figures, the main ones first. Those of one cell are of the recommended one."""
     ranking = sweep.ranking
-    names = {}
-    for own in ranking.named:
-        if levels := with_levels(sweep.levels[own]):
-            names[own.agent, results.cells.index(sweep.cell_of[own])] = levels.strip()
-    frontiers = [frontier(results, names)]
-    if results.manifest.is_plan:
-        return frontiers
+    names = {
+        (own.agent, own.cell.number): with_levels(sweep.levels[own]).strip()
+        for own in ranking.named
+    }
+    if "stage" in runs:
+        return [frontier(runs, names)]
     changed = [
         cost
         for cost in ranking.concerns
         if is_notable(cost, [own.mean(cost) for own in ranking.options])
     ]
-    if "money" in changed:
-        frontiers.append(frontier(results, names, "money"))
-    runs = results.frame()
-    cell = sweep.cell_of[ranking.choice]
-    of_cell = list(_of_cell(cell, runs[runs["cell"] == results.cells.index(cell)]))
+    cell = ranking.choice.cell
+    pictures = list(_of_cell(cell, runs[runs["cell"] == cell.number]))
     # Time comes first only where it counts, which it does not within a horizon.
-    place = 0 if "duration" in ranking.costs else 1
-    of_cell.insert(place, frontiers[0])
-    return [*_of_sweep(results, sweep, changed), *of_cell, *frontiers[1:]]
+    pictures.insert(0 if "duration" in ranking.costs else 1, frontier(runs, names))
+    if "money" in changed:
+        pictures.append(frontier(runs, names, "money"))
+    return [*_of_sweep(runs.copy(), sweep, changed), *pictures]
 
 
-def _of_sweep(results: StudyRuns, sweep: Sweep, costs: list[str]) -> Iterator[Picture]:
+def _of_sweep(runs: pd.DataFrame, sweep: Sweep, costs: list[str]) -> Iterator[Picture]:
     """The outcome and each cost by each setting, with a panel for each value of another."""
-    runs = results.frame()
     columns = {}
     for name in sorted(sweep.settings, key=lambda name: -len(sweep.values[name])):
         columns[name] = f"setting_{name}" if f"setting_{name}" in runs else name
         if not all(isinstance(cell.record.parameters[name], int | float) for cell in sweep.cells):
-            runs[columns[name]] = [results.cells[cell].levels[name] for cell in runs["cell"]]
+            levels = {cell.number: cell.levels[name] for cell in sweep.cells}
+            runs[columns[name]] = runs["cell"].map(levels)
     few = [columns[name] for name in columns if len(sweep.values[name]) <= _MOST_PANELS]
     outcome = sweep.ranking.outcome.name
     for name, column in columns.items():
@@ -146,7 +142,7 @@ def _of_sweep(results: StudyRuns, sweep: Sweep, costs: list[str]) -> Iterator[Pi
 
 
 def _of_cell(cell: CellRuns, runs: pd.DataFrame) -> Iterator[Picture]:
-    words = cell.record.words
+    say = cell.record.words.format
     where = with_levels(cell.levels)
     yield Picture("outcomes", f"Each agent's outcome{where}", partial(plots.sweep, runs, "agent"))
     if agents := periods.checked(cell):
@@ -154,22 +150,22 @@ def _of_cell(cell: CellRuns, runs: pd.DataFrame) -> Iterator[Picture]:
     if any(run.curve for run in cell.runs):
         most = runs["kept"].max() or 1
         random = [
-            (at.labels, at.headline) for at in cell.random_curve if 1 <= at.labels / most <= 2
+            (labels, outcome)
+            for labels, _, _, outcome in cell.random_curves.mean(axis=0)
+            if most <= labels <= 2 * most
         ]
-        yield Picture(
-            "learning-labels",
-            words.format("Outcome as {picks} add up") + where,
-            partial(plots.learning_curves, runs, random=random),
-        )
+        draw = partial(plots.learning_curves, runs, random=random)
+        yield Picture("learning-labels", say("Outcome as {picks} add up") + where, draw)
         draw = partial(plots.learning_curves, runs, against="time")
         yield Picture("learning-time", f"Outcome over time{where}", draw)
-    means = {}
-    for name, own in cell.agents.items():
-        if own.theory and own.theory.kind != "at most":
-            means[name] = own.theory.observed
+    means = {
+        name: own.theory.observed
+        for name, own in cell.agents.items()
+        if own.theory and own.theory.kind != "at most"
+    }
     yield Picture(
         "elements",
-        words.format("How many {elements} a run needs") + where,
+        say("How many {elements} a run needs") + where,
         partial(plots.distribution, runs, "observed", means),
         caption="A line that falls straight down is a steady cost; one that slopes has slow runs.",
     )

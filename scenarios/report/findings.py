@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterator
 
-from poolstream.agents import Role
 from poolstream.scenarios.report import phrases
 from poolstream.scenarios.report.wording import digits_for, listed
 from poolstream.scenarios.studies.ranking import FEWEST_RUNS, Difference, Ranking, is_notable
 from poolstream.scenarios.studies.runs import AgentRuns
+from poolstream.scenarios.values import counted
 from poolstream.sim.study.summary import Unit
 
 _UNCLEAR = "After {runs} it is not yet clear whether {who} "
@@ -25,8 +25,8 @@ def rivals(ranking: Ranking, told: Collection[AgentRuns] = ()) -> Iterator[str]:
     best = ranking.contenders[0]
     choice = ranking.choice
     others = [own for own in ranking.contenders if own is not choice]
-    if choice.traits.role is not Role.RANDOM:  # Random picks get a sentence of their own.
-        others = [own for own in others if own.traits.role is not Role.RANDOM]
+    if not choice.is_random:  # Random picks get a sentence of their own.
+        others = [own for own in others if not own.is_random]
     pairs = [(own, best) for own in ranking.passed_over if own in others][:1]
     if others and (choice is not best or not pairs):
         pairs.insert(0, (choice, others[0]))
@@ -37,7 +37,7 @@ def rivals(ranking: Ranking, told: Collection[AgentRuns] = ()) -> Iterator[str]:
         template = _UNCLEAR + "comes within {margin} of {other}"
         if found.is_ahead:
             template = "{who} does better than {other}"
-        elif found.does_as_well:
+        elif found.loses_little:
             template = "{who} does as well as {other}, to within {margin}"
         elif found.falls_short:
             template = "{who} does worse than {other}"
@@ -51,7 +51,7 @@ def against_random(ranking: Ranking) -> list[str]:
         return []
     found = ranking.between(*ranking.against_random)
     template = _UNCLEAR + "beats random {picks}"
-    if found.gain.runs < FEWEST_RUNS:
+    if found.runs < FEWEST_RUNS:
         template = "There are too few runs to judge {who} against random {picks}"
     elif found.is_ahead:
         template = "{who} beats random {picks}"
@@ -71,7 +71,7 @@ def trade(ranking: Ranking, condition: str, own: AgentRuns) -> str:
     """Set an option that needs some `condition` against the choice."""
     found = ranking.between(own, ranking.choice)
     template = "{who} shows no clear difference"
-    if found.gain.runs < FEWEST_RUNS:
+    if found.runs < FEWEST_RUNS:
         template = "{who} has too few runs to judge"
     elif found.is_ahead:
         template = "{who} does better"
@@ -92,29 +92,28 @@ def gain(ranking: Ranking, found: Difference) -> str:
     """Write a gain or a loss, such as "a gain of 7.3 points, 95% interval 5.2 to 9.4"."""
     if found.is_none:
         return "the same in every run"
-    mean, interval, _, runs = found.gain
     unit = ranking.outcome.unit
     choice = ranking.choice
-    digits = digits_for(unit, [choice.mean(), mean], [interval], choice.asked.currency).in_points()
-    text = f"a gain of {digits.value(mean)}"
-    ends = list(interval)
-    if mean < 0:
-        text = f"a loss of {digits.value(-mean)}"
-        ends = [-interval.upper, -interval.lower]
+    means = [choice.mean(), found.mean]
+    digits = digits_for(unit, means, [found.interval], choice.asked.currency).in_points()
+    sign = -1 if found.mean < 0 else 1
+    text = f"a {'gain' if sign > 0 else 'loss'} of {digits.value(abs(found.mean))}"
     if unit is Unit.SHARE:
         text += " points"
-    return f"{text}, 95% interval {digits.span(ends)}" if runs > 1 else text
+    if found.runs > 1:
+        text += f", 95% interval {digits.span(sorted(sign * end for end in found.interval))}"
+    return text
 
 
 def _claim(ranking: Ranking, template: str, first: AgentRuns, second: AgentRuns) -> str:
     """A sentence on two options, with the first's gain over the second."""
     found = ranking.between(first, second)
-    text = first.record.words.format(
+    text = first.say(
         template,
         who=_name(ranking, first),
         other=_name(ranking, second),
         margin=margin(ranking),
-        runs="1 run" if found.gain.runs == 1 else f"{found.gain.runs:,} runs",
+        runs=counted(found.runs, "run"),
     )
     return f"{text} ({gain(ranking, found)})."
 

@@ -7,7 +7,7 @@ from poolstream.scenarios.report.phrases import most_picked
 from poolstream.scenarios.report.record import strict
 from poolstream.scenarios.report.verdict import conclude
 from poolstream.scenarios.studies.random_baseline import random_need
-from poolstream.scenarios.studies.ranking import Difference
+from poolstream.scenarios.studies.ranking import Difference, Ranking
 from poolstream.scenarios.studies.runs import AgentRuns, CellRuns, StudyRuns, mean_by_key
 from poolstream.scenarios.studies.sweep import Sweep
 from poolstream.sim.agent.exactness import LIMITED
@@ -15,22 +15,25 @@ from poolstream.sim.agent.exactness import LIMITED
 
 def as_json(results: StudyRuns) -> dict[str, Any]:
     """Return every figure of every cell, and the verdict."""
-    sweep = Sweep(results.started)
+    cells = results.started
+    sweep = Sweep(cells)
     ranking = sweep.ranking
     verdict = conclude(sweep)
-    cells = [_cell(cell) for cell in results.started]
 
     def option(own: AgentRuns) -> dict[str, Any]:
-        return {"agent": own.agent, "cell": results.started.index(sweep.cell_of[own])}
+        return {"agent": own.agent, "cell": cells.index(own.cell)}
 
-    effects = [
-        effect._asdict() | {"difference": _gain(effect.difference)}
-        for setting in sweep.settings
-        for effect in sweep.effects(setting)
-    ]
-    found = {
-        "scenario": results.manifest.scenario,
-        **({"cells": cells, "effects": effects} if results.swept else cells[0]),
+    found: dict[str, Any] = {"scenario": results.manifest.scenario}
+    if cells[0].levels:
+        found["cells"] = list(map(_cell, cells))
+        found["effects"] = [
+            effect._asdict() | {"difference": _gain(effect.difference)}
+            for setting in sweep.settings
+            for effect in sweep.effects(setting)
+        ]
+    else:
+        found |= _cell(cells[0])
+    found |= {
         "ranking": sweep.agents,
         "verdict": verdict,
         "recommendation": {
@@ -45,7 +48,7 @@ def as_json(results: StudyRuns) -> dict[str, Any]:
         },
         "settled": not sweep.more_runs,
         "more_runs": sweep.more_runs,
-        "precision": results.precision and results.precision._asdict(),
+        "precision": results.precision,
     }
     return strict(found)
 
@@ -53,13 +56,9 @@ def as_json(results: StudyRuns) -> dict[str, Any]:
 def _cell(cell: CellRuns) -> dict[str, Any]:
     alone = Sweep([cell])
     ranking = alone.ranking
-    agents = {}
-    for name, own in cell.agents.items():
-        agents[name] = {"behind": _gain(ranking.between(ranking.options[0], own))}
-        agents[name] |= _agent(cell, own)
     return {
         "parameters": cell.record.parameters,
-        "agents": agents,
+        "agents": {name: _agent(own, ranking) for name, own in cell.agents.items()},
         "ranking": alone.agents,
         "data": cell.record.data,
         "settings": cell.record.settings,
@@ -68,10 +67,11 @@ def _cell(cell: CellRuns) -> dict[str, Any]:
     }
 
 
-def _agent(cell: CellRuns, own: AgentRuns) -> dict[str, Any]:
+def _agent(own: AgentRuns, ranking: Ranking) -> dict[str, Any]:
     seconds = own.traits.seconds
-    need = random_need(cell, own)
+    need = random_need(own)
     found = {
+        "behind": _gain(ranking.between(ranking.options[0], own)),
         "runs": len(own.runs),
         "unfinished": own.reasons.total(),
         "chance_of_finishing": own.confidence.of_share([run.finished for run in own.runs]),
@@ -89,7 +89,7 @@ def _agent(cell: CellRuns, own: AgentRuns) -> dict[str, Any]:
     }
     if len(own.by_period):
         found["periods"] = own.by_period.to_dict("records")
-    if own.offline:
+    if own.cell.offline:
         found["ratio"] = own.ratio
     for name in own.metrics:
         found[name] = vars(own.summary(name))
@@ -99,4 +99,4 @@ def _agent(cell: CellRuns, own: AgentRuns) -> dict[str, Any]:
 
 
 def _gain(found: Difference) -> dict[str, Any]:
-    return {"mean": found.gain.mean, "interval": found.gain.interval}
+    return {"mean": found.mean, "interval": found.interval}

@@ -44,12 +44,12 @@ def what_it_is(own: AgentRuns) -> str:
         return "a custom agent"
     kind = own.agent.partition("#")[0].rstrip("-0123456789")
     text = _AGENTS.get(kind) or _ROLES.get(own.traits.role, "emulates the pool")
-    return own.record.words.format(text)
+    return own.say(text)
 
 
 def settings_taken(own: AgentRuns) -> dict[str, str]:
     """Write what the agent made of each setting for agents that is in use, such as "lag=2"."""
-    if own.traits.role is Role.RANDOM:
+    if own.is_random:
         return {}
     options = own.record.common().declared()
     taken = {}
@@ -170,7 +170,7 @@ def bottleneck(own: AgentRuns) -> str:
             text += ", a longer hold or a smaller pool"
         if part == "labelling" and own.mean("annotator_use") < 0.5:
             text += " or a longer lag"
-    return f"{own.agent} spends {share:.0%} of its time {own.record.words.format(text)} would help."
+    return f"{own.agent} spends {share:.0%} of its time {own.say(text)} would help."
 
 
 def about_intervals(own: AgentRuns) -> str:

@@ -1,4 +1,4 @@
-"""A plan's report: its advice, its table, its commands and its JSON."""
+"""A plan and its report: its advice, its table, its commands and its JSON."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,11 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from poolstream.agents.agent import Guarantee, Role
+from poolstream.agents.agent import Guarantee
 from poolstream.scenarios.options import Use
 from poolstream.scenarios.planning.plan import Candidate, PlanRuns
 from poolstream.scenarios.report import deployment, findings, phrases
 from poolstream.scenarios.report.record import Report, TextTable, strict
+from poolstream.scenarios.report.reported import Reported
 from poolstream.scenarios.report.reproduce import study_command
 from poolstream.scenarios.report.tables import cost_columns, digits_of
 from poolstream.scenarios.report.text import excess, fitted
@@ -18,57 +19,64 @@ from poolstream.scenarios.report.wording import time
 from poolstream.scenarios.studies.grid import is_described, storable
 from poolstream.scenarios.studies.ranking import by_merit
 
+_ASSUMPTION = "A run that reaches the deadline is judged on the {labels} that it has."
 
-def plan_report(plan: PlanRuns, *, in_full: bool = False) -> Report:
-    """Make the report. Unless it is `in_full`, it is shortened as far as a screen needs."""
-    best = plan.recommended
-    record = plan.reference.record
-    searched = f"Of {plan.considered} options, {len(plan.candidates)} were simulated."
-    scenario = plan.manifest.scenario
-    given = _given(plan)
-    steps = {"simulate": study_command(scenario, storable(given))}
-    differences = []
-    if scenario == "labelling" and not best.is_useless and not is_described(storable(given)):
-        steps["deploy"] = deployment.command(best, given)
-        differences = deployment.differences(best)
-    verdict = _verdict(plan)
-    shown = [*plan.frontier(), *filter(None, [plan.reference, plan.longer_hold])]
-    everything = {
-        "recommended": _json(best),
-        "best_exact": plan.best_exact and _json(plan.best_exact),
-        "reference": _json(plan.reference),
-        "longer_hold": plan.longer_hold and _json(plan.longer_hold),
-        "ranking": list(dict.fromkeys(own.agent for own in plan.ranking.options)),
-        "margin": plan.ranking.margin,
-        "is_useless": best.is_useless,
-        "commands": steps,
-        "deployment_differs": differences,
-        "frontier": list(map(_json, plan.frontier())),
-        "considered": plan.considered,
-        "simulated": len(plan.candidates),
-        "data": record.data,
-        "verdict": verdict,
-    }
-    deadline = "A run that reaches the deadline is judged on the {labels} that it has."
-    report = Report(
-        title="poolstream: plan",
-        introduction=[*record.about, searched],
-        table=_table(plan, shown),
-        verdict=verdict,
-        steps=list(steps.items()),
-        differences=differences,
-        assumptions=[record.words.format(deadline), phrases.about_intervals(best)],
-        versions=plan.manifest.versions,
-        figures=partial(_figures, plan),
-        as_json=partial(strict, everything),
-        as_frame=partial(_frame, shown),
-    )
-    if in_full:
-        return report
-    if len(record.about) > 1 and excess(fitted(report)) > 0:
-        gist = f"{record.about[0]} With --out, report.html says more of the data. {searched}"
-        report = replace(report, introduction=[gist])
-    return fitted(report)
+
+class Plan(PlanRuns, Reported):
+    """What `plan` found. It prints, and has a table, a verdict and figures, as a study does."""
+
+    def __repr__(self) -> str:
+        return f"<Plan of {len(self.candidates)} options, which recommends {self.recommended!r}>"
+
+    def report(self, *, in_full: bool = False) -> Report:
+        """Make its report. `in_full`, it has the whole frontier, even if that fills the screen."""
+        best = self.recommended
+        record = self.reference.record
+        searched = f"Of {self.considered} options, {len(self.candidates)} were simulated."
+        scenario = self.manifest.scenario
+        given = _given(self)
+        steps = {"simulate": study_command(scenario, storable(given))}
+        differences = []
+        if scenario == "labelling" and not best.is_useless and not is_described(storable(given)):
+            steps["deploy"] = deployment.command(best, given)
+            differences = deployment.differences(best)
+        verdict = _verdict(self)
+        shown = [*self.frontier(), *filter(None, [self.reference, self.longer_hold])]
+        everything = {
+            "recommended": _json(best),
+            "best_exact": self.best_exact and _json(self.best_exact),
+            "reference": _json(self.reference),
+            "longer_hold": self.longer_hold and _json(self.longer_hold),
+            "ranking": list(dict.fromkeys(own.agent for own in self.ranking.options)),
+            "margin": self.ranking.margin,
+            "is_useless": best.is_useless,
+            "commands": steps,
+            "deployment_differs": differences,
+            "frontier": list(map(_json, self.frontier())),
+            "considered": self.considered,
+            "simulated": len(self.candidates),
+            "data": record.data,
+            "verdict": verdict,
+        }
+        report = Report(
+            title="poolstream: plan",
+            introduction=[*record.about, searched],
+            table=_table(self, shown),
+            verdict=verdict,
+            steps=list(steps.items()),
+            differences=differences,
+            assumptions=[best.say(_ASSUMPTION), phrases.about_intervals(best)],
+            versions=self.manifest.versions,
+            figures=partial(_figures, self),
+            as_json=partial(strict, everything),
+            as_frame=partial(_frame, shown),
+        )
+        if in_full:
+            return report
+        if len(record.about) > 1 and excess(fitted(report)) > 0:
+            gist = f"{record.about[0]} With --out, report.html says more of the data. {searched}"
+            report = replace(report, introduction=[gist])
+        return fitted(report)
 
 
 def in_brief(option: Candidate) -> str:
@@ -90,12 +98,12 @@ def _verdict(plan: PlanRuns) -> list[str]:
     lines += findings.rivals(ranking, told=ranking.alternatives.values())
     lines += findings.against_random(ranking) + findings.trades(ranking)
     longer = plan.longer_hold
-    size = plan.reference.cell.settings.pool_size
+    size = plan.reference.settings.pool_size
     if longer and not longer.is_useless:
         template = "If {elements} could be held for {hold} (the row with *)"
-        condition = longer.record.words.format(template, hold=time(longer.cell.settings.hold))
+        condition = longer.say(template, hold=time(longer.settings.hold))
         lines.append(findings.trade(ranking, condition, longer))
-    elif plan.best_exact and plan.best_exact.cell.world.held >= size:
+    elif plan.best_exact and plan.best_exact.live_cell.world.held >= size:
         lines.append(f"A longer hold would buy little: this one spans a pool of {size}.")
     exact = ranking.alternatives.get("exactness")
     if exact and exact.is_limited:
@@ -118,22 +126,15 @@ def _limits(option: Candidate) -> str:
 def _given(plan: PlanRuns) -> dict[str, Any]:
     """The user's settings for the recommended option, without those meant for other agents."""
     best = plan.recommended
-    settings = best.cell.settings
-    untaken = settings.meant_for(Use.AGENT, Use.LAW).keys() - best.cell.entrants[0].took.keys()
+    settings = best.settings
+    took = best.live_cell.entrants[0].took
+    untaken = settings.meant_for(Use.AGENT, Use.LAW).keys() - took.keys()
     given = {name: value for name, value in plan.given.items() if name not in {"rule", *untaken}}
     given |= {"pool_size": settings.pool_size, "budget": settings.budget}
-    if best.traits.role is not Role.RANDOM:
-        for name in ("lag", "batch"):
-            if name in settings.changed():
-                given[name] = getattr(settings, name)
-        if (rule := getattr(settings, "rule", None)) is not None:
-            given["rule"] = rule
-    given["agents"] = settings.agents
-    if plan.manifest.effort.margin:
-        given["margin"] = plan.manifest.effort.margin
-    if plan.manifest.effort.currency != "$":
-        given["currency"] = plan.manifest.effort.currency
-    return given
+    for name in ("lag", "batch", "rule"):
+        if name in settings.changed() and not best.is_random:
+            given[name] = getattr(settings, name)
+    return given | {"agents": settings.agents} | best.asked.for_show
 
 
 def _table(plan: PlanRuns, shown: list[Candidate]) -> TextTable:
@@ -144,10 +145,9 @@ def _table(plan: PlanRuns, shown: list[Candidate]) -> TextTable:
     sizes = ["m", "q", "lag", "batch"]
     rows = [["agent", "rule", *sizes, phrases.score_name(pool), "95% interval", "on time"]]
     for option in shown:
-        settings = option.cell.settings
-        choices = [option.rule, settings.pool_size, settings.budget, settings.lag, settings.batch]
-        if option.traits.role is Role.RANDOM:
-            choices = ["", "", settings.budget, "", ""]
+        choices = list(option.choices.values())
+        if option.is_random:
+            choices = ["", "", option.settings.budget, "", ""]
         row = [
             f"{option.agent}*" if option is plan.longer_hold else option.agent,
             *map(str, choices),
@@ -177,7 +177,8 @@ def _json(option: Candidate) -> dict[str, Any]:
         "agent": option.agent,
         "exact": option.claim == Guarantee.EXACT,
         "guarantee": option.claim,
-        **option.choices(),
+        **option.choices,
+        "hold": option.live_cell.world.hold.mean,
         "runs": len(option.runs),
         "confirmed": option.is_confirmed,
         **{name: option.mean(name) for name in names},
@@ -202,4 +203,5 @@ def _figures(plan: PlanRuns) -> list[Any]:
     names[plan.reference] = "with storage"
     if plan.longer_hold:
         names[plan.longer_hold] = "with a longer hold"
-    return [frontier(plan, {plan.options.index(option): name for option, name in names.items()})]
+    by_cell = {plan.options.index(option): name for option, name in names.items()}
+    return [frontier(plan.frame(), by_cell)]

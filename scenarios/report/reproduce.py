@@ -12,13 +12,10 @@ from poolstream.scenarios.studies.runs import StudyRuns
 def command(results: StudyRuns) -> str:
     """Return the command that makes these runs again."""
     asked = results.manifest.effort
-    given = results.manifest.given | {"margin": asked.margin}
-    if asked.currency != "$":
-        given["currency"] = asked.currency
+    given = results.manifest.given | asked.for_show
     runs = max(cell.replications for cell in results.cells)
-    if results.precision:
-        precision, metrics, _ = results.precision
-        given |= {"precision": precision, "metrics": metrics, "max_runs": runs}
+    if asked.precision:
+        given |= {"precision": asked.precision, "metrics": asked.metrics, "max_runs": runs}
     else:
         given["runs"] = runs
     given = {name: value for name, value in given.items() if value not in (None, {})}

@@ -29,12 +29,11 @@ _SPARE_COLUMNS = ("", "wait", "behind", "points behind")
 def as_frame(sweep: Sweep) -> pd.DataFrame:
     """Return the table's figures as numbers, with every agent of every cell."""
     rows = []
-    for own in sweep.in_order(sweep.cell_of):
-        cell = sweep.cell_of[own]
+    for own in sweep.in_order(sweep.everyone):
         row: dict[str, Any] = {"agent": own.agent}
-        for name, value in cell.record.parameters.items():
+        for name, value in own.record.parameters.items():
             if isinstance(value, list | dict):
-                value = cell.levels[name]
+                value = own.cell.levels[name]
             row[f"setting_{name}" if name in own.metrics else name] = value
         row[own.headline.name] = own.mean()
         figures: dict[str, Any] = own.interval()._asdict()
@@ -44,7 +43,7 @@ def as_frame(sweep: Sweep) -> pd.DataFrame:
         if own.ratio is not None:
             figures["ratio"] = own.ratio
         figures |= {name: own.mean(name) for name in ("selected", *COMPARED) if name in own.metrics}
-        if need := random_need(cell, own):
+        if need := random_need(own):
             figures["random_labels"] = None if need.bound == "more than" else need.labels
         rows.append(row | {name: figures[name] for name in figures if name not in row})
     return pd.DataFrame(rows)
@@ -65,7 +64,7 @@ def overview(sweep: Sweep, *, in_full: bool) -> TextTable:
     needs = [] if sweep.settings else [_need(sweep, own) for own in shown]
     if any(needs):
         others.append(["random", *needs])
-        notes.append(first.record.words.format("random: how many random {picks} match it."))
+        notes.append(first.say("random: how many random {picks} match it."))
     kept = [*names, outcomes, intervals]
     for spare in _SPARE_COLUMNS:
         width = sum(max(map(len, column)) + 2 for column in kept + others) - 2
@@ -97,7 +96,7 @@ def cost_columns(shown: Sequence[AgentRuns], names: Sequence[str] = COMPARED) ->
     first = shown[0]
     columns = []
     if any(own.mean("selected") != own.record.settings["budget"] for own in shown):
-        paid_for = first.record.words.format("{labels}")
+        paid_for = first.say("{labels}")
         if paid_for == "labels" and any(own.has_losses for own in shown):
             paid_for = "selected"
         columns.append([paid_for, *(f"{own.mean('selected'):,.1f}" for own in shown)])
@@ -173,7 +172,7 @@ def _how_to_read(shown: list[AgentRuns]) -> Iterator[str]:
     if any(own.ratio is not None for own in shown):
         lower = "" if shown[0].headline.higher_is_better else ", so lower is better"
         yield f"ratio: the mean over the offline pool's{lower}."
-    elif any(own.offline for own in shown):
+    elif any(own.cell.offline for own in shown):
         yield "There is no ratio to the offline pool, whose mean is not clearly above 0."
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from poolstream.agents import Role
 from poolstream.scenarios.report import findings, periods, phrases
 from poolstream.scenarios.report.wording import counted_in, listed
 from poolstream.scenarios.studies.ranking import FEWEST_RUNS, Ranking, is_notable
@@ -97,9 +96,8 @@ def _saving(sweep: Sweep) -> str:
     need = sweep.saving(own)
     if not need:
         return ""
-    words = own.record.words
     noun = "pick" if own.record.settings.get("count_acceptances") else "label"
-    labels = counted_in(words, round(need.labels - need.used), noun)
+    labels = counted_in(own.record.words, round(need.labels - need.used), noun)
     lower, upper = (end - need.used for end in need.interval)
     ends = f"{lower:,.0f} to {upper:,.0f}" if upper < math.inf else f"at least {lower:,.0f}"
     saved = [f"{labels} (95% interval: {ends})"]
@@ -113,14 +111,14 @@ def _saving(sweep: Sweep) -> str:
     text = f"{need.bound} {listed(saved)}"
     if lost:
         text += f", but takes {listed(lost)} more"
-    return words.format(" Against random {picks} that do as well, it saves {text}.", text=text)
+    return own.say(" Against random {picks} that do as well, it saves {text}.", text=text)
 
 
 def _remarks(sweep: Sweep) -> Iterator[str]:
     """What qualifies the figures, and what else is worth knowing of the choice."""
     ranking = sweep.ranking
     choice = ranking.choice
-    agents = sweep.cell_of[choice].agents
+    agents = choice.cell.agents
     yield from phrases.not_exact(list(agents.values()))
     exact = ranking.alternatives.get("exactness", choice)
     for own in agents.values():
@@ -128,14 +126,13 @@ def _remarks(sweep: Sweep) -> Iterator[str]:
         if own.is_limited and (has_remedy or own.agent == exact.agent):
             yield phrases.cut_short(own)
     if choice.runs[0].control:
-        pools = [own for own in agents.values() if own.traits.role is Role.REFERENCE]
-        told = dict.fromkeys([*pools, agents[choice.record.main_agent]])
+        told = dict.fromkeys([*choice.cell.pools, agents[choice.record.main_agent]])
         effects = "; ".join(_drift(ranking, own) for own in told)
         yield f"Against the same rows with no drift, {effects}."
     if items := phrases.most_picked(choice):
         shares = ", ".join(f"{item} ({share:.0%})" for item, share in items.items())
         template = "The {elements} that {who} picked most often, by share of runs: {shares}."
-        yield choice.record.words.format(template, who=choice.agent, shares=shares)
+        yield choice.say(template, who=choice.agent, shares=shares)
     if not sweep.settings and "duration" in ranking.costs and choice.mean("duration"):
         yield phrases.bottleneck(choice)
     yield from phrases.about_the_data(choice)

@@ -31,11 +31,11 @@ def describe_agent(
     settings: Settings,
     world: WorldSummary,
     *,
-    rivals: int,
+    sharing: int,
     caveats: list[str],
     drift: str | None,
 ) -> AgentRecord:
-    """Describe one of the `rivals` in a cell. `caveats` are its port's."""
+    """Describe an agent in a world with `sharing` agents in all. `caveats` are its port's."""
     caveats = [why for why in caveats if why != LIMITED]
     guarantee = Guarantee.NONE if drift or caveats else agent.guarantee
     if drift or agent.guarantee is Guarantee.NONE:
@@ -50,11 +50,9 @@ def describe_agent(
     took["reference"] = agent.reference_size or None
     theory = agent.cost_with_hold(world.held)
     has_other_budget = settings.count_acceptances or settings.period or settings.spot_checks
-    is_beyond_theory = has_other_budget or world.is_exclusive
-    if agent.setting is Setting.PRECOGNITIVE and took["reach"] != agent.reach:
-        theory = None  # Its channel shows less than the theory knows of.
-    if isinstance(agent, HorizonAgent) and (settings.horizon or settings.deadline):
-        theory = None  # It watches until that end, whatever its pool.
+    sees_less = agent.setting is Setting.PRECOGNITIVE and took["reach"] != agent.reach
+    watches_to_the_end = isinstance(agent, HorizonAgent) and (settings.horizon or settings.deadline)
+    is_beyond_theory = has_other_budget or world.is_exclusive or sees_less or watches_to_the_end
     if is_beyond_theory or not (theory and math.isfinite(theory.observed)):
         theory = None
     seconds = None
@@ -67,7 +65,7 @@ def describe_agent(
         setting=agent.setting,
         settings=storable(took),
         theory=theory,
-        metrics=_cost_metrics(agent, settings, world, sharing=rivals if settings.shared else 1),
+        metrics=_cost_metrics(agent, settings, world, sharing=sharing),
         seconds=seconds,
         caveats=caveats,
     )

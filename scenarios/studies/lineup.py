@@ -1,6 +1,8 @@
 """From the `agents` option to agents, and which settings each of them takes."""
 
 import inspect
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -103,8 +105,32 @@ def lineup(settings: Settings, extra: Mapping[str, type[Agent]]) -> list[Entrant
     return entrants
 
 
-def objection(entrant: Entrant, rule: Rule, settings: Settings) -> str | None:
-    """Say why an agent cannot be set beside the others, if it cannot."""
+def suitable(
+    entrants: list[Entrant], rule: Rule, settings: Settings, held: float
+) -> tuple[list[Entrant], list[str]]:
+    """Keep the agents that suit a world whose hold spans `held` elements. Say why the rest do not.
+
+    All are kept if the settings are at fault, so that making or running them shows how.
+    """
+    if _objection(entrants[0], rule, settings):
+        return entrants, []
+    by_objection = defaultdict(list)
+    for entrant in entrants:
+        why = _objection(entrant, rule, settings)
+        by_objection[why or _misfit(entrant.agent(rule, settings), settings, held)].append(entrant)
+    kept = by_objection.pop(None, None)
+    if not kept:
+        return entrants, []
+    reasons = []
+    for why, dropped in by_objection.items():
+        if why and len(dropped) > 1:
+            why = re.sub("^it ", "each ", why)
+        reasons.append(f"Not run: {', '.join(each.name for each in dropped)}, as {why}.")
+    return kept, reasons
+
+
+def _objection(entrant: Entrant, rule: Rule, settings: Settings) -> str | None:
+    """Why an agent cannot take the settings, if it cannot."""
     try:
         agent = entrant.agent(rule, settings)
         if settings.period:
@@ -117,8 +143,8 @@ def objection(entrant: Entrant, rule: Rule, settings: Settings) -> str | None:
     return None
 
 
-def misfit(agent: Agent, settings: Settings, held: float) -> str | None:
-    """Say why an agent does not suit the world, whose hold spans `held` elements, if so."""
+def _misfit(agent: Agent, settings: Settings, held: float) -> str | None:
+    """Why an agent does not suit the world, if it does not."""
     may_see_ahead = not settings.shared or (settings.allow_leak and not settings.exclusive)
     if agent.setting is Setting.PRECOGNITIVE and not may_see_ahead:
         return "it would see ahead on a shared source"

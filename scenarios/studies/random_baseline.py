@@ -1,44 +1,44 @@
 """What random picks would need to reach an agent's mean outcome."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from poolstream.agents import Role
 from poolstream.scenarios.studies.ranking import FEWEST_RUNS
-from poolstream.scenarios.studies.runs import AgentRuns, CellRuns
+from poolstream.scenarios.studies.runs import AgentRuns
 from poolstream.sim.estimate import Interval
 from poolstream.sim.study.matching import Match, picks_to_match
 
 
 class RandomNeed(NamedTuple):
-    """The mean labels, seconds and money. Beyond the curve's ends they are only a `bound`.
+    """The mean labels, seconds and money.
 
-    The `interval` is for the labels, and `used` is how many the agent itself took.
+    Their `bound` is "about", or beyond the curve's ends "more than" or "at most". The `interval` is
+    for the labels, and `used` is how many the agent itself took.
     """
 
     labels: float
     seconds: float
     money: float
-    bound: Literal["about", "more than", "at most"]
+    bound: str
     interval: Interval
     used: float
     is_saving: bool
 
 
-def random_need(cell: CellRuns, own: AgentRuns) -> RandomNeed | None:
-    """Find where the cell's curve of random picks, if it has one, reaches the agent's mean."""
+def random_need(own: AgentRuns) -> RandomNeed | None:
+    """Find where its cell's curve of random picks, if it has one, reaches the agent's mean."""
+    curves = own.cell.random_curves
     kept = float(np.mean([run.kept for run in own.runs]))
-    if not (cell.random_curve and kept):
+    if not (curves.size and kept):
         return None
-    counts, seconds, money, _ = np.transpose(cell.random_curve)
+    counts, seconds, money, _ = curves.mean(axis=0).T
     used = kept if own.has_losses else own.mean("selected")
     match = Match(used, Interval(used, used))
-    if own.traits.role is not Role.RANDOM:
-        curves = cell.random_outcomes
-        match = picks_to_match(own.headline, own.values(), list(counts), curves, own.confidence)
-    bound: Literal["about", "more than", "at most"] = "about"
+    if not own.is_random:
+        match = picks_to_match(own.headline, own.values(), counts, curves[..., -1], own.confidence)
+    bound = "about"
     if math.isinf(match.picks):
         bound = "more than"
     elif match.picks == counts[0] and match.interval.lower == 0:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from poolstream.agents import InputError, Role, Setting
+from poolstream.agents import InputError, Setting
 from poolstream.agents.elements import Array
 from poolstream.scenarios.studies.runs import AgentRuns
 from poolstream.sim.study.confidence import Confidence
@@ -32,42 +32,42 @@ _ALTERNATIVES = {
 }
 
 
-class Difference(NamedTuple):
-    """The `gain` of one option over another, judged against the loss that does not matter."""
+@dataclass(frozen=True)
+class Difference(Comparison):
+    """The gain of one option over another, judged against the loss that does not matter."""
 
-    gain: Comparison
     margin: float
     confidence: Confidence
 
     @property
     def standard_error(self) -> float:
         """That of the mean gain; 0 after a single run."""
-        return self.gain.deviation / math.sqrt(self.gain.runs) if self.gain.runs > 1 else 0.0
+        return self.deviation / math.sqrt(self.runs) if self.runs > 1 else 0.0
 
     @property
     def is_ahead(self) -> bool:
         """Whether the first is clearly better."""
-        return self.gain.runs >= FEWEST_RUNS and self.gain.interval.lower > 0
+        return self.runs >= FEWEST_RUNS and self.interval.lower > 0
 
     @property
     def is_behind(self) -> bool:
         """Whether the first is clearly worse."""
-        return self.gain.runs >= FEWEST_RUNS and self.gain.interval.upper < 0
+        return self.runs >= FEWEST_RUNS and self.interval.upper < 0
 
     @property
     def is_none(self) -> bool:
         """Whether the two had the same outcome in every run."""
-        return self.gain.mean == 0 and self.gain.deviation == 0
+        return self.mean == 0 and self.deviation == 0
 
     @property
     def gains_little(self) -> bool:
         """Whether the first clearly gains less than the margin."""
-        return self.gain.runs >= LEAST_RUNS and self.gain.interval.upper < self.margin
+        return self.runs >= LEAST_RUNS and self.interval.upper < self.margin
 
     @property
-    def does_as_well(self) -> bool:
+    def loses_little(self) -> bool:
         """Whether the first clearly loses less than the margin."""
-        return self.is_ahead or self.gain.does_as_well(self.margin)
+        return self.is_ahead or self.does_as_well(self.margin)
 
     @property
     def falls_short(self) -> bool:
@@ -75,35 +75,33 @@ class Difference(NamedTuple):
 
         No number of runs could tell a loss of just under the margin from one of just over it.
         """
-        lower, upper = self.gain.interval
+        lower, upper = self.interval
         return self.is_behind and upper < -self.margin / 2 and lower <= -self.margin
 
     @property
     def runs_to_show_parity(self) -> int:
         """About how many more would tell whether the first does as well. 0 if that is known."""
-        if self.does_as_well or self.falls_short:
+        if self.loses_little or self.falls_short:
             return 0
-        mean = self.gain.mean
-        return self._more_runs(max(mean + self.margin, -self.margin / 2 - mean))
+        return self._more_runs(max(self.mean + self.margin, -self.margin / 2 - self.mean))
 
     @property
     def runs_to_show_lead(self) -> int:
         """About how many more would tell whether the first is better. 0 if that is known."""
         if self.is_ahead or self.is_behind or self.gains_little:
             return 0
-        mean = self.gain.mean
-        return self._more_runs(max(abs(mean), self.margin - mean))
+        return self._more_runs(max(abs(self.mean), self.margin - self.mean))
 
     def _more_runs(self, reach: float) -> int:
         """Those that `until_clear` needs, for an interval that reaches only so far each way."""
-        runs = self.gain.runs
+        runs = self.runs
         reach = max(reach, min(self.margin, self.standard_error))  # The mean will still move.
         needed = float(LEAST_RUNS)
         if runs > 1:
             errors = replace(self.confidence, is_anytime=True).standard_errors(max(runs, 100))
-            needed = max(needed, (_PADDING * errors * self.gain.deviation / reach) ** 2)
+            needed = max(needed, (_PADDING * errors * self.deviation / reach) ** 2)
         if runs >= LEAST_RUNS:  # An interval can be wide with no spread, as that of a share is.
-            lower, upper = self.gain.interval
+            lower, upper = self.interval
             needed = max(needed, runs * (upper - lower) / 2 / reach)
         return int(float(f"{max(needed - runs, 10):.2g}"))
 
@@ -154,7 +152,7 @@ class Ranking:
         """Return how far an option is behind the leader, if they have the same outcome."""
         if own.headline.name != self.outcome.name:
             return None
-        return self.between(self.options[0], own).gain
+        return self.between(self.options[0], own)
 
     def difference(self, first: Array, second: Array, confidence: Confidence) -> Difference:
         """Compare two columns of outcomes. Sums that differ only by rounding count as equal."""
@@ -162,7 +160,8 @@ class Ranking:
         first = first[:runs]
         second = second[:runs]
         second = np.where(np.isclose(first, second, rtol=1e-12, atol=0), first, second)
-        return Difference(self.outcome.compare(first, second, confidence), self.margin, confidence)
+        found = self.outcome.compare(first, second, confidence)
+        return Difference(**vars(found), margin=self.margin, confidence=confidence)
 
     def _near_best(self, options: Sequence[AgentRuns]) -> list[AgentRuns]:
         """Keep those whose mean is within the margin of the first's, unless they fall short.
@@ -173,8 +172,8 @@ class Ranking:
         close = []
         for own in options:
             found = self.between(own, options[0])
-            luck = 0 if own.traits.role is Role.RANDOM else found.standard_error
-            if found.gain.mean + luck < -self.margin:
+            luck = 0 if own.is_random else found.standard_error
+            if found.mean + luck < -self.margin:
                 break
             if not found.falls_short:
                 close.append(own)
@@ -238,7 +237,7 @@ class Ranking:
     @cached_property
     def against_random(self) -> tuple[AgentRuns, AgentRuns] | None:
         """The choice, or else the best option that is not random, and random picks."""
-        random = [own for own in self._comparable if own.traits.role is Role.RANDOM]
+        random = [own for own in self._comparable if own.is_random]
         pickers = [own for own in self._comparable if own not in random]
         if not (random and pickers):
             return None

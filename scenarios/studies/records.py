@@ -273,6 +273,12 @@ class Asked:
         """What intervals promise. A study that decides when to stop needs anytime ones."""
         return ANYTIME if self.until_clear or self.precision else FIXED
 
+    @property
+    def for_show(self) -> dict[str, Any]:
+        """Those that shape only the report, unless they have their defaults."""
+        given = {"margin": self.margin, "currency": self.currency}
+        return {name: value for name, value in given.items() if value not in (None, "$")}
+
 
 def _versions() -> dict[str, str]:
     found = {"python": platform.python_version()}

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from poolstream.agents.agent import Guarantee, Role
 from poolstream.agents.elements import Array
+from poolstream.agents.errors import InputError
 from poolstream.scenarios.studies.grid import level_names, setting_text
 from poolstream.scenarios.studies.records import (
     FRESH,
@@ -18,14 +19,14 @@ from poolstream.scenarios.studies.records import (
     CellRecord,
     Manifest,
     PeriodPoint,
-    RandomPoint,
     Replications,
     RunRecord,
 )
+from poolstream.scenarios.values import suggestion
 from poolstream.sim.agent.exactness import LIMITED, claim
 from poolstream.sim.estimate import Interval
 from poolstream.sim.run import Ending
-from poolstream.sim.study.summary import Metric, Summary, Unit
+from poolstream.sim.study.summary import Metric, Summary
 
 _LIMITS = ("deadline", "period", "max_elements", "time_limit")
 
@@ -36,25 +37,25 @@ def mean_by_key(tables: Iterable[dict[str, Any]]) -> dict[str, float]:
 
 
 class AgentRuns:
-    """One agent's runs in the cell that `record` describes.
+    """One agent's runs in a cell.
 
     Attributes:
-        traits: The agent's part of the record.
-        title: What a verdict calls it where it tells the user to run it.
-        offline: With a horizon, the runs of the stored pool in its cell.
+        traits: The agent's part of the cell's `record`.
+        say: Fills a template with the scenario's words; see `Words.format`.
     """
 
-    def __init__(self, agent: str, record: CellRecord, runs: list[RunRecord], asked: Asked):
+    def __init__(self, agent: str, cell: "CellRuns"):
         self.agent = agent
-        self.title = agent
-        self.record = record
-        self.runs = runs
-        self.asked = asked
-        self.confidence = asked.confidence
-        self.traits = record.agents[agent]
+        self.cell = cell
+        self.runs = [run for run in cell.runs if run.agent == agent]
+        self.record = cell.record
+        self.asked = cell.asked
+        self.confidence = cell.asked.confidence
+        self.say = cell.record.words.format
+        self.traits = cell.record.agents[agent]
+        self.is_random = self.traits.role is Role.RANDOM
         self.has_guarantee = self.traits.guarantee is not Guarantee.NONE
-        self.theory = None if record.drift else self.traits.theory
-        self.offline: AgentRuns | None = None
+        self.theory = None if cell.record.drift else self.traits.theory
 
     def values(self, name: str | None = None) -> Array:
         """Return an outcome or a cost in each run; by default the headline outcome."""
@@ -65,19 +66,17 @@ class AgentRuns:
         """Return the mean of `values`."""
         return float(self.values(name).mean())
 
-    def interval(self, name: str | None = None) -> Interval:
-        """Return the interval for that mean."""
-        metric = self.metrics[name] if name else self.headline
-        return metric.interval(self.values(name), self.confidence)
+    def interval(self) -> Interval:
+        """Return the interval for the mean headline outcome."""
+        return self.headline.interval(self.values(), self.confidence)
 
     @property
     def ratio(self) -> float | None:
         """Its mean outcome over the offline pool's, if there is one and that is clearly above 0."""
-        if not self.offline:
+        pool = self.cell.offline
+        if not pool or (pool.values().min() <= 0 and pool.interval().lower <= 0):
             return None
-        if self.offline.values().min() <= 0 and self.offline.interval().lower <= 0:
-            return None
-        return self.mean() / self.offline.mean()
+        return self.mean() / pool.mean()
 
     @cached_property
     def outcomes(self) -> list[Metric]:
@@ -107,15 +106,23 @@ class AgentRuns:
         costs = [cost for cost in self.traits.metrics if cost.name not in self.runs[0].outcomes]
         return {metric.name: metric for metric in self.outcomes + costs}
 
-    def capped(self, name: str) -> Array | None:
-        """Mark the runs whose true cost is unknown, as the cap ended them. None for an outcome."""
-        if name in self.runs[0].outcomes:
-            return None
-        return np.array([run.reason is Ending.CAP for run in self.runs])
-
     def summary(self, name: str) -> Summary:
         """Return the figures and the intervals of an outcome or a cost."""
-        return self.metrics[name].summarise(self.values(name), self.capped(name), self.confidence)
+        capped = None
+        if name not in self.runs[0].outcomes:  # The true cost of a run that met its cap is unknown.
+            capped = np.array([run.reason is Ending.CAP for run in self.runs])
+        return self.metrics[name].summarise(self.values(name), capped, self.confidence)
+
+    def is_precise(self, name: str, precision: float) -> bool:
+        """Say whether the interval of an outcome or a cost is narrow enough."""
+        if name not in self.metrics:
+            raise InputError(f"metrics: unknown metric {name!r}; {suggestion(name, self.metrics)}")
+        limit = self.metrics[name].limit
+        interval, *_ = self.summary(name).intervals.values()  # A cost's is of its clipped mean.
+        # Nothing is ever precise relative to a mean of 0, so there the width is absolute.
+        if limit and not self.values(name).any() and interval.upper <= precision * limit:
+            return True
+        return interval.precision <= precision
 
     @cached_property
     def by_period(self) -> pd.DataFrame:
@@ -198,21 +205,24 @@ class CellRuns:
     record: CellRecord
     runs: list[RunRecord]
     asked: Asked
-    levels: dict[str, str]
+    number: int = 0
+    levels: dict[str, str] = field(default_factory=dict)
     searched: list[RunRecord] = field(default_factory=list)
 
     @cached_property
     def agents(self) -> dict[str, AgentRuns]:
         """Each agent's runs, by its name."""
-        agents = {}
-        for name in self.record.agents:
-            runs = [run for run in self.runs if run.agent == name]
-            agents[name] = AgentRuns(name, self.record, runs, self.asked)
-        pools = [own for own in agents.values() if own.traits.role is Role.REFERENCE]
-        if pools and self.record.settings.get("horizon"):
-            for own in agents.values():
-                own.offline = pools[0]
-        return agents
+        return {name: AgentRuns(name, self) for name in self.record.agents}
+
+    @property
+    def pools(self) -> list[AgentRuns]:
+        """The runs of the stored pool, if it is among the agents."""
+        return [own for own in self.agents.values() if own.traits.role is Role.REFERENCE]
+
+    @property
+    def offline(self) -> AgentRuns | None:
+        """With a horizon, the runs of the stored pool."""
+        return self.pools[0] if self.pools and self.record.settings.get("horizon") else None
 
     @property
     def replications(self) -> int:
@@ -224,34 +234,27 @@ class CellRuns:
         """The outcome that verdicts are about."""
         return next(iter(self.agents.values())).headline
 
-    @cached_property
-    def random_curve(self) -> list[RandomPoint]:
-        """The mean of random picks, at the numbers of labels that all replications reached."""
-        points = pd.DataFrame(
-            [point for run in self.runs for point in run.random_curve], columns=RandomPoint._fields
+    @property
+    def precise_metrics(self) -> list[str]:
+        """Those that must be precise, if a precision was asked for."""
+        return self.asked.metrics or [self.headline.name]
+
+    def is_precise(self, precision: float) -> bool:
+        """Say whether every agent's intervals of those are narrow enough."""
+        return all(
+            own.is_precise(name, precision)
+            for own in self.agents.values()
+            for name in self.precise_metrics
         )
-        by_labels = points.groupby("labels")
-        means = by_labels.mean()[by_labels.size() == self.replications]
-        return [RandomPoint(*point) for point in means.itertuples()]
 
     @cached_property
-    def random_outcomes(self) -> Array:
-        """Their outcomes, with a row for each replication and a column for each such number."""
-        counts = {point.labels for point in self.random_curve}
-        curves = [run.random_curve for run in self.runs if run.random_curve]
-        return np.array([[at.headline for at in curve if at.labels in counts] for curve in curves])
-
-    def values(self, agent: str, name: str) -> Array:
-        """Return an outcome or a cost in each run of an agent."""
-        return self.agents[agent].values(name)
-
-
-class Precision(NamedTuple):
-    """The precision that was asked for, in which metrics, and whether every cell reached it."""
-
-    precision: float
-    metrics: list[str]
-    reached: bool
+    def random_curves(self) -> Array:
+        """For each replication, its `RandomPoint` at each number of labels that all reached."""
+        curves = [run.random_curve for run in self.runs[:: len(self.agents)]]
+        counts = Counter(point.labels for curve in curves for point in curve)
+        return np.array(
+            [[point for point in curve if counts[point.labels] == len(curves)] for curve in curves]
+        )
 
 
 @dataclass(eq=False, repr=False)
@@ -260,8 +263,6 @@ class StudyRuns:
 
     manifest: Manifest
     done: Replications
-    _: KW_ONLY
-    precision: Precision | None = None
 
     @cached_property
     def cells(self) -> list[CellRuns]:
@@ -271,9 +272,9 @@ class StudyRuns:
         levels = level_names([record.parameters for record in records])
         for number, record in enumerate(records):
             runs = self._until_gap(number, 0)
-            cell = CellRuns(record, runs, self.manifest.effort, levels[number])
+            cell = CellRuns(record, runs, self.manifest.effort, number, levels[number])
             if confirmed := self._until_gap(number, FRESH):
-                cell = replace(cell, runs=confirmed, searched=cell.runs)
+                cell = replace(cell, runs=confirmed, searched=runs)
             cells.append(cell)
         return cells
 
@@ -283,40 +284,41 @@ class StudyRuns:
         return [cell for cell in self.cells if cell.runs]
 
     @property
-    def swept(self) -> list[str]:
-        """The settings that differ between cells. Every cell has a value for each."""
-        return list(self.manifest.cells[0].parameters)
+    def precision(self) -> dict[str, Any] | None:
+        """Any `precision` that was asked for, in which `metrics`, and whether it was `reached`."""
+        precision = self.manifest.effort.precision
+        if not precision:
+            return None
+        return {
+            "precision": precision,
+            "metrics": self.started[0].precise_metrics,
+            "reached": all(cell.is_precise(precision) for cell in self.started),
+        }
 
     def frame(self) -> pd.DataFrame:
         """Return a row for each run of each agent, with the settings that it ran under.
 
         A plan's rows have a `stage`, "search" or "confirmation". The frame's `attrs` have the
-        headline `outcome`, and what else plots need for their labels.
+        headline `outcome`, and what else plots need for their labels and intervals.
         """
-        rows = []
-        losses: dict[str, int] = {}
-        for number, cell in enumerate(self.cells):
-            for run in cell.searched + cell.runs:
-                rows.append(self._row(number, run))
-                losses |= {f"lost_{cause}": 0 for cause in run.lost}
-        frame = pd.DataFrame(rows).fillna(losses)
+        runs = [(cell, run) for cell in self.cells for run in cell.searched + cell.runs]
+        frame = pd.DataFrame(self._row(cell, run) for cell, run in runs)
+        frame = frame.fillna({f"lost_{cause}": 0 for _, run in runs for cause in run.lost})
         first = next(iter(self.started[0].agents.values()))
         frame.attrs = {
             "outcome": first.headline.name,
-            "lower_is_better": [each.name for each in first.outcomes if not each.higher_is_better],
-            "shares": [name for name, each in first.metrics.items() if each.unit is Unit.SHARE],
-            "times": [name for name, each in first.metrics.items() if each.unit is Unit.SECONDS],
+            "metrics": {name: asdict(metric) for name, metric in first.metrics.items()},
             "is_anytime": first.confidence.is_anytime,
             "words": asdict(first.record.words),
-            "currency": self.manifest.effort.currency,
+            "currency": first.asked.currency,
         }
         return frame
 
-    def _row(self, cell: int, run: RunRecord) -> dict[str, Any]:
-        row = {"cell": cell} | run.columns()
+    def _row(self, cell: CellRuns, run: RunRecord) -> dict[str, Any]:
+        row = {"cell": cell.number} | run.columns()
         if self.manifest.is_plan:
             row["stage"] = "confirmation" if run.run >= FRESH else "search"
-        record = self.manifest.cells[cell]
+        record = cell.record
         settings = record.settings | record.parameters | record.agents[run.agent].settings
         for name, value in settings.items():
             if name in record.unused and name not in record.parameters:

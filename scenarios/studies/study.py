@@ -174,12 +174,11 @@ class Study:
         asked = Asked(**{field.name: getattr(effort, field.name) for field in fields(Asked)})
         runner = Runner(replace(self.manifest, effort=asked), self.cells, effort, progress)
         with runner.opened():
-            precision = None
-            if effort.until_clear or effort.precision:
-                precision = replicate_until_answered(runner, effort)
+            if asked.confidence.is_anytime:
+                replicate_until_answered(runner, effort.max_runs)
             else:
                 runner.fill(list(range(len(self.cells))), range(runs), total)
-            results = Results(runner.manifest, runner.done, self.cells, precision=precision)
+            results = Results(runner.manifest, runner.done, self.cells)
             if runner.folder:
                 self._export(results, runner.folder)
         return results

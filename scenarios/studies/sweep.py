@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poolstream.agents import Role
 from poolstream.scenarios.studies.random_baseline import RandomNeed, random_need
 from poolstream.scenarios.studies.ranking import Difference, Ranking
 from poolstream.scenarios.studies.records import COMPARED
@@ -44,14 +43,14 @@ class Sweep:
     Attributes:
         values: Those of each swept setting, as text.
         settings: Those that differ between the cells.
-        cell_of: The cell of each agent's runs.
+        everyone: The runs of each agent in each cell.
         levels: For each agent's runs, the settings that it takes, with their values.
         ranking: It has an agent once for each combination of the settings that it takes.
     """
 
     def __init__(self, cells: Sequence[CellRuns]):
         self.cells = cells
-        self.cell_of = {own: cell for cell in cells for own in cell.agents.values()}
+        self.everyone = [own for cell in cells for own in cell.agents.values()]
         self.values = {
             name: list(dict.fromkeys(cell.levels[name] for cell in cells))
             for name in cells[0].levels
@@ -60,9 +59,9 @@ class Sweep:
         self._rows = {name: self._rows_along(name) for name in self.settings}
         self.levels = {}
         distinct: dict[object, AgentRuns] = {}
-        for own, cell in self.cell_of.items():
+        for own in self.everyone:
             taken = [name for name in self.settings if own.agent in self._rows[name]]
-            self.levels[own] = {name: cell.levels[name] for name in taken}
+            self.levels[own] = {name: own.cell.levels[name] for name in taken}
             distinct.setdefault((own.agent, *self.levels[own].values()), own)
         self.options = list(distinct.values())
         outcome = cells[0].headline.name
@@ -80,11 +79,10 @@ class Sweep:
 
     def saving(self, own: AgentRuns) -> RandomNeed | None:
         """Return what random picks need, if it clearly saves some and beats the line-up's own."""
-        cell = self.cell_of[own]
-        random = [other for other in cell.agents.values() if other.traits.role is Role.RANDOM]
+        random = [other for other in own.cell.agents.values() if other.is_random]
         if own.is_useless or not all(self.ranking.between(own, other).is_ahead for other in random):
             return None
-        need = random_need(cell, own)
+        need = random_need(own)
         return need if need and need.is_saving else None
 
     def takers(self, setting: str) -> list[str]:
@@ -114,9 +112,10 @@ class Sweep:
     def _rows_along(self, setting: str) -> dict[str, list[_Row]]:
         """The rows of each agent that takes the setting, or that some of its values leave out."""
         rows: dict[str, dict[object, _Row]] = defaultdict(lambda: defaultdict(dict))
-        for own, cell in self.cell_of.items():
-            others = tuple(level for name, level in cell.levels.items() if name != setting)
-            rows[own.agent][others][cell.levels[setting]] = own
+        for own in self.everyone:
+            others = dict(own.cell.levels)
+            level = others.pop(setting)
+            rows[own.agent][tuple(others.values())][level] = own
         taken = {}
         for agent, by_others in rows.items():
             is_left_out = max(map(len, by_others.values())) < len(self.values[setting])

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from poolstream.agents.elements import item
+from poolstream.scenarios.planning.forecast import Queue
 from poolstream.scenarios.scenario import Actors
 from poolstream.sim import Feed, Poisson, Regular, Schedule
 from poolstream.sim.agent.exactness import is_steady
@@ -25,7 +26,11 @@ class WorldSummary:
         given_hold: The hold as the scenario gave it.
         held: The elements that the hold spans.
         teams: Those of each oracle.
-        patience: How long a selection stays in the first oracle's queue.
+        is_steady: Whether all arrivals are Poisson, at a rate that never changes.
+        staff: The most people that any one oracle has.
+        price: The most that one selection can cost.
+        seconds_a_label: The mean time that one selection takes, if time off duty is counted in.
+        is_simple: Whether it has what the theory of time assumes.
     """
 
     def __init__(self, actors: Actors, rate: float | None):
@@ -51,46 +56,30 @@ class WorldSummary:
             [team._replace(times=typical(team.times)) for team in oracle.teams]
             for oracle in self.oracles
         ]
-        patience = self.oracles[0].patience
-        self.patience = patience and typical(patience)
+        first, *later = self.oracles
+        self._patience = first.patience and typical(first.patience)
+        self.is_steady = all(map(is_steady, self.feeds))
+        self.staff = max(oracle.size for oracle in self.oracles)
+        self.has_shifts = not all(team.shifts.is_always for teams in self.teams for team in teams)
+        self.price = sum(max(team.price for team in teams) for teams in self.teams)
+        self.seconds_a_label = 0.0
+        for teams in self.teams:
+            each = [(team.times.mean or 0) * WEEK / team.shifts.seconds(0, WEEK) for team in teams]
+            self.seconds_a_label += float(np.mean(each))
+        has_extras = (
+            first.staff or first.decline or first.patience or first.expiry or first.priority
+        )
+        self.is_simple = (
+            self.is_steady and self.hold.fixed is not None and not (later or has_extras)
+        )
 
-    @property
-    def staff(self) -> int:
-        """The most people that any one oracle has."""
-        return max(oracle.size for oracle in self.oracles)
-
-    @property
-    def has_shifts(self) -> bool:
-        """Whether anyone is ever off duty."""
-        return not all(team.shifts.is_always for teams in self.teams for team in teams)
-
-    @property
-    def price(self) -> float:
-        """The most that one selection can cost."""
-        return sum(max(team.price for team in teams) for teams in self.teams)
+    def queue(self) -> Queue:
+        """Make the theory's model of the first oracle."""
+        return Queue(self.oracles[0], self.teams[0], self._patience)
 
     def wages(self, start: float, end: float) -> float:
         """Return what all staff are paid for their time on duty between two moments."""
         return sum(oracle.wages(start, end) for oracle in self.oracles)
-
-    @property
-    def seconds_a_label(self) -> float:
-        """The mean time that one selection takes, if time off duty is counted in."""
-        seconds = 0.0
-        for teams in self.teams:
-            each = [(team.times.mean or 0) * WEEK / team.shifts.seconds(0, WEEK) for team in teams]
-            seconds += float(np.mean(each))
-        return seconds
-
-    @property
-    def is_simple(self) -> bool:
-        """Whether it has what the theory of time assumes."""
-        first, *later = self.oracles
-        if later or first.staff or first.decline or first.patience or first.expiry:
-            return False
-        if first.priority:
-            return False
-        return all(map(is_steady, self.feeds)) and self.hold.fixed is not None
 
     def labels_by(self, deadline: float) -> float:
         """Estimate the most selections that the first oracle can answer in a time."""

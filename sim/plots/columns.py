@@ -1,15 +1,16 @@
 """How figures show the columns of a study's frame, which its `attrs` describe."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.axis import Axis
 from matplotlib.ticker import PercentFormatter
 
 from poolstream.agents import InputError
-from poolstream.agents.estimate import Interval
+from poolstream.agents.elements import Array
 from poolstream.sim import Words
 from poolstream.sim.plots.style import plain, time_unit
 from poolstream.sim.study.confidence import Confidence
-from poolstream.sim.study.summary import TITLES, Metric
+from poolstream.sim.study.summary import TITLES, Metric, Unit
 
 _TITLES = TITLES | {
     "annotators": "{annotators}",
@@ -38,19 +39,19 @@ class RunColumn:
         if self.name not in runs:
             raise InputError(f"the runs have no column {self.name!r}; name an outcome")
         self.words = Words(**about.get("words", {}))
-        self.is_share = self.name in about.get("shares", ())
-        self.is_lower_better = self.name in about.get("lower_is_better", ())
+        self.metric = Metric(**about.get("metrics", {}).get(self.name, {"name": self.name}))
+        self.is_share = self.metric.unit == Unit.SHARE
         self._confidence = Confidence(is_anytime=about.get("is_anytime", False))
         self.unit = 1.0
         label = self.name.removeprefix("setting_")
         if label in _TITLES and self.name not in outcomes:
             label = self.words.format(_TITLES[label])
-        if self.name in ("duration", *about.get("times", ())):
+        if self.name == "duration" or self.metric.unit == Unit.SECONDS:
             self.unit, in_units = time_unit(runs[self.name].median() or runs[self.name].mean())
             label += in_units.removeprefix("time")
         if self.name == "money":
             label += f" ({about.get('currency', '$')})"
-        if self.is_lower_better:
+        if self.name in outcomes and not self.metric.higher_is_better:
             label += " (lower is better)"
         self.label = plain(label)
 
@@ -58,15 +59,12 @@ class RunColumn:
         """Return its values in some of the runs, in its unit."""
         return runs[self.name] / self.unit
 
-    def interval(self, runs: pd.DataFrame) -> Interval:
-        """Return the interval for their mean, as the study's table has it."""
-        values = self.values(runs)
+    def interval(self, runs: pd.DataFrame) -> Array:
+        """Return the interval for their mean in its unit, as the study's table has it."""
+        values = runs[self.name]
         if "run" in runs:  # Runs of one number share a seed, so are not independent.
             values = values.groupby(runs["run"]).mean()
-        metric = Metric(self.name)
-        if values.min() >= 0:
-            metric = Metric(self.name, limit=1, bounded=self.is_share)
-        return metric.interval(values.to_numpy(float), self._confidence)
+        return np.divide(self.metric.interval(values.to_numpy(float), self._confidence), self.unit)
 
     def label_means(self, axis: Axis) -> None:
         """Label an axis as showing its means."""

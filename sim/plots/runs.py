@@ -126,7 +126,7 @@ def frontier(
         x = across.values(group).mean()
         y = up.values(group).mean()
         name = names.get((agent, cell), names.get(cell))
-        is_faint = len(points) > _MANY_POINTS and names and not name
+        is_faint = len(points) > _MANY_POINTS and any(names.values()) and not name
         ax.plot(x, y, markersize=9, alpha=0.3 if is_faint else 1, **_look(agent, group))
         key[agent] = symbol(markersize=9, **look(agent))
         if len(group) > 1 and not is_faint:

@@ -63,8 +63,7 @@ def heat_map(
     high = means.max(axis=None)
     width = max(high - low, 8 * cells.sem().fillna(0).mean(), 0.05 * abs(high), 1e-9)
     scale = CenteredNorm((low + high) / 2, width / 2)
-    is_cost = column.is_lower_better or metric in ("duration", "money", "observed", "wait")
-    shades = "Blues_r" if is_cost else "Blues"
+    shades = "Blues" if column.metric.higher_is_better else "Blues_r"
     image = ax.imshow(means, origin="lower", aspect="auto", cmap=shades, norm=scale, alpha=0.6)
     digits = ",.0f" if high >= 1000 else ".3g"
     for (y, x), mean in np.ndenumerate(means):

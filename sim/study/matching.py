@@ -1,7 +1,6 @@
 """How many random picks match an agent's mean outcome. Less its own picks, that is its saving."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +28,7 @@ class Match(NamedTuple):
 def picks_to_match(
     metric: Metric,
     outcomes: Array,
-    counts: Sequence[int],
+    counts: Array,
     curves: Array,
     confidence: Confidence = FIXED,
 ) -> Match:

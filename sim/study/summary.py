@@ -4,7 +4,7 @@ import enum
 import math
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +49,8 @@ class Unit(enum.StrEnum):
     MONEY = "money"
 
 
-class Comparison(NamedTuple):
+@dataclass(frozen=True)
+class Comparison:
     """How much better one agent did than another, over paired runs. A loss is negative.
 
     `mean` and `deviation` are the sample's, and the `interval` is for the true mean.

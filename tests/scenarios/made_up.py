@@ -6,7 +6,6 @@ from functools import cache
 import numpy as np
 
 from poolstream.scenarios import Metric, Results, Scenario, Study, Trial
-from poolstream.scenarios.settings import Effort
 from poolstream.scenarios.studies.records import Asked
 from poolstream.scenarios.studies.stopping import replicate_until_answered
 from poolstream.sim.demo import highest, uniform
@@ -59,7 +58,7 @@ def fixed(laws, runs, seed=0, margin=None):
 
 def until_clear(laws, seed=0, margin=None, max_runs=3000):
     runner = MadeUp(laws, seed, margin=margin, until_clear=True)
-    replicate_until_answered(runner, Effort.parse({"until_clear": True, "max_runs": max_runs}))
+    replicate_until_answered(runner, max_runs)
     return Results(runner.manifest, runner.done)
 
 

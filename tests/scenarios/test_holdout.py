@@ -31,7 +31,7 @@ def test_repeated_rows_with_random_labels_score_a_half(kind, replay):
     frame = pd.concat([once, once]).sample(frac=1, random_state=0)
     settings = JOB | {"features": "x", "budget": 150, "replay": replay}
     (cell,) = Study(data=frame, **settings).results(runs=8).cells
-    assert 0.4 < cell.values("first", "accuracy").mean() < 0.6  # A leak gives 0.75.
+    assert 0.4 < cell.agents["first"].values("accuracy").mean() < 0.6  # A leak gives 0.75.
     assert cell.record.data["repeated_rows"] == 300
     assert any("300 repeated rows" in line for line in cell.record.about)
 

@@ -140,7 +140,7 @@ def test_a_replay_sorted_by_class_says_what_drift_did(model):
     assert "Exactness is not promised" in verdict
     assert "pool's accuracy shows a loss of" in verdict
     assert cell.record.agents["swap"].guarantee == "not exact"
-    assert (cell.values("pool", "duration") % 60 == 0).all()
+    assert (cell.agents["pool"].values("duration") % 60 == 0).all()
 
 
 @pytest.mark.parametrize(("third", "message"), [(1, "row 3.*earlier"), (np.nan, "row 3.*missing")])

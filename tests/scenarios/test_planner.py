@@ -37,7 +37,7 @@ def test_it_takes_the_largest_pool_that_meets_the_deadline_and_confirms_on_fresh
     found = plan(Large, deadline="5min", agents="swap,first", **JOB)
     best = found.recommended
     assert (best.agent, best.has_guarantee) == ("swap", True)
-    assert 10 < best.cell.settings.pool_size < 100
+    assert 10 < best.settings.pool_size < 100
     assert best.on_time.mean() >= 0.9
     searched = found.frame().query("stage == 'search'")["run_seed"]
     assert len(searched) > 0
@@ -54,7 +54,7 @@ def test_it_recommends_a_baseline_that_wins():
 
 def test_money_limits_the_labels():
     found = plan(Large, money=1.5, label_cost=0.5, **JOB | {"budget": None, "runs": 6})
-    assert {candidate.cell.settings.budget for candidate in found.candidates} == {3}
+    assert {candidate.settings.budget for candidate in found.candidates} == {3}
 
 
 @pytest.mark.parametrize(
@@ -97,9 +97,9 @@ def test_it_says_what_a_longer_hold_would_buy_and_uses_the_one_it_has():
     longer = found.longer_hold
     assert longer.values("success").mean() > found.recommended.values("success").mean()
     assert any(line.startswith("If elements could be held for") for line in found.verdict)
-    held = plan(Large, hold=longer.cell.settings.hold, **job)
+    held = plan(Large, hold=longer.settings.hold, **job)
     assert held.longer_hold is None
-    assert held.recommended.cell.settings.pool_size == longer.cell.settings.pool_size
+    assert held.recommended.settings.pool_size == longer.settings.pool_size
 
 
 def test_it_searches_rules_and_lags_and_its_commands_run(cli):
@@ -158,7 +158,7 @@ def test_swap_with_a_black_box_is_tried_whatever_its_bound():
 
     found = plan(Boxed, budget=12, pool_size=60, agents="swap", runs=2, jobs=1)
     assert Swap(Boxed.trial(None, 0).rule, 60, 12).cost().observed > 1e10
-    assert 60 in {candidate.cell.settings.pool_size for candidate in found.candidates}
+    assert 60 in {candidate.settings.pool_size for candidate in found.candidates}
 
 
 def test_a_limit_is_passed_only_on_evidence(monkeypatch):
@@ -199,4 +199,4 @@ def test_money_limits_wages_too():
     best = plan(Large, money=3, **job).recommended
     assert best.meets_limits
     assert best.values("money") == pytest.approx(best.values("duration") / 60)
-    assert best.cell.settings.pool_size < 100 or best.agent == "first"
+    assert best.settings.pool_size < 100 or best.agent == "first"

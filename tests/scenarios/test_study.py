@@ -217,7 +217,7 @@ def test_precision_stops_at_the_same_run_on_any_workers_or_says_that_it_was_not_
     assert (upper - lower) / (upper + lower) <= 0.1
     assert 20 < one.cells[0].replications < 200
     short = study(agents="swap", precision="1%", metrics="observed", max_runs=25).results()
-    assert (short.cells[0].replications, short.precision.reached) == (25, False)
+    assert (short.cells[0].replications, short.precision["reached"]) == (25, False)
 
 
 def test_unfinished_runs_are_counted():
