@@ -24,6 +24,9 @@ from poolstream.agents.rules.uncertainty import OverModel, lacks_margin, tied
 _MOST_DISTANCES = 1_600_000
 """How many distances to the reference are held at once."""
 
+_ROWS_IN_A_CALL = 10
+"""A call to score some elements costs about as much as so many more of them."""
+
 _LEAST_DOUBT = 0.01
 """A blend's margin can pass 1. Where it does, distance still ranks the elements."""
 
@@ -159,12 +162,13 @@ class _Coverage:
         self.table: _Points | None = None
         self.fitted: Fitted | None = None
         self.labels: object = None
-        self.rounds = 0
+        self.work = 0
         self._picks: list[Any] = []
         self.centres = matrix[:0]
 
     def candidates(self, xs: Array) -> "_Points":
         """Place some elements, and measure from them to the reference."""
+        self.work += len(xs) + _ROWS_IN_A_CALL
         points = _Points(xs, self.measure)
         points.to_reference = self.measure.distances(points.matrix, self.reference.matrix)
         return points
@@ -179,7 +183,6 @@ class _Coverage:
         if new := picks[len(self._picks) :]:
             self.centres = stacked(self.centres, self.measure.place(as_array(new)))
         self._picks = picks
-        self.rounds += 1
 
 
 class _Points:
@@ -239,12 +242,12 @@ class _CoverScore(TableScore):
         return self._of(self._run.candidates(xs), np.arange(len(xs)))
 
     def keeps(self, catalogue: Array) -> bool:
-        return len(catalogue) * len(self._gaps) <= _MOST_DISTANCES
+        """A geometry may not last, so a table is placed only once about as much work is done."""
+        has_room = len(catalogue) * len(self._gaps) <= _MOST_DISTANCES
+        return has_room and self._run.work >= len(catalogue)
 
     def of_rows(self, catalogue: Array, rows: Array) -> Any:
         run = self._run
-        if run.rounds == 1:  # Its geometry may not last, and then placing the table is wasted.
-            return self(catalogue[rows])
         if run.table is None or run.table.xs is not catalogue:
             run.table = run.candidates(catalogue)
         return self._of(run.table, rows)

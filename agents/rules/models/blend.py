@@ -120,13 +120,12 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
         """Average the candidates, weighted by how well each predicts labels that it leaves out."""
         count = len(targets)
         blends, noises = self._candidates()
-        covariances = np.tensordot(blends, self.space_.kernels(points, points), axes=1) + _CONSTANT
+        covariances = np.tensordot(blends, self.space_.kernels(points, points), axes=1)
+        covariances += _CONSTANT
         covariances[:, range(count), range(count)] += noises[:, None]
-        precisions = np.linalg.inv(covariances)
-        residuals = precisions @ targets / precisions.diagonal(axis1=1, axis2=2)[:, :, None]
-        errors = np.square(residuals).sum(axis=(1, 2)) + 1e-12
+        errors = np.array([_left_out_error(covariance, targets) for covariance in covariances])
         # Half the exponent of a Gaussian likelihood, as the residuals are not independent.
-        weights = _softmax(-count / 4 * np.log(errors))
+        weights = _softmax(-count / 4 * np.log(errors + 1e-12))
         self.blend_ = weights @ blends
         self.noise_ = weights @ noises
 
@@ -244,8 +243,18 @@ def _has_words(X: Any) -> bool:
 
 def _inverse_root(matrix: Array) -> Array:
     """R, such that R.T @ R is the inverse of a positive definite matrix."""
-    inverse, _ = lapack.dtrtri(np.linalg.cholesky(matrix), lower=True)
+    factor, has_failed = lapack.dpotrf(matrix.T, lower=True)  # Transposed, it is in LAPACK's order.
+    if has_failed:
+        raise np.linalg.LinAlgError("the kernel is singular; give the blend more noise")
+    inverse, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
     return np.asarray(inverse)
+
+
+def _left_out_error(covariance: Array, targets: Array) -> float:
+    """A Gaussian process's summed squared error, when each target is left out in turn."""
+    root = _inverse_root(covariance)
+    residuals = root.T @ (root @ targets) / np.einsum("ij,ij->j", root, root)[:, None]
+    return float(np.vdot(residuals, residuals))
 
 
 def _softmax(logits: Array) -> Array:
