@@ -5,7 +5,6 @@
 
 import inspect
 import math
-import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -205,10 +204,9 @@ class Job:
         if isinstance(judge, RiverRule):
             rule = judge
         else:
-            picker = self._own_learner(prepare, known) if self.is_frozen else replace(judge)
             if positive is None:
                 positive = self._options.positive
-            rule = self._rule_over(picker, classes, positive)
+            rule = self._rule_over(self._own_learner(prepare, known), classes, positive)
         if isinstance(rule, Cover) and "rule" in self.defaults:
             rule.reference_share = SMALL_SHARE
         if rule.reference and math.isfinite(rule.reference_share):
@@ -234,9 +232,7 @@ class Job:
     def _rule_over(self, learner: Learner, classes: Sequence[Any], positive: Any) -> Rule:
         rule = self._rule
         if isinstance(rule, str) and rule in RULES:
-            make = pkgutil.resolve_name(f"poolstream.agents.rules.{RULES[rule]}")
-            made: Rule = make(learner, positive if rule == "positive" else rule)
-            return made
+            return RULES[rule](learner, positive if rule == "positive" else rule)
         if not (isinstance(rule, str) or hasattr(rule, "query")):
             return _own_rule(rule, learner)
         if not classes and not learner.is_regression:

@@ -1,7 +1,9 @@
 """Ready-made rules, and adapters for other libraries. Each imports its library when it is used."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from poolstream.agents.rule import Utility
 from poolstream.agents.rules import stored as stored
 from poolstream.agents.rules.adapters.river import RiverRule, river_table
 from poolstream.agents.rules.adapters.skactiveml import skactiveml_rule
@@ -12,19 +14,17 @@ from poolstream.agents.rules.models.preparation import Standardise
 from poolstream.agents.rules.positive import Positive
 from poolstream.agents.rules.probe import probe
 from poolstream.agents.rules.spread import Spread
-from poolstream.agents.rules.uncertainty import ScoreFunction, Uncertainty
+from poolstream.agents.rules.uncertainty import MEASURES, ScoreFunction, Uncertainty
 from poolstream.agents.rules.version_space import VersionSpace
 
 if TYPE_CHECKING:
     from poolstream.agents.rules.models.blend import KernelBlend, KernelBlendRegressor
 
-RULES = {
-    "margin": "uncertainty:Uncertainty",
-    "least-confident": "uncertainty:Uncertainty",
-    "entropy": "uncertainty:Uncertainty",
-    "spread": "spread:Spread",
-    "cover": "cover:Cover",
-    "positive": "positive:Positive",
+RULES: dict[str, Callable[[Learner, Any], Utility]] = {
+    **dict.fromkeys(MEASURES, Uncertainty),
+    "spread": Spread,
+    "cover": Cover,
+    "positive": Positive,
 }
 """The rules that `--rule` knows. Each is made from a learner and its name, or its class to find."""
 

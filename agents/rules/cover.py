@@ -86,20 +86,22 @@ class Cover(OverModel):
         if reference is None and len(picks) < 2:
             return tied
         studied = as_array(picks) if reference is None else reference
-        geometry = None
-        if self.learner.studies_unlabelled:
-            reference = studied
-            geometry = self.learner.geometry(history, reference)
         run = self._last
-        if run is None or not run.leads_to(picks, studied, geometry):
-            measure = _Blended(geometry) if geometry else _Euclidean(self.learner, studied)
-            run = self._last = _Coverage(studied, measure)
-        run.extend(picks)
-        # The rounds of a batch have the same labels, and share one fit.
+        if run is not None and not run.leads_to(picks, studied):
+            run = None
+        # The rounds of a batch have the same labels, and share one geometry and one fit.
         labels = (seed, [y for _, y in history])
-        if run.labels != labels:
+        if run is None or run.labels != labels:
+            geometry = None
+            if self.learner.studies_unlabelled:
+                reference = studied
+                geometry = self.learner.geometry(history, reference)
+            if run is None or run.measure.geometry is not geometry:
+                measure = _Blended(geometry) if geometry else _Euclidean(self.learner, studied)
+                run = self._last = _Coverage(studied, measure)
             run.fitted = self.learner.fit(history, seed, reference)
             run.labels = labels
+        run.extend(picks)
         return _CoverScore(run, is_regression=self.learner.is_regression)
 
 
@@ -151,7 +153,10 @@ class _Blended:
 
 
 class _Coverage:
-    """One run's reference, its picks as `centres`, and `fitted`, its model of `labels`."""
+    """One run's reference, its picks as `centres`, and `fitted`, its model of `labels`.
+
+    `work` is what it has spent on placing candidates, in rows.
+    """
 
     def __init__(self, reference: Array, measure: _Euclidean | _Blended):
         self.measure = measure
@@ -173,9 +178,9 @@ class _Coverage:
         points.to_reference = self.measure.distances(points.matrix, self.reference.matrix)
         return points
 
-    def leads_to(self, picks: list[Any], reference: Array, geometry: Geometry | None) -> bool:
+    def leads_to(self, picks: list[Any], reference: Array) -> bool:
         """Whether this is a later round of the same run, which can build on what is worked out."""
-        is_same = self.reference.xs is reference and self.measure.geometry is geometry
+        is_same = self.reference.xs is reference
         return is_same and len(picks) > len(self._picks) and all(map(is_, picks, self._picks))
 
     def extend(self, picks: list[Any]) -> None:

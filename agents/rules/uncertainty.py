@@ -21,8 +21,9 @@ def _least_confident(probabilities: Array) -> Array:
 
 
 def _entropy(probabilities: Array) -> Array:
-    logs = np.log(np.where(probabilities > 0, probabilities, 1))
-    return np.asarray(-(probabilities * logs).sum(axis=1))
+    from scipy.special import entr
+
+    return np.asarray(entr(probabilities).sum(axis=1))
 
 
 MEASURES = {"margin": margin, "least-confident": _least_confident, "entropy": _entropy}

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -17,6 +18,7 @@ from poolstream.agents.elements import Array, as_array
 from poolstream.agents.errors import InputError
 from poolstream.agents.rules.models.layout import layout_of
 from poolstream.agents.rules.models.preparation import Standardise
+from poolstream.agents.rules.models.scales import TargetScale
 from poolstream.agents.rules.models.space import Space, sample, split, stacked
 
 _SUBSETS = np.array(list(product([0, 1], repeat=3))[1:])
@@ -125,7 +127,7 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
         covariances[:, range(count), range(count)] += noises[:, None]
         errors = np.array([_left_out_error(covariance, targets) for covariance in covariances])
         # Half the exponent of a Gaussian likelihood, as the residuals are not independent.
-        weights = _softmax(-count / 4 * np.log(errors + 1e-12))
+        weights = softmax(-count / 4 * np.log(errors + 1e-12))
         self.blend_ = weights @ blends
         self.noise_ = weights @ noises
 
@@ -182,7 +184,7 @@ class KernelBlend(ClassifierMixin, _Blend):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array:
         """A row for each of `X`, and a column for each of `classes_`."""
         scores = self.scores(self._placed(X))
-        return _softmax(self.sharpness_ * scores.round(9))
+        return np.asarray(softmax(self.sharpness_ * scores.round(9), axis=1))
 
     def scores(self, points: Any) -> Array:
         """For each point and class, about 1 if it is of that class and about 0 if not."""
@@ -193,9 +195,9 @@ class KernelBlend(ClassifierMixin, _Blend):  # type: ignore[misc]
         one_hot = np.eye(len(self.classes_))[codes]
         self._shares = one_hot.mean(axis=0)
         judges, residuals, _ = self._solve(points, one_hot - self._shares)
-        chances = _softmax(_SHARPNESSES[:, None, None] * (one_hot[judges] - residuals))
+        chances = softmax(_SHARPNESSES[:, None, None] * (one_hot[judges] - residuals), axis=2)
         of_truth = chances[:, range(len(judges)), codes[judges]]
-        weights = _softmax(np.log(of_truth + 1e-300).sum(axis=1))
+        weights = softmax(np.log(of_truth + 1e-300).sum(axis=1))
         self.sharpness_ = np.exp(weights @ np.log(_SHARPNESSES))
 
 
@@ -211,10 +213,10 @@ class KernelBlendRegressor(RegressorMixin, _Blend):  # type: ignore[misc]
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predictions, and with `return_std` the standard deviations of their errors too."""
         points = self._placed(X)
-        means = (self.scores(points)[:, 0] * self._deviation + self._mean) * self._peak
+        means = self._scale.values(self.scores(points)[:, 0])
         if not return_std:
             return means
-        return means, self.spreads(points) * self._deviation * self._peak
+        return means, self._scale.spreads(self.spreads(points))
 
     def spreads(self, points: Any) -> Array:
         """The standard deviation of the error at each point, as a share of the labels' own."""
@@ -225,11 +227,8 @@ class KernelBlendRegressor(RegressorMixin, _Blend):  # type: ignore[misc]
 
     def _learn(self, points: Any, y: Array) -> None:
         y = np.asarray(y, float)
-        self._peak = np.abs(y).max() or 1.0
-        shares = y / self._peak  # Their squares cannot overflow.
-        self._mean = shares.mean()
-        self._deviation = shares.std() or 1.0
-        targets = (shares[:, None] - self._mean) / self._deviation
+        self._scale = TargetScale(y)
+        targets = self._scale.scores(y[:, None])
         _, residuals, leverages = self._solve(points, targets)
         self._amplitude = np.mean(np.square(residuals[:, 0]) * (1 - leverages)) / self.noise_
 
@@ -255,8 +254,3 @@ def _left_out_error(covariance: Array, targets: Array) -> float:
     root = _inverse_root(covariance)
     residuals = root.T @ (root @ targets) / np.einsum("ij,ij->j", root, root)[:, None]
     return float(np.vdot(residuals, residuals))
-
-
-def _softmax(logits: Array) -> Array:
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))

@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.linear_model import BayesianRidge
 
-from poolstream.agents.elements import Array
+from poolstream.agents.rules.models.scales import TargetScale
 
 _GRID = 2.0**-24
 """Standard scores are rounded to this, since their last bits would decide a tree's tied splits."""
@@ -24,16 +24,11 @@ class _StandardTarget:
 
     def fit(self, X: Any, y: Any, **options: Any) -> Self:
         """Fit to the target less its mean, over its standard deviation."""
-        self.peak_ = np.abs(y).max() or 1.0
-        shares = np.asarray(y, float) / self.peak_  # Their squares cannot overflow.
-        self.mean_ = shares.mean()
-        self.deviation_ = shares.std() or 1.0
-        scores = (shares - self.mean_) / self.deviation_
+        y = np.asarray(y, float)
+        self.scale_ = TargetScale(y)
+        scores = self.scale_.scores(y)
         super().fit(X, np.round(scores / _GRID) * _GRID, **options)  # type: ignore[misc]
         return self
-
-    def _in_unit(self, scores: Array) -> Array:
-        return np.asarray((scores * self.deviation_ + self.mean_) * self.peak_)
 
 
 class _StandardTargetWithSpread(_StandardTarget):
@@ -43,9 +38,9 @@ class _StandardTargetWithSpread(_StandardTarget):
         """The predictions, and with `return_std` their standard deviations too."""
         predicted = super().predict(X, return_std=return_std)  # type: ignore[misc]
         if not return_std:
-            return self._in_unit(predicted)
+            return self.scale_.values(predicted)
         means, deviations = predicted
-        return self._in_unit(means), deviations * self.deviation_ * self.peak_
+        return self.scale_.values(means), self.scale_.spreads(deviations)
 
 
 class Linear(_StandardTargetWithSpread, BayesianRidge):  # type: ignore[misc]
@@ -59,6 +54,6 @@ class GaussianProcess(_StandardTargetWithSpread, GaussianProcessRegressor):  # t
 class Forest(_StandardTarget, RandomForestRegressor):  # type: ignore[misc]
     """`RandomForestRegressor`, whose trees do not split a target of very small variance."""
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Any:
         """The mean of the trees' predictions."""
-        return self._in_unit(super().predict(X))
+        return self.scale_.values(super().predict(X))

@@ -1,4 +1,4 @@
-"""Bringing numbers, sparse rows and texts to a common size. Exported models hold these."""
+"""Bringing numbers, sparse rows, texts and targets to a common size. Exported models hold these."""
 
 import re
 from collections.abc import Callable
@@ -52,6 +52,28 @@ class Scale:
         else:
             scaled = np.where(np.isfinite(numbers), numbers * self._scales, self._mean_at)
         return scaled.clip(-_FARTHEST, _FARTHEST)
+
+
+class TargetScale:
+    """Takes a quantity of any finite size to its standard scores, and back."""
+
+    def __init__(self, known: Array):
+        self._peak = np.abs(known).max() or 1.0
+        shares = known / self._peak  # Their squares cannot overflow.
+        self._mean = shares.mean()
+        self._deviation = shares.std() or 1.0
+
+    def scores(self, values: Array) -> Any:
+        """The values less the known ones' mean, over their standard deviation."""
+        return (values / self._peak - self._mean) / self._deviation
+
+    def values(self, scores: Array) -> Any:
+        """The values that have these scores."""
+        return (scores * self._deviation + self._mean) * self._peak
+
+    def spreads(self, deviations: Array) -> Any:
+        """Standard deviations of scores, in the quantity's unit."""
+        return deviations * self._deviation * self._peak
 
 
 class SparseScale:
