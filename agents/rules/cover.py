@@ -86,11 +86,11 @@ class Cover(OverModel):
         if reference is None and len(picks) < 2:
             return tied
         studied = as_array(picks) if reference is None else reference
+        labels = (seed, [y for _, y in history])
         run = self._last
-        if run is not None and not run.leads_to(picks, studied):
+        if run is not None and not run.leads_to(picks, labels, studied):
             run = None
         # The rounds of a batch have the same labels, and share one geometry and one fit.
-        labels = (seed, [y for _, y in history])
         if run is None or run.labels != labels:
             geometry = None
             if self.learner.studies_unlabelled:
@@ -178,10 +178,12 @@ class _Coverage:
         points.to_reference = self.measure.distances(points.matrix, self.reference.matrix)
         return points
 
-    def leads_to(self, picks: list[Any], reference: Array) -> bool:
+    def leads_to(self, picks: list[Any], labels: object, reference: Array) -> bool:
         """Whether this is a later round of the same run, which can build on what is worked out."""
-        is_same = self.reference.xs is reference
-        return is_same and len(picks) > len(self._picks) and all(map(is_, picks, self._picks))
+        if self.reference.xs is not reference or len(picks) < len(self._picks):
+            return False
+        has_news = len(picks) > len(self._picks) or labels != self.labels
+        return has_news and all(map(is_, picks, self._picks))
 
     def extend(self, picks: list[Any]) -> None:
         """Place those of the picks that are new."""

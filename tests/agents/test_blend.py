@@ -18,6 +18,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from poolstream.agents import InputError, Knowledge, Pool, Swap, UtilityRule
+from poolstream.agents.elements import Elements
 from poolstream.agents.rules import (
     Cover,
     KernelBlend,
@@ -29,6 +30,7 @@ from poolstream.agents.rules import (
     Uncertainty,
 )
 from poolstream.agents.rules.models.space import Space
+from poolstream.agents.scoring.scorer import Scorer
 from poolstream.sim import Table, simulate
 
 ORDER = np.random.default_rng(0).permutation(178)
@@ -288,3 +290,31 @@ def test_covers_memory_does_not_grow_with_the_square_of_its_reference(model):
         return peak_bytes(lambda: Cover(model()).train_on(knowledge)(xs))
 
     assert peak(6000) < 3 * peak(2000)
+
+
+def test_cover_places_a_table_once_and_only_if_many_rows_are_scored(monkeypatch):
+    xs, ys = load_digits(return_X_y=True)
+    sizes = []
+    place = Space.place
+
+    def counted(space, rows):
+        sizes.append(len(rows))
+        return place(space, rows)
+
+    monkeypatch.setattr(Space, "place", counted)
+    rule = Cover(KernelBlend())
+    picks = list(xs[:12])
+    reference = xs[100:200]
+
+    def score(labels, rows):
+        history = list(zip(picks[:labels], ys, strict=False))
+        scorer = Scorer.fit(rule, Knowledge(history, 0, picks[labels:], reference))
+        for part in np.array_split(rows, 5):
+            scorer.scores(Elements(xs, np.zeros(len(part)), part, part))
+
+    for labels in (2, 3, 4):
+        score(labels, np.arange(200, 250))
+    assert max(sizes) == len(reference)
+    for labels in (5, 6, 7, 8):  # Labels come back, with no new pick.
+        score(labels, np.arange(len(xs)))
+    assert sizes.count(len(xs)) == 1
