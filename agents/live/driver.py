@@ -1,16 +1,11 @@
 """`Live`: the agent that was simulated, on a real stream."""
 
-import math
-import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from functools import partial
-from time import monotonic
 from typing import Any, Self
 
-import numpy as np
-
 from poolstream.agents.agent import Agent
-from poolstream.agents.elements import NO_LABEL, Array, Pair, item
+from poolstream.agents.elements import NO_LABEL, Pair, item
 from poolstream.agents.episodes.model import Fitter, learner_of, require_fit
 from poolstream.agents.episodes.quality import Alarm, PeriodSummary, Quality
 from poolstream.agents.episodes.spot_checks import SpotChecks, spot_checks_for
@@ -21,16 +16,13 @@ from poolstream.agents.live.journal.files import StrPath
 from poolstream.agents.live.journal.opening import open_journal
 from poolstream.agents.live.journal.write import Journal
 from poolstream.agents.live.progress import Pace, Progress
-from poolstream.agents.live.run import LiveRun, News
+from poolstream.agents.live.run import LiveRun
 from poolstream.agents.live.settings import LiveSettings
 from poolstream.agents.live.state import Awaited, RunState
 from poolstream.agents.live.transactions import Transactions
 from poolstream.agents.live.validation import Validator, as_values, checked_id
 
-_INBOX_SECONDS = 0.5
-"""Offers look this often for labels that another process has left in the journal."""
-
-_MOST_AT_ONCE = 256
+_MOST_AT_ONCE = 1024
 """The most elements that `offer_until_pick` checks in one call, since it may not get to them."""
 
 
@@ -91,23 +83,21 @@ class Live:
         expiry = expire if expiry is None else expiry
         checks = spot_checks_for(agent, spot_checks)
         self._settings = LiveSettings(agent, seed, hold, period, expiry, wait_forever, checks)
-        self._inline = not background
         self._model: tuple[object, Any] = (None, None)
-        self._inbox_read = -math.inf
-        is_stored = journal is not None
-        self._validator = Validator(agent.rule, seed, is_stored=is_stored)
+        validator = Validator(agent.rule, seed, is_stored=journal is not None)
         new = RunState(self._settings.record())
-        self._validator.add_starting_labels(new, list(known))
+        validator.add_starting_labels(new, list(known))
         store: Journal | RunState = new
         if journal is not None:
             store = open_journal(journal, self._settings, new, salvage=salvage)
-        make_run = partial(LiveRun, self._settings, validator=self._validator, is_stored=is_stored)
+        make_run = partial(LiveRun, self._settings, validator)
         self._transactions = Transactions(make_run, store, background=background)
+        self._lock = self._transactions.lock
         try:
             self._pace = Pace(self._run)
             self._announcer = Announcer(self._run.ledger, on_select, on_drift, on_warning)
             self._transactions.after_commit = self._announcer.announce
-            self._transactions.change(self._read_inbox)
+            self._transactions.change(LiveRun.advance)
         except BaseException:
             self.close()
             raise
@@ -118,8 +108,7 @@ class Live:
         An element whose `id` has come before is ignored. `time` is its arrival in seconds, by
         default the clock's.
         """
-        values = np.array([x]) if type(x) is float else as_values([x])
-        return self._take(values, None if id is None else [id], time).get(0)
+        return self.offer_many([x], ids=None if id is None else [id], time=time).get(0)
 
     def offer_many(
         self,
@@ -135,21 +124,21 @@ class Live:
         selection whose response is needed are missed.
         """
         values = as_values(xs)
-        if times is None:
-            return self._take(values, ids, time)
+        names = None if ids is None else list(map(checked_id, ids))
+        readings = None if times is None else list(times)
+        _require_one_each(values, ids=names, times=readings)
+        if readings is None:
+            at = self.checked_time(time)
+            return self._offer(lambda run: run.take_at_once(values, names, at), at)[1]
         if time is not None:
             raise InputError("give time or times, not both")
-        readings = list(times)
-        names = None if ids is None else list(ids)
-        _require_one_each(values, ids=names, times=readings)
-        tickets = {}
+        tickets: dict[int, int] = {}
         done = 0
         while done < len(values):
             part = slice(done, done + _MOST_AT_ONCE)
-            taken, ticket = self._take_singly(values[part], names and names[part], readings[part])
-            done += taken
-            if ticket is not None:
-                tickets[done - 1] = ticket
+            used, picked = self._offer_singly(values[part], names and names[part], readings[part])
+            tickets |= {done + offset: ticket for offset, ticket in picked.items()}
+            done += used
         return tickets
 
     def offer_until_pick(
@@ -165,23 +154,15 @@ class Live:
         element, and stops before a later one that is bad.
         """
         _require_one_each(xs, ids=ids, times=times)
-        if not len(xs):
-            return 0
-        return self._take_singly(xs, ids, times)[0]
+        return self._offer_singly(xs, ids, times)[0] if len(xs) else 0
 
     def study(self, xs: Any) -> None:
         """Add elements that are not offered to the sample that `model` learns from."""
-        values = as_values(xs)
-
-        def act(run: LiveRun) -> None:
-            self._validator.elements(run.state.element_type, values, run.ledger.position)
-            run.study(values)
-
-        self._transactions.change(act)
+        self._transactions.change(lambda run: run.study(as_values(xs)))
 
     def has_had(self, id: Id) -> bool:
         """Whether an element with this id has come before, and would be ignored."""
-        with self._transactions.lock:
+        with self._lock:
             return self._run.has_had(id)
 
     def new_picks(self) -> Iterator[Ticket]:
@@ -192,7 +173,7 @@ class Live:
         """
         self._announcer.may_remind = False
         while True:
-            with self._transactions.lock:
+            with self._lock:
                 if not self._announcer.untaken:
                     return
                 pick = self._run.ledger.find(self._announcer.untaken.popleft())
@@ -219,59 +200,31 @@ class Live:
 
         `source` names this delivery, such as an annotation and its version. It counts once.
         """
-
-        def act(run: LiveRun) -> None:
-            self._read_inbox(run)
-            found = run.ledger.find(ticket)
-            if all(answer.source != source for answer in found.answers):
-                run.validate_label(found, y)
-                run.tick_for_import(None, inline=False)
-                run.deliver(found, y, source)
-                run.advance(inline=False)
-
-        self._transactions.change(act)
+        self._transactions.change(lambda run: run.deliver_once(ticket, y, source))
 
     def expire(self, ticket: int) -> None:
         """Stop waiting for an open ticket at once, as if its time were up."""
-
-        def act(run: LiveRun) -> None:
-            self._read_inbox(run)
-            found = run.ledger.find(ticket)
-            run.tick_for_import(None, inline=False)
-            if found.state is State.OPEN:
-                run.answer(found, NO_LABEL, State.EXPIRED)
-                run.advance(inline=False)
-
-        self._transactions.change(act)
+        self._transactions.change(lambda run: run.expire(ticket))
 
     def extend(self, picks: int) -> None:
         """Add to the budget of the run, or of the current period."""
         require_count("picks", picks)
 
         def act(run: LiveRun) -> None:
-            run.tick(None, inline=False)
+            run.tick(None)
             run.episodes.extend(int(picks))
-            run.advance(inline=False)
 
         self._transactions.change(act)
 
     def poll(self, *, time: float | None = None) -> None:
         """Let time pass without an element: expire tickets, read the inbox, and report a stall."""
         at = self.checked_time(time)
-
-        def act(run: LiveRun) -> None:
-            if at is not None:
-                run.check_clock(at)
-            run.tick(at, inline=False)
-            self._read_inbox(run, at)
-
-        self._transactions.change(act)
+        self._transactions.change(lambda run: run.read_clock(at), at)
 
     def vet(self, x: Any) -> None:
         """Raise if `offer` would refuse this element as malformed. It takes no position."""
-        with self._transactions.lock:
-            state = self._run.state
-            self._validator.elements(state.element_type, as_values([x]), state.ledger.position)
+        with self._lock:
+            self._run.vet(as_values([x]))
 
     def checked_time(self, time: float | None) -> float | None:
         """Raise for a time that `offer` would refuse."""
@@ -283,7 +236,7 @@ class Live:
 
     def ticket_of(self, id: Id) -> int:
         """The ticket of the selected element with this id."""
-        with self._transactions.lock:
+        with self._lock:
             ticket = self._run.ledger.with_id(id)
         if ticket is None:
             raise InputError(f"no selected element has the id {id!r:.60}")
@@ -291,7 +244,7 @@ class Live:
 
     def ticket(self, ticket: int) -> Ticket:
         """One ticket, with its element, id, state and label."""
-        with self._transactions.lock:
+        with self._lock:
             return self._run.ledger.find(ticket)
 
     @property
@@ -303,7 +256,7 @@ class Live:
         rule = self.agent.rule
         if learner_of(rule) is None:
             raise InputError(f"the rule {rule.name!r} has no model; fit one to `labels`")
-        with self._transactions.lock:
+        with self._lock:
             state = self._run.state
             sampled = state.ledger.position + state.reservoir.count if state.reservoir.slots else 0
             # More unlabelled elements are worth a fit each time that their number doubles.
@@ -321,30 +274,30 @@ class Live:
     @property
     def quality(self) -> Quality:
         """How good the model is, by the spot checks since the last alarm."""
-        with self._transactions.lock:
+        with self._lock:
             return self._run.episodes.scorecard.quality
 
     @property
     def alarms(self) -> list[Alarm]:
         """Each time that the spot checks showed the model to have become worse."""
-        with self._transactions.lock:
+        with self._lock:
             return self._run.episodes.scorecard.alarms
 
     def periods(self, last: int = 1000) -> list[PeriodSummary]:
         """The picks, labels and quality of each of the `last` periods, up to the current one."""
-        with self._transactions.lock:
+        with self._lock:
             return self._run.state.periods(last)
 
     @property
     def current_labels(self) -> list[Pair]:
         """Those of the `labels` that fits use: all but those from before an alarm."""
-        with self._transactions.lock:
+        with self._lock:
             return self._run.episodes.scorecard.current_labels
 
     @property
     def labels(self) -> list[Pair]:
         """The starting labels, and the latest (x, y) of every ticket that has one, kept or not."""
-        with self._transactions.lock:
+        with self._lock:
             return self._run.ledger.labels()
 
     @property
@@ -355,7 +308,7 @@ class Live:
     @property
     def held(self) -> range:
         """The positions of the elements that could still be selected after the last call."""
-        with self._transactions.lock:
+        with self._lock:
             return self._run.held
 
     @property
@@ -369,33 +322,33 @@ class Live:
 
         With a period, only spot checks that have reached their precision end the picks.
         """
-        with self._transactions.lock:
+        with self._lock:
             return self._run.state.wait.what is Awaited.NOTHING
 
     @property
     def output(self) -> list[Pair]:
         """The kept (x, y) that have a label; each finished episode's in the pool rule's order."""
-        with self._transactions.lock:
+        with self._lock:
             return self._run.ledger.output()
 
     @property
     def selections(self) -> list[Ticket]:
         """Every selection, discarded ones included, with its ticket, position, id and state."""
-        with self._transactions.lock:
+        with self._lock:
             self._announcer.unseen = []
             return list(self._run.ledger.tickets)
 
     def selections_after(self, ticket: int) -> list[Ticket]:
         """Those with higher tickets, oldest first."""
         self._announcer.may_remind = False
-        with self._transactions.lock:
+        with self._lock:
             return self._run.ledger.tickets[ticket:]
 
     @property
     def open_tickets(self) -> dict[int, Any]:
         """The elements that still need a response, by ticket."""
         self._announcer.may_remind = False
-        with self._transactions.lock:
+        with self._lock:
             return {number: ticket.x for number, ticket in self._run.ledger.open.items()}
 
     @property
@@ -412,13 +365,13 @@ class Live:
     @property
     def notes(self) -> list[str]:
         """What the agent has to say, such as that its patience ran out."""
-        with self._transactions.lock:
+        with self._lock:
             return list(dict.fromkeys([*self._run.ledger.notes, *self._run.remarks()]))
 
     @property
     def progress(self) -> Progress:
         """The run's counts, what is left of it, and what it waits for."""
-        with self._transactions.lock:
+        with self._lock:
             return self._pace.progress(self._run)
 
     def wait_for_fits(self) -> None:
@@ -444,132 +397,53 @@ class Live:
     def _run(self) -> LiveRun:
         return self._transactions.run
 
-    def _take(self, values: Array, given: Iterable[Any] | None, time: Any) -> dict[int, int]:
-        at = self.checked_time(time)
-        ids = None
-        if given is not None:
-            ids = [checked_id(id) for id in given]
-            _require_one_each(values, ids=ids)
-        if self._announcer.unseen:
-            self._announcer.remind(self._run.ledger)
+    def _offer(
+        self, take: Callable[[LiveRun], Sequence[int]], at: float | None
+    ) -> tuple[int, dict[int, int]]:
+        """How many elements `take` took, and their tickets. It gives their offsets in the block."""
+        self._announcer.remind(self._run.ledger)
 
-        def act(run: LiveRun) -> dict[int, int]:
-            self._read_inbox_if_due(run, at)
+        def act(run: LiveRun) -> tuple[int, dict[int, int]]:
             start = run.ledger.position
             issued = len(run.ledger.tickets)
-            offsets = range(len(values)) if ids is None else _first_deliveries(run, ids)
-            if ids is not None and offsets:
-                run.take(values[offsets], [ids[i] for i in offsets], at, inline=self._inline)
-            elif offsets:
-                run.take(values, None, at, inline=self._inline)
+            offsets = take(run)
             tickets = {}
             for ticket in run.ledger.tickets[issued:]:
                 if ticket.position >= start:
                     tickets[offsets[ticket.position - start]] = ticket.ticket
             self._announcer.returned = tickets.values()
-            return tickets
+            return len(offsets), tickets
 
-        return self._transactions.change(act)
+        return self._transactions.change(act, at, is_offer=True)
 
-    def _take_singly(self, xs: Any, ids: Any, times: Any) -> tuple[int, int | None]:
-        """How many elements were used up, and the ticket of the last if that was selected."""
-        at = None if times is None else self.checked_time(times[0])
-        if self._announcer.unseen:
-            self._announcer.remind(self._run.ledger)
-
-        def act(run: LiveRun) -> tuple[int, int | None]:
-            issued = len(run.ledger.tickets)
-            self._read_inbox_if_due(run, at)
-            start = run.ledger.position
-            size = min(len(xs), _MOST_AT_ONCE, run.wanted)
-            if len(run.ledger.tickets) > issued or not start:
-                size = 1
-            taken = self._take_first(run, size, xs, ids, times)
-            last = run.ledger.position - 1
-            picked = [t.ticket for t in run.ledger.tickets[issued:] if start <= t.position == last]
-            self._announcer.returned = picked
-            return taken, picked[0] if picked else None
-
-        return self._transactions.change(act)
-
-    def _take_first(self, run: LiveRun, size: int, xs: Any, ids: Any, times: Any) -> int:
-        """Take at most `size` elements. If one of those is refused, try half as many."""
-        start = run.ledger.position
-        try:
-            readings: list[float] = []
-            if times is not None:
-                readings = self._settings.checked_times(times[:size])
-                size = run.uneventful(readings)
-            names = None
-            if ids is not None:
-                names = [checked_id(id) for id in ids[:size]]
-                offsets = _first_deliveries(run, names)
-                if offsets[:1] != [0]:
-                    return min(offsets, default=size)
-                size = sum(map(operator.eq, offsets, range(size)))
-            return run.take_singly(as_values(xs[:size]), names, readings, inline=self._inline)
-        except Exception:
-            if size == 1 or run.ledger.position > start or (run.stepper and run.stepper.failure):
-                raise
-        return self._take_first(run, size // 2, xs, ids, times)
-
-    def _read_inbox_if_due(self, run: LiveRun, at: float | None) -> None:
-        if self._transactions.journal and monotonic() > self._inbox_read + _INBOX_SECONDS:
-            self._read_inbox(run, at, inline=self._inline)
+    def _offer_singly(self, xs: Any, ids: Any, times: Any) -> tuple[int, dict[int, int]]:
+        """An element that has come before is used up too, though it is not taken."""
+        issued = len(self._run.ledger.tickets)
+        taken, tickets = self._offer(
+            lambda run: range(run.take_singly(xs[:_MOST_AT_ONCE], ids, times, issued)),
+            at=None if times is None else self.checked_time(times[0]),
+        )
+        return max(taken, 1), tickets
 
     def _answer(self, number: int, y: Any, time: Any, require: Callable[[Ticket], None]) -> None:
         at = self.checked_time(time)
 
         def act(run: LiveRun) -> None:
-            self._read_inbox(run, at)
             ticket = run.ledger.find(number)
             require(ticket)
             run.validate_label(ticket, y)
-            run.tick(at, inline=False)
+            run.tick(at)
             run.deliver(ticket, y)
-            run.advance(inline=False)
 
-        self._transactions.change(act)
+        self._transactions.change(act, at)
         if self.done:
             require_fit(self.agent.rule, self.labels, self._settings.seed)
-
-    def _read_inbox(self, run: LiveRun, at: float | None = None, *, inline: bool = False) -> None:
-        self._inbox_read = monotonic()
-        journal = self._transactions.journal
-        imported = journal.take_inbox() if journal else []
-        if not imported:
-            return
-        run.tick_for_import(at, inline=False)
-        for number, y in imported:
-            try:
-                ticket = run.ledger.find(number)
-                run.validate_label(ticket, y)
-            except Exception as error:
-                message = f"the imported label {y!r} of ticket {number} was refused: {error}"
-                run.ledger.note(message)
-                run.news.append(News(message))
-            else:
-                run.deliver(ticket, y)
-        run.advance(inline=inline)
 
 
 def _require_one_each(xs: Sized, **lists: Sized | None) -> None:
     for name, given in lists.items():
         if given is not None and len(given) != len(xs):
             raise InputError(f"there are {len(xs)} elements and {len(given)} {name}")
-
-
-def _first_deliveries(run: LiveRun, ids: list[Id | None]) -> list[int]:
-    """The offsets of the elements that have not come before."""
-    offsets = []
-    seen = set()
-    for offset, id in enumerate(ids):
-        if id is None:
-            offsets.append(offset)
-        elif not run.has_had(id) and str(id) not in seen:
-            offsets.append(offset)
-            seen.add(str(id))
-    return offsets
 
 
 def _require_unanswered(ticket: Ticket) -> None:

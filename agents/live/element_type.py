@@ -1,7 +1,8 @@
 """What a stream's elements look like. One that is unlike the others would break every round."""
 
 import sys
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -42,10 +43,13 @@ class ElementType:
     always: frozenset[Any] = frozenset()
     grown: int = 0
 
-    def after(self, values: Array, position: int, *, vectors: bool) -> "ElementType":
+    def after(
+        self, values: Array, position: int, vet: Callable[[Any], None], *, vectors: bool
+    ) -> "ElementType":
         """The type with these elements too. It raises `Unlike` if one does not fit.
 
-        With `vectors`, a field's lists of numbers must be equally long.
+        `vet` may refuse an element too. With `vectors`, a field's lists of numbers must be equally
+        long.
         """
         if values.dtype.kind != "O":
             if values.ndim > MAX_DEPTH:
@@ -53,8 +57,13 @@ class ElementType:
             kind = NUMBERS if values.ndim == 1 else f"numbers of shape {values.shape[1:]}"
             return self._of_kind(kind, position)
         found = self
-        for place, value in unlike_earlier(values, position):
-            require_plain(value)
+        shapes = set()
+        for place, value in enumerate(values, position):
+            shape = _shape_of(value)
+            if shape is not None and shape in shapes:
+                continue
+            shapes.add(shape)
+            vet(value)
             if found.kind is None and isinstance(value, dict):
                 found = replace(found, always=frozenset(value))
             found = found._of_kind(type(value).__name__, place)
@@ -101,14 +110,17 @@ class ElementType:
         return position - self.since >= enough and len(self.fields) < _MOST_FIELDS
 
 
-def unlike_earlier(values: Array, position: int = 0) -> Iterator[tuple[int, Any]]:
-    """Each element and its position, but of flat records only the first of each shape."""
-    shapes = set()
-    for place, value in enumerate(values, position):
-        shape = _shape_of(value)
-        if shape is None or shape not in shapes:
-            shapes.add(shape)
-            yield place, value
+def own_copy(values: Array) -> Array:
+    """Elements that stay as they are, though the caller may reuse what a dict or a list holds."""
+    copy = values.copy()
+    if values.dtype == object:
+        for offset, value in enumerate(values):
+            copy[offset] = dict(value) if _is_flat(value) else deepcopy(value)
+    return copy
+
+
+def _is_flat(value: Any) -> bool:
+    return type(value) is dict and _FLAT.issuperset(map(type, value.values()))
 
 
 def _shape_of(value: Any) -> Hashable:
@@ -116,15 +128,12 @@ def _shape_of(value: Any) -> Hashable:
 
     It is None for any other element, and for a record with a missing or a huge number.
     """
-    if type(value) is not dict:
-        return None
-    types = tuple(map(type, value.values()))
-    if not _FLAT.issuperset(types):
+    if not _is_flat(value):
         return None
     for number in value.values():
         if type(number) in _NUMBERS and not -_LARGEST < number < _LARGEST:
             return None
-    return tuple(value), types
+    return *value, *map(type, value.values())
 
 
 def require_plain(value: Any, depth: int = 0) -> None:

@@ -95,7 +95,7 @@ def _held_span(run: LiveRun, began: int) -> float:
     held = run.held
     if held.start > began:
         return len(held)
-    blocks = run.state.memory.held.blocks
+    blocks = run.state.memory.held
     age = blocks[-1].time - blocks[0].time if blocks else 0
     return len(held) * run.settings.hold / age if age else math.inf
 

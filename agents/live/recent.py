@@ -1,18 +1,17 @@
 """What a live run remembers of its elements: those that are held, their ids, and a sample.
 
-The first two keep `blocks` in the stream's order, each led by the position of its first element.
+The first two keep blocks in the stream's order, each led by the position of its first element.
 """
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from copy import deepcopy
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from poolstream.agents.elements import Array, as_array, item
 from poolstream.agents.ledger import Id
+from poolstream.agents.live.element_type import own_copy
 from poolstream.agents.rule import UNLABELLED
 from poolstream.agents.seeds import Tags
 
@@ -28,39 +27,17 @@ class HeldBlock(NamedTuple):
     values: Array
 
 
-class HeldElements:
+class HeldElements(deque[HeldBlock]):
     """The elements that can still be selected. Their positions have no gaps."""
-
-    def __init__(self) -> None:
-        self.blocks: deque[HeldBlock] = deque()
-
-    def add(self, block: HeldBlock) -> None:
-        """A block replaces any elements that were offered at its positions, but not taken."""
-        while self.blocks and self.blocks[-1].position >= block.position:
-            self.blocks.pop()
-        if self.blocks:
-            last = self.blocks[-1]
-            if last.position + len(last.values) > block.position:
-                self.blocks[-1] = last._replace(
-                    values=last.values[: block.position - last.position]
-                )
-        self.blocks.append(block)
 
     def drop_before(self, time: float) -> None:
         """Let the elements go that arrived before a time."""
-        while self.blocks and self.blocks[0].time < time:
-            self.blocks.popleft()
+        while self and self[0].time < time:
+            self.popleft()
 
     def positions(self, stop: int) -> range:
         """Those before `stop`."""
-        first = self.blocks[0].position if self.blocks else stop
-        return range(min(first, stop), stop)
-
-    def newest_first(self) -> Iterator[list[HeldBlock]]:
-        """Runs of neighbouring blocks, so that a reader can stop early."""
-        blocks = reversed(self.blocks)
-        while some := list(islice(blocks, 256)):
-            yield some[::-1]
+        return range(min(self[0].position, stop) if self else stop, stop)
 
 
 class RecentIds:
@@ -84,14 +61,6 @@ class RecentIds:
             if first <= position:
                 return ids[position - first] if position < first + len(ids) else None
         return None
-
-    def forget_from(self, position: int) -> None:
-        """Drop the ids of the last block from a position on, as those elements were refused."""
-        if self.blocks:
-            first, ids = self.blocks.pop()
-            self._seen.difference_update(str(id) for id in ids if id is not None)
-            if position > first:
-                self.add(first, ids[: position - first])
 
     def forget(self, before: int) -> None:
         """Drop the blocks that lie wholly before a position."""
@@ -123,7 +92,7 @@ class Reservoir:
         slots = np.where(numbers < UNLABELLED, numbers, uniform * (numbers + 1))
         for offset in (slots < UNLABELLED).nonzero()[0]:
             slot = int(slots[offset])
-            self.slots[slot] = deepcopy(item(values, offset))
+            self.slots[slot] = item(own_copy(values[offset : offset + 1]), 0)
             self.changed.add(slot)
 
     def elements(self) -> Array:

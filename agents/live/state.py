@@ -56,12 +56,14 @@ class EpisodeMemory:
 
 
 class Cursor(NamedTuple):
-    """What changes with every element."""
+    """How far the stream, the clock and the ledger have got. The defaults are a new run's."""
 
-    offered: int
-    observed: int
-    now: float | None
-    is_callers_clock: bool
+    offered: int = 0
+    observed: int = 0
+    now: float | None = None
+    is_callers_clock: int = 0
+    tickets: int = 0
+    answers: int = 0
 
 
 @dataclass
@@ -141,9 +143,16 @@ class RunState:
 
     @property
     def cursor(self) -> Cursor:
-        """How far the stream and the clock have got."""
-        clock = self.clock
-        return Cursor(self.ledger.position, self.ledger.observed, clock.now, clock.is_callers)
+        """What a journal writes after every call."""
+        ledger = self.ledger
+        return Cursor(
+            ledger.position,
+            ledger.observed,
+            self.clock.now,
+            int(self.clock.is_callers),
+            len(ledger.tickets),
+            len(ledger.answers),
+        )
 
     @property
     def _scorecard(self) -> Scorecard:

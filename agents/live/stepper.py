@@ -5,8 +5,8 @@ so that the episode can be replayed after a crash.
 """
 
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from poolstream.agents.episodes.episode import EpisodeStart
 from poolstream.agents.episodes.model import FITTING
 from poolstream.agents.episodes.watch import Watch, recalled
 from poolstream.agents.ledger import Ledger, Ticket
+from poolstream.agents.live.element_type import own_copy
 from poolstream.agents.live.journal.codec import dump_record
 from poolstream.agents.live.state import Record, RunState
 from poolstream.agents.protocol import (
@@ -114,19 +115,14 @@ class Stepper:
 
     # What the run, or a replay, calls.
 
-    def take(self, values: Array, *, inline: bool) -> None:
-        """Offer elements that arrive at once. With `inline`, fits that fall due run here."""
-        ledger = self.episode.ledger
-        start = ledger.position
-        end = start + len(values)
-        self._state.memory.block_end = end
-        while self.watch is not None and ledger.position < end:
-            self.feed(values[ledger.position - start :])
-            self.settle()
-            while inline and self.due:
-                self.fit()
-        if ledger.position < end:
+    def take(self, values: Array) -> int:
+        """Say how many of the next elements go by before the agent's next step. Then `settle`."""
+        if self.watch is None:
             self._overtake()
+            return len(values)
+        seen = self.watch.seen
+        self.feed(values)
+        return self.watch.seen - seen
 
     def feed(self, values: Array) -> int:
         """Show the open request the next elements, and say how many it kept. Then `settle`."""
@@ -139,8 +135,8 @@ class Stepper:
         if len(watch.kept) == parts:
             return 0
         kept = watch.kept[-1]
-        if values.dtype == object:  # The caller may reuse what a dict holds.
-            watch.kept[-1] = deepcopy(kept)
+        if values.dtype == object:
+            watch.kept[-1] = Elements(own_copy(kept.catalogue), kept.tags, kept.index)
         self.logged += len(kept)
         self._add_step("elements", index=kept.index.tolist(), xs=kept.catalogue, since=since)
         return len(kept)
@@ -335,7 +331,9 @@ class Stepper:
         return reply
 
     def _held_blocks(self, start: int, stop: int) -> Iterator[Elements]:
-        for blocks in self._state.memory.held.newest_first():
+        """Runs of neighbouring blocks, newest first, so that a reader can stop early."""
+        newest_first = reversed(self._state.memory.held)
+        while blocks := list(islice(newest_first, 256))[::-1]:
             first = blocks[0].position
             joined = self._block(first, np.concatenate([block.values for block in blocks]))
             yield joined[max(start - first, 0) : max(stop - first, 0)]

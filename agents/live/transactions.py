@@ -4,9 +4,11 @@ An interrupt may land between any two lines. What it leaves half done is never c
 run is read from the journal again before it is next used.
 """
 
+import math
 import threading
 from collections.abc import Callable
 from functools import partial
+from time import monotonic
 from typing import TypeVar
 
 from poolstream.agents.errors import PoolstreamError
@@ -17,6 +19,9 @@ from poolstream.agents.live.state import RunState
 from poolstream.agents.live.stepper import Stepper
 
 T = TypeVar("T")
+
+_INBOX_SECONDS = 0.5
+"""Offers look this often for labels that another process has left in the journal."""
 
 
 class Transactions:
@@ -47,6 +52,7 @@ class Transactions:
         self._background = background
         self._watchdog = Watchdog()
         self._is_torn = False
+        self._inbox_read = -math.inf
         self._fitter: threading.Thread | None = None
         try:
             self._start(store.load() if isinstance(store, Journal) else store)
@@ -63,20 +69,33 @@ class Transactions:
                     self._mend()
         return self._run
 
-    def change(self, action: Callable[[LiveRun], T]) -> T:
-        """Apply an action and commit it. Then make, outside the lock, any fit that it left due."""
+    def change(
+        self, action: Callable[[LiveRun], T], at: float | None = None, *, is_offer: bool = False
+    ) -> T:
+        """Take any labels in the journal's inbox, apply an action `at` a time, and commit both.
+
+        An offer makes the fits that fall due, so that picks do not depend on timing. Any other
+        change leaves them until it has released the lock.
+        """
+
+        def act(run: LiveRun) -> T:
+            run.makes_fits = is_offer and not self._background
+            if self.journal and (not is_offer or monotonic() > self._inbox_read + _INBOX_SECONDS):
+                self._inbox_read = monotonic()
+                if imported := self.journal.take_inbox():
+                    run.import_labels(imported, at)
+            return action(run)
+
         try:
             with self.lock:
-                result = self._commit(action)
+                result = self._commit(act)
                 stepper = self._claim_fit()
-            if stepper is not None:
-                self._fit(stepper)
-        except BaseException as error:
-            if not isinstance(
-                error, Exception
-            ):  # It may have killed a fit, or kept one from starting.
-                current = self._run.stepper
-                self._is_torn |= bool(current and current.due)
+            self._fit(stepper)
+        except Exception:
+            raise
+        except BaseException:  # It may have killed a fit, or kept one from starting.
+            current = self._run.stepper
+            self._is_torn |= bool(current and current.due)
             raise
         return result
 
@@ -110,11 +129,12 @@ class Transactions:
     def _apply(self, action: Callable[[LiveRun], T], run: LiveRun) -> T:
         try:
             result = action(run)
+            run.advance()
             self._watchdog.check(run)
         except Exception:  # A refusal, or the agent's fault. What came before it stands.
             self._write(run)
-            if run.stepper and run.stepper.failure is not None:
-                self.halted = f"the agent raised {run.stepper.failure!r}"
+            if run.failure is not None:
+                self.halted = f"the agent raised {run.failure!r}"
             raise
         self._write(run)
         return result
@@ -175,7 +195,8 @@ class Transactions:
                 self._start(self.journal.load())
             else:
                 self._run.abandon(INTERRUPTED)
-                self._run.advance(inline=True)
+                self._run.makes_fits = True
+                self._run.advance()
         except BaseException:
             self._is_torn = True
             raise
@@ -189,5 +210,5 @@ class Transactions:
 
 
 def _go_on(stepper: Stepper, request: object, run: LiveRun) -> None:
+    run.makes_fits = False
     stepper.fitted(request)
-    run.advance(inline=False)

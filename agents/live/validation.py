@@ -11,7 +11,7 @@ from poolstream.agents.elements import Array, Elements, Pair, as_array, item
 from poolstream.agents.episodes.model import learner_of
 from poolstream.agents.errors import InputError
 from poolstream.agents.ledger import Id
-from poolstream.agents.live.element_type import ElementType, require_plain, unlike_earlier
+from poolstream.agents.live.element_type import ElementType, require_plain
 from poolstream.agents.live.journal.codec import encode
 from poolstream.agents.live.state import RunState
 from poolstream.agents.rule import Knowledge, Rule, Utility
@@ -23,7 +23,7 @@ class Validator:
 
     def __init__(self, rule: Rule, seed: int, *, is_stored: bool):
         self._rule = rule
-        self._is_stored = is_stored
+        self.is_stored = is_stored
         self._has_model = learner_of(rule) is not None
         self._first_scorer = None
         if isinstance(rule, Utility) and not rule.reference:  # Else it cannot score anything yet.
@@ -36,25 +36,21 @@ class Validator:
 
         With `scores` the rule scores them too, since an agent may take them in unscored.
         """
-        with_these = so_far.after(values, position, vectors=self._has_model)
+        with_these = so_far.after(values, position, self._require_sound, vectors=self._has_model)
         if scores and self._first_scorer is not None:
             zeros = np.zeros(len(values))
             self._first_scorer.scores(Elements(values, tags=zeros, index=zeros))
         self._rule.vet_elements(values)
-        if self._is_stored and values.dtype.kind == "O":
-            encode([value for _, value in unlike_earlier(values)])
-        elif self._is_stored and values.dtype.kind not in "biuf":
-            encode(values)
+        if values.dtype.kind not in "biufO":
+            self._require_sound(values)
         return with_these
 
     def label(self, y: Any, earlier: list[Any]) -> None:
         """Raise for a label that no fit could take beside the `earlier` ones."""
-        require_plain(y)
+        self._require_sound(y)
         if self._has_model and isinstance(y, str) and not y.strip():
             raise InputError("a label cannot be blank; skip the ticket to go on without one")
         self._rule.vet_response(y, earlier)
-        if self._is_stored:
-            encode(y)
 
     def add_starting_labels(self, state: RunState, pairs: list[Pair]) -> None:
         """Check the labels that a new run starts from, and put them in its state."""
@@ -69,6 +65,11 @@ class Validator:
             if isinstance(y, str | Integral):
                 classes[y] = None
             state.ledger.known.append(deepcopy((item(xs, row), y)))
+
+    def _require_sound(self, value: Any) -> None:
+        require_plain(value)
+        if self.is_stored:
+            encode(value)
 
 
 def as_values(xs: Any) -> Array:

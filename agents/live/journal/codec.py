@@ -3,6 +3,7 @@
 import datetime
 import json
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,8 @@ def encode(value: Any) -> Any:
     kind = type(value)
     if kind in _AS_THEY_ARE or (kind is float and math.isfinite(value)):
         return value
+    if isinstance(value, dict):
+        return {"dict": list(zip(_encode_all(value), _encode_all(value.values()), strict=True))}
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
@@ -48,19 +51,15 @@ def encode(value: Any) -> Any:
     if isinstance(value, int | float | str):
         return value
     if isinstance(value, list):
-        return [encode(entry) for entry in value]
+        return _encode_all(value)
     if isinstance(value, np.ndarray) and _is_storable(value.dtype, value.size):
-        entries = value.ravel().tolist()
-        is_plain = value.dtype.kind in "biuf" and np.isfinite(value).all()
-        return {"array": [value.dtype.str, value.shape, entries if is_plain else encode(entries)]}
+        return {"array": [value.dtype.str, value.shape, _encode_all(value.ravel().tolist())]}
     if isinstance(value, Elements):
         return {"elements": encode([value.xs, value.tags, value.index])}
     if isinstance(value, SparseRow):
         return {"sparse": encode([value.columns, value.values, value.width])}
     if value is NO_LABEL:
         return {"none": None}
-    if isinstance(value, dict):
-        return {"dict": [[encode(key), encode(entry)] for key, entry in value.items()]}
     if type(value).__name__ in ("Timestamp", "NaTType"):
         return {"timestamp": value.isoformat()}
     if isinstance(value, datetime.date):
@@ -68,11 +67,18 @@ def encode(value: Any) -> Any:
         return {name: value.isoformat()}
     for name, collection in _COLLECTIONS.items():
         if isinstance(value, collection):
-            return {name: [encode(entry) for entry in value]}
+            return {name: _encode_all(value)}
     raise InputError(
         f"a journal cannot store {getattr(value, 'dtype', type(value).__name__)} values. It takes"
         " numbers, text and dates, and arrays, lists, tuples, sets and dicts of them"
     )
+
+
+def _encode_all(values: Collection[Any]) -> list[Any]:
+    kinds = set(map(type, values))
+    if kinds <= _AS_THEY_ARE or (kinds == {float} and math.isfinite(sum(values))):
+        return list(values)
+    return list(map(encode, values))
 
 
 def _is_storable(dtype: np.dtype[Any], size: int) -> bool:

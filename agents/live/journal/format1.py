@@ -11,6 +11,7 @@ from poolstream.agents.elements import item
 from poolstream.agents.episodes.chain import ChainState
 from poolstream.agents.episodes.episode import EpisodeStart
 from poolstream.agents.errors import InputError, JournalError
+from poolstream.agents.live.element_type import require_plain
 from poolstream.agents.live.journal.codec import dump_record, load_record
 from poolstream.agents.live.state import Record, RunState
 
@@ -82,7 +83,9 @@ def _take_steps(state: RunState, records: list[Record]) -> None:
             shown = record
             position = shown["index"][0]
             with suppress(InputError):
-                state.element_type = state.element_type.after(shown["xs"], position, vectors=False)
+                state.element_type = state.element_type.after(
+                    shown["xs"], position, require_plain, vectors=False
+                )
                 if position == 0:
                     state.first = shown["xs"][:1]
         elif record["kind"] == "select":

@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from poolstream.agents.episodes.chain import ChainState
 from poolstream.agents.episodes.episode import EpisodeStart
 from poolstream.agents.episodes.traffic import Traffic
 from poolstream.agents.errors import JournalError
-from poolstream.agents.ledger import Check, Ledger, State
+from poolstream.agents.ledger import Check, State
 from poolstream.agents.live.clock import Clock
 from poolstream.agents.live.element_type import ElementType
 from poolstream.agents.live.journal.codec import dump_record, load_record, loads
@@ -32,7 +33,7 @@ from poolstream.agents.live.journal.schema import (
     version_of,
 )
 from poolstream.agents.live.recent import HeldBlock
-from poolstream.agents.live.state import Awaited, CurrentWait, Record, RunState
+from poolstream.agents.live.state import Awaited, CurrentWait, Cursor, Record, RunState
 
 _SIGNS_OF_DAMAGE = (
     sqlite3.Error,
@@ -96,10 +97,10 @@ def load(database: sqlite3.Connection) -> RunState:
     """The state, without what serves only to resume the run."""
     state = RunState({}, version=version_of(database))
     _load_facts(database, state)
-    counts = _load_cursor(database, state)
+    cursor = _load_cursor(database, state)
     _load_tickets(database, state)
     _load_answers(database, state)
-    if counts != (len(state.ledger.tickets), len(state.ledger.answers)):
+    if cursor != state.cursor:
         raise ValueError("some tickets or labels are gone")
     if state.version > 3:
         _load_checks(database, state)
@@ -114,9 +115,12 @@ def load_whole(database: sqlite3.Connection) -> RunState:
     if state.version == 2 and state.chain.running is not None:
         steps = [_renumbered(text, state.chain.running.tickets) for _, text in steps]
     state.memory.steps = steps
+    held = state.memory.held
     for position, time, values in read_rows(database, "held"):
         _require_numbers(counts=[position], times=[time])
-        state.memory.held.add(HeldBlock(position, time, loads(values)))
+        held.append(HeldBlock(position, time, loads(values)))
+    if held and held[0].position + sum(len(block.values) for block in held) > state.cursor.offered:
+        held.clear()  # Format 2 kept the whole of a block in which the rule had refused an element.
     for position, ids in read_rows(database, "ids"):
         state.ids.add(position, loads(ids))
     return state
@@ -200,27 +204,25 @@ def _load_facts(database: sqlite3.Connection, state: RunState) -> None:
     state.about = facts["about"]
     state.versions = facts["versions"]
     state.element_type = ElementType(**facts["form"])
-    state.wait = wait
-    state.wait.what = Awaited(state.wait.what)
+    state.wait = replace(wait, what=Awaited(wait.what))
     state.traffic = Traffic(**facts.get("traffic", {}))
     state.reservoir.count = int(facts.get("studied", {}).get("count", 0))
+    chain.running = chain.running and EpisodeStart(*chain.running)
     state.chain = chain
-    if state.chain.running is not None:
-        state.chain.running = EpisodeStart(*state.chain.running)
 
 
-def _load_cursor(database: sqlite3.Connection, state: RunState) -> tuple[int, int]:
-    """Returns how many tickets and answers there should be."""
-    ((_, offered, observed, now, is_callers, tickets, answers),) = read_rows(database, "cursor")
-    _require_numbers(counts=[offered, observed], times=[now])
-    state.ledger.observed = observed
-    state.ledger.missed = offered - observed
-    state.clock = Clock(now, bool(is_callers))
-    return tickets, answers
+def _load_cursor(database: sqlite3.Connection, state: RunState) -> Cursor:
+    ((_, *cells),) = read_rows(database, "cursor")
+    cursor = Cursor(*cells)
+    _require_numbers(counts=[cursor.offered, cursor.observed], times=[cursor.now])
+    state.ledger.observed = cursor.observed
+    state.ledger.missed = cursor.offered - cursor.observed
+    state.clock = Clock(cursor.now, bool(cursor.is_callers_clock))
+    return cursor
 
 
 def _load_tickets(database: sqlite3.Connection, state: RunState) -> None:
-    ledger: Ledger = state.ledger
+    ledger = state.ledger
     ranked = []
     try:
         for number, position, id, time, x, rank in read_rows(database, "tickets"):

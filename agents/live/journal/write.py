@@ -35,7 +35,7 @@ from poolstream.agents.live.journal.schema import (
     insertion,
     with_checksum,
 )
-from poolstream.agents.live.state import EpisodeMemory, Record, RunState
+from poolstream.agents.live.state import Cursor, EpisodeMemory, Record, RunState
 
 _MOVE_CURSOR = """UPDATE cursor SET offered = ?, observed = ?, now = ?, is_callers_clock = ?,
 tickets = ?, answers = ?, checksum = ? WHERE owner = ?"""
@@ -52,15 +52,10 @@ class _Written(NamedTuple):
     """
 
     facts: dict[str, Record]
-    offered: int = 0
-    tickets: int = 0
-    answers: int = 0
+    cursor: Cursor = Cursor()
     settled: int = 0
     kept: Sequence[int] = ()
     memory: EpisodeMemory | None = None
-    oldest_held: float = math.inf
-    oldest_id: float = math.inf
-    cursor: Sequence[Any] = ()
 
 
 class Journal:
@@ -114,9 +109,12 @@ class Journal:
         if self._last_taken:
             changes.append(("DELETE FROM inbox WHERE number <= ?", [self._last_taken]))
         if changes or now.cursor != before.cursor:
-            is_urgent = (now.tickets, now.answers) != (before.tickets, before.answers)
-            is_urgent |= now.facts["plan"]["extra"] > before.facts["plan"]["extra"]
-            self._execute(changes, now.cursor, is_urgent=is_urgent)
+            is_urgent = (
+                now.cursor.tickets > before.cursor.tickets
+                or now.cursor.answers > before.cursor.answers
+                or now.facts["plan"]["extra"] > before.facts["plan"]["extra"]
+            )
+            self._execute([*changes, *_trimming(state)], now.cursor, is_urgent=is_urgent)
         state.memory.steps.clear()
         state.reservoir.changed.clear()
         self._last_taken = 0
@@ -127,7 +125,7 @@ class Journal:
         self._database.close()
         self._on_close()
 
-    def _execute(self, changes: list[Statement], cursor: Sequence[Any], *, is_urgent: bool) -> None:
+    def _execute(self, changes: list[Statement], cursor: Cursor, *, is_urgent: bool) -> None:
         database = self._database
         _, *cells = with_checksum("cursor", (None, *cursor))
         try:
@@ -156,10 +154,9 @@ class Journal:
 
 def rewrite(path: Path, state: RunState, inbox: Iterable[Pair] = ()) -> None:
     """Make a database hold a state in the current format, in one transaction."""
-    empty = _Written({})
     whole = _summary(state)
     statements = [*creation(), insertion("cursor", "", *whole.cursor)]
-    statements += _changes(state, empty, whole)
+    statements += _changes(state, _Written({}), whole)
     statements += [insertion("inbox", None, ticket, _stored(y)) for ticket, y in inbox]
     try:
         with closing(connect(path, "rwc")) as database:
@@ -226,20 +223,7 @@ def _summary(state: RunState) -> _Written:
         "traffic": dict(vars(state.traffic)),
     }
     settled = state.chain.running.kept if state.chain.running else len(ledger.kept)
-    held = state.memory.held.blocks
-    offered, observed, now, is_callers = state.cursor
-    return _Written(
-        facts=facts,
-        offered=offered,
-        tickets=len(ledger.tickets),
-        answers=len(ledger.answers),
-        settled=settled,
-        kept=ledger.kept[settled:],
-        memory=state.memory,
-        oldest_held=held[0].position if held else math.inf,
-        oldest_id=state.ids.blocks[0][0] if state.ids.blocks else math.inf,
-        cursor=(offered, observed, now, int(is_callers), len(ledger.tickets), len(ledger.answers)),
-    )
+    return _Written(facts, state.cursor, settled, ledger.kept[settled:], state.memory)
 
 
 def _changes(state: RunState, before: _Written, now: _Written) -> Iterator[Statement]:
@@ -247,14 +231,34 @@ def _changes(state: RunState, before: _Written, now: _Written) -> Iterator[State
         old = before.facts.get(name)
         if old is None or _differs(name, fact, old):
             yield insertion("facts", name, dump_record(fact))
-    if (now.tickets, now.settled, now.kept) != (before.tickets, before.settled, before.kept):
+    if (
+        now.cursor.tickets > before.cursor.tickets
+        or now.kept != before.kept
+        or now.settled != before.settled
+    ):
         yield from _ticket_changes(state.ledger, before)
-    for number, ticket, new_state, y, time, source in state.ledger.answers[before.answers :]:
+    answers = state.ledger.answers[before.cursor.answers :]
+    for number, ticket, new_state, y, time, source in answers:
         yield insertion("answers", number, ticket, str(new_state), _stored(y), time, source)
     yield from _step_changes(state.memory, before)
-    yield from _block_changes(state, before, now)
+
+    def is_new(block: Sequence[Any]) -> bool:
+        return bool(block[0] >= before.cursor.offered)
+
+    for position, time, values in takewhile(is_new, reversed(state.memory.held)):
+        yield insertion("held", position, time, dumps(values))
+    for position, ids in takewhile(is_new, reversed(state.ids.blocks)):
+        yield insertion("ids", position, dumps(ids))
     for slot in state.reservoir.changed:
         yield insertion("sample", slot, dumps(state.reservoir.slots[slot]))
+
+
+def _trimming(state: RunState) -> Iterator[Statement]:
+    """Held elements and ids come at one end, and go at the other."""
+    held = state.memory.held
+    ids = state.ids.blocks
+    yield "DELETE FROM held WHERE position < ?", [held[0].position if held else math.inf]
+    yield "DELETE FROM ids WHERE position < ?", [ids[0][0] if ids else math.inf]
 
 
 def _differs(name: str, fact: Record, old: Record) -> bool:
@@ -269,7 +273,7 @@ def _ticket_changes(ledger: Ledger, before: _Written) -> Iterator[Statement]:
     ranks = dict(zip(ledger.kept[before.settled :], count(before.settled)))
     earlier = dict(zip(before.kept, count(before.settled)))
     moved = {number for number, _ in ranks.items() ^ earlier.items()}
-    for number in moved.union(range(before.tickets + 1, len(ledger.tickets) + 1)):
+    for number in moved.union(range(before.cursor.tickets + 1, len(ledger.tickets) + 1)):
         ticket = ledger.find(number)
         cells = (ticket.ticket, ticket.position, dumps(ticket.id), ticket.time, dumps(ticket.x))
         yield insertion("tickets", *cells, ranks.get(number))
@@ -286,22 +290,6 @@ def _step_changes(memory: EpisodeMemory, before: _Written) -> Iterator[Statement
         elif kind == "checkpoint":
             yield "DELETE FROM steps WHERE kind != 'response'", ()
         yield insertion("steps", None, kind, text)
-
-
-def _block_changes(state: RunState, before: _Written, now: _Written) -> Iterator[Statement]:
-    """Held elements and ids come at one end, and go at the other."""
-
-    def is_new(block: Sequence[Any]) -> bool:
-        return bool(block[0] >= before.offered)
-
-    if now.oldest_held != before.oldest_held:
-        yield "DELETE FROM held WHERE position < ?", [now.oldest_held]
-    for position, time, values in takewhile(is_new, reversed(state.memory.held.blocks)):
-        yield insertion("held", position, time, dumps(values))
-    if now.oldest_id != before.oldest_id:
-        yield "DELETE FROM ids WHERE position < ?", [now.oldest_id]
-    for position, ids in takewhile(is_new, reversed(state.ids.blocks)):
-        yield insertion("ids", position, dumps(list(ids)))
 
 
 def _stored(y: Any) -> str | None:
