@@ -156,6 +156,8 @@ class Schema:
     def parse(self, x: Any) -> Any:
         """An element with its text read as a table's cells are. It keeps all its fields."""
         if isinstance(x, dict):
+            if self._numeric.issuperset(x) and _NUMBERS.issuperset(map(type, x.values())):
+                return x
             return {name: self._field(name, value) for name, value in self._flat(x).items()}
         if isinstance(x, list):
             return self._entries(x)
@@ -210,6 +212,11 @@ class Schema:
     def _nested(self) -> set[str]:
         names = map(str, [*self.columns, *self.left_out])
         return {name.partition(".")[0] for name in names if "." in name}
+
+    @cached_property
+    def _numeric(self) -> set[Any]:
+        """The fields in which every number stands for itself."""
+        return set() if self._missing_numbers else set(self.names(Content.NUMBERS))
 
     def _field(self, name: Any, value: Any) -> Any:
         column = self.columns.get(name, _UNKNOWN)

@@ -1,6 +1,7 @@
 """`poolstream estimate`: an interval for the mean of the numbers in a file or a pipe."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
@@ -19,7 +20,8 @@ from poolstream.scenarios import values
 from poolstream.scenarios.cli.flags import as_json, flags
 from poolstream.scenarios.cli.screen import say, show_json, working
 from poolstream.scenarios.readers.format import Format
-from poolstream.scenarios.readers.numbers import input_is_file, read_numbers, stream_numbers
+from poolstream.scenarios.readers.numbers import read_numbers, stream_numbers
+from poolstream.scenarios.readers.text import is_regular
 from poolstream.scenarios.report.record import strict
 
 _METHODS: dict[str, Callable[..., e.Estimator]] = {
@@ -99,7 +101,7 @@ def command(
     if file == "-":
         file = None
     spelling = Format.parse(format)
-    if file is not None or column is not None or input_is_file():
+    if file is not None or column is not None or is_regular(sys.stdin):
         numbers = _shuffled(_within(limits, read_numbers(file, column, spelling)))
         order = _SHUFFLED
     else:

@@ -139,7 +139,7 @@ def _fitted(state: RunState, options: LiveJobOptions, schema: Schema) -> tuple[A
         options = with_earlier_defaults(options, task)
     job = Job(options, task)
     if is_stored_pool(state):
-        remarks += [] if schema.task else remark_on_task(ys, job.task)
+        remarks += remark_on_task(ys, job.task, schema)
     elif not (is_from_python and task) and is_task_in_doubt(ys, options, schema):
         raise InputError(ASK_FOR_TASK)
     labels = [(schema.features_of(x), y) for x, y in state.current_labels]

@@ -13,7 +13,6 @@ from poolstream.agents.errors import JournalError
 from poolstream.agents.live import RunState
 from poolstream.scenarios.cli.flags import flags, given
 from poolstream.scenarios.cli.screen import tell, working
-from poolstream.scenarios.live.job import LiveJob
 from poolstream.scenarios.live.options import (
     POOL,
     SIZES,
@@ -22,8 +21,8 @@ from poolstream.scenarios.live.options import (
     require_table,
     with_stored_options,
 )
-from poolstream.scenarios.live.stored_pool import PoolRun
-from poolstream.scenarios.live.stream import StreamRun
+from poolstream.scenarios.live.stored_pool import PoolJob
+from poolstream.scenarios.live.stream import StreamJob
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.loading import explained
 
@@ -56,15 +55,14 @@ def command(file: str | None, expire: str | None, trust: bool, **flagged: Any) -
     output: IO[str] = sys.stdout
     is_pool = _is_pool(options.get("agent", usual_agent))
     with redirect_stdout(sys.stderr), explained("select stopped"), ExitStack() as stack:
-        job = LiveJob(options, state, tell)
         if not is_pool:
-            status = StreamRun(job, file, stack).run(output, working)
+            status = StreamJob(options, state, tell, stack).run(file, output, working)
         elif file is None:
             raise InputError("a pool needs a table: poolstream select FILE. On a stream, use swap")
         else:
             if output.isatty():  # A person reads the sheet of tickets instead.
                 output = io.StringIO()
-            status = PoolRun(job, file, stack).run(output, working)
+            status = PoolJob(options, state, tell, stack).run(file, output, working)
     if status:
         raise SystemExit(status)
 

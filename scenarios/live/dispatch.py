@@ -4,11 +4,14 @@ import json
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import IO, Any
 
-from poolstream.agents import InputError, Live
+from poolstream.agents import InputError, Live, PoolstreamError
+from poolstream.agents.elements import as_array, identities
+from poolstream.agents.ledger import Id
 from poolstream.agents.live import State, Ticket
-from poolstream.scenarios.live.catching_up import CatchUp, ticket_with_id
+from poolstream.agents.live.recent import REMEMBERED, RecentIds
 from poolstream.scenarios.live.messages import Message
 from poolstream.scenarios.live.settling import shape_of
 from poolstream.scenarios.live.values import plain
@@ -21,9 +24,11 @@ class Dispatcher:
     Args:
         input: "restarts", "continues", or None if the user has not said which.
         reads_times: Whether a line's "time" is the run's clock, or else the user's own affair.
+        held_labels: Those with which the run last stopped.
 
     Attributes:
         repeats: How many elements were ignored, since their ids had come before.
+        may_restart: Whether the input's first element has yet to show that it continues the run's.
     """
 
     def __init__(
@@ -34,19 +39,26 @@ class Dispatcher:
         *,
         input: str | None = None,
         reads_times: bool = False,
+        held_labels: Iterable[list[Any]] = (),
     ):
         self.repeats = 0
-        self.catch_up = CatchUp(live, input)
-        self._live = live
+        self.may_restart = input is None and live.held.stop > 0
         self.schema = schema.with_fields(live.fields)
+        self._live = live
         self._output = output
         self._reads_times = reads_times
-        self._fields = live.fields
-        self._held: OrderedDict[int, Message] = OrderedDict()
+        self._held = OrderedDict((position, Message(y=y)) for position, y in held_labels)
         """The lines of the elements that may still be selected, by position."""
-        self._by_position: dict[int, Ticket] = {}
-        """An index of the run's own tickets, for an input that restarts."""
+        self._tickets = {ticket.position: ticket.ticket for ticket in live.selections}
+        self._to_pass = range(live.held.stop if input == "restarts" else 0)
+        """The positions of the elements that the run has had, and that are still to come again."""
+        self._passed_ids = RecentIds()
         self._result: Any = None
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the next element is one that the run has had."""
+        return bool(self._to_pass)
 
     def handle(self, messages: Sequence[Message]) -> int:
         """Act on the first of some lines, and say how many were used. It raises if that is refused.
@@ -63,37 +75,38 @@ class Dispatcher:
             raise InputError('it needs "x" for an element, or "ticket" and "y" for a label')
         return 1
 
-    def parse(self, x: Any) -> Any:
-        """An element as the schema reads it. A field that it lacks stays as it first came."""
-        shape = self.schema.shape
-        if shape is not None and shape_of(x) != shape:
-            raise InputError(f"this element is {shape_of(x)}, and the stream's are each {shape}")
-        return self.schema.parse(x)
+    def require_new(self, message: Message) -> None:
+        """Stop the command if the input's first element is also the run's."""
+        x = self._element(message)
+        self.may_restart = False
+        if identities(as_array([x])) == identities(as_array([self._live.first_element])):
+            raise PoolstreamError(
+                f"the journal has had {self._live.held.stop:,} elements, and this input begins with"
+                " the same one. Give --input restarts to skip them, or --input continues"
+            )
 
     def held_labels(self) -> list[list[Any]]:
         """The position and own "y" of each element that may still be selected."""
         return [[position, line["y"]] for position, line in self._held.items() if line.has_label]
 
-    def restore_held_labels(self, labels: Iterable[list[Any]]) -> None:
-        """Take the `held_labels` with which the run last stopped."""
-        for position, y in labels:
-            self._held[position] = Message(y=y)
+    def write_picks(self) -> bool:
+        """Write each new pick, and give it its own line's label. Returns whether there was one.
 
-    def write_open_tickets(self) -> None:
-        """On resuming, write again each pick that still needs its label."""
-        for ticket in self._live.new_picks():
-            if ticket.state is State.OPEN:
-                self._write_pick(ticket, {"reissued": True})
-                if ticket.position in self._held:
-                    self._label(ticket, self._held[ticket.position]["y"])
-
-    def write_new_picks(self) -> bool:
-        """Write each pick, and give it its own line's label. Returns whether there was one."""
+        On resuming, the picks that still need their labels are written again.
+        """
         has_picked = False
         for ticket in self._live.new_picks():
-            has_picked = True
             line = self._held.get(ticket.position, Message())
-            self._write_pick(ticket, {key: line[key] for key in ("x", "id") if key in line})
+            pick = {"ticket": ticket.ticket, "position": ticket.position, "x": ticket.x}
+            if ticket.id is not None:
+                pick["id"] = ticket.id
+            if ticket.position in self._tickets:
+                if ticket.state is not State.OPEN:
+                    continue
+                pick["reissued"] = True
+            self._tickets[ticket.position] = ticket.ticket
+            has_picked = True
+            self._write(pick | {key: line[key] for key in ("x", "id") if key in line})
             if line.has_label:
                 self._label(ticket, line["y"])
         oldest = self._live.held.start
@@ -113,86 +126,92 @@ class Dispatcher:
         """An element that was selected without a label may come again with one."""
         live = self._live
         message = messages[0]
-        if self.catch_up.is_behind:
+        if self.is_behind:
             ticket = self._pass_over(message)
-        elif new := self._new_elements(messages):
-            return len(new) if live.done else self._offer(new)
-        else:
+        elif not self._is_new(message):
             if not live.done:
-                self._elements([message])  # A bad line is refused, though its id has come before.
+                self._element(message)  # A bad line is refused, though its id has come before.
                 self.repeats += 1
-            ticket = ticket_with_id(live, message.id)
+            ticket = self._ticket_with(message.id)
+        elif live.done:
+            return len(list(takewhile(self._is_new, messages)))
+        else:
+            return self._offer(messages)
         if ticket is not None and message.has_label:
             self._label(ticket, message["y"])
         return 1
 
-    def _new_elements(self, messages: Sequence[Message]) -> list[Message]:
-        """The first lines, as far as each offers an element whose id has not come before."""
-        new = []
-        ids = set()
-        for message in messages:
-            id = message.id
-            if id is not None:
-                if str(id) in ids or self._live.has_had(id):
-                    break
-                ids.add(str(id))
-            if not message.is_element:
-                break
-            new.append(message)
-        return new
+    def _is_new(self, message: Message) -> bool:
+        return message.is_element and (message.id is None or not self._live.has_had(message.id))
 
-    def _offer(self, messages: list[Message]) -> int:
-        """Returns how many lines were used."""
-        live = self._live
-        xs, times = self._elements(messages)
-        ids = [message.id for message in messages[: len(xs)]]
-        position = live.held.stop
-        used = live.offer_until_pick(xs, ids=ids, times=times)
-        held = live.held
-        for place in range(max(min(held.start, held.stop - 1), position), held.stop):
-            self._held[place] = messages[place - position]
-        if live.fields is not self._fields:
-            self._fields = live.fields
-            self.schema = self.schema.with_fields(self._fields)
-        return used
-
-    def _elements(self, messages: list[Message]) -> tuple[list[Any], list[float] | None]:
-        """The first element and those that can go with it, and their times if they have any.
+    def _offer(self, messages: Sequence[Message]) -> int:
+        """Offer the first line's element and those that can go with it, and say how many went.
 
         A bad line waits for its own turn. So does one with a new field, which changes the schema.
         """
-        first_time = self._time(messages[0])
-        xs = [self.parse(messages[0].element())]
-        if self.catch_up.is_in_doubt:
-            self.catch_up.require_new(xs[0])
-        times: list[Any] = [first_time]
-        fields = {*self.schema.columns, *self.schema.left_out}
+        live = self._live
+        if self.may_restart:
+            self.require_new(messages[0])
+        times: list[Any] = [self._time(messages[0])]
+        xs = [self._element(messages[0])]
+        names = {*self.schema.columns, *self.schema.left_out}
         with suppress(InputError):
             for message in messages[1:]:
-                time = self._time(message)
-                x = self.parse(message.element())
-                if (time is None) != (first_time is None):
+                if not message.is_element:
                     break
-                if isinstance(x, dict) and not fields.issuperset(x):
+                time = self._time(message)
+                x = self._element(message)
+                if (time is None) != (times[0] is None):
+                    break
+                if isinstance(x, dict) and not names.issuperset(x):
                     break
                 xs.append(x)
                 times.append(time)
-        return xs, None if first_time is None else times
+        ids = [message.id for message in messages[: len(xs)]]
+        position = live.held.stop
+        fields = live.fields
+        used = live.offer_until_pick(xs, ids=ids, times=None if times[0] is None else times)
+        held = live.held
+        for place in range(max(min(held.start, held.stop - 1), position), held.stop):
+            self._held[place] = messages[place - position]
+        if live.fields is not fields:
+            self.schema = self.schema.with_fields(live.fields)
+        return used
+
+    def _element(self, message: Message) -> Any:
+        """A line's element as the schema reads it. A field that it lacks stays as it first came."""
+        x = message.element()
+        shape = self.schema.shape
+        if shape is not None and shape_of(x) != shape:
+            raise InputError(f"this element is {shape_of(x)}, and the stream's are each {shape}")
+        return self.schema.parse(x)
 
     def _pass_over(self, message: Message) -> Ticket | None:
-        """Returns the element's ticket, if that has no label."""
+        """Count an element as the run once did. Return its ticket, if that has no label."""
         self._time(message)  # A line that was refused for its time took no position.
-        position = self.catch_up.pass_over(self.parse(message.element()), message.id)
-        if position is None:
+        x = self._element(message)
+        position = self._to_pass[0]
+        earlier = self._ticket_with(message.id)
+        if message.id is not None and message.id in self._passed_ids:
             return None
+        if earlier and earlier.position < position:
+            return None
+        self._live.vet(x)
+        self._passed_ids.add(position, [message.id])
+        self._passed_ids.forget(before=position - REMEMBERED)
+        self._to_pass = self._to_pass[1:]
         if position >= self._live.held.start:
             self._held[position] = message
-        for new in self._live.selections_after(len(self._by_position)):
-            self._by_position[new.position] = new
-        if position not in self._by_position:
+        if position not in self._tickets:
             return None
-        ticket = self._live.ticket(self._by_position[position].ticket)
+        ticket = self._live.ticket(self._tickets[position])
         return None if ticket.answered else ticket
+
+    def _ticket_with(self, id: Id | None) -> Ticket | None:
+        try:
+            return None if id is None else self._live.ticket(self._live.ticket_of(id))
+        except InputError:
+            return None
 
     def _handle_answer(self, message: Message) -> None:
         live = self._live
@@ -207,7 +226,7 @@ class Dispatcher:
             if message.has_label:
                 raise InputError('it has both "skip" and a "y"')
             was_skipped = any(answer.state is State.SKIPPED for answer in ticket.answers)
-            if not (was_skipped or (ticket.answered and self.catch_up.is_behind)):
+            if not (was_skipped or (ticket.answered and self.is_behind)):
                 live.skip(ticket.ticket, time=time)
         elif message.has_label:
             self._label(ticket, message["y"], time, corrects=message.is_set("correct"))
@@ -221,7 +240,7 @@ class Dispatcher:
         live = self._live
         y = self.schema.with_labels(label for _, label in live.labels).parse_label(y)
         has_had = any(answer.y == y for answer in ticket.answers)
-        if has_had and (self.catch_up.is_behind or not corrects):
+        if has_had and (self.is_behind or not corrects):
             return
         if corrects and ticket.answered:
             live.correct(ticket.ticket, y, time=time)
@@ -230,12 +249,6 @@ class Dispatcher:
 
     def _time(self, message: Message) -> float | None:
         return self._live.checked_time(message.seconds()) if self._reads_times else None
-
-    def _write_pick(self, ticket: Ticket, more: Mapping[str, Any]) -> None:
-        line = {"ticket": ticket.ticket, "position": ticket.position, "x": ticket.x}
-        if ticket.id is not None:
-            line["id"] = ticket.id
-        self._write({**line, **more})
 
     def _write(self, line: Mapping[str, Any]) -> None:
         self._output.write(json.dumps(plain(line), allow_nan=False) + "\n")

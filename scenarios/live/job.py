@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -12,10 +13,12 @@ import numpy as np
 
 from poolstream.agents import Agent, InputError, Live, SpotChecks
 from poolstream.agents.elements import Array, Pair, as_array
-from poolstream.agents.live import RunState, Ticket
+from poolstream.agents.ledger import Id
+from poolstream.agents.live import RunState
 from poolstream.agents.rule import UNLABELLED, Rule
 from poolstream.scenarios.job import Job, standardise
 from poolstream.scenarios.live.label_studio import Courier
+from poolstream.scenarios.live.on_features import feature_keys
 from poolstream.scenarios.live.options import (
     SelectOptions,
     remembered,
@@ -34,7 +37,7 @@ _FACTS = ("table", "held_labels", "shuffled")
 """Those that a later call reads."""
 
 
-class LiveJob:
+class LiveJob(ABC):
     """One call of `select`.
 
     Args:
@@ -42,36 +45,47 @@ class LiveJob:
             call must keep are added to them.
         state: What the journal holds, if there is one.
         warn: Tells the user something.
+        stack: Cleans up.
 
     Attributes:
         facts: What `describe` keeps in the journal, beside the options and the schema.
         ys: The labels that the journal had when this call began.
-        tickets: The tickets that it had.
+        offered: How many elements it had had.
     """
 
-    def __init__(self, given: dict[str, Any], state: RunState | None, warn: Callable[[str], None]):
+    def __init__(
+        self,
+        given: dict[str, Any],
+        state: RunState | None,
+        warn: Callable[[str], None],
+        stack: ExitStack,
+    ):
         self.given = given
         self.state = state
         self.warn = warn
+        self.stack = stack
         self.facts: dict[str, Any] = {}
         self.ys: list[Any] = []
-        self.tickets: list[Ticket] = []
         if state is not None:
             self.facts = {name: state.about[name] for name in _FACTS if name in state.about}
             self.ys = [y for _, y in state.labels]
-            self.tickets = state.tickets
         if "reference_file" in given:
             given["reference_file"] = os.path.abspath(given["reference_file"])
         sizes = dict(given)
         self.options = Loader().settings(SelectOptions.take(sizes))
         self.sizes = Settings.parse(sizes)
-        self.is_new = state is None or not state.ledger.position
+        self.offered = 0 if state is None else state.ledger.position
+        self.is_new = not self.offered
         schema = self.options.applied_to(Schema() if state is None else stored_schema(state))
         classes = list(map(_as_in_json, self.options.classes)) or schema.classes
         self.schema = replace(schema, classes=classes)
         self._embedder = self.options.embedder()
         if self._embedder is not None:
             self._embedder([""])  # A model that is not there must fail now, not at the first fit.
+
+    @abstractmethod
+    def example(self) -> Any:
+        """The features of an element, whose form the rows of other tables are given."""
 
     def settle(self, settled: Schema) -> None:
         """Take the schema of the first elements, and say which fields are no features."""
@@ -117,6 +131,19 @@ class LiveJob:
             )
         return rows
 
+    def require_same_rows(self, name: str, records: Sequence[Any], ids: Sequence[Id]) -> None:
+        """Raise if a ticket's id names another row of a table, as the two would share a label."""
+        by_id = dict(zip(map(str, ids), records, strict=True))
+        for ticket in self.state.tickets if self.state else ():
+            now, then = feature_keys(self.schema, [by_id.get(str(ticket.id), ticket.x), ticket.x])
+            if now != then:
+                raise InputError(
+                    f"{name} has changed, or has the ids of another table: its row with the id"
+                    f" {ticket.id} is not the one on ticket {ticket.ticket}. Restore it, or give"
+                    " its rows ids of their own. To begin anew, write the labels with `poolstream"
+                    " export`, and give labels.csv as the --initial-file of a new --journal"
+                )
+
     def definition(self, task: Task | None) -> Job:
         """The rule and the model for a task. Without one, the model decides it."""
         options = self.options
@@ -133,14 +160,14 @@ class LiveJob:
         rule, _ = job.build(prepare, self.schema.classes, stored=stored, elements=elements)
         return rule
 
-    def reference_rows(self, like: Callable[[], Any]) -> Array | None:
-        """The rows of any `reference_file`. `like` gives the features of an element."""
+    def reference_rows(self) -> Array | None:
+        """The rows of any `reference_file`."""
         if not self.options.reference_file:
             return None
         rows = Rows(self.options.reference_file, self.options)
-        return as_array(rows.elements(self.schema, like()))
+        return as_array(rows.elements(self.schema, self.example()))
 
-    def starting_labels(self, like: Callable[[], Any]) -> list[Pair]:
+    def starting_labels(self) -> list[Pair]:
         """The rows of any `initial_file`. A run that is resumed has them in its journal."""
         options = self.options
         if not options.initial_file:
@@ -149,7 +176,7 @@ class LiveJob:
             raise InputError(f"{options.journal} began without starting labels, and takes none now")
         if options.journal and os.path.isfile(options.journal):
             return []
-        return read_starting(options, self.schema, like())
+        return read_starting(options, self.schema, self.example())
 
     def open(
         self,
@@ -175,19 +202,21 @@ class LiveJob:
             salvage=options.salvage,
         )
 
-    def study(self, live: Live, rows: Array | None) -> None:
-        """Give a new run's model some stored rows to learn from, beside those that are offered."""
-        if self.state is None and rows is not None:
-            live.study(np.random.default_rng(self.sizes.seed).permutation(rows)[:UNLABELLED])
+    def begin(self, live: Live, stored: Array | None) -> None:
+        """Keep a run open until the end. A new one's model also learns from any `stored` rows."""
+        self.stack.enter_context(live)
+        self.describe(live)
+        if self.state is None and stored is not None:
+            live.study(np.random.default_rng(self.sizes.seed).permutation(stored)[:UNLABELLED])
 
-    def courier(self, stack: ExitStack) -> Courier | None:
-        """What serves any Label Studio project, until the `stack` closes."""
+    def courier(self) -> Courier | None:
+        """What serves any Label Studio project."""
         if not self.options.label_studio:
             return None
         project = Project(self.options.label_studio)
         courier = Courier(project, self.warn, self.schema, every=self.options.poll)
         courier.check()
-        stack.callback(courier.stop)
+        self.stack.callback(courier.stop)
         return courier
 
     def describe(self, live: Live) -> None:

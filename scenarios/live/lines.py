@@ -1,24 +1,23 @@
 """Lines of JSON from a file, or from a pipe that may fall silent."""
 
-import io
 import math
 import os
 import queue
-import stat
 import threading
 import time
 from collections import deque
-from collections.abc import Container, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from typing import IO
 
 from poolstream.agents import InputError
 from poolstream.scenarios.live.messages import MAX_LINE_BYTES, Message
 from poolstream.scenarios.readers.spelling import looks_like_number
+from poolstream.scenarios.readers.text import is_regular
 
-_CHUNK_BYTES = 1 << 18
+_READ_AHEAD = 1024
+"""In lines."""
 _GATHERING_SECONDS = 0.5
 """How long a look at a pipe's first elements waits for more, once it has one."""
 _HEADER_SECONDS = 5.0
@@ -26,40 +25,30 @@ _HEADER_SECONDS = 5.0
 _MOST_BAD_LINES = 1000
 
 
-@dataclass
-class Survey:
-    """Where a file's elements and label lines end, by line number, and whether it has own "y"s."""
-
-    last_element: int = 0
-    last_answer: int = 0
-    has_own_labels: bool = False
-
-
 class Lines:
-    """A thread does the reading, so that the caller need not wait for it. It starts when asked.
+    """The messages on a source's lines. A thread reads a pipe, so that the caller need not wait.
 
-    `number` counts the lines that have been taken. `is_file` says that the source is a regular
-    file, which has an end, and loses nothing by waiting. If it was made from the user's file,
-    `places` has the place of each line in that, from 0.
+    `number` counts the lines that have been taken. `is_file` says that the source has an end, and
+    loses nothing by waiting. If it was made from the user's file, `places` has the place of each
+    line in that, from 0.
     """
 
-    def __init__(self, source: IO[bytes], places: Sequence[int] = ()):
-        self._places = places
-        self.is_file = False
-        with suppress(OSError):  # Python cannot exit while a thread waits inside sys.stdin itself.
-            source = io.FileIO(source.fileno(), closefd=False)
-            self.is_file = stat.S_ISREG(os.fstat(source.fileno()).st_mode)
+    def __init__(self, source: IO[bytes], places: Sequence[int] | None = None):
+        self.is_file = places is not None or is_regular(source)
         self.number = 0
         self.ended = False
+        self._places = places
+        with suppress(OSError):  # Python cannot exit while a thread waits inside sys.stdin itself.
+            source = open(source.fileno(), "rb", closefd=False)  # noqa: SIM115
         self._source = source
-        self._start = source.tell() if self.is_file else 0
-        self._read = getattr(source, "read1", source.read)
-        self._chunks: queue.Queue[bytes | OSError] = queue.Queue()
-        self._asks: queue.Queue[bool] = queue.Queue()
-        self._thread = threading.Thread(target=self._serve, daemon=True)
-        self._is_asked = False
         self._lines: deque[Message] = deque()
-        self._partial = bytearray()
+        self._piped: queue.Queue[bytes | OSError] = queue.Queue(_READ_AHEAD)
+        if self.is_file:
+            self._start = source.tell()
+            self._length = source.seek(0, os.SEEK_END)
+            source.seek(self._start)
+        else:
+            threading.Thread(target=self._read_pipe, daemon=True).start()
 
     def waiting(self, most: int, timeout: float | None) -> list[Message]:
         """The next lines that have come, which stay to be taken. Empty if none comes in time."""
@@ -79,10 +68,8 @@ class Lines:
         return self._places[self.number - 1] + 1 if self._places else self.number
 
     def kilobytes_read(self) -> tuple[int, int]:
-        """About how much of a regular file has been taken, and its length."""
-        share = self.number / max(self.number + len(self._lines), 1)
-        length = os.fstat(self._source.fileno()).st_size
-        return int(share * self._source.tell()) // 1000, length // 1000
+        """How much of a file has been read, and its length."""
+        return self._source.tell() // 1000, self._length // 1000
 
     @property
     def is_exhausted(self) -> bool:
@@ -122,63 +109,39 @@ class Lines:
                 first_came = min(first_came, time.monotonic())
         return offers
 
-    def survey(self, owed: Container[str]) -> Survey:
-        """Look through the whole of a regular file, and leave the reading where it was.
-
-        An element's line counts as a label line too if it has a "y", and its id is `owed` one.
-        """
-        while self._is_asked:
-            self._fill(None)
-        survey = Survey()
+    def whole_file(self) -> Iterator[Message]:
+        """Every line, taken or not. Afterwards the reading is where it was."""
         place = self._source.tell()
-        with open(self._source.fileno(), "rb", closefd=False) as file:
-            file.seek(self._start)
-            for number, line in enumerate(file, 1):
-                message = Message.parse(line)
-                if message.is_element:
-                    survey.last_element = number
-                    survey.has_own_labels |= message.get("y") is not None
-                    if message.has_label and str(message.id) in owed:
-                        survey.last_answer = number
-                elif message.is_answer:
-                    survey.last_answer = number
+        self._source.seek(self._start)
+        yield from map(Message.parse, iter(self._read_line, b""))
         self._source.seek(place)
-        return survey
-
-    def close(self) -> None:
-        """Let the reading thread end."""
-        self._asks.put(False)
 
     def _fill(self, timeout: float | None) -> None:
-        if self._thread.ident is None:
-            self._thread.start()
-        if not self._is_asked:
-            self._is_asked = True
-            self._asks.put(True)
-        try:
-            chunk = self._chunks.get(timeout=timeout)
-        except queue.Empty:
-            return
-        self._is_asked = False
-        if isinstance(chunk, OSError):
-            raise chunk
-        self.ended = not chunk
-        if self.ended and self._partial:
-            chunk = b"\n"  # The last line lacks its end.
-        *whole, rest = chunk.split(b"\n")
-        if whole:
-            whole[0] = bytes(self._partial) + whole[0]
-            self._partial.clear()
-        self._lines.extend(map(Message.parse, whole))
-        # An overlong line is cut just over the limit.
-        self._partial += rest[: max(MAX_LINE_BYTES + 1 - len(self._partial), 0)]
+        with suppress(queue.Empty):
+            for _ in range(_READ_AHEAD):
+                line = self._read_line() if self.is_file else self._piped.get(timeout=timeout)
+                if isinstance(line, OSError):
+                    raise line
+                if not line:
+                    self.ended = True
+                    return
+                self._lines.append(Message.parse(line.removesuffix(b"\n")))
+                timeout = 0
 
-    def _serve(self) -> None:
-        while self._asks.get():
-            try:
-                self._chunks.put(self._read(_CHUNK_BYTES) or b"")
-            except OSError as error:
-                self._chunks.put(error)
+    def _read_pipe(self) -> None:
+        try:
+            while line := self._read_line():
+                self._piped.put(line)
+            self._piped.put(b"")
+        except OSError as error:
+            self._piped.put(error)
+
+    def _read_line(self) -> bytes:
+        """It is empty at the end. An overlong line is cut just over the limit."""
+        line = rest = self._source.readline(MAX_LINE_BYTES + 1)
+        while len(rest) > MAX_LINE_BYTES and not rest.endswith(b"\n"):
+            rest = self._source.readline(MAX_LINE_BYTES + 1)
+        return line
 
 
 def _gathering_seconds(offers: list[Message]) -> float:

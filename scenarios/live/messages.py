@@ -4,13 +4,17 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
+from pydantic_core import from_json
+
 from poolstream.agents import InputError
 from poolstream.agents.ledger import Id
-from poolstream.agents.live.element_type import require_plain
+from poolstream.agents.live.element_type import MAX_DEPTH, require_plain
 from poolstream.scenarios.readers.spelling import BLANK, read_number
 from poolstream.scenarios.schema import whole
 
 MAX_LINE_BYTES = 10**7
+_SHORT_LINE = 308
+"""A line of so many bytes has no room for a number that is too large."""
 
 
 class Message(dict[str, Any]):
@@ -72,7 +76,7 @@ class Message(dict[str, Any]):
         x = self["x"]
         if x is None:
             raise InputError("the element is null")
-        if x and isinstance(x, dict) and all(name == value for name, value in x.items()):
+        if x and isinstance(x, dict) and list(x) == list(x.values()):
             raise InputError("it is a header, and no element")
         return x
 
@@ -101,15 +105,23 @@ class Message(dict[str, Any]):
 def _content(line: bytes) -> dict[str, Any]:
     if len(line) > MAX_LINE_BYTES:
         raise InputError(f"it is longer than the limit of {MAX_LINE_BYTES:,} bytes")
-    if line.strip()[:1] in (b"", b"#"):
-        return {}
     try:
-        content = json.loads(line)
+        content = from_json(line)
+    except ValueError:  # The standard parser is slower, and also takes half an emoji.
+        if line.strip()[:1] in (b"", b"#"):
+            return {}
+        content = _loads(line)
+    if not isinstance(content, dict):
+        raise InputError('it must be an object, such as {"x": [0.1, 2.5]}')
+    if len(line) > _SHORT_LINE or line.count(b"{") + line.count(b"[") > MAX_DEPTH:
+        require_plain(content)
+    return content
+
+
+def _loads(line: bytes) -> Any:
+    try:
+        return json.loads(line)
     except RecursionError:
         raise InputError("it is nested too deeply") from None
     except ValueError as error:
         raise InputError(f"it is not JSON ({error})") from None
-    if not isinstance(content, dict):
-        raise InputError('it must be an object, such as {"x": [0.1, 2.5]}')
-    require_plain(content)
-    return content

@@ -108,8 +108,10 @@ def task_of_labels(labels: Sequence[Any], options: LiveJobOptions, schema: Schem
     return None
 
 
-def remark_on_task(labels: Sequence[Any], task: Task) -> list[str]:
+def remark_on_task(labels: Sequence[Any], task: Task, schema: Schema) -> list[str]:
     """What to tell a user who has not said whether labels that are numbers are classes."""
+    if schema.task is not None:
+        return []
     if task is Task.REGRESSION:
         return ["The labels are taken as a quantity; --task classification changes that."]
     if len(distinct(labels)) > 2 and not isinstance(labels[0], str):

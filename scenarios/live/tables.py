@@ -1,7 +1,7 @@
 """The rows of a table as a live run's elements: to pick from, start from, study or predict for."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +9,8 @@ import pandas as pd
 
 from poolstream.agents import InputError
 from poolstream.agents.elements import Pair
-from poolstream.agents.ledger import Id, Ticket
+from poolstream.agents.ledger import Id
 from poolstream.scenarios.job import DataOptions
-from poolstream.scenarios.live.on_features import feature_keys
 from poolstream.scenarios.live.sheets import OWN_COLUMNS, column_named, column_of, read_unquoted
 from poolstream.scenarios.live.values import as_text, plain
 from poolstream.scenarios.readers.arrays import ARRAY_KINDS, as_matrix, read_arrays
@@ -181,22 +180,6 @@ _EXAMPLES: dict[Content | None, Any] = {
     Content.TEXT: "",
 }
 """A value of the type that each kind of column gives."""
-
-
-def require_same_rows(
-    name: str, records: Sequence[Any], ids: Sequence[Id], schema: Schema, tickets: Sequence[Ticket]
-) -> None:
-    """Raise if a ticket's id names another row of a table, since the two would share a label."""
-    by_id = dict(zip(map(str, ids), records, strict=True))
-    for ticket in tickets:
-        row = by_id.get(str(ticket.id), ticket.x)
-        if feature_keys(schema, [row]) != feature_keys(schema, [ticket.x]):
-            raise InputError(
-                f"{name} has changed, or has the ids of another table: its row with the id"
-                f" {ticket.id} is not the one on ticket {ticket.ticket}. Restore it, or give its"
-                " rows ids of their own. To begin anew, write the labels with `poolstream export`,"
-                " and give labels.csv as the --initial-file of a new --journal"
-            )
 
 
 def read_starting(options: DataOptions, schema: Schema, like: Any) -> list[Pair]:

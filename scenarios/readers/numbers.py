@@ -2,7 +2,6 @@
 
 import io
 import os
-import stat
 import sys
 from collections.abc import Iterator
 
@@ -13,14 +12,6 @@ from poolstream.scenarios.readers.text import MAX_TABLE_BYTES, require_size
 
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _LONGEST_LINE = 10**7
-
-
-def input_is_file() -> bool:
-    """Whether standard input is redirected from a file, and so can be read to its end."""
-    try:
-        return stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
-    except OSError:
-        return False
 
 
 def stream_numbers(format: Format) -> Iterator[tuple[int, float]]:

@@ -1,6 +1,9 @@
 """Reading a file within a limit on its size, and turning its bytes into text."""
 
+import os
+import stat
 from pathlib import Path
+from typing import IO, Any
 
 import charset_normalizer
 
@@ -16,6 +19,14 @@ def require_size(name: object, size: int, limit: int = MAX_TABLE_BYTES) -> None:
     """Refuse `name` if its `size` in bytes is over `limit`."""
     if size > limit:
         raise InputError(f"{name} is larger than the limit of {limit // MEGABYTE} MB")
+
+
+def is_regular(file: IO[Any]) -> bool:
+    """Whether an open file is one on a disk, and so can be read to its end."""
+    try:
+        return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+    except OSError:
+        return False
 
 
 def read_bytes(name: str | Path, limit: int) -> bytes:

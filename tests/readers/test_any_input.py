@@ -227,7 +227,6 @@ def test_the_lines_of_a_pipe(lines):
         faults += [line.fault for line in waiting]
         source.take(len(waiting))
     assert faults == [Message.parse(line).fault for line in b"\n".join(lines).split(b"\n")]
-    source.close()
     if sample:
         with suppress(InputError):
             schema = settle_schema(sample, LiveJobOptions.parse({}))

@@ -169,5 +169,4 @@ def test_a_header_that_comes_well_before_the_rows_does_not_settle_the_schema():
         threading.Timer(1, sink.write, [text_of({"x": [1, 2]})]).start()
         lines = Lines(source)
         sample = [line["x"] for line in lines.first_offers(1000)]
-        lines.close()
     assert settle_schema(sample, LiveJobOptions.parse({})).shape == "a list of 2 numbers"
