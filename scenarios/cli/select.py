@@ -1,5 +1,6 @@
 """`poolstream select`: a labelling job on a table, or on a live stream of JSON Lines."""
 
+import gc
 import io
 import sys
 from contextlib import ExitStack, redirect_stdout
@@ -25,6 +26,9 @@ from poolstream.scenarios.live.stored_pool import PoolJob
 from poolstream.scenarios.live.stream import StreamJob
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.loading import explained
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""With Python's few hundred, the collector would look through each waiting line many times."""
 
 
 @click.command()
@@ -55,6 +59,8 @@ def command(file: str | None, expire: str | None, trust: bool, **flagged: Any) -
     output: IO[str] = sys.stdout
     is_pool = _is_pool(options.get("agent", usual_agent))
     with redirect_stdout(sys.stderr), explained("select stopped"), ExitStack() as stack:
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         if not is_pool:
             status = StreamJob(options, state, tell, stack).run(file, output, working)
         elif file is None:
