@@ -16,7 +16,7 @@ from poolstream.scenarios.live.values import as_text, plain
 from poolstream.scenarios.readers.arrays import ARRAY_KINDS, as_matrix, read_arrays
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.files import read_file
-from poolstream.scenarios.readers.labels import labels_in, with_single_labels
+from poolstream.scenarios.readers.labels import labels_in
 from poolstream.scenarios.readers.roles import unfit
 from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.schema import Content, LeftOut, Schema, whole
@@ -57,7 +57,7 @@ class Rows:
         """The label of each row that has one, by its place from 0."""
         if self.target is None:
             return {}
-        labels = labels_in(with_single_labels(self._whole, self.target), self.target, schema)
+        labels = labels_in(self._whole, self.target, schema)
         places = self.sheet.frame.index.get_indexer(list(labels))
         return dict(zip(places.tolist(), labels.values(), strict=True))
 

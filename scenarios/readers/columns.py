@@ -202,7 +202,10 @@ class ColumnReader:
         if mark is None:
             self._require_one_reading(column, cells)
         with suppress(pa.ArrowInvalid):  # Unless all are plain, each spelling is looked at below.
-            return _cast(cells, has_commas=mark == ",")
+            if mark != ",":
+                return _cast(cells)
+            if not cells.str.contains(".", regex=False).any():
+                return _cast(cells.str.replace(",", "."))
         codes, written = pd.factorize(cells)
         values = np.array([read_number(cell, mark or ".") for cell in written.tolist()], float)
         return pd.Series(values[codes], cells.index)
@@ -274,16 +277,9 @@ def _as_seconds(cells: pd.Series, **options: Any) -> pd.Series:
     return elapsed.dt.total_seconds().where(times.dt.year > 1)
 
 
-def _cast(cells: pd.Series, *, has_commas: bool = False) -> pd.Series:
+def _cast(cells: pd.Series) -> pd.Series:
     """Plain numbers as floats. Any other cell raises `ArrowInvalid`."""
-    array = pa.array(cells)
-    if has_commas and len(cells):
-        # The marks change places in all cells at once. Thousands then fail to cast.
-        array = pa.table({"cells": array})["cells"].combine_chunks()
-        _, offsets, data = array.buffers()
-        swapped = pa.py_buffer(data.to_pybytes().translate(bytes.maketrans(b".,", b",.")))
-        array = array.from_buffers(len(array), offsets, swapped, offset=array.offset)
-    return pd.Series(array.cast(pa.float64()).to_numpy(), cells.index)
+    return pd.Series(pa.array(cells).cast(pa.float64()).to_numpy(), cells.index)
 
 
 def spread_sample(cells: pd.Series, size: int) -> pd.Series:

@@ -1,13 +1,12 @@
 """Text tables, such as CSV and TSV: finding the separator, and catching stray quotes.
 
-NumPy splits text whose quotes hide nothing, and Python's `csv` parses the rest. Unlike
+Arrow splits text whose quotes hide nothing, and Python's `csv` parses the rest. Unlike
 `pandas.read_csv`, both tell a short row from one with empty cells, and which line each row is on.
 """
 
 import csv
 import io
 import re
-import string
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice, tee
@@ -45,15 +44,13 @@ def read_delimited(name: str, data: bytes, format: Format) -> Grid:
     elif separator == "\t" and all(count_filled(line.split("\t")) <= size for line in sample):
         text = _without_padding(text, size)
     lines = _split_all(name, text, separator)
-    is_trimmed = lines is not None and text.isascii() and '"' not in text
     if lines is None:
         require_cells(name, text.count("\n"))
         stray: list[int] = []
         lines = _collect(name, _parse(name, text, separator, size, stray))
         if stray:
             remarks.append(f"Unmatched quotes were read as text, from line {first_few(stray, 10)}.")
-    if not is_trimmed:
-        lines = pa.ListArray.from_arrays(lines.offsets, pc.utf8_trim_whitespace(lines.values))
+    lines = pa.ListArray.from_arrays(lines.offsets, pc.utf8_trim_whitespace(lines.values))
     cell_starts = np.frombuffer(lines.values.buffers()[1], np.int64)
     letters = np.diff(cell_starts[lines.offsets])
     grid = Grid(lines, np.flatnonzero(letters) + 1, remarks)
@@ -76,23 +73,18 @@ def _without_padding(text: str, size: int) -> str:
 def _split_all(name: str, text: str, separator: str) -> pa.ListArray | None:
     """The cells on each line. None unless each pair of quotes just surrounds one of those cells."""
     first_quoted = "".join(_QUOTED.findall(text[:MEGABYTE]))
-    if separator == " " or separator in first_quoted or not separator.isascii():
+    if separator == " " or separator in first_quoted:
         return None
-    # Each cell is a slice of the text that begins with a separator, until that is trimmed off.
-    data = np.frombuffer(f"\n{text}\n".encode(), np.uint8)
-    is_start = data == ord(separator)
-    is_start |= data == ord("\n")
-    require_cells(name, int(np.count_nonzero(is_start)) - 2)
-    starts = np.flatnonzero(is_start)
-    line_starts = np.flatnonzero(data[starts] == ord("\n"))
-    cells = pa.LargeStringArray.from_buffers(len(starts) - 1, *map(pa.py_buffer, [starts, data]))
-    cells = pc.ascii_trim(cells, separator + string.whitespace)
+    require_cells(name, text.count(separator) + text.count("\n"))
+    whole = pa.array([text], pa.large_string())
+    lines = pc.split_pattern(pc.split_pattern(whole, "\n").values, separator)
     if '"' not in text:
-        return pa.ListArray.from_arrays(line_starts, cells)
+        return lines
+    cells = pc.ascii_trim_whitespace(lines.values)
     has_both = pc.and_(pc.starts_with(cells, '"'), pc.ends_with(cells, '"'))
     if 2 * has_both.true_count != text.count('"') or pc.equal(cells, '"').true_count:
         return None
-    return pa.ListArray.from_arrays(line_starts, pc.ascii_trim(cells, '"'))
+    return pa.ListArray.from_arrays(lines.offsets, pc.ascii_trim(cells, '"'))
 
 
 def _sample(text: str) -> list[str]:

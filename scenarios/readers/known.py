@@ -10,7 +10,7 @@ from poolstream.agents import InputError
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.dataset import Dataset, read_feature, read_vector
 from poolstream.scenarios.readers.format import Format
-from poolstream.scenarios.readers.labels import labelled_rows
+from poolstream.scenarios.readers.labels import labels_in
 from poolstream.scenarios.readers.sheet import Sheet, read_sheet
 from poolstream.scenarios.readers.spelling import usual_spellings
 from poolstream.scenarios.schema import Task
@@ -21,14 +21,16 @@ def read_known(source: Any, format: Format, like: Dataset) -> Dataset:
     """The labelled rows of a path or a data frame, which needs the columns that `like` uses."""
     sheet = read_sheet(source, replace(format, sheet=None), like.target)
     target = sheet.find(like.target)
-    sheet, labels = labelled_rows(sheet, target, like.schema)
+    labels = labels_in(sheet, target, like.schema)
+    if not labels:
+        raise InputError(f"{sheet.name} has no labelled row")
     for line, label in labels.items():
         if like.task is Task.CLASSIFICATION and label not in like.schema.classes:
             raise InputError(
                 f"{sheet.quote(target, line)} is no class of {like.name}, which has"
                 f" {first_few(like.schema.classes, 12)}"
             )
-    return _read_like(like, sheet, list(labels.values()))
+    return _read_like(like, sheet.rows(sheet.frame.index.isin(labels)), list(labels.values()))
 
 
 def read_unlabelled(source: Any, format: Format, like: Dataset) -> Dataset:

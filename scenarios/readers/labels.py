@@ -57,17 +57,9 @@ def unlabelled(sheet: Sheet, target: str) -> pd.Series:
     return folded.isin(BLANK).reindex(cells.index, fill_value=False)
 
 
-def labelled_rows(sheet: Sheet, target: str, schema: Schema) -> tuple[Sheet, dict[int, Any]]:
-    """The rows that have a label, and their `labels_in`. There must be one at least."""
-    sheet = with_single_labels(sheet, target)
-    labels = labels_in(sheet, target, schema)
-    if not labels:
-        raise InputError(f"{sheet.name} has no labelled row")
-    return sheet.rows(sheet.frame.index.isin(labels)), labels
-
-
 def labels_in(sheet: Sheet, target: str, schema: Schema) -> dict[int, Any]:
     """The label in each row that has one, by line, spelled and typed as the schema's classes."""
+    sheet = with_single_labels(sheet, target)
     cells = sheet.frame[target]
     is_class = cells.astype(str).isin([y for y in schema.classes if isinstance(y, str)])
     is_blank = unlabelled(sheet.rows(~is_class), target).reindex(cells.index, fill_value=False)
