@@ -129,6 +129,12 @@ def duration(value: Any) -> float:
     return amount(sum(float(number) * _UNITS[unit] for number, unit in terms))
 
 
+def written_duration(seconds: float) -> str:
+    """Seconds as `duration` reads them, in the largest unit that leaves no fraction."""
+    unit = next((name for name in ("d", "h", "min") if seconds % _UNITS[name] == 0), "s")
+    return f"{seconds / _UNITS[unit]:.15g}{unit}"
+
+
 def times(value: Any) -> Any:
     """A duration, or how durations vary: "gamma(2, scale=20s)" from scipy, or a list of them."""
     if isinstance(value, str) and (call := CALL.fullmatch(value[:_LONGEST_TEXT].strip())):

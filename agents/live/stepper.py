@@ -5,7 +5,7 @@ so that the episode can be replayed after a crash.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -69,14 +69,6 @@ class DueFit:
     is_overtaken: bool = False
 
 
-@dataclass
-class _Corrections:
-    """New labels for tickets of earlier episodes. They wait, as a fit may be reading the old."""
-
-    waiting: dict[int, Any] = field(default_factory=dict)
-    made: dict[int, Any] = field(default_factory=dict)
-
-
 class Stepper:
     """Call `resume(None)` once to start the episode.
 
@@ -106,7 +98,10 @@ class Stepper:
         self.failure: Exception | None = None
         self._state = state
         self._tags = Tags(episodes.seed)
-        self._corrections = _Corrections()
+        self._corrected: dict[int, Any] = {}
+        """New labels for tickets of earlier episodes."""
+        self._to_correct: dict[int, Any] = {}
+        """Those that wait, as a fit may be reading the old ones."""
 
     @property
     def whole_watch(self) -> Watch | None:
@@ -147,7 +142,7 @@ class Stepper:
             place = self._place_in_history(ticket)
             if place < 0 or self.episode.history[place][1] is NO_LABEL:
                 return  # A late label counts from the next episode.
-            self._corrections.waiting[ticket] = y
+            self._to_correct[ticket] = y
         self._overtake()
         self._add_step("response", ticket=ticket, y=y)
 
@@ -214,10 +209,8 @@ class Stepper:
         if "hold" not in self._state.settings:
             return None
         stop = self.episode.ledger.position
-        record = self.log.earlier("window")
-        if record is None:
-            first = max(self._state.memory.held.positions(stop).start, oldest)
-            record = self._add_step("window", first=first)
+        first = max(self._state.memory.held.positions(stop).start, oldest)
+        record = self.log.earlier("window") or self._add_step("window", first=first)
         return range(record["first"], stop)
 
     def recall(self, request: Recall) -> Elements:
@@ -270,12 +263,12 @@ class Stepper:
                     selected=self.episode.selected,
                     kept=self.episode.kept,
                     fits=self.fits,
-                    corrected=self._corrections.made,
+                    corrected=self._corrected,
                     seen=self.episode.seen.elements() if self.episode.seen else NOTHING,
                 )
 
     def _is_worth_storing(self, checkpoint: Checkpoint) -> bool:
-        if checkpoint.repeats_fits and self._corrections.made:
+        if checkpoint.repeats_fits and self._corrected:
             return False
         return self.logged > _CHECKPOINT_AFTER * checkpoint.size
 
@@ -297,8 +290,8 @@ class Stepper:
             raise
 
     def _fall_due(self, reply: Any) -> None:
-        self._correct(self._corrections.waiting)
-        self._corrections.waiting = {}
+        self._correct(self._to_correct)
+        self._to_correct = {}
         self.due = DueFit(reply)
         self.fits += 1
 
@@ -313,7 +306,7 @@ class Stepper:
         for ticket, y in labels.items():
             place = self._place_in_history(ticket)
             history[place] = (history[place][0], y)
-        self._corrections.made |= labels
+        self._corrected |= labels
 
     def _place_in_history(self, ticket: int) -> int:
         return len(self.episode.ledger.known) + ticket - 1 - self.episode.start.left_out

@@ -1,12 +1,10 @@
 """`poolstream label`: the labels in a spreadsheet, given to a live run."""
 
-from collections import Counter
 from typing import Any
 
 import click
 
 from poolstream.agents import InputError, read_journal
-from poolstream.agents.live import State
 from poolstream.agents.live.journal.write import post
 from poolstream.scenarios.cli.flags import flags
 from poolstream.scenarios.cli.screen import say
@@ -31,11 +29,4 @@ def command(journal: str, file: str, correct: bool, **options: Any) -> None:
         error.add_note("Nothing was taken")
         raise
     post(journal, returned.answers.items())
-    ledger = state.ledger
-    states = Counter(ledger.find(ticket).state_after(y) for ticket, y in returned.answers.items())
-    counts = (
-        f"{states[State.ANSWERED]:,} answered, {states[State.SKIPPED]:,} skipped,"
-        f" {states[State.CORRECTED]:,} corrected, {returned.known:,} known already,"
-        f" {returned.blank:,} left blank."
-    )
-    say([*returned.remarks, counts])
+    say(returned.remarks)

@@ -1,5 +1,6 @@
 """`poolstream status`: where a live run stands."""
 
+import math
 import time
 from collections import Counter
 from typing import Any
@@ -16,11 +17,13 @@ from poolstream.scenarios.cli.screen import say, show, show_json
 from poolstream.scenarios.live.options import count_picks, is_stored_pool
 from poolstream.scenarios.live.periods import moment, period_records, positive_class
 from poolstream.scenarios.live.values import as_text, plain
+from poolstream.scenarios.report import wording
 from poolstream.scenarios.report.record import TextTable
-from poolstream.scenarios.values import counted
+from poolstream.scenarios.values import counted, written_duration
 
 _LISTED = 20
 _PERIODS = 7
+_DURATIONS = ("period", "hold", "expire")
 
 
 @click.command()
@@ -105,7 +108,12 @@ def _status(state: RunState) -> dict[str, Any]:
 
 
 def _lines(status: dict[str, Any], quality: str) -> list[str]:
-    settings = ", ".join(f"{k}={v}" for k, v in status["settings"].items() if v is not None)
+    settings = []
+    for name, value in status["settings"].items():
+        if name in _DURATIONS and value < math.inf:
+            value = written_duration(value)
+        if value is not None:
+            settings.append(f"{name}={value}")
     limit = "" if status["budget"] is None else f" of {status['budget']:,}"
     budget = f"{status['picks']:,}{limit} picks made"
     if status["renews"] is not None:
@@ -117,7 +125,7 @@ def _lines(status: dict[str, Any], quality: str) -> list[str]:
         elements += f"; about {status['elements_left']:,.0f} more are needed"
     counts = ", ".join(f"{count:,} {state}" for state, count in status["tickets"].items())
     lines = [
-        f"Run:      {settings}",
+        f"Run:      {', '.join(settings)}",
         f"Elements: {elements}",
         f"Budget:   {budget}",
         f"Tickets:  {counts}",
@@ -156,7 +164,7 @@ def _open_lines(tickets: list[dict[str, Any]]) -> list[str]:
         if ticket["id"] is not None:
             line += f", id {ticket['id']}"
         if ticket["seconds"] is not None:
-            line += f", {_span(ticket['seconds'])} old"
+            line += f", {wording.time(ticket['seconds'])} old"
         shown = " ".join(as_text(ticket["x"])[:60].split())
         lines.append(f"{line}: {shown}")
     if len(tickets) > _LISTED:
@@ -175,13 +183,6 @@ def _wait(wait: dict[str, Any]) -> str:
     }[wait["for"]]
     if wait["for"] not in ("elements", "labels"):
         return what
-    lasted = "" if wait["seconds"] is None else f"{_span(wait['seconds'])} and "
+    lasted = "" if wait["seconds"] is None else f"{wording.time(wait['seconds'])} and "
     stalled = ". The run has stalled: answer or skip them" if wait["stalled"] else ""
     return f"{what}, {lasted}{counted(wait['elements'], 'element')} so far{stalled}"
-
-
-def _span(seconds: float) -> str:
-    for size, unit in ((86400, "days"), (3600, "h"), (60, "min")):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{seconds:.0f} s"

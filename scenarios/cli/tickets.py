@@ -7,7 +7,8 @@ import click
 from poolstream.agents import InputError, read_journal
 from poolstream.agents.live import State
 from poolstream.scenarios.cli.screen import say
-from poolstream.scenarios.live.sheets import is_spent_sheet, write_tickets
+from poolstream.scenarios.live.sheets import is_spent_sheet, ticket_table
+from poolstream.scenarios.report.export import write_csv
 from poolstream.scenarios.values import counted
 
 
@@ -28,5 +29,5 @@ def command(journal: str, out: str, expired: bool) -> None:
         )
     states = (State.OPEN, State.EXPIRED) if expired else (State.OPEN,)
     tickets = [ticket for ticket in state.tickets if ticket.state in states]
-    write_tickets(state, tickets, path)
+    write_csv(ticket_table(state, tickets), path)
     say([f"Wrote {counted(len(tickets), 'ticket')} to {out}."])

@@ -3,10 +3,11 @@
 import difflib
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -17,11 +18,11 @@ from poolstream.scenarios.live.values import as_text, plain
 from poolstream.scenarios.readers.columns import ColumnReader, is_untyped
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.grid import same_name
-from poolstream.scenarios.readers.labels import labels_in, with_single_labels
+from poolstream.scenarios.readers.labels import labels_in
 from poolstream.scenarios.readers.sheet import Sheet, read_sheet
 from poolstream.scenarios.readers.spelling import gist
 from poolstream.scenarios.report.export import FORMULA_START, csv_text, write_csv
-from poolstream.scenarios.schema import Task, distinct
+from poolstream.scenarios.schema import Schema, Task, distinct
 from poolstream.scenarios.values import first_few
 
 OWN_COLUMNS = ("ticket", "id", "label", "skip", "check")
@@ -43,11 +44,6 @@ def read_unquoted(path: Any, format: Format, known_column: str) -> Sheet:
     return replace(sheet, frame=frame)
 
 
-def write_tickets(state: RunState, tickets: Sequence[Ticket], path: Path) -> None:
-    """A row for each ticket, with its label left to fill in."""
-    write_csv(_ticket_table(state, tickets), path)
-
-
 def is_spent_sheet(state: RunState, path: Path) -> bool:
     """Whether a file is a sheet of this run's tickets, and holds nothing that the journal lacks."""
     if path.read_bytes().strip() in (b"", ",".join(OWN_COLUMNS).encode()):
@@ -59,7 +55,7 @@ def is_spent_sheet(state: RunState, path: Path) -> bool:
         returned = read_labels(state, str(path), format, correct=False)
     except InputError:
         return False
-    own = _ticket_table(state, state.tickets)
+    own = ticket_table(state, state.tickets)
     has_own_columns = len(sheet.frame.columns) <= len(own.columns)
     return has_own_columns and checks <= set(own["check"]) and not returned.answers
 
@@ -91,7 +87,8 @@ def _rows_of(text: str) -> set[frozenset[tuple[str, str]]]:
     return rows
 
 
-def _ticket_table(state: RunState, tickets: Sequence[Ticket]) -> pd.DataFrame:
+def ticket_table(state: RunState, tickets: Sequence[Ticket]) -> pd.DataFrame:
+    """A row for each ticket, with its label left to fill in."""
     rows = []
     for ticket in tickets:
         row = {"ticket": ticket.ticket, "id": ticket.id, "label": None, "skip": None}
@@ -144,21 +141,17 @@ def _check(state: RunState, ticket: Ticket) -> str:
     return f"run-{state.name}-{ticket.position}"
 
 
-@dataclass
-class Returned:
+class Returned(NamedTuple):
     """What a file has to say that a journal lacks, as the label or `NO_LABEL` by ticket."""
 
-    answers: dict[int, Any] = field(default_factory=dict)
-    known: int = 0
-    blank: int = 0
-    remarks: list[str] = field(default_factory=list)
+    answers: dict[int, Any]
+    remarks: list[str]
 
 
 def read_labels(state: RunState, path: str, format: Format, *, correct: bool) -> Returned:
     """Any fault refuses the whole file. A label may be changed only with `correct`."""
     sheet = read_unquoted(path, format, "label")
     name = sheet.find("label")
-    sheet = with_single_labels(sheet, name)
     limits = state.about.get("label_limits", {})
     declared = [*limits.get("classes", []), *limits.get("declared", [])]
     schema = stored_schema(state).with_labels(declared).with_labels(y for _, y in state.labels)
@@ -167,43 +160,47 @@ def read_labels(state: RunState, path: str, format: Format, *, correct: bool) ->
     if both := [line for line in labels if line in skips]:
         raise InputError(f"{sheet.quote(name, both[0])} is in a row that is marked as skipped")
     given = labels | dict.fromkeys(skips, NO_LABEL)
-    returned = Returned(blank=len(sheet.frame) - len(given), remarks=list(sheet.remarks))
+    answers = {}
+    counts: Counter[State | None] = Counter()
     seen: dict[int, Any] = {}
     for line, ticket in _tickets(state, sheet, sorted(given)):
         y = given[line]
         if seen.setdefault(ticket.ticket, y) != y:
             raise InputError(f"{sheet.quote(name, line)} differs from another row of its ticket")
-        after = ticket.state_after(y)
-        was_corrected = any(answer.y == y for answer in ticket.answers)
-        if after is None or (after is State.CORRECTED and was_corrected and not correct):
-            returned.known += 1
-        elif after is State.CORRECTED and not correct:
-            raise InputError(
-                f"{sheet.quote(name, line)} differs from the label {ticket.y!r} that ticket"
-                f" {ticket.ticket} has. Give --correct to replace it"
-            )
-        else:
-            returned.answers[ticket.ticket] = y
-    _require_accepted(state, returned.answers)
-    new = [y for y in distinct(returned.answers.values()) if y not in schema.classes]
-    may_be_quantity = schema.task is not Task.CLASSIFICATION and (
-        schema.with_labels(new).has_numeric_labels
+        after = None if ticket.ticket in answers else ticket.state_after(y)
+        if after is State.CORRECTED and not correct:
+            if all(answer.y != y for answer in ticket.answers):
+                raise InputError(
+                    f"{sheet.quote(name, line)} differs from the label {ticket.y!r} that ticket"
+                    f" {ticket.ticket} has. Give --correct to replace it"
+                )
+            after = None  # The file is older than the ticket's correction.
+        if after is not None:
+            answers[ticket.ticket] = y
+        counts[after] += 1
+    _require_accepted(state, answers)
+    remarks = [*sheet.remarks, *_new_classes(answers, schema, [y for _, y in state.labels])]
+    if answers and not limits:
+        remarks.append("The run's rule may yet refuse a label. `poolstream status` then shows it.")
+    remarks.append(
+        f"{counts[State.ANSWERED]:,} answered, {counts[State.SKIPPED]:,} skipped,"
+        f" {counts[State.CORRECTED]:,} corrected, {counts[None]:,} known already,"
+        f" {len(sheet.frame) - len(given):,} left blank."
     )
-    if new and not may_be_quantity:
-        returned.remarks.append(f"New classes: {first_few([repr(y) for y in new], 20)}.")
-        returned.remarks += _likely_typos(returned.answers, new, [y for _, y in state.labels])
-    if returned.answers and not limits:
-        returned.remarks.append(
-            "The run's rule may yet refuse a label. `poolstream status` then shows it."
-        )
-    return returned
+    return Returned(answers, remarks)
 
 
-def _likely_typos(answers: dict[int, Any], new: list[Any], earlier: list[Any]) -> list[str]:
-    """A remark on each `new` class that has one label, and is spelled nearly as another is."""
+def _new_classes(answers: dict[int, Any], schema: Schema, earlier: list[Any]) -> list[str]:
+    """Remarks on them, and on each that has one label and is spelled nearly as another is."""
+    new = [y for y in distinct(answers.values()) if y not in schema.classes]
+    is_quantity = (
+        schema.task is not Task.CLASSIFICATION and schema.with_labels(new).has_numeric_labels
+    )
+    if not new or is_quantity:
+        return []
+    remarks = [f"New classes: {first_few(list(map(repr, new)), 20)}."]
     ys = [*earlier, *answers.values()]
     words = [y for y in distinct(ys) if isinstance(y, str)]
-    remarks = []
     for ticket, y in answers.items():
         if y in new and y in words and ys.count(y) == 1:
             others = [word for word in words if word != y]

@@ -206,7 +206,9 @@ def test_periods_follow_the_lines_times_and_lost_labels_expire(cli):
     assert [pick["position"] // 1000 for pick in picks] == [0] * 5 + [1] * 5 + [2] * 5
     status = json.loads(cli("status job --json").stdout)
     assert (status["tickets"]["expired"], status["wait"]["for"]) == (15, "period")
-    assert "ends at 2025-03-04 00:00:00 UTC" in cli("status job").stdout
+    shown = cli("status job").stdout
+    assert "ends at 2025-03-04 00:00:00 UTC" in shown
+    assert "period=1d, expire=10min" in " ".join(shown.split())
 
 
 def test_a_stall_is_reported_and_status_shows_it(cli):
