@@ -24,8 +24,8 @@ from poolstream.agents.rules.uncertainty import OverModel, lacks_margin, tied
 _MOST_DISTANCES = 1_600_000
 """How many distances to the reference are held at once."""
 
-_ROWS_IN_A_CALL = 10
-"""A call to score some elements costs about as much as so many more of them."""
+_WORTH_PLACING = 1 / 3
+"""A geometry may not last, so a table is placed only once this share of its size was scored."""
 
 _LEAST_DOUBT = 0.01
 """A blend's margin can pass 1. Where it does, distance still ranks the elements."""
@@ -155,7 +155,7 @@ class _Blended:
 class _Coverage:
     """One run's reference, its picks as `centres`, and `fitted`, its model of `labels`.
 
-    `work` is what it has spent on placing candidates, in rows.
+    `placed` counts the candidates that it has placed.
     """
 
     def __init__(self, reference: Array, measure: _Euclidean | _Blended):
@@ -167,13 +167,13 @@ class _Coverage:
         self.table: _Points | None = None
         self.fitted: Fitted | None = None
         self.labels: object = None
-        self.work = 0
+        self.placed = 0
         self._picks: list[Any] = []
         self.centres = matrix[:0]
 
     def candidates(self, xs: Array) -> "_Points":
         """Place some elements, and measure from them to the reference."""
-        self.work += len(xs) + _ROWS_IN_A_CALL
+        self.placed += len(xs)
         points = _Points(xs, self.measure)
         points.to_reference = self.measure.distances(points.matrix, self.reference.matrix)
         return points
@@ -249,9 +249,8 @@ class _CoverScore(TableScore):
         return self._of(self._run.candidates(xs), np.arange(len(xs)))
 
     def keeps(self, catalogue: Array) -> bool:
-        """A geometry may not last, so a table is placed only once about as much work is done."""
         has_room = len(catalogue) * len(self._gaps) <= _MOST_DISTANCES
-        return has_room and self._run.work >= len(catalogue)
+        return has_room and self._run.placed >= _WORTH_PLACING * len(catalogue)
 
     def of_rows(self, catalogue: Array, rows: Array) -> Any:
         run = self._run
