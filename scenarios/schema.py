@@ -173,8 +173,12 @@ class Schema:
         return {name: value for name, value in x.items() if name not in self.left_out}
 
     def parse_features(self, x: Any) -> Any:
-        """What a model gets of an element as it was written."""
-        return self.parse(self.features_of(x))
+        """What a model gets of an element as it was written. It sees that a field is absent."""
+        features = self.features_of(x)
+        if isinstance(x, dict):
+            given = self._flat(x)
+            features = {name: value for name, value in features.items() if name in given}
+        return self.parse(features)
 
     def parse_label(self, y: Any) -> Any:
         """The label that a person's text stands for. Any other value stands for itself."""

@@ -108,7 +108,7 @@ class StreamJob(LiveJob):
             return self.schema.features_of(plain(self.state.first)[0])
         for line in self._offers:
             if shape_of(line["x"]) == self.schema.shape:
-                return self.schema.parse_features(line["x"])
+                return self.schema.features_of(self.schema.parse(line["x"]))
         raise InputError("the input has no element, to which a table's rows could be matched")
 
     def _input_lines(self) -> Lines:

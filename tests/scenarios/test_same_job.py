@@ -114,6 +114,16 @@ def test_the_exported_model_reads_elements_as_select_did(cli):
     assert written.tolist() == model.probabilities({"size": 48, "weight": 3.5}).tolist()
 
 
+def test_the_exported_model_misses_a_feature_that_was_named(cli):
+    lines = records(noise=lambda n: n * 53 % 97 / 97)
+    cli("select --agent first -m 30 -q 20 --features size --journal job", input=text_of(*lines))
+    cli("export job --out out")
+    model = pickle.loads(Path("out/model.pkl").read_bytes())
+    assert list(model.predict([{"size": 3, "other": 1}])) == ["small"]
+    with pytest.raises(ValueError, match="size"):
+        model.predict([{"SIZE": 3, "noise": 0.5}])
+
+
 def test_options_that_are_not_given_come_from_the_journal(cli):
     lines = records(noise=lambda n: n * 53 % 97 / 97, cost=lambda n: f"1,{500 + n % 7}")
     options = "-m 20 -q 5 --seed 3 --lag 2 --model knn --rule entropy --ignore noise --decimal ,"
