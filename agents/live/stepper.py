@@ -227,7 +227,7 @@ class Stepper:
             position = self.episode.ledger.position
             guess = self.episode.agent.pool_size
             estimate = state.traffic.outlook(state.clock.now / period, position, picks, guess)
-            offered = Outlook.exactly(state.memory.block_end - position, picks)
+            offered = Outlook.exactly(max(state.memory.block_end - position, 0), picks)
             record = self._add_step(
                 "outlook",
                 elements=max(estimate.elements, offered.elements),

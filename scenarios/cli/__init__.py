@@ -1,5 +1,7 @@
 """The command line. A command's module is imported when it runs, so `--help` is quick."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -70,3 +72,4 @@ class _Commands(click.Group):
 @click.version_option(package_name="poolstream")
 def main() -> None:
     """Simulate and run pool-based selection rules on streams."""
+    atexit.register(gc.freeze)  # A last collection would look through every loaded library.
