@@ -236,11 +236,15 @@ class Live:
 
     def ticket_of(self, id: Id) -> int:
         """The ticket of the selected element with this id."""
-        with self._lock:
-            ticket = self._run.ledger.with_id(id)
+        ticket = self.ticket_with(id)
         if ticket is None:
             raise InputError(f"no selected element has the id {id!r:.60}")
         return ticket.ticket
+
+    def ticket_with(self, id: Id | None) -> Ticket | None:
+        """The whole of that ticket, or None if there is none."""
+        with self._lock:
+            return None if id is None else self._run.ledger.with_id(id)
 
     def ticket(self, ticket: int) -> Ticket:
         """One ticket, with its element, id, state and label."""

@@ -9,10 +9,8 @@ import click
 import cloudpickle
 
 from poolstream.agents import InputError, read_journal
-from poolstream.agents.elements import as_array
+from poolstream.agents.episodes.model import Fitter, studies_unlabelled
 from poolstream.agents.live import RunState
-from poolstream.agents.rules import Learner
-from poolstream.agents.seeds import model_seed
 from poolstream.scenarios.cli.flags import flags, given
 from poolstream.scenarios.cli.screen import say, working
 from poolstream.scenarios.job import Job, standardise
@@ -161,17 +159,13 @@ def _fitted(state: RunState, options: LiveJobOptions, schema: Schema) -> tuple[A
             "the model was trained already, and fitting it to the new labels alone would lose what"
             " it has learned. Add its training data: --initial-file TABLE --target COLUMN"
         )
-    learner = job.learner(standardise(schema, options.embedder()), schema.classes)
-    seed = model_seed(state.settings["seed"])
+    learner: Any = job.learner(standardise(schema, options.embedder()), schema.classes)
     unlabelled = []
-    if isinstance(learner, Learner) and learner.studies_unlabelled:
+    if studies_unlabelled(learner):
         unlabelled = _unlabelled(state, options, schema, like)
-    model: Any
-    if isinstance(learner, Learner) and unlabelled:
-        model = learner.fit(labels, seed, as_array(unlabelled))
+    if unlabelled:
         remarks.append(f"It also learned from a sample of {len(unlabelled):,} unlabelled elements.")
-    else:
-        model = learner.fit(labels, seed)
+    model = Fitter(learner, state.settings["seed"]).fit(labels, unlabelled)
     if model is None:
         learner.require_fit(labels, seed=0)
         raise InputError("the labels are too few, or all alike")

@@ -24,9 +24,9 @@ def command(journal: str, file: str, correct: bool, **options: Any) -> None:
     if state.version == 1:
         raise InputError(f"{journal} is of format 1; resume its run once, which converts it")
     try:
-        returned = read_labels(state, file, Format.parse(options), correct=correct)
+        answers, remarks = read_labels(state, file, Format.parse(options), correct=correct)
     except InputError as error:
         error.add_note("Nothing was taken")
         raise
-    post(journal, returned.answers.items())
-    say(returned.remarks)
+    post(journal, answers.items())
+    say(remarks)

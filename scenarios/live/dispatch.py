@@ -9,7 +9,6 @@ from typing import IO, Any
 
 from poolstream.agents import InputError, Live, PoolstreamError
 from poolstream.agents.elements import as_array, identities
-from poolstream.agents.ledger import Id
 from poolstream.agents.live import State, Ticket
 from poolstream.agents.live.recent import REMEMBERED, RecentIds
 from poolstream.scenarios.live.messages import Message
@@ -132,7 +131,7 @@ class Dispatcher:
             if not live.done:
                 self._element(message)  # A bad line is refused, though its id has come before.
                 self.repeats += 1
-            ticket = self._ticket_with(message.id)
+            ticket = live.ticket_with(message.id)
         elif live.done:
             return len(list(takewhile(self._is_new, messages)))
         else:
@@ -191,7 +190,7 @@ class Dispatcher:
         self._time(message)  # A line that was refused for its time took no position.
         x = self._element(message)
         position = self._to_pass[0]
-        earlier = self._ticket_with(message.id)
+        earlier = self._live.ticket_with(message.id)
         if message.id is not None and message.id in self._passed_ids:
             return None
         if earlier and earlier.position < position:
@@ -206,12 +205,6 @@ class Dispatcher:
             return None
         ticket = self._live.ticket(self._tickets[position])
         return None if ticket.answered else ticket
-
-    def _ticket_with(self, id: Id | None) -> Ticket | None:
-        try:
-            return None if id is None else self._live.ticket(self._live.ticket_of(id))
-        except InputError:
-            return None
 
     def _handle_answer(self, message: Message) -> None:
         live = self._live

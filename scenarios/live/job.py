@@ -20,8 +20,8 @@ from poolstream.scenarios.job import Job, standardise
 from poolstream.scenarios.live.label_studio import Courier
 from poolstream.scenarios.live.on_features import feature_keys
 from poolstream.scenarios.live.options import (
+    FILE_OPTIONS,
     SelectOptions,
-    remembered,
     stored_schema,
     with_earlier_defaults,
 )
@@ -33,8 +33,9 @@ from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.values import counted, first_few
 
+_NOT_REMEMBERED = ("initial_file", "journal", "input", "pause", "salvage", "label_studio", "poll")
 _FACTS = ("table", "held_labels", "shuffled")
-"""Those that a later call reads."""
+"""The facts that a later call reads."""
 
 
 class LiveJob(ABC):
@@ -221,8 +222,10 @@ class LiveJob(ABC):
 
     def describe(self, live: Live) -> None:
         """Keep the options, the schema and the `facts` in the journal."""
-        reads_table = "table" in self.facts or "reference_file" in self.given
-        options = remembered(self.given, reads_table=reads_table)
+        forgotten = set(_NOT_REMEMBERED)
+        if "table" not in self.facts and "reference_file" not in self.given:
+            forgotten.update(FILE_OPTIONS)  # No later call will read a table.
+        options = {name: value for name, value in self.given.items() if name not in forgotten}
         live.describe({"options": options, "job_schema": self.schema.record(), **self.facts})
 
 

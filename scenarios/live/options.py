@@ -31,8 +31,6 @@ POOL = "pool"
 UNPICKED = "unpicked"
 """The source of a label that was typed into a pool's table, in a row that nobody had asked for."""
 
-_NOT_REMEMBERED = ("initial_file", "journal", "input", "pause", "salvage", "label_studio", "poll")
-
 
 @dataclass(frozen=True, eq=False)
 class LiveJobOptions(JobOptions):
@@ -127,14 +125,6 @@ def require_table(given: Mapping[str, Any], tables: Collection[Any]) -> None:
     for name in given:
         if name in FILE_OPTIONS and not any(tables):
             raise InputError(f"{name} has no effect, as there is no --initial-file or other table")
-
-
-def remembered(options: Mapping[str, Any], *, reads_table: bool) -> dict[str, Any]:
-    """The options that a journal keeps. `reads_table` says whether later calls will read one."""
-    kept = {name: value for name, value in options.items() if name not in _NOT_REMEMBERED}
-    if reads_table:
-        return kept
-    return {name: value for name, value in kept.items() if name not in FILE_OPTIONS}
 
 
 def is_stored_pool(state: RunState) -> bool:

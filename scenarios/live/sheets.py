@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -52,12 +52,12 @@ def is_spent_sheet(state: RunState, path: Path) -> bool:
     try:
         sheet = read_sheet(str(path), format, "label")
         checks = {str(cell).casefold() for cell in sheet.frame[sheet.find("check")]}
-        returned = read_labels(state, str(path), format, correct=False)
+        answers, _ = read_labels(state, str(path), format, correct=False)
     except InputError:
         return False
     own = ticket_table(state, state.tickets)
     has_own_columns = len(sheet.frame.columns) <= len(own.columns)
-    return has_own_columns and checks <= set(own["check"]) and not returned.answers
+    return has_own_columns and checks <= set(own["check"]) and not answers
 
 
 def write_labels(state: RunState, path: Path) -> None:
@@ -141,15 +141,13 @@ def _check(state: RunState, ticket: Ticket) -> str:
     return f"run-{state.name}-{ticket.position}"
 
 
-class Returned(NamedTuple):
-    """What a file has to say that a journal lacks, as the label or `NO_LABEL` by ticket."""
+def read_labels(
+    state: RunState, path: str, format: Format, *, correct: bool
+) -> tuple[dict[int, Any], list[str]]:
+    """Each label or `NO_LABEL` that a file has and the journal lacks, by ticket, and remarks.
 
-    answers: dict[int, Any]
-    remarks: list[str]
-
-
-def read_labels(state: RunState, path: str, format: Format, *, correct: bool) -> Returned:
-    """Any fault refuses the whole file. A label may be changed only with `correct`."""
+    Any fault refuses the whole file. A label may be changed only with `correct`.
+    """
     sheet = read_unquoted(path, format, "label")
     name = sheet.find("label")
     limits = state.about.get("label_limits", {})
@@ -187,7 +185,7 @@ def read_labels(state: RunState, path: str, format: Format, *, correct: bool) ->
         f" {counts[State.CORRECTED]:,} corrected, {counts[None]:,} known already,"
         f" {len(sheet.frame) - len(given):,} left blank."
     )
-    return Returned(answers, remarks)
+    return answers, remarks
 
 
 def _new_classes(answers: dict[int, Any], schema: Schema, earlier: list[Any]) -> list[str]:
