@@ -173,11 +173,14 @@ class Schema:
         return {name: value for name, value in x.items() if name not in self.left_out}
 
     def parse_features(self, x: Any) -> Any:
-        """What a model gets of an element as it was written. It sees that a field is absent."""
+        """What an exported model gets of an element as it was written.
+
+        Where a named feature is absent, it sees so, and sees any field that may be that renamed.
+        """
         features = self.features_of(x)
-        if isinstance(x, dict):
-            given = self._flat(x)
-            features = {name: value for name, value in features.items() if name in given}
+        if isinstance(x, dict) and features.keys() - (given := self._flat(x)).keys():
+            others = {*self.columns, *self.left_out} - features.keys()
+            features = {name: value for name, value in given.items() if name not in others}
         return self.parse(features)
 
     def parse_label(self, y: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from poolstream.agents import read_journal
+from poolstream.agents import InputError, read_journal
 
 RNG = np.random.default_rng(0)
 KINDS = RNG.integers(3, size=240)
@@ -126,6 +126,17 @@ def test_labels_with_fractions_make_it_a_regression(cli):
     assert "taken as a quantity" in result.stderr
     table, _ = predicted(cli)
     assert np.corrcoef(table["label"], prices)[0, 1] > 0.99
+
+
+def test_a_model_of_named_features_refuses_one_that_is_renamed_or_dropped(cli):
+    cli("select data.csv --features a,b")
+    label(cli)
+    cli("export data.journal --out results")
+    model = pickle.loads(Path("results/model.pkl").read_bytes())
+    assert model.predict({"a": 5, "c": 0}) == model.predict({"a": 5, "b": None})
+    for xs in (TABLE.rename(columns={"b": "B"}), TABLE.drop(columns="b"), {"a": 5, "B": 0}):
+        with pytest.raises(InputError, match="lacks 'b'"):
+            model.predict(xs)
 
 
 def test_edited_predictions_are_not_overwritten(cli):
