@@ -35,12 +35,11 @@ class Option(NamedTuple):
     short: str | None
     use: Use
 
-    @property
-    def parsed_default(self) -> Any:
-        """The value that the option has when it is not given."""
-        if self.default is None:
-            return None
-        return self.parse(self.default)
+    def parsed(self, given: Any = None) -> Any:
+        """The value that the option has when this is given. None stands for the default."""
+        if given is None:
+            given = self.default
+        return None if given is None else self.parse(given)
 
     @property
     def shown_default(self) -> str:
@@ -104,10 +103,7 @@ class Options:
         parsed = {}
         for name, declaration in declared.items():
             try:
-                if given.get(name) is None:
-                    parsed[name] = declaration.parsed_default
-                else:
-                    parsed[name] = declaration.parse(given[name])
+                parsed[name] = declaration.parsed(given.get(name))
             except ValueError as error:
                 raise InputError(f"{name}: {error}") from None
         return cls(**parsed)
@@ -148,7 +144,7 @@ class Options:
         declared = self.declared()
         changed = []
         for name, value in self.meant_for(*(uses or Use)).items():
-            default = declared[name].parsed_default
+            default = declared[name].parsed()
             # Types come first, since a data frame or an array cannot be compared with a default.
             if not isinstance(value, type(default)) or value != default:
                 changed.append(name)

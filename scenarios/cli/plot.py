@@ -51,35 +51,34 @@ def command(
     A trace also gets run.html, a page on which the run can be played.
     """
     suffix = out.suffix.lower() if out else ""
-    is_journal = source.is_file() and _is_journal(source)
-    if (source.is_dir() or is_journal) and (chrome or suffix == ".html"):
+    is_trace = not (source.is_dir() or (source.is_file() and _is_journal(source)))
+    if not is_trace and (chrome or suffix == ".html"):
         wanted = "--chrome" if chrome else "a page"
         raise InputError(f"{wanted} needs a trace; `poolstream replay --trace` saves one")
-    if is_journal:
-        out = out or _own(source.with_name(f"{source.stem}-figures"))
-        save(journal_figures(read_journal(source)), out, format)
-        return
+    if chrome:
+        require_new(chrome)
+        save_chrome_trace(Trace.load(source), chrome)
+        say([str(chrome)])
+        if not out:
+            return
+    if not out:
+        out = source / "figures" if source.is_dir() else source.with_name(f"{source.stem}-figures")
+        require_no_link(out)
     if source.is_dir():
         results = Results.load(source)
         if with_run:
             results.live_cells = Study.from_folder(source, trust=trust).cells
-        save(results.report().figures(), out or _own(source / "figures"), format)
-        return
-    trace = Trace.load(source)
-    if chrome:
-        require_new(chrome)
-        save_chrome_trace(trace, chrome)
-        say([str(chrome)])
-        if not out:
-            return
-    out = out or _own(source.with_name(f"{source.stem}-figures"))
-    if suffix == ".html":
+        save(results.report().figures(), out, format)
+    elif not is_trace:
+        save(journal_figures(read_journal(source)), out, format)
+    elif suffix == ".html":
         require_new(out)
-        _save_page(trace, source, out)
-        return
-    save(figures.of_trace(trace), out, format)
-    if suffix not in _PICTURES and trace.agents:
-        _save_page(trace, source, out / "run.html")
+        _save_page(Trace.load(source), source, out)
+    else:
+        trace = Trace.load(source)
+        save(figures.of_trace(trace), out, format)
+        if suffix not in _PICTURES and trace.agents:
+            _save_page(trace, source, out / "run.html")
 
 
 def require_new(path: Path) -> None:
@@ -98,11 +97,6 @@ def _is_journal(path: Path) -> bool:
 def _save_page(trace: Trace, source: Path, path: Path) -> None:
     write_whole(path, plots.page(trace, title=source.name).html)
     say([str(path)])
-
-
-def _own(folder: Path) -> Path:
-    require_no_link(folder)
-    return folder
 
 
 def save(pictures: Iterable[figures.Picture], out: Path, format: str = "png") -> None:

@@ -8,7 +8,7 @@ import click
 
 from poolstream.scenarios.builtin import SCENARIOS, all_options
 from poolstream.scenarios.cli.flags import as_json, detail, flags, given, own_options, trust
-from poolstream.scenarios.cli.studies import perform, present
+from poolstream.scenarios.cli.studies import perform, show_report
 from poolstream.scenarios.settings import Effort
 from poolstream.scenarios.studies.results import Results
 from poolstream.scenarios.studies.store import read_manifest, require_this_release
@@ -36,7 +36,7 @@ def command(scenario: str, trust: bool, detail: bool, as_json: bool, **options: 
         stored = read_manifest(path)
         if stored.origin and not stored.is_plan and options.keys() <= {"jobs"}:
             # An earlier release's study is shown as it is, which needs no data and no code.
-            present(Results.load(path), as_json=as_json, detail=detail)
+            show_report(Results.load(path).report(in_full=detail), as_json=as_json)
             return
         require_this_release(path, stored)
         make = partial(Study.from_folder, path, trust=trust, **options)

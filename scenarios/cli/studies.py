@@ -8,7 +8,6 @@ from poolstream.scenarios.cli.screen import say, show_json, tell, working
 from poolstream.scenarios.report.record import Report
 from poolstream.scenarios.report.text import Screen
 from poolstream.scenarios.studies.loading import RunFailed
-from poolstream.scenarios.studies.results import Results
 from poolstream.scenarios.studies.study import Study
 
 
@@ -33,15 +32,9 @@ def perform(make: Callable[[], Study], *, as_json: bool, detail: bool) -> None:
             tell(warning)
         with resumable(study.effort.out):
             results = study.results(progress)
-    present(results, as_json=as_json, detail=detail)
+    show_report(results.report(in_full=detail), as_json=as_json)
     if study.effort.out and not as_json:
         say([f"runs.csv, report.html and run.html are in {study.effort.out}"])
-
-
-def present(results: Results, *, as_json: bool, detail: bool) -> None:
-    """Print a study, on one screen unless its `detail` is wanted."""
-    report = results.report(in_full=detail)
-    show_report(report, as_json=as_json)
 
 
 def show_report(report: Report, *, as_json: bool) -> None:

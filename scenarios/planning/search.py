@@ -70,7 +70,9 @@ def plan(
     entries = _Entries(CellMaker(scenario, loader), given, goal, asked)
     options = [*entries.racing, *entries.pools.values(), *entries.longer.values()]
     manifest = _manifest(scenario, given, loader, options, asked)
-    runner = Runner(manifest, [option.live_cell for option in options], effort, progress)
+    runner = Runner(
+        manifest, [option.live_cell for option in options], effort, progress, curves=False
+    )
     race = Race(options, runner)
     with runner.opened():
         field, runs = race.affordable(entries.racing, effort.runs)

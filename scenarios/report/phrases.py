@@ -54,7 +54,7 @@ def settings_taken(own: AgentRuns) -> dict[str, str]:
     options = own.record.common().declared()
     taken = {}
     for name, value in own.traits.settings.items():
-        usual = options[name].parsed_default if name in options else None
+        usual = options[name].parsed() if name in options else None
         if value is not None and (value != usual or own.record.settings.get(name) != usual):
             taken[name] = f"{name}={value}"
     return taken

@@ -154,9 +154,12 @@ class Cell:
         return runs
 
     def replicate(
-        self, index: int, agents: Collection[str] = (), *, curves: bool = True
+        self, index: int, agents: Collection[str] = (), *, curves: bool = True, saving: bool = True
     ) -> list[RunRecord]:
-        """Make one replication of some agents, or of all. They all get the same stream."""
+        """Make one replication of some agents, or of all. They all get the same stream.
+
+        `curves` are the outcome as labels add up. The one of random picks is for the `saving`.
+        """
         began = time.process_time()
         seed = self.settings.seed
         origin = f"seed {seed}, which gives that run the seed {replication_seed(seed, index)}"
@@ -170,7 +173,7 @@ class Cell:
                     replication.check_causality(group)
                 records += replication.records(group, curves=curves)
         random_curve = []
-        if curves and not (self.settings.period or self.settings.horizon):
+        if curves and saving and not (self.settings.period or self.settings.horizon):
             random_curve = replication.random_curve(self.world)
         effort = time.process_time() - began
         records[0] = replace(records[0], random_curve=random_curve, effort=effort)

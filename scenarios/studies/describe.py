@@ -43,7 +43,7 @@ def describe_agent(
     options = settings.declared()
     took = {}
     for name in settings.meant_for(Use.AGENT, Use.LAW):
-        took[name] = getattr(agent, name, options[name].parsed_default)
+        took[name] = getattr(agent, name, options[name].parsed())
     took["reach"] = None
     if agent.setting is Setting.PRECOGNITIVE:
         took["reach"] = settings.reach if agent.reach is None else agent.reach

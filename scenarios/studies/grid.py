@@ -4,6 +4,7 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -49,11 +50,18 @@ def expand(sweep: Any, variants: Any) -> list[tuple[str | None, dict[str, Any]]]
     return cells
 
 
-def distinct(levels: Iterable[Any], option: Option) -> list[Any]:
-    """Drop each value of a sweep that means what an earlier one does, as "60s" after "1min"."""
+def distinct(levels: Iterable[Any], option: Option | None) -> list[Any]:
+    """Drop each value of a sweep that means what an earlier one does, as "60s" after "1min".
+
+    An unknown option or a bad value is left for its cell to refuse, with the setting's name.
+    """
     kept: dict[str, Any] = {}
     for level in levels:
-        stored = storable(option.parsed_default if level is None else option.parse(level))
+        meaning = level
+        if option:
+            with suppress(ValueError):
+                meaning = option.parsed(level)
+        stored = storable(meaning)
         kept.setdefault(repr(id(level) if is_described(stored) else stored), level)
     return list(kept.values())
 

@@ -1,5 +1,6 @@
 """Getting the replications that a study or a plan asks for, from its folder or from workers."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -11,6 +12,9 @@ from poolstream.scenarios.studies import store
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.loading import RunFailed
 from poolstream.scenarios.studies.records import Key, Manifest, Replications, RunRecord
+from poolstream.scenarios.studies.runs import StudyRuns
+from poolstream.scenarios.studies.sweep import Sweep
+from poolstream.sim.study.summary import LEAST_RUNS
 from poolstream.sim.study.workers import Workers
 
 OnProgress = Callable[[int, int | None], None]
@@ -18,19 +22,27 @@ OnProgress = Callable[[int, int | None], None]
 
 
 class Runner:
-    """Makes no replication twice. `done` has all that were asked for, and no others."""
+    """Makes no replication twice. `done` has all that were asked for, and no others.
+
+    `wanted` has arguments for `Cell.replicate`.
+    """
 
     def __init__(
-        self, manifest: Manifest, cells: list[Cell], effort: Effort, progress: OnProgress | None
+        self,
+        manifest: Manifest,
+        cells: list[Cell],
+        effort: Effort,
+        progress: OnProgress | None,
+        **wanted: bool,
     ):
         self.manifest = manifest
         self.done: Replications = {}
         self.folder = Path(effort.out) if effort.out else None
-        work = partial(_replicate, cells, curves=not manifest.is_plan)
+        work = partial(_replicate, cells, **wanted)
         self.workers = Workers[Key, list[RunRecord]](work, effort.jobs, effort.cluster)
         self._progress = progress or (lambda done, total: None)
         self._stored: Replications = {}
-        self._is_checked = False
+        self._unchecked: dict[int, Key] = {}  # The first stored replication of each cell.
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -38,6 +50,7 @@ class Runner:
         with self.workers, ExitStack() as stack:
             if self.folder:
                 self._stored = stack.enter_context(store.opened(self.folder, self.manifest))
+                self._unchecked = {key[0]: key for key in sorted(self._stored, reverse=True)}
             yield
 
     def fill(self, cells: list[int], indices: range, total: int | None = None) -> None:
@@ -47,20 +60,13 @@ class Runner:
         missing = [key for key in keys if key not in self.done]
         total = max(total or 0, len(self.done) + len(missing))
         self._progress(len(self.done), total)
-        if missing and not self._is_checked:
-            self._check_stored()
+        if missing:  # Before runs are added, see that stored ones come out the same again.
+            for key, runs in self.workers.each(sorted(self._unchecked.values())):
+                store.require_same_runs(self.folder, self.manifest, self._stored[key], runs)
+            self._unchecked.clear()
         for key, runs in self.workers.each(missing):
             self._add(key, runs)
             self._progress(len(self.done), total)
-
-    def _check_stored(self) -> None:
-        """Before runs are added, see that each cell's first stored one comes out the same again."""
-        firsts: dict[int, Key] = {}
-        for key in sorted(self._stored):
-            firsts.setdefault(key[0], key)
-        for key, runs in self.workers.each(firsts.values()):
-            store.require_same_runs(self.folder, self.manifest, self._stored[key], runs)
-        self._is_checked = True
 
     def _add(self, key: Key, runs: list[RunRecord]) -> None:
         cell, index = key
@@ -72,11 +78,30 @@ class Runner:
             store.append(self.folder, key, runs)
 
 
-def _replicate(cells: list[Cell], key: Key, *, curves: bool) -> list[RunRecord]:
+def replicate_until_answered(runner: Runner, max_runs: int) -> None:
+    """Make runs until the verdict is settled; or, with a precision, until each cell has it.
+
+    Intervals hold at all times, so looking is free. Each look is at the first runs by index, so the
+    result does not depend on the number of workers.
+    """
+    precision = runner.manifest.effort.precision
+    going = list(range(len(runner.manifest.cells)))
+    runs = 0
+    while going and runs < max_runs:
+        runs = min(max(LEAST_RUNS, runs + 10, math.ceil(1.05 * runs)), max_runs)
+        runner.fill(going, range(runs))
+        cells = StudyRuns(runner.manifest, runner.done).cells
+        if precision:
+            going = [cell for cell in going if not cells[cell].is_precise(precision)]
+        elif not Sweep(cells).more_runs:
+            return
+
+
+def _replicate(cells: list[Cell], key: Key, **wanted: bool) -> list[RunRecord]:
     """What a worker does."""
     number, index = key
     try:
-        return cells[number].replicate(index, curves=curves)
+        return cells[number].replicate(index, agents=(), **wanted)
     except RunFailed as error:
         if len(cells) > 1:
             error.args = (f"in cell {number}, {error}",)

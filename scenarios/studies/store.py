@@ -231,12 +231,13 @@ def require_same_runs(
 ) -> None:
     """Catch what settings cannot show: edited code, or a library that computes otherwise."""
     cause = manifest.origin or "The rule, the model or a library has changed, or is not seeded."
-    again = {run.agent: run.columns() for run in ours}
-    for run in stored:
-        if Ending.TIME_LIMIT in (run.reason, again[run.agent]["reason"]):
+    before = {run.agent: run for run in stored}
+    for run in ours:
+        if Ending.TIME_LIMIT in (run.reason, before[run.agent].reason):
             continue  # Where real time cuts a run off is not repeatable.
-        for name, value in run.columns().items():
-            now = again[run.agent].get(name)
+        again = run.columns()
+        for name, value in before[run.agent].columns().items():
+            now = again.get(name)
             if value == now or name in ("curve", "exact", "why_not_exact"):
                 continue
             if isinstance(value, float) and now is not None and math.isclose(value, now):

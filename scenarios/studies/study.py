@@ -19,9 +19,8 @@ from poolstream.scenarios.studies.lineup import for_horizon, require_taken
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.studies.records import Asked, Manifest
 from poolstream.scenarios.studies.results import Results
-from poolstream.scenarios.studies.runner import OnProgress, Runner
+from poolstream.scenarios.studies.runner import OnProgress, Runner, replicate_until_answered
 from poolstream.scenarios.studies.scenario_file import read_scenario_file
-from poolstream.scenarios.studies.stopping import replicate_until_answered
 from poolstream.scenarios.values import suggestion
 from poolstream.sim import Run
 
@@ -56,7 +55,8 @@ class Study:
     ):
         loader = loader or Loader()
         make = CellMaker(scenario, loader)
-        known = [*make.kind.options.declared(), *Effort.declared(), "scenario", "sweep", "variants"]
+        declared = make.kind.options.declared()
+        known = [*declared, *Effort.declared(), "scenario", "sweep", "variants"]
         for name in settings:
             if name not in known:
                 raise InputError(f"unknown setting {name!r}; {suggestion(name, known)}")
@@ -67,11 +67,11 @@ class Study:
         swept = {} if sweep is None else sweep
         grid.expand(swept, variants)  # Refuses what is no grid.
         if loader.is_fresh:
-            swept = {name: _distinct(make.kind.options, name, swept[name]) for name in swept}
+            swept = {name: grid.distinct(swept[name], declared.get(name)) for name in swept}
         stored = grid.storable({"sweep": swept or None, "variants": variants or None})
         rules = grid.rules_in(settings)
         if len(rules) > 1:
-            settings["rule"] = _distinct(make.kind.options, "rule", rules)
+            settings["rule"] = grid.distinct(rules, declared.get("rule"))
             swept = {"rule": settings["rule"], **swept}
         self.cells = []
         records = []
@@ -155,7 +155,7 @@ class Study:
 
     def run(self, **effort: Any) -> pd.DataFrame:
         """Return a row for each run of each agent. `effort` overrides runs, jobs, out and so on."""
-        return self.results(**effort).frame()
+        return self._results(None, effort, is_reported=False).frame()
 
     def results(self, progress: OnProgress | None = None, **changes: Any) -> Results:
         """Run what is not stored yet, and with `out` write `runs.csv` and `report.html`.
@@ -164,21 +164,27 @@ class Study:
             progress: Called with the replications done, and how many are planned so far.
             changes: Override runs, precision, jobs, out and the like.
         """
+        return self._results(progress, changes, is_reported=True)
+
+    def _results(
+        self, progress: OnProgress | None, changes: dict[str, Any], *, is_reported: bool
+    ) -> Results:
         if self.manifest.is_plan:
             raise InputError(f"{self._folder} holds a plan; its `plan` command resumes it")
         effort = Effort.parse(_overridden(vars(self.effort), changes))
         runs = effort.runs or self._usual_runs
-        total = runs * len(self.cells)
-        if total > _MAX_REPLICATIONS:
+        if runs * len(self.cells) > _MAX_REPLICATIONS:
             raise InputError(f"cells times runs is more than the limit of {_MAX_REPLICATIONS:,}")
         asked = Asked(**{field.name: getattr(effort, field.name) for field in fields(Asked)})
-        runner = Runner(replace(self.manifest, effort=asked), self.cells, effort, progress)
+        manifest = replace(self.manifest, effort=asked)
+        saving = is_reported or bool(effort.out)  # Only a report needs more random picks.
+        runner = Runner(manifest, self.cells, effort, progress, saving=saving)
         with runner.opened():
             if asked.confidence.is_anytime:
                 replicate_until_answered(runner, effort.max_runs)
             else:
-                runner.fill(list(range(len(self.cells))), range(runs), total)
-            results = Results(runner.manifest, runner.done, self.cells)
+                runner.fill(list(range(len(self.cells))), range(runs))
+            results = Results(manifest, runner.done, self.cells)
             if runner.folder:
                 self._export(results, runner.folder)
         return results
@@ -203,7 +209,6 @@ class Study:
         if self._folder:
             manifest = store.read_manifest(self._folder)
             stored = store.read_replications(self._folder, manifest).get((cell, run), [])
-            stored = [record for record in stored if record.agent == agent]
             if stored:
                 ours = chosen.replicate(run, [agent], curves=False)
                 store.require_same_runs(self._folder, manifest, stored, ours)
@@ -230,14 +235,6 @@ Study.__doc__ = "\n".join(
         ),
     ]
 )
-
-
-def _distinct(options: type[Settings], name: str, levels: Sequence[Any]) -> list[Any]:
-    """A value that is not valid is left for its cell to refuse, with the setting's name."""
-    try:
-        return grid.distinct(levels, options.declared()[name])
-    except (KeyError, ValueError):
-        return list(levels)
 
 
 def _overridden(settings: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from poolstream.scenarios import Metric, Results, Scenario, Study, Trial
 from poolstream.scenarios.studies.records import Asked
-from poolstream.scenarios.studies.stopping import replicate_until_answered
+from poolstream.scenarios.studies.runner import replicate_until_answered
 from poolstream.sim.demo import highest, uniform
 from poolstream.sim.study.summary import Unit
 

@@ -69,6 +69,21 @@ def test_no_saving_is_claimed_where_the_picks_do_not_matter():
         assert as_json(results)["agents"]["first"]["random_labels"] == 8
 
 
+def test_random_picks_are_followed_only_where_a_report_may_tell_the_saving(tmp_path, monkeypatch):
+    sizes = []
+
+    class Counted(Scenario):
+        def trial(self, seed):
+            return Trial(highest, uniform, lambda output: sizes.append(len(output)) or 1)
+
+    monkeypatch.setattr(Study, "_export", lambda *_: None)
+    study = Study(Counted, agents="swap", runs=2, **JOB)
+    runs = study.run()
+    assert max(sizes) == 8
+    assert study.run(out=tmp_path).equals(runs)
+    assert "random_labels" in Results.load(tmp_path).table()
+
+
 def test_random_picks_pay_wages_too():
     job = JOB | {"label_cost": 0, "hourly_wage": 360, "annotators": 2, "runs": 2}
     first = as_json(Study(Total, agents="first", **job).results())["agents"]["first"]

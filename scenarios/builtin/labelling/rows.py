@@ -165,15 +165,20 @@ class TableRows:
         firsts = [first.setdefault(key or row, row) for row, key in enumerate(keys)]
         return Groups(name, np.array(firsts))
 
+    def timestamps(self, time_column: str | None) -> pd.Series | None:
+        """Each row's time in seconds, from `time_column` or else the first such column, if any."""
+        stamps = (name for name, why in self.data.left_out.items() if why is LeftOut.TIMESTAMP)
+        name = time_column or next(stamps, None)
+        if name is None:
+            return None
+        name = self.data.sheet.find(name)
+        return ColumnReader(self.data.sheet).seconds(name).rename(name)
+
     def oldest_first(self, time_column: str | None) -> "TableRows":
         """The rows sorted by `time_column`. Without it, they are reversed if newest is first."""
         data = self.data
-        stamps = (name for name, why in data.left_out.items() if why is LeftOut.TIMESTAMP)
-        name = time_column or next(stamps, None)
-        if name is None:
-            return self
-        seconds = ColumnReader(data.sheet).seconds(data.sheet.find(name))
-        if seconds.is_monotonic_increasing:
+        seconds = self.timestamps(time_column)
+        if seconds is None or seconds.is_monotonic_increasing:
             return self
         if seconds.is_monotonic_decreasing:
             order = np.arange(len(seconds))[::-1]
@@ -188,7 +193,7 @@ class TableRows:
             vectors={name: vector[order] for name, vector in data.vectors.items()},
             sheet=replace(data.sheet, frame=data.sheet.frame.iloc[order]),
             places=data.places[order],
-            remarks=[*data.remarks, f"The rows were sorted by {name!r}, oldest first."],
+            remarks=[*data.remarks, f"The rows were sorted by {seconds.name!r}, oldest first."],
         )
         return TableRows(ordered, self._known, self._embedder, self._unlabelled, self._group)
 

@@ -21,11 +21,10 @@ from poolstream.scenarios.builtin.labelling.rows import TableRows
 from poolstream.scenarios.builtin.labelling.settings import LabellingSettings, TableSource
 from poolstream.scenarios.datasets import BUILT_IN, built_in, is_built_in
 from poolstream.scenarios.job import Job
-from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.dataset import Dataset, make_dataset, read_labelled
 from poolstream.scenarios.readers.known import read_known, read_unlabelled
 from poolstream.scenarios.scenario import Scenario, Trial, digest
-from poolstream.scenarios.schema import Content, LeftOut, Task
+from poolstream.scenarios.schema import Content, Task
 from poolstream.scenarios.settings import Settings, arrivals_at
 from poolstream.scenarios.studies.loading import explained
 from poolstream.sim import Feed, LabelNoise, Timestamps
@@ -252,21 +251,18 @@ class Labelling(Scenario):
         if not s.replay:
             return None
         self.drift = "the table is replayed in file order"
-        stamps = (name for name, why in data.left_out.items() if why is LeftOut.TIMESTAMP)
-        name = s.time_column or next(stamps, None)
-        if name is None:
+        seconds = self._rows.timestamps(s.time_column)
+        if seconds is None:
             self.about.append("Rows arrive in file order, at the given rate.")
             return None
-        sheet = data.sheet
-        name = sheet.find(name)
-        seconds = ColumnReader(sheet).seconds(name)
+        name = seconds.name
         bad = seconds.isna() | (seconds.diff() < 0)
         if bad.any():
             line = bad.idxmax()
             fault = "is earlier than the row before. To sort by it, give --time-column"
             if np.isnan(seconds[line]):
                 fault = "is missing"
-            raise InputError(f"{sheet.quote(name, line)} {fault}")
+            raise InputError(f"{data.sheet.quote(name, line)} {fault}")
         times: Array = (seconds - seconds.iloc[0]).to_numpy()
         self.rate = len(times) / max(times[-1], 1e-9)
         self.fingerprint += digest(times)
