@@ -41,6 +41,8 @@ def rivals(ranking: Ranking, told: Collection[AgentRuns] = ()) -> Iterator[str]:
             template = "{who} does as well as {other}, to within {margin}"
         elif found.falls_short:
             template = "{who} does worse than {other}"
+        elif found.is_none:
+            template = "{who} is level with {other}, but {runs} could miss a rare difference"
         if {first, second} not in [{choice, own} for own in told]:
             yield _claim(ranking, template, first, second) + _costs(ranking, first, second)
 

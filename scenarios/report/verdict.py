@@ -58,6 +58,8 @@ def _effects(sweep: Sweep, setting: str) -> Iterator[str]:
             news.add("outcome")
         if news - told:
             costs = "; ".join(changes.values())
+            if costs and len(sweep.settings) > 1:
+                costs += ", averaged over other settings"
             text = f"For {effect.agent}, {setting} {_on_outcome(ranking, effect)}."
             yield f"{text} {costs[0].upper()}{costs[1:]}." if costs else text
         told |= news

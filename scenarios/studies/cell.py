@@ -162,7 +162,7 @@ class Cell:
         """
         began = time.process_time()
         seed = self.settings.seed
-        origin = f"seed {seed}, which gives that run the seed {replication_seed(seed, index)}"
+        origin = f"seed {seed}, run seed {replication_seed(seed, index)}"
         with explained(f"run {index} failed ({origin})"):
             replication = self.replication(index)
         records = []

@@ -128,6 +128,12 @@ def test_a_constant_outcome_needs_no_more_runs():
     assert results.verdict[-1].startswith("This is settled")
 
 
+def test_too_few_equal_runs_are_called_level_and_not_unclear():
+    text = said(judged(30, 0, swap=0.5, quantile=0.5))
+    assert "quantile is level with swap, but 30 runs could miss a rare difference" in text
+    assert "not yet clear" not in text
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_printed_interval_is_for_the_plain_mean(kind):
     law, mean = KINDS[kind]
@@ -243,6 +249,7 @@ def test_a_sweep_says_what_matters_for_the_outcome_and_for_the_time():
     assert "with pool_size=80, label_time=1s: total 7." in choice
     assert size.startswith("For pool, pool_size matters for total (80 over 10: a gain of 2.")
     assert speed.startswith("For pool, label_time leaves total the same in every run. A run takes")
+    assert speed.endswith("averaged over other settings.")
 
 
 def test_a_staffing_sweep_recommends_the_cheapest_cell_that_does_as_well():
