@@ -38,7 +38,7 @@ class Runner:
         self.manifest = manifest
         self.done: Replications = {}
         self.folder = Path(effort.out) if effort.out else None
-        work = partial(_replicate, cells, **wanted)
+        work = partial(_replicate, cells, wanted)
         self.workers = Workers[Key, list[RunRecord]](work, effort.jobs, effort.cluster)
         self._progress = progress or (lambda done, total: None)
         self._stored: Replications = {}
@@ -97,7 +97,7 @@ def replicate_until_answered(runner: Runner, max_runs: int) -> None:
             return
 
 
-def _replicate(cells: list[Cell], key: Key, **wanted: bool) -> list[RunRecord]:
+def _replicate(cells: list[Cell], wanted: dict[str, bool], key: Key) -> list[RunRecord]:
     """What a worker does."""
     number, index = key
     try:

@@ -295,3 +295,14 @@ def test_cells_share_what_the_final_model_studies_and_get_what_they_would_alone(
     for (budget, initial), runs in study.run().groupby(["budget", "initial_labels"]):
         alone = Study(budget=budget, initial_labels=initial, **job).run()
         assert runs["accuracy"].tolist() == alone["accuracy"].tolist()
+
+
+def test_a_table_with_its_newest_row_first_is_replayed_oldest_first():
+    xs = np.random.default_rng(0).random(90)
+    times = pd.date_range("2024-01-03", periods=90, freq="min")
+    table = pd.DataFrame({"when": times, "x": xs, "y": xs > 0.5})
+    job = {"target": "y", "replay": True, "agents": "first", "budget": 4, "runs": 2, "jobs": 1}
+    forward, backward = (Study(data=rows, **job) for rows in (table, table[::-1]))
+    assert "The rows were sorted by 'when', oldest first." in backward.cells[0].about
+    columns = ["accuracy", "duration"]
+    assert backward.run()[columns].equals(forward.run()[columns])
