@@ -46,7 +46,7 @@ class Race:
         while room > _LEAST_FIELD and runs * _work(field, costs) > seconds:
             room -= 1
             field = [each for each in field if any(each in kind[:room] for kind in kinds)]
-        self._is_short_of_time = runs * _work(field, costs) > seconds
+        self._is_short_of_time = runs == _RUNS[-1]
         return field, runs
 
     def search(

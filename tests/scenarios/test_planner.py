@@ -151,6 +151,13 @@ def test_a_dear_job_confirms_a_slow_baseline_only_if_it_may_win(
     assert ("paced" in [each.agent for each in found.finalists]) == is_confirmed
 
 
+def test_so_does_a_job_that_has_just_enough_time_for_the_fewest_runs(monkeypatch):
+    monkeypatch.setattr(race, "_RUNS", (10**9, 36))
+    monkeypatch.setattr(race, "SECONDS", 1000)
+    found = plan(Misled, deadline="5min", agents="paced,first", **JOB | {"runs": None})
+    assert [each.agent for each in found.finalists] == ["first"]
+
+
 def test_swap_with_a_black_box_is_tried_whatever_its_bound():
     class Boxed(Scenario):
         def trial(self, seed):
