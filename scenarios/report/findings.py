@@ -66,7 +66,22 @@ def against_random(ranking: Ranking) -> list[str]:
 
 def trades(ranking: Ranking) -> list[str]:
     """Say what storage, foresight and exactness would each gain or cost."""
-    return [trade(ranking, _CONDITIONS[kind], own) for kind, own in ranking.alternatives.items()]
+    lines = []
+    for kind, own in ranking.alternatives.items():
+        lines.append(trade(ranking, _CONDITIONS[kind], own))
+        if kind == "foresight" and not own.has_guarantee:
+            lines[-1] += _lead_over_runner_up(ranking, own)
+    return lines
+
+
+def _lead_over_runner_up(ranking: Ranking, own: AgentRuns) -> str:
+    """A choice that knows something else, such as the distribution, hides foresight's gain."""
+    others = [other for other in ranking.contenders if other.agent != ranking.choice.agent]
+    if not others or others[0].is_random or ranking.between(own, ranking.choice).is_ahead:
+        return ""
+    if not ranking.between(own, others[0]).is_ahead:
+        return ""
+    return " " + _claim(ranking, "It does better than {other}", own, others[0])
 
 
 def trade(ranking: Ranking, condition: str, own: AgentRuns) -> str:

@@ -135,7 +135,8 @@ def about_the_data(own: AgentRuns) -> Iterator[str]:
 
 def not_exact(agents: Sequence[AgentRuns]) -> list[str]:
     """Say what in their world costs agents their guarantees, if anything does."""
-    caveats = dict.fromkeys(why for own in agents for why in own.traits.caveats)
+    emulators = [own for own in agents if own.traits.role is not Role.REFERENCE]
+    caveats = dict.fromkeys(why for own in emulators for why in own.traits.caveats)
     why = agents[0].record.drift or "; ".join(caveats)
     return [f"Exactness is not promised here: {why}."] if why else []
 
@@ -166,7 +167,8 @@ def bottleneck(own: AgentRuns) -> str:
     share = own.mean(part) / (sum(map(own.mean, _BOTTLENECKS)) or 1)
     text = _BOTTLENECKS[part]
     if own.traits.role not in (Role.RANDOM, Role.OTHER):  # It follows a pool.
-        if part == "watching":
+        # With no prediction under a deadline, it may pace itself by that, whatever its pool.
+        if part == "watching" and (own.traits.theory or not own.record.settings.get("deadline")):
             text += ", a longer hold or a smaller pool"
         if part == "labelling" and own.mean("annotator_use") < 0.5:
             text += " or a longer lag"

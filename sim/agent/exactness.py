@@ -65,7 +65,7 @@ def caveats_of(port: _Connected) -> list[str]:
 
 def _own_caveats(agent: Agent, source: Source, oracles: Sequence[Oracle]) -> Iterator[str]:
     if any(getattr(feed.stream, "in_order", False) for feed in source.feeds):
-        yield "the stream comes in a fixed order"
+        yield "the stream is not i.i.d., as each row comes once"
     if len(source.feeds) > 1 and not all(map(is_steady, source.feeds)):
         yield "the mix of feeds changes over time"
     if source.is_exclusive and source.agents > 1:

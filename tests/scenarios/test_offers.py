@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from poolstream.agents import InputError, read_journal
-from poolstream.scenarios import plan
+from poolstream.scenarios import Study, plan
 from poolstream.scenarios.studies.cell import CellMaker
 from poolstream.scenarios.studies.loading import Loader
 
@@ -28,6 +28,26 @@ def test_by_default_every_agent_takes_8_of_the_same_100_offers():
         assert (run.finished, len(run.output)) == (True, 8)
         assert run.observed + run.missed <= 100
         assert sum(y for _, y in run.output) <= sum(y for _, y in runs["pool"].output) + 1e-9
+
+
+def test_an_agent_that_knows_the_distribution_does_not_hide_what_foresight_gains():
+    study = Study("offers", agents="rolling,dynamic,paced", values="expon", runs=60, jobs=1)
+    advice, *reasons = study.results().verdict
+    (foresight,) = [line for line in reasons if line.startswith("With foresight")]
+    assert "dynamic" in advice
+    assert "It does better than paced (a gain of" in foresight
+
+
+def test_a_verdict_says_nothing_of_exactness_or_a_pool_that_no_stream_agent_has(tmp_path):
+    pd.DataFrame({"bid": np.arange(300.0)}).to_csv(tmp_path / "bids.csv", index=False)
+    job = {"data": tmp_path / "bids.csv", "pool_size": 10, "budget": 2, "deadline": "3min"}
+
+    def said(agents):
+        return " ".join(Study("offers", agents=agents, runs=2, jobs=1, **job).results().verdict)
+
+    assert "Exactness is not promised here: the stream is not i.i.d." in said("pool,swap")
+    assert "Exactness" not in said("pool,paced")
+    assert "a faster stream would help" in said("pool,paced")
 
 
 @pytest.mark.parametrize("values", ["poisson(1)", "norm(-50, 3)", "bernoulli(0.5)"])

@@ -185,7 +185,7 @@ NOISE = LabelNoise(0.1, [0, 1])
         ({"hold": lambda x, rng: x}, "depends on the element"),
         ({"deadline": 1e9}, "within P(unfinished)"),
         ({"hold": 5, "oracle": Oracle(1, lambda x, rng: x)}, "how long a label takes"),
-        ({"stream": Table(np.arange(99) % 4, np.zeros(99), in_order=True)}, "fixed order"),
+        ({"stream": Table(np.arange(99) % 4, np.zeros(99), in_order=True)}, "comes once"),
         ({"agent": First(highest, 4, 2)}, "not exact"),
     ],
 )
