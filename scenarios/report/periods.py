@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from poolstream.scenarios.report.wording import percent
 from poolstream.scenarios.studies.runs import AgentRuns, CellRuns
 
 
@@ -29,7 +30,7 @@ def sentences(own: AgentRuns) -> Iterator[str]:
     rang = np.mean([any(point.alarms for point in run.periods) for run in own.runs])
     yield (
         f"By about {table['checks'].median():,.0f} spot checks a period, {own.agent}'s"
-        f" {_measure(own)} was {'; '.join(parts)}. The alarm rang in {rang:.0%} of runs."
+        f" {_measure(own)} was {'; '.join(parts)}. The alarm rang in {percent(rang)} of runs."
     )
 
 

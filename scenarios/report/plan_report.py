@@ -15,7 +15,7 @@ from poolstream.scenarios.report.reported import Reported
 from poolstream.scenarios.report.reproduce import study_command
 from poolstream.scenarios.report.tables import cost_columns, digits_of
 from poolstream.scenarios.report.text import excess, fitted
-from poolstream.scenarios.report.wording import time
+from poolstream.scenarios.report.wording import percent, time
 from poolstream.scenarios.studies.grid import is_described, storable
 from poolstream.scenarios.studies.ranking import by_merit
 
@@ -115,7 +115,7 @@ def _limits(option: Candidate) -> str:
     lower, upper = option.chance_on_time
     text = (
         f"{option.agent} met the limits in {option.on_time.sum():,} of {len(option.runs):,} runs,"
-        f" a chance of {lower:.0%} to {upper:.0%}."
+        f" a chance of {percent(lower)} to {percent(upper)}."
     )
     if option.meets_limits:
         return text
@@ -153,7 +153,7 @@ def _table(plan: PlanRuns, shown: list[Candidate]) -> TextTable:
             *map(str, choices),
             digits.value(option.mean()),
             digits.span(option.interval()) if option.is_confirmed else "unconfirmed",
-            "" if option is pool else f"{option.on_time.mean():.0%}",
+            "" if option is pool else percent(option.on_time.mean()),
         ]
         rows.append(row)
     for column in cost_columns(shown, ["duration", "money"]):

@@ -10,7 +10,7 @@ from poolstream.agents.agent import Guarantee
 from poolstream.scenarios.report import phrases
 from poolstream.scenarios.report.record import TextTable
 from poolstream.scenarios.report.text import WIDTH
-from poolstream.scenarios.report.wording import Digits, digits_for, value_of
+from poolstream.scenarios.report.wording import Digits, digits_for, percent, value_of
 from poolstream.scenarios.studies.random_baseline import random_need
 from poolstream.scenarios.studies.records import COMPARED
 from poolstream.scenarios.studies.runs import AgentRuns
@@ -189,5 +189,5 @@ def _amiss(sweep: Sweep) -> Iterator[str]:
             worst[what][own.agent] = max(count / len(own.runs), worst[what].get(own.agent, 0.01))
     up_to = "up to " if sweep.settings else ""
     for what, shares in worst.items():
-        parts = [f"{agent} {up_to}{share:.0%}" for agent, share in shares.items()]
+        parts = [f"{agent} {up_to}{percent(share)}" for agent, share in shares.items()]
         yield f"Runs {what}: {', '.join(parts)}."

@@ -19,6 +19,18 @@ def number(value: float) -> str:
     return f"{value:.3g}"
 
 
+def percent(share: float) -> str:
+    """Write a share of runs. It is 0% or 100% only if it means none or all.
+
+    >>> [percent(share) for share in (0, 1 / 300, 0.5, 199 / 200, 1)]
+    ['0%', '0.3%', '50%', '99.5%', '100%']
+    """
+    decimals = 0
+    while 0 < share < 1 and round(100 * share, decimals) in (0, 100) and decimals < 4:
+        decimals += 1
+    return f"{share:.{decimals}%}"
+
+
 def counted_in(words: Words, count: int, noun: str) -> str:
     """Write "3 nurses" for 3 of the noun "annotator", in a scenario's words."""
     field = noun if count == 1 else f"{noun}s"

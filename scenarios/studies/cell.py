@@ -195,9 +195,10 @@ class Cell:
         size = settings.pool_size
         smallest = min(self.agents.values(), key=lambda agent: agent.pool_size)
         if smallest.pool_size < size:
+            size = smallest.pool_size
             self.about.append(
                 f"The rule's reference takes {smallest.reference_size:,} of the horizon, which"
-                f" leaves a pool of {smallest.pool_size:,}."
+                f" leaves a pool of {size:,}."
             )
         if isinstance(trial.stream, Table) and not trial.stream.in_order:
             distinct = trial.stream.distinct_in(size)
