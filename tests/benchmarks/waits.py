@@ -152,7 +152,7 @@ def _studied(study, runs):
 
 
 def trial():
-    _against_release("20 runs of trial", 'Study("trial", runs=20).run(jobs=1)')
+    _against_release("20 runs of trial", 'Study("trial", runs=20).results(jobs=1)')
 
 
 def plan():
@@ -229,30 +229,37 @@ def _seconds_of_children():
 
 
 def periods():
-    """Paced on digits, with 100 elements and 5 labels an hour."""
+    """Paced, with 100 elements and 5 labels an hour. The default model learns the digits."""
     job = {"data": "digits", "agents": "paced", "pool_size": 100, "budget": 5, "rate": "100/h"}
     studies = [Study(**job, period="1h", periods=count) for count in (100, 10)]
     long, short = (partial(_studied, study, runs=1) for study in studies)
     short()
     compare("100 periods over 10, simulated", long, short, repeats=1, at_most=11)
-
     trial = studies[0].cells[0].trial(0)
     values, ys, rows = trial.stream.take(np.random.default_rng(0), 0, 100 * 100)
+    live = partial(_live_periods, trial.rule, values[rows], ys)
+    compare("The same, live", partial(live, 100), partial(live, 10), repeats=1, at_most=11)
 
-    def live(count):
-        agent = Paced(trial.rule, 100, 5)
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            Live(agent, journal=f"{folder}/journal", period=HOUR, on_warning=None) as run,
-        ):
-            for position in range(100 * count):
-                if ticket := run.offer(values[rows[position]], time=position * HOUR / 100):
-                    run.respond(ticket, ys[position])
+    def simulated(count):
+        simulate(Paced(highest, 100, 5), uniform, period=100, periods=count)
         return 1
 
-    compare(
-        "100 periods over 10, live", partial(live, 100), partial(live, 10), repeats=1, at_most=11
-    )
+    xs = np.random.default_rng(0).random(100 * 1000)
+    live = partial(_live_periods, highest, xs, xs > 0.5)
+    for driver, run in {"simulated": simulated, "live": live}.items():
+        name = f"1,000 periods over 100 with no model, {driver}"
+        compare(name, partial(run, 1000), partial(run, 100), repeats=1, at_most=11)
+
+
+def _live_periods(rule, xs, ys, count):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Live(Paced(rule, 100, 5), journal=f"{folder}/journal", period=HOUR, on_warning=None) as run,
+    ):
+        for position in range(100 * count):
+            if ticket := run.offer(xs[position], time=position * HOUR / 100):
+                run.respond(ticket, ys[position])
+    return 1
 
 
 if __name__ == "__main__":
