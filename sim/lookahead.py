@@ -4,6 +4,7 @@ It shows nothing past its reach, or past the end of the stream or of the agent's
 """
 
 import math
+import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,9 @@ Forecast = Callable[[Array, Array, np.random.Generator], Any]
 
 _FORECAST_AT_ONCE = 256
 """A search forecasts so many elements at a time, whatever blocks its test is shown."""
+
+_MOST_COUNTED = 50_000
+"""Elements are drawn to be counted, and beyond so many their mean number does as well."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,29 @@ class LookaheadChannel:
         self._forecasts: deque[Foreseen] = deque()
         spawn(env, self._serve())
 
+    def count_by(self, times: Array, start: int, stop: int) -> tuple[Array, bool]:
+        """How many elements from `start` to before `stop` are in sight by each of some times.
+
+        The times are in order. It also says whether those are all that will come by the last.
+        """
+        buffer = self._source.buffer
+        stop = min(stop, start + self._most_ahead, start + _MOST_COUNTED)
+        edges = np.minimum(times * (1 + SLACK), self._latest_in_sight)
+        # In a period, all picks are due at one time.
+        distinct, which = np.unique(edges, return_inverse=True)
+        ends = [buffer.position_at(edge, start, stop) for edge in distinct.tolist()]
+        is_all = times[-1] <= self._latest_in_sight and ends[-1] < stop
+        return np.array(ends)[which] - start, bool(is_all)
+
+    @property
+    def _most_ahead(self) -> int:
+        return sys.maxsize if self._foresight.elements is None else self._foresight.elements
+
+    @property
+    def _latest_in_sight(self) -> float:
+        seconds = math.inf if self._foresight.seconds is None else self._foresight.seconds
+        return (self._env.now + seconds) * (1 + SLACK)
+
     def _serve(self) -> Behaviour:
         while True:
             # A variable for the message would keep a finished run in memory.
@@ -107,11 +134,10 @@ class LookaheadChannel:
         watch = Watch(Observe(request.n, request.where))
         stop = glance.stop
         enough = request.n if request.where is None else None
-        for limit in (self._foresight.elements, request.within, enough):
+        for limit in (self._most_ahead, request.within, enough):
             if limit is not None:
                 stop = min(stop, glance.start + limit)
-        seconds = math.inf if self._foresight.seconds is None else self._foresight.seconds
-        latest = min(glance.deadline, (self._env.now + seconds) * (1 + SLACK))
+        latest = min(glance.deadline, self._latest_in_sight)
         position = glance.start
         edge = self._env.now
         while position < stop and not watch.done:

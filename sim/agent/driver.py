@@ -1,7 +1,7 @@
 """The simulator's driver of an episode: it turns requests into messages to the other actors."""
 
-import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import simpy
@@ -72,12 +72,16 @@ class SimulatedDriver(Observer):
             self.recorder.peek(self.now, edge, count)
             event.succeed(found)
 
-        start = self._ledger.position
-        reach = self.episode.agent.reach
-        most = min(self.elements_left, math.inf if reach is None else reach)
-        glance = Glance(request, start, start + int(most), self.deadline, reply)
+        glance = Glance(request, self._ledger.position, self._end_of_reach, self.deadline, reply)
         self._lookahead.inbox.put(glance)
         return event
+
+    @property
+    def _end_of_reach(self) -> int:
+        """The first position that the agent's own reach, or its cap, keeps out of its sight."""
+        reach = self.episode.agent.reach
+        most = self.elements_left if reach is None else min(self.elements_left, reach)
+        return self._ledger.position + most
 
     def wait(self, tickets: Sequence[int]) -> Request:
         return self.oracle_link.wait(tickets)
@@ -87,7 +91,11 @@ class SimulatedDriver(Observer):
             accepted = len(self.oracle_link.accepted)
             picks = offers_for(self.acceptances - accepted, self.route[0].oracle)
         self.catch_up()
-        return self.prospects.outlook(self.now, self._ledger.position, picks)
+        position = self._ledger.position
+        in_sight = None
+        if self._lookahead is not None:
+            in_sight = partial(self._lookahead.count_by, start=position, stop=self._end_of_reach)
+        return self.prospects.outlook(self.now, position, picks, in_sight)
 
     def sample(self, request: Sample) -> Elements:
         return sample_of(self.source.feeds, request.n, np.random.default_rng(request.seed))

@@ -1,11 +1,11 @@
 """What a simulated agent may know of the time ahead, as one that is deployed could.
 
-That is the horizon, the clock, the schedule of arrivals and the staff's speed. It is never the
-times that were drawn, and of recorded arrival times only those that have passed.
+That is the horizon, the clock, the schedule of arrivals and the staff's speed. Of the arrival times
+themselves it knows those that have passed, and those that its lookahead channel shows.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
@@ -20,6 +20,9 @@ from poolstream.sim.source.actor import Source
 from poolstream.sim.source.arrivals import AtRate, Regular, Timestamps
 from poolstream.sim.source.chunks import Feed
 from poolstream.sim.source.streams import Table
+
+InSight = Callable[[Array], tuple[Array, bool]]
+"""Counts the elements in sight by some times; see `LookaheadChannel.count_by`."""
 
 _WORST_SHARE = 0.003
 """Labels are given as long as they take on average in this share of runs, the slowest."""
@@ -62,17 +65,39 @@ class Prospects:
         self._traffic = Traffic()
         self._recorded = 0
 
-    def outlook(self, now: float, position: int, picks: int) -> Outlook | None:
+    def outlook(
+        self, now: float, position: int, picks: int, in_sight: InSight | None = None
+    ) -> Outlook | None:
         """What is left before the nearest end, if there is any end."""
         outlooks = []
         if self._source.horizon is not None:
             outlooks.append(Outlook.exactly(self._source.horizon - position, picks))
         if self._deadline is not None or self._period is not None:
+            expected = None
             if all(isinstance(feed.arrivals, AtRate) for feed in self._source.feeds):
-                outlooks.append(self._by_schedule(now, picks))
+                expected = self._by_schedule(now, picks)
             elif self._period is not None or not outlooks:
-                outlooks.append(self._by_traffic(now, position, picks))
+                expected = self._by_traffic(now, position, picks)
+            if expected is not None:
+                outlooks.append(self._with_sight(expected, now, in_sight) if in_sight else expected)
         return reduce(Outlook.sooner, outlooks) if outlooks else None
+
+    def _with_sight(self, expected: Outlook, now: float, in_sight: InSight) -> Outlook:
+        """Elements in sight are sure to come, so they need no allowance for bad luck."""
+        due = np.full(expected.picks, self._last_moment_of_period(now))
+        if self._deadline is not None:
+            due = np.minimum(due, self._latest(expected.picks))
+        counts, is_all = in_sight(due)
+        sure = _outlook_of(counts, needed=np.arange(1, expected.picks + 1))
+        if is_all:
+            return sure
+        elements = max(expected.elements, sure.elements)
+        return Outlook(elements, spare=max(expected.spare, sure.spare), picks=expected.picks)
+
+    def _last_moment_of_period(self, now: float) -> float:
+        if self._period is None:
+            return math.inf
+        return (math.floor(now * (1 + SLACK) / self._period) + 1) * self._period * (1 - 4 * SLACK)
 
     def _by_schedule(self, now: float, picks: int) -> Outlook:
         """Each of the picks left has a time by which it is due, and needs elements by then."""
@@ -83,16 +108,11 @@ class Prospects:
                 self._counts_by_then = np.array([self._count_by(time) for time in latest[::-1]])
             counts = self._counts_by_then[:picks][::-1]
         if self._period is not None:
-            end = (math.floor(now * (1 + SLACK) / self._period) + 1) * self._period
-            counts = np.minimum(counts, self._count_by(end * (1 - 4 * SLACK)))
-        counts = np.maximum(counts - self._count_by(now), 0)
-        made = np.arange(1, picks + 1)
-        needed: Array = made
+            counts = np.minimum(counts, self._count_by(self._last_moment_of_period(now)))
+        needed: Array = np.arange(1, picks + 1)
         if not all(isinstance(feed.arrivals, Regular) for feed in self._source.feeds):
-            needed = enough_for(made)
-        # The best bar for j picks among r elements lets about (j + 1) / r of them through.
-        elements = float((counts * ((picks + 1) / (made + 1))).min())
-        return Outlook(elements, spare=float((counts - needed).min()), picks=picks)
+            needed = enough_for(needed)
+        return _outlook_of(np.maximum(counts - self._count_by(now), 0), needed)
 
     def _by_traffic(self, now: float, position: int, picks: int) -> Outlook:
         """Estimate as a live run does. Without periods, the time to the deadline is one period."""
@@ -137,6 +157,14 @@ class Prospects:
             mean = feed.arrivals.count_by(time)
             count += math.floor(mean) if isinstance(feed.arrivals, Regular) else mean
         return count
+
+
+def _outlook_of(counts: Array, needed: Array) -> Outlook:
+    """From how many elements come by the time that each pick is due, and how many it needs."""
+    picks = len(counts)
+    # The best bar for j picks among r elements lets about (j + 1) / r of them through.
+    elements = float((counts * ((picks + 1) / np.arange(2, picks + 2))).min())
+    return Outlook(elements, spare=float((counts - needed).min()), picks=picks)
 
 
 def offers_for(acceptances: int, oracle: Oracle) -> int:

@@ -1,5 +1,6 @@
 """The part of a stream that a source has at hand."""
 
+import sys
 from bisect import bisect_right
 from collections.abc import Iterator
 from operator import attrgetter
@@ -46,12 +47,12 @@ class ChunkBuffer:
         self.chunks.clear()
         self._coming = iter(())
 
-    def position_at(self, time: float, position: int) -> int:
-        """The first element from `position` on that arrives at `time` or later."""
-        while chunk := self.chunk_from(position):
+    def position_at(self, time: float, position: int, most: int = sys.maxsize) -> int:
+        """The first element from `position` on that arrives at `time` or later, or else `most`."""
+        while position < most and (chunk := self.chunk_from(position)):
             position = max(position, chunk.start)
             if chunk.times.item(position - chunk.start) < time:
                 position = chunk.start + int(chunk.times.searchsorted(time))
             if position < chunk.stop:
-                return position
-        return self.drawn
+                return min(position, most)
+        return min(self.drawn, most)

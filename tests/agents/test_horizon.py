@@ -1,6 +1,7 @@
 """Paced, rolling, dynamic and Kleinberg's algorithm, against plain scripts and closed forms."""
 
 import math
+from functools import partial
 from itertools import permutations, product
 
 import numpy as np
@@ -19,6 +20,7 @@ from poolstream.agents import (
 )
 from poolstream.agents.algorithms import dynamic, kleinberg
 from poolstream.agents.scoring import seen
+from poolstream.agents.seeds import generator
 from poolstream.sim import (
     Feed,
     Foresight,
@@ -235,20 +237,48 @@ def test_a_deadline_on_regular_arrivals_is_a_horizon():
     assert positions(timed) == positions(simulate(agent, uniform, horizon=100))
 
 
-def test_the_outlook_tells_nothing_of_arrival_times_to_come():
-    past = np.arange(150.0)
-    futures = [150 + np.arange(3000) * gap for gap in (0.1, 5)]
+@pytest.mark.parametrize(
+    ("agent", "foresight"),
+    [
+        (Paced(highest, 400, 20), None),
+        (Rolling(highest, 400, 20), Foresight(seconds=20)),
+        (Rolling(highest, 400, 20), Foresight(elements=20)),
+        (Rolling(highest, 400, 20, reach=20), Foresight()),
+    ],
+)
+def test_the_outlook_tells_nothing_of_arrival_times_out_of_sight(agent, foresight):
+    past = np.arange(171.0)
+    futures = [171 + np.arange(3000) * gap for gap in (0.1, 50)]
     runs = [
         simulate(
-            Paced(highest, 400, 20),
+            agent,
             uniform,
             arrivals=Timestamps(np.append(past, future)),
             deadline=300,
+            foresight=foresight,
         )
         for future in futures
     ]
     early = [[position for position in positions(run) if position < 150] for run in runs]
     assert early[0] == early[1] != []
+
+
+@pytest.mark.parametrize("is_recorded", [False, True])
+@pytest.mark.parametrize("end", [{"deadline": DAY}, {"period": DAY, "periods": 3}])
+@pytest.mark.parametrize("sight", [{}, {"seconds": DAY}, {"elements": 80}])
+def test_rolling_takes_a_days_best_if_it_sees_the_whole_day(sight, end, is_recorded):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        values = rng.random(400)
+        times = rng.exponential(DAY / 30, 400).cumsum()
+        arrivals = Timestamps(times)
+        if not is_recorded:
+            arrivals = Poisson(30 / DAY)
+            times = arrivals.times(partial(generator, seed, "arrivals"), 0, 256, 0)
+        world = {"arrivals": arrivals, "foresight": Foresight(**sight), **end}
+        run = simulate(Rolling(highest, 30, 3), listed(values), seed=seed, **world)
+        days = [values[np.flatnonzero(times // DAY == day)] for day in range(end.get("periods", 1))]
+        assert {x for x, _ in run.output} == {x for day in days for x in np.sort(day)[-3:]}
 
 
 @pytest.mark.parametrize("kind", KINDS)
