@@ -135,8 +135,17 @@ def score_of(event: Event) -> str:
     if event.score is None:
         return ""
     if event.bar is None:
-        return f" (score {event.score:.4g})"
-    return f" (score {event.score:.4g}, bar {event.bar:.4g})"
+        return f" (score {_figure(event.score)})"
+    return f" (score {_figure(event.score)}, bar {_figure(event.bar)})"
+
+
+def _figure(value: float) -> str:
+    """Four digits, or all those of a sum of money.
+
+    >>> _figure(0.123456), _figure(438_900.0), _figure(1.5e20)
+    ('0.1235', '438,900', '1.5e+20')
+    """
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
 def response_of(stay: Stay) -> str:

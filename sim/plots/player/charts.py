@@ -44,6 +44,7 @@ def stage(scores: list[float], end: float) -> Any:
     bottom = low - (_BELT_PIXELS + 12) * per_pixel
     plot.y_range = models.Range1d(start=bottom, end=high + 30 * per_pixel)
     plot.yaxis[0].update(bounds=(low, high), axis_label="score", visible=bool(scores))
+    plot.yaxis[0].formatter = models.BasicTickFormatter(power_limit_high=9)
     plot.min_border_left = 60
 
     def rows(name: str, *columns: str) -> Any:
