@@ -141,6 +141,7 @@ class Swap(BatchAgent):
         renewal = Renewal(held, self.pool_size, self.patience)
         if isinstance(self.rule, Utility):
             region = Region(self.rule, rng, reference)
+            pool = pool.without([])  # A copy, as contests change it.
             return (yield from self._by_score(_Emulation(region, renewal, draw_seed(rng)), pool))
         return (yield from self._by_choice(Picker(self.rule, rng), pool, renewal))
 

@@ -76,6 +76,7 @@ class Contest:
         number: The round's number.
         most: Only so many of the pool's best compete, with the candidates that beat all the others.
             The pick is as exact, but the wait and the order of the rest then tell of their scores.
+            The rest is written over the pool, so nothing else may share its arrays.
     """
 
     def __init__(
@@ -244,17 +245,17 @@ class Seating:
 
 
 def _replaced(pool: Elements, slots: Array, new: Elements) -> Elements:
-    """A pool with new elements in some slots, which are in order. One slot may be left to drop.
+    """Put new elements in some of a pool's slots, which are in order. One may be left to drop."""
+    if new.catalogue.dtype != pool.catalogue.dtype or (new.rows is None) != (pool.rows is None):
+        pool = join([pool, new])[: len(pool)]  # They need a wider type.
+    for old, fresh in zip(_columns(pool), _columns(new), strict=True):
+        old[slots[-1]] = old[-1]
+        old[slots[: len(new)]] = fresh
+    return pool[: len(pool) - len(slots) + len(new)]
 
-    It is several times as fast as taking the other slots and joining them with the new.
-    """
-    both = join([pool, new])  # Its arrays are copies, so they may be changed.
-    size = len(pool) - len(slots) + len(new)
-    targets = slots[: len(new)]
-    for array in (both.tags, both.index, both.catalogue if both.rows is None else both.rows):
-        array[slots[-1]] = array[len(pool) - 1]
-        array[targets] = array[len(pool) :]
-    return both[:size]
+
+def _columns(block: Elements) -> list[Array]:
+    return [block.tags, block.index, block.catalogue if block.rows is None else block.rows]
 
 
 def _copied(block: Elements) -> Elements:

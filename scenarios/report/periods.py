@@ -30,7 +30,7 @@ def sentences(own: AgentRuns) -> Iterator[str]:
     rang = np.mean([any(point.alarms for point in run.periods) for run in own.runs])
     yield (
         f"By about {table['checks'].median():,.0f} spot checks a period, {own.agent}'s"
-        f" {_measure(own)} was {'; '.join(parts)}. The alarm rang in {percent(rang)} of runs."
+        f" {_measure(own)} was {'; '.join(parts)}. The alarm rang in {percent(float(rang))} of runs."
     )
 
 

@@ -116,6 +116,27 @@ def test_the_law_of_a_run_allows_for_contestants_that_last(monkeypatch):
         assert (stats.binomtest(beyond, 1500, 0.1, "greater").pvalue > LEVEL) == holds
 
 
+@pytest.mark.usefixtures("few_contestants")
+def test_a_contest_changes_no_element_of_the_stream_and_cuts_no_later_one_short():
+    """Each chunk has longer words than the one before."""
+    drawn = []
+
+    def draw(rng, n):
+        words = np.array([f"{x:.{n // 64}f}" for x in rng.random(n)])
+        drawn.append((words, words.copy()))
+        return words, np.zeros(n)
+
+    scored = set()
+
+    def score(words):
+        scored.update(words.tolist())
+        return words.astype(float)
+
+    simulate(Swap(UtilityRule(lambda history: score), 100, 20), Sampler(draw))
+    assert all(np.array_equal(now, first) for now, first in drawn)
+    assert scored <= {word for _, words in drawn for word in words.tolist()}
+
+
 def jittery(history):
     """Its scores differ in their last bits with the size of the block."""
     centre = history[-1][0] if history else 3
