@@ -1,9 +1,8 @@
 """Quality by period, as the spot checks of all runs measured it: in words, and as a figure."""
 
 from collections.abc import Iterator
+from statistics import fmean
 from typing import Any
-
-import numpy as np
 
 from poolstream.scenarios.report.wording import percent
 from poolstream.scenarios.studies.runs import AgentRuns, CellRuns
@@ -27,10 +26,10 @@ def sentences(own: AgentRuns) -> Iterator[str]:
         value = format(table["quality"][period], ",.3g" if is_error else ".0%")
         which = ", the worst after the first" if period == worst else ""
         parts.append(f"{value} in period {period}{which}")
-    rang = np.mean([any(point.alarms for point in run.periods) for run in own.runs])
+    rang = fmean([any(point.alarms for point in run.periods) for run in own.runs])
     yield (
         f"By about {table['checks'].median():,.0f} spot checks a period, {own.agent}'s"
-        f" {_measure(own)} was {'; '.join(parts)}. The alarm rang in {percent(float(rang))} of runs."
+        f" {_measure(own)} was {'; '.join(parts)}. The alarm rang in {percent(rang)} of runs."
     )
 
 
