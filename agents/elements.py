@@ -4,6 +4,7 @@ import enum
 import operator
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any, Final
@@ -81,6 +82,12 @@ class Elements:
         stays[list(offsets)] = False
         return self[stays]
 
+    def detached(self) -> "Elements":
+        """The same elements, safe from a live caller who reuses what a dict or a list holds."""
+        if self.rows is None and self._values.dtype == object:
+            return Elements(own_copy(self._values), self.tags, self.index)
+        return self
+
 
 @dataclass(frozen=True)
 class SparseRow:
@@ -139,6 +146,20 @@ def item(values: Array, offset: int | np.integer[Any]) -> Any:
     if values.ndim > 1 or values.dtype.kind in "VMm":
         return values[offset].copy()
     return values.item(int(offset))
+
+
+def own_copy(values: Array) -> Array:
+    """Values that stay as they are, though the caller may reuse what a dict or a list holds."""
+    copy = values.copy()
+    if values.dtype == object:
+        for offset, value in enumerate(values):
+            copy[offset] = dict(value) if is_flat(value) else deepcopy(value)
+    return copy
+
+
+def is_flat(value: Any) -> bool:
+    """Whether it is a dict of nothing but single values."""
+    return type(value) is dict and _SCALARS.issuperset(map(type, value.values()))
 
 
 def as_pandas(values: Any) -> Any:

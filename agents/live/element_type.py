@@ -2,13 +2,12 @@
 
 import sys
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import Array
+from poolstream.agents.elements import Array, is_flat
 from poolstream.agents.errors import InputError, Unlike
 
 MAX_DEPTH = 30
@@ -20,7 +19,6 @@ _MOST_FIELDS = 2000
 
 _LARGEST = sys.float_info.max
 _NUMBERS = frozenset({int, float})
-_FLAT = _NUMBERS | {str, bool, type(None)}
 _CONTAINERS = (dict, list, tuple, set, frozenset, np.ndarray)
 _TOO_DEEP = f"a value is nested over {MAX_DEPTH} deep"
 
@@ -110,25 +108,12 @@ class ElementType:
         return position - self.since >= enough and len(self.fields) < _MOST_FIELDS
 
 
-def own_copy(values: Array) -> Array:
-    """Elements that stay as they are, though the caller may reuse what a dict or a list holds."""
-    copy = values.copy()
-    if values.dtype == object:
-        for offset, value in enumerate(values):
-            copy[offset] = dict(value) if _is_flat(value) else deepcopy(value)
-    return copy
-
-
-def _is_flat(value: Any) -> bool:
-    return type(value) is dict and _FLAT.issuperset(map(type, value.values()))
-
-
 def _shape_of(value: Any) -> Hashable:
     """The fields of a flat record and their types. Records of one shape are all sound, or none is.
 
     It is None for any other element, and for a record with a missing or a huge number.
     """
-    if not _is_flat(value):
+    if not is_flat(value):
         return None
     for number in value.values():
         if type(number) in _NUMBERS and not -_LARGEST < number < _LARGEST:

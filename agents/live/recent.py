@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from poolstream.agents.elements import Array, as_array, item
+from poolstream.agents.elements import Array, as_array, item, own_copy
 from poolstream.agents.ledger import Id
-from poolstream.agents.live.element_type import own_copy
 from poolstream.agents.rule import UNLABELLED
 from poolstream.agents.seeds import Tags
 

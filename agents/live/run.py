@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from poolstream.agents.elements import NO_LABEL, Array, Pair
+from poolstream.agents.elements import NO_LABEL, Array, Pair, own_copy
 from poolstream.agents.episodes.model import studies_unlabelled
 from poolstream.agents.episodes.traffic import Traffic, slot_of
 from poolstream.agents.errors import InputError, JournalMismatch
 from poolstream.agents.ledger import Id, State, Ticket, abridged
 from poolstream.agents.live.clock import MOST_SUPPORT
-from poolstream.agents.live.element_type import ElementType, own_copy
+from poolstream.agents.live.element_type import ElementType
 from poolstream.agents.live.journal.replay import library_versions, replay
 from poolstream.agents.live.recent import REMEMBERED, HeldBlock
 from poolstream.agents.live.settings import LiveSettings

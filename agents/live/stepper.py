@@ -17,7 +17,6 @@ from poolstream.agents.episodes.episode import EpisodeStart
 from poolstream.agents.episodes.model import FITTING
 from poolstream.agents.episodes.watch import Watch, recalled
 from poolstream.agents.ledger import Ledger, Ticket
-from poolstream.agents.live.element_type import own_copy
 from poolstream.agents.live.journal.codec import dump_record
 from poolstream.agents.live.state import Record, RunState
 from poolstream.agents.protocol import (
@@ -130,8 +129,7 @@ class Stepper:
         if len(watch.kept) == parts:
             return 0
         kept = watch.kept[-1]
-        if values.dtype == object:
-            watch.kept[-1] = Elements(own_copy(kept.catalogue), kept.tags, kept.index)
+        watch.kept[-1] = kept.detached()
         self.logged += len(kept)
         self._add_step("elements", index=kept.index.tolist(), xs=kept.catalogue, since=since)
         return len(kept)

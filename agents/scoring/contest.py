@@ -11,7 +11,6 @@ result depends neither on when that is, nor on how the stream is cut into blocks
 
 import math
 from collections.abc import Callable
-from copy import deepcopy
 from functools import partial
 from typing import NamedTuple
 
@@ -173,7 +172,7 @@ class Seating:
         Nothing of the block is kept until it is all scored, so it may be shown again after an
         error.
         """
-        candidates = _Scored(_copied(block), self._scorer.scores(block))
+        candidates = _Scored(block.detached(), self._scorer.scores(block))
         if len(self._challengers(candidates, self._seats_of(block))):
             self._admit([*self._set_aside, candidates])
         else:
@@ -256,10 +255,3 @@ def _replaced(pool: Elements, slots: Array, new: Elements) -> Elements:
 
 def _columns(block: Elements) -> list[Array]:
     return [block.tags, block.index, block.catalogue if block.rows is None else block.rows]
-
-
-def _copied(block: Elements) -> Elements:
-    """A live caller may reuse what a dict holds."""
-    if block.rows is None and block.catalogue.dtype == object:
-        return deepcopy(block)
-    return block

@@ -9,7 +9,7 @@ from poolstream.agents.errors import RuleError
 from poolstream.agents.protocol import Predicate, Step
 from poolstream.agents.rule import Utility
 from poolstream.agents.scoring.learning import Learning
-from poolstream.agents.scoring.scorer import Bar, Scorer
+from poolstream.agents.scoring.scorer import Bar, Scorer, ranked_score
 
 
 class _Cut(NamedTuple):
@@ -97,12 +97,10 @@ class Region(Learning):
 
     def _contains(self, block: Elements) -> Array:
         inside = np.ones(len(block), bool)
-        if not len(inside):
-            return inside
         for scorer, bar, safe in self._cuts:
             scores = scorer.scores(block)
             # Most cuts leave out nothing of a small block, and this is the quickest way to see it.
-            if scores.item(scores.argmax()) >= safe:
+            if ranked_score(scores, 1) >= safe:
                 inside &= ~scorer.beats(block, bar, scores)
                 if not np.count_nonzero(inside):
                     break

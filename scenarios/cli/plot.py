@@ -51,13 +51,15 @@ def command(
     A trace also gets run.html, a page on which the run can be played.
     """
     suffix = out.suffix.lower() if out else ""
-    is_trace = not (source.is_dir() or (source.is_file() and _is_journal(source)))
-    if not is_trace and (chrome or suffix == ".html"):
+    trace = None
+    if not (source.is_dir() or (source.is_file() and _is_journal(source))):
+        trace = Trace.load(source)
+    elif chrome or suffix == ".html":
         wanted = "--chrome" if chrome else "a page"
         raise InputError(f"{wanted} needs a trace; `poolstream replay --trace` saves one")
-    if chrome:
+    if chrome and trace is not None:
         require_new(chrome)
-        save_chrome_trace(Trace.load(source), chrome)
+        save_chrome_trace(trace, chrome)
         say([str(chrome)])
         if not out:
             return
@@ -69,13 +71,12 @@ def command(
         if with_run:
             results.live_cells = Study.from_folder(source, trust=trust).cells
         save(results.report().figures(), out, format)
-    elif not is_trace:
+    elif trace is None:
         save(journal_figures(read_journal(source)), out, format)
     elif suffix == ".html":
         require_new(out)
-        _save_page(Trace.load(source), source, out)
+        _save_page(trace, source, out)
     else:
-        trace = Trace.load(source)
         save(figures.of_trace(trace), out, format)
         if suffix not in _PICTURES and trace.agents:
             _save_page(trace, source, out / "run.html")
