@@ -47,6 +47,29 @@ class FittedRiver(AsEstimator):
     classes_ = classes
     predict_proba = probabilities
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _blank_model, (_river_release(),), vars(self)
+
+
+def _blank_model(release: str) -> FittedRiver:
+    """The first step in loading a stored model. Pickles name this function.
+
+    River cannot read the models of its other releases, and misreads some of them.
+    """
+    if release != _river_release():
+        raise InputError(
+            f"this model was stored with River {release}, which River {_river_release()} cannot"
+            f" read. Install 'river=={release}.*', or export the model again"
+        )
+    return object.__new__(FittedRiver)
+
+
+def _river_release() -> str:
+    import river
+
+    major, minor, *_ = river.__version__.split(".")
+    return f"{major}.{minor}"
+
 
 @dataclass(frozen=True)
 class RiverRule(Utility):
