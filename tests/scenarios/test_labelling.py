@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -306,3 +311,18 @@ def test_a_table_with_its_newest_row_first_is_replayed_oldest_first():
     assert "The rows were sorted by 'when', oldest first." in backward.cells[0].about
     columns = ["accuracy", "duration"]
     assert backward.run()[columns].equals(forward.run()[columns])
+
+
+@pytest.mark.parametrize("hash_seed", ["1", "2"])
+def test_a_worker_with_another_hash_seed_shares_that_model_too(hash_seed):
+    frame = load_iris(as_frame=True).frame
+    (cell,) = Study(data=frame, target="target", agents="first", pool_size=20, budget=4).cells
+    sent = cloudpickle.dumps((cell, cell.trial(0).outcome.learner))
+    worker = (
+        "import pickle, sys\n"
+        "cell, learner = pickle.load(sys.stdin.buffer)\n"
+        "print(cell.trial(0).outcome.learner is learner)"
+    )
+    env = os.environ | {"PYTHONHASHSEED": hash_seed}
+    printed = subprocess.check_output([sys.executable, "-c", worker], input=sent, env=env)
+    assert printed.strip() == b"True"

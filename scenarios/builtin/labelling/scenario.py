@@ -39,8 +39,9 @@ _EARLIEST_DATE = 1e8
 _MOST_SCORED = 10_000
 """A trained model is scored as it is on at most this many random rows."""
 
-_OF_LEARNER = LabellingSettings.declared().keys() - {"rule", *Settings.declared()}
-"""The settings that may shape the final model, or the labels that it starts from."""
+_NOT_OF_LEARNER = {"rule", *Settings.declared(), *TableSource.declared()}
+_OF_LEARNER = sorted(LabellingSettings.declared().keys() - _NOT_OF_LEARNER)
+"""The settings that may shape the final model or its starting labels, among cells of one table."""
 
 
 class Labelling(Scenario):
