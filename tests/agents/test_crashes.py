@@ -153,25 +153,33 @@ def child(name, path, length):
         work(live, length)
 
 
+def kill_after(seconds, sent, name, path):
+    process = multiprocessing.get_context("fork").Process(target=child, args=(name, path, 100_000))
+    process.start()
+    time.sleep(seconds)
+    os.kill(process.pid, sent)
+    process.join(1)
+    process.kill()  # Python drops an interrupt that lands in a finaliser.
+    process.join()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["swap", "held", "quantile", "paced", "checked"])
 def test_hundreds_of_real_kills_and_interrupts_change_no_pick(name, tmp_path):
-    """Each life lasts a random time, so some end while the journal is made or reopened."""
-    rng, path, processes = (
-        np.random.default_rng(0),
-        tmp_path / "j",
-        multiprocessing.get_context("fork"),
-    )
+    """Each life lasts a random time, so some end while the journal is made or reopened.
+
+    On a busy machine, reopening takes most of a short life, so longer ones follow if need be.
+    """
+    rng = np.random.default_rng(0)
+    path = tmp_path / "j"
     opened(name, tmp_path / "imports").close()
-    for life in range(300):
-        process = processes.Process(target=child, args=(name, path, 100_000))
-        process.start()
-        time.sleep(rng.uniform(0.002, 0.06))
-        os.kill(process.pid, signal.SIGINT if life % 2 else signal.SIGKILL)
-        process.join(1)
-        process.kill()  # Python drops an interrupt that lands in a finaliser.
-        process.join()
-    reached = read_journal(path).cursor.offered
+    for lives, longest in [(300, 0.06), (100, 0.25), (50, 1)]:
+        for life in range(lives):
+            sent = signal.SIGINT if life % 2 else signal.SIGKILL
+            kill_after(rng.uniform(0.002, longest), sent, name, path)
+        reached = read_journal(path).cursor.offered
+        if reached > 1000:
+            break
     assert 1000 < reached < 100_000
     with opened(name, path) as live:
         assert work(live, reached + 200) == work(opened(name, None), reached + 200)
