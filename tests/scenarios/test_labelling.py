@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 
 import cloudpickle
 import numpy as np
@@ -31,6 +29,7 @@ from poolstream.scenarios import Study
 from poolstream.scenarios.models import MODELS
 from poolstream.scenarios.report.json_form import as_json
 from poolstream.sim.study import audit
+from tests.conftest import python
 from tests.problems import is_near
 
 REFERENCE = {"data": "digits", "rate": "5/s", "label_time": "40s", "annotators": 3, "jobs": 1}
@@ -314,15 +313,14 @@ def test_a_table_with_its_newest_row_first_is_replayed_oldest_first():
 
 
 @pytest.mark.parametrize("hash_seed", ["1", "2"])
-def test_a_worker_with_another_hash_seed_shares_that_model_too(hash_seed):
+def test_a_worker_with_another_hash_seed_shares_that_model_too(hash_seed, tmp_path):
     frame = load_iris(as_frame=True).frame
     (cell,) = Study(data=frame, target="target", agents="first", pool_size=20, budget=4).cells
-    sent = cloudpickle.dumps((cell, cell.trial(0).outcome.learner))
+    (tmp_path / "sent").write_bytes(cloudpickle.dumps((cell, cell.trial(0).outcome.learner)))
     worker = (
-        "import pickle, sys\n"
-        "cell, learner = pickle.load(sys.stdin.buffer)\n"
+        "import pickle\n"
+        "cell, learner = pickle.load(open('sent', 'rb'))\n"
         "print(cell.trial(0).outcome.learner is learner)"
     )
     env = os.environ | {"PYTHONHASHSEED": hash_seed}
-    printed = subprocess.check_output([sys.executable, "-c", worker], input=sent, env=env)
-    assert printed.strip() == b"True"
+    assert python(worker, cwd=tmp_path, env=env).strip() == "True"
