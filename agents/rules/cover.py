@@ -18,6 +18,7 @@ from poolstream.agents.rules.models.margins import decision_margins, margin
 from poolstream.agents.rules.models.parts import estimator_type
 from poolstream.agents.rules.models.preparation import Standardise
 from poolstream.agents.rules.models.space import euclidean, split, stacked
+from poolstream.agents.rules.models.threads import one_thread
 from poolstream.agents.rules.spread import deviations, has_spread
 from poolstream.agents.rules.uncertainty import OverModel, lacks_margin, tied
 
@@ -258,6 +259,7 @@ class _CoverScore(TableScore):
             run.table = run.candidates(catalogue)
         return self._of(run.table, rows)
 
+    @one_thread()
     def _of(self, points: _Points, rows: Array) -> Any:
         doubt = np.minimum(points.doubts(self._fitted, rows) / self._most, 1)
         # max(g - d, 0) is g - min(g, d), which needs one pass over the distances.

@@ -20,6 +20,7 @@ from poolstream.agents.rules.models.layout import layout_of
 from poolstream.agents.rules.models.preparation import Standardise
 from poolstream.agents.rules.models.scales import TargetScale
 from poolstream.agents.rules.models.space import Space, sample, split, stacked
+from poolstream.agents.rules.models.threads import one_thread
 
 _SUBSETS = np.array(list(product([0, 1], repeat=3))[1:])
 _BLENDS = _SUBSETS / _SUBSETS.sum(axis=1, keepdims=True)
@@ -80,6 +81,7 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
             studied = stacked(rows, more)
         return self.fit_in(Space(studied), rows, y)
 
+    @one_thread()
     def fit_in(self, space: Space, rows: Any, y: Array) -> Self:
         """Fit to a matrix of finite numbers, in a space that is learned already."""
         self.space_ = space
@@ -87,6 +89,7 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
         self._learn(space.place(rows), y)
         return self
 
+    @one_thread()
     def scores(self, points: Any) -> Array:
         """The posterior mean of each target, at points of `space_`."""
         return np.vstack([self._kernel(block) @ self.dual_coef_ for block in split(points)])
@@ -218,6 +221,7 @@ class KernelBlendRegressor(RegressorMixin, _Blend):  # type: ignore[misc]
             return means
         return means, self._scale.spreads(self.spreads(points))
 
+    @one_thread()
     def spreads(self, points: Any) -> Array:
         """The standard deviation of the error at each point, as a share of the labels' own."""
         variances = self.blend_ @ self.space_.own_kernels(points) + _CONSTANT

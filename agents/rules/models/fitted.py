@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial, update_wrapper
@@ -16,20 +16,26 @@ from poolstream.agents.rules.models.features import Transform
 from poolstream.agents.rules.models.labels import fit_classifier
 from poolstream.agents.rules.models.layout import Layout, RecordLayout
 from poolstream.agents.rules.models.parts import estimator_type
+from poolstream.agents.rules.models.threads import one_thread
+
+_WORTH_THREADS = 5000
+"""A fit to so many labels keeps the threads of BLAS."""
 
 _warned: set[tuple[str, int]] = set()
 
 
 @contextmanager
-def few_labels() -> Iterator[None]:
+def few_labels(count: int = 0) -> Iterator[None]:
     """A study makes thousands of fits. Show each warning once, and two not at all.
 
     Those two come with nearly every fit to a handful of rows. scikit-activeml turns a failed fit
     into a warning and random predictions, so that warning is turned back into an error.
+    Unless the `count` of labels is large, the work gets one thread.
     """
     from sklearn.exceptions import ConvergenceWarning
 
-    with warnings.catch_warnings(record=True) as caught:
+    threads = one_thread() if count < _WORTH_THREADS else nullcontext()
+    with threads, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
         warnings.filterwarnings("error", ".*could not be fitted")
@@ -164,6 +170,7 @@ class Fitted(AsEstimator):
         """A row for each element, and a column for each of `classes`."""
         return self.stream_probabilities(self.layout.read(xs))
 
+    @one_thread()
     def stream_probabilities(self, xs: Array) -> Array:
         """The same for elements of the stream that it learned from, which need no check."""
         inputs = self.transform(xs)

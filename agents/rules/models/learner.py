@@ -281,7 +281,7 @@ class Learner:
 
         def fit_behind(transform: Transform) -> Fitted:
             labels = None
-            with few_labels():
+            with few_labels(len(ys)):
                 if self.is_regression:
                     model = self.copy(seed).fit(transform(xs), ys)
                 else:

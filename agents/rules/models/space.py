@@ -9,6 +9,7 @@ import numpy as np
 
 from poolstream.agents.elements import Array
 from poolstream.agents.rule import UNLABELLED
+from poolstream.agents.rules.models.threads import one_thread
 
 _ROWS_AT_ONCE = 512
 
@@ -35,6 +36,7 @@ class Space:
 
     _last: tuple[Array, Array] | None = None
 
+    @one_thread()
     def __init__(self, rows: Any):
         from scipy import sparse
 
@@ -60,6 +62,7 @@ class Space:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_last": None}
 
+    @one_thread()
     def place(self, rows: Any) -> Any:
         """A point for each row. They are sparse if the studied rows were."""
         from scipy import sparse
@@ -94,6 +97,7 @@ class Space:
         ones = np.ones(rows.shape[0])
         return np.array([_squared_lengths(rows), ones, ones])
 
+    @one_thread()
     def distances(self, points: Any, others: Any) -> Any:
         """From each point to each other, under the sum of the three kernels."""
         rows, on_graph = self._parts(points)
@@ -192,6 +196,7 @@ def stacked(first: Any, second: Any) -> Any:
     return np.vstack([first, _dense(second)])
 
 
+@one_thread()
 def euclidean(rows: Any, others: Any) -> Any:
     """From each row to each row. scikit-learn's function spends most of a small call on checks."""
     squares = _squares_from(_products(rows, others), rows, others)
