@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self, cast
 import numpy as np
 
 from poolstream.agents import theory
-from poolstream.agents.elements import Array, Elements, Pair, as_array
+from poolstream.agents.elements import Array, Elements, Pair, as_array, value_keys
 from poolstream.agents.errors import Hopeless, InputError, require_count
 from poolstream.agents.protocol import Notes, Observe, Step, Steps
 from poolstream.agents.rule import BlackBox, ColdStart, Rule, Utility, UtilityRule
@@ -239,7 +239,7 @@ class Agent:
         if self.skips_copies:
             bought = bought_before(self.rule)
             picks = as_array([x for x, _ in output])
-            if len(Copies(picks[bought.new(picks)])) < len(picks):
+            if len(Copies(picks[bought.new(value_keys(picks))])) < len(picks):
                 lines.append(Notes.COPIED)
         return lines
 

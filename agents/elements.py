@@ -42,13 +42,14 @@ class Elements:
     scorer score each row once.
     """
 
-    __slots__ = ("_values", "index", "rows", "tags")
+    __slots__ = ("_keys", "_values", "index", "rows", "tags")
 
     def __init__(self, values: Array, tags: Array, index: Array, rows: Array | None = None):
         self._values = values
         self.tags = tags
         self.index = index
         self.rows = rows
+        self._keys: list[Hashable] | None = None
 
     def __len__(self) -> int:
         return len(self.tags)
@@ -69,6 +70,13 @@ class Elements:
     def catalogue(self) -> Array:
         """The values that `rows` points into; without rows, the values themselves, not copied."""
         return self._values
+
+    @property
+    def keys(self) -> list[Hashable]:
+        """Their `value_keys`. They are kept, since the scorers of many rounds may ask for them."""
+        if self._keys is None:
+            self._keys = value_keys(self._values if self.rows is None else self.xs)
+        return self._keys
 
     def x(self, offset: int) -> Any:
         """The value of one element."""
@@ -122,6 +130,12 @@ def _sparse_rows(matrix: Any) -> list[SparseRow]:
 
 
 NOTHING = Elements(np.empty(0), np.empty(0), np.empty(0, np.int64))
+
+
+def untagged(values: Array, rows: Array | None = None) -> Elements:
+    """Some values, or some rows of them, as a block that is only to be scored."""
+    zeros = np.zeros(len(values if rows is None else rows))
+    return Elements(values, tags=zeros, index=zeros, rows=rows)
 
 
 def join(blocks: Sequence[Elements]) -> Elements:
@@ -224,6 +238,31 @@ def identities(xs: Array) -> list[Hashable]:
         return [None if x != x else x for x in xs.tolist()]
     flat = np.ascontiguousarray(xs).reshape(len(xs), -1)
     keys: list[Hashable] = flat.view(f"V{flat.itemsize * flat.shape[1]}").ravel().tolist()
+    return keys
+
+
+def value_keys(xs: Array) -> list[Hashable]:
+    """A key for each element, equal for equal elements whatever type their numbers have."""
+    if not xs.size:
+        return [()] * len(xs)
+    if xs.ndim == 1 and xs.dtype == object:
+        return _object_keys(xs)
+    if xs.ndim == 1 or xs.dtype.kind not in "biuf":
+        return identities(xs)
+    numbers = xs.astype(float) + 0.0  # Adding 0 makes -0 the same as 0.
+    numbers[np.isnan(numbers)] = np.nan
+    # A wide row is held as a 64-bit hash.
+    return list(map(hash, identities(numbers)))
+
+
+def _object_keys(xs: Array) -> list[Hashable]:
+    """A sequence among others of another length must get the key that it gets alone, as a row."""
+    keys = identities(xs)
+    for offset, x in enumerate(xs):
+        if isinstance(x, list | tuple | np.ndarray):
+            alone = as_array([x])
+            if alone.dtype != object:
+                (keys[offset],) = value_keys(alone)
     return keys
 
 

@@ -128,6 +128,13 @@ class Utility(_Rule):
 
     jitter: float = 1e-5
 
+    reads_only: bool = False
+    """Whether its scores leave their argument as it is. They then get a block's own values.
+
+    An exact agent shows one block to the scores of every earlier round. Those can tell by the
+    array's identity, and work out once what the rounds have in common.
+    """
+
     def train(self, history: list[Pair], seed: int) -> Score | Stop:
         """This round's score. It must never change once returned; `seed` is fixed for a run."""
         raise NotImplementedError

@@ -134,4 +134,4 @@ class _ByValue(Pacer):
         scores = self.scorer.scores(block)
         if not self.seen.bought:
             return scores
-        return np.where(self.seen.bought.new(block.xs), scores, -np.inf)
+        return np.where(self.seen.bought.new(block.keys), scores, -np.inf)

@@ -158,7 +158,7 @@ class _Window:
         """The best of the newest m held elements, if it is over the bar."""
         held: Elements = yield Recall(self._agent.pool_size)
         self._slide(held[held.index > self._recent.index.item(-1)])
-        held = held[self._barred.new(held.xs) & ~np.isin(held.index, list(self._picks))]
+        held = held[self._barred.new(held.keys) & ~np.isin(held.index, list(self._picks))]
         offsets, places = scorer.top(held, 1)
         if offsets and places[0] >= self._bar(scorer):
             return held[np.array(offsets)]
@@ -178,7 +178,7 @@ class _Window:
         self._slide(seen)
         if self._barred is self._bought:
             self._copies_in_a_row += len(seen)
-            if self._bought.new(seen.xs).any():
+            if self._bought.new(seen.keys).any():
                 self._copies_in_a_row = 0
         return pick
 
@@ -206,7 +206,7 @@ class _Window:
         recent = self._recent
         rank = round(self._rank * len(recent) / self._agent.window)
         is_pick = np.isin(recent.index, list(self._picks))
-        _, places = scorer.top(recent[self._barred.new(recent.xs) & ~is_pick], rank)
+        _, places = scorer.top(recent[self._barred.new(recent.keys) & ~is_pick], rank)
         places += [self._picks[position] for position in recent.index[is_pick].tolist()]
         self.bar = sorted(places)[-rank] if len(places) >= rank else BOTTOM
         return self.bar

@@ -11,7 +11,6 @@ from poolstream.agents.algorithms.paced import chance_of_better, lowest_wanted, 
 from poolstream.agents.elements import NOTHING, Array, Elements
 from poolstream.agents.errors import require_count
 from poolstream.agents.protocol import Outlook, Peek, Step
-from poolstream.agents.scoring.copies import value_keys
 from poolstream.agents.scoring.learning import Learning
 from poolstream.agents.scoring.scorer import Bar
 from poolstream.agents.scoring.seen import NEWEST, Places
@@ -105,9 +104,9 @@ class _WithSight(Pacer):
 
     def _is_takeable(self, sight: Elements, scores: Array) -> Array:
         """Copies of picks are not, and of equal elements only one is."""
-        is_takeable = self.seen.bought.new(sight.xs)
+        is_takeable = self.seen.bought.new(sight.keys)
         if len(np.unique(scores)) < len(scores):
-            last = {key: offset for offset, key in enumerate(value_keys(sight.xs))}
+            last = {key: offset for offset, key in enumerate(sight.keys)}
             is_takeable &= np.isin(np.arange(len(sight)), list(last.values()))
         return is_takeable
 

@@ -9,7 +9,6 @@ import numpy as np
 from poolstream.agents.agent import Agent
 from poolstream.agents.elements import Array, Elements
 from poolstream.agents.protocol import Observe, Step, Steps, select_and_wait
-from poolstream.agents.scoring.copies import value_keys
 from poolstream.agents.scoring.picker import Picker
 
 
@@ -38,10 +37,10 @@ class Wait(Agent):
         return None
 
     def _select_copy(self, pool: Elements, slot: int) -> Step[Any]:
-        (wanted,) = value_keys(pool[slot : slot + 1].xs)
+        (wanted,) = pool[slot : slot + 1].keys
 
         def is_copy(block: Elements) -> Array:
-            return np.array([key == wanted for key in value_keys(block.xs)])
+            return np.array([key == wanted for key in block.keys])
 
         yield Observe(where=is_copy, mark=(slot,))
         return (yield from select_and_wait())

@@ -7,7 +7,7 @@ from uuid import UUID
 
 import numpy as np
 
-from poolstream.agents.elements import Array, Elements, Pair, as_array, item
+from poolstream.agents.elements import Array, Pair, as_array, item, untagged
 from poolstream.agents.episodes.model import learner_of
 from poolstream.agents.errors import InputError
 from poolstream.agents.ledger import Id
@@ -38,8 +38,7 @@ class Validator:
         """
         with_these = so_far.after(values, position, self._require_sound, vectors=self._has_model)
         if scores and self._first_scorer is not None:
-            zeros = np.zeros(len(values))
-            self._first_scorer.scores(Elements(values, tags=zeros, index=zeros))
+            self._first_scorer.scores(untagged(values))
         self._rule.vet_elements(values)
         if values.dtype.kind not in "biufO":
             self._require_sound(values)

@@ -57,6 +57,7 @@ class Cover(OverModel):
     """
 
     reads_pending = True
+    reads_only = True
     reference = REFERENCE
 
     def __init__(self, model: Any, name: str = "cover"):
@@ -166,6 +167,7 @@ class _Coverage:
         widths = [measure.distances(block, matrix).max() for block in split(matrix)]
         self.diameter = max(widths) or 1.0
         self.table: _Points | None = None
+        self._last: _Points | None = None
         self.fitted: Fitted | None = None
         self.labels: object = None
         self.placed = 0
@@ -173,10 +175,13 @@ class _Coverage:
         self.centres = matrix[:0]
 
     def candidates(self, xs: Array) -> "_Points":
-        """Place some elements, and measure from them to the reference."""
+        """Place some elements, and measure from them to the reference. The last ones are kept."""
         self.placed += len(xs)
-        points = _Points(xs, self.measure)
-        points.to_reference = self.measure.distances(points.matrix, self.reference.matrix)
+        points = self._last
+        if points is None or points.xs is not xs:
+            points = _Points(xs, self.measure)
+            points.to_reference = self.measure.distances(points.matrix, self.reference.matrix)
+            self._last = points
         return points
 
     def leads_to(self, picks: list[Any], labels: object, reference: Array) -> bool:
@@ -200,7 +205,7 @@ class _Points:
 
     def __init__(self, xs: Array, measure: _Euclidean | _Blended):
         self.xs = xs
-        self.matrix = measure.place(xs)
+        self.matrix = measure.place(xs.copy())  # A user's preparation may write over its input.
         self._measure = measure
         self._gaps = np.full(len(xs), np.inf)
         self._centres_seen = 0

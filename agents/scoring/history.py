@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import NO_LABEL, Array, Pair, as_array, labelled
+from poolstream.agents.elements import NO_LABEL, Array, Pair, as_array, labelled, value_keys
 from poolstream.agents.rule import (
     BlackBox,
     ColdStart,
@@ -80,6 +80,7 @@ class _ContinuedUtility(_Continued, Utility):
     def __init__(self, rule: Utility, history: Sequence[Pair]):
         super().__init__(rule, history)
         self.jitter = rule.jitter
+        self.reads_only = rule.reads_only
 
     def train(self, history: list[Pair], seed: int) -> Score | Stop:
         return self.train_on(Knowledge(history, seed))
@@ -121,7 +122,7 @@ class _ContinuedBlackBox(_Continued, BlackBox):
         free = np.ones(len(pool), bool)
         free[list(dict(picked))] = False
         if self.skips_copies:
-            new = free & Copies([*self._lost, *pool[lost]]).new(pool)
+            new = free & Copies([*self._lost, *pool[lost]]).new(value_keys(pool))
             if new.any():
                 free = new
         answered = [slot for slot, _ in labelled(picked)]

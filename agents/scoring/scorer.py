@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poolstream.agents.elements import Array, Elements, identities
+from poolstream.agents.elements import Array, Elements, untagged, value_keys
 from poolstream.agents.errors import RuleError
 from poolstream.agents.rule import STOP, Knowledge, Score, TableScore, Utility
-from poolstream.agents.scoring.copies import Copies, value_keys
+from poolstream.agents.scoring.copies import Copies
 
 _MEMO_LIMIT = 4096
 """Values remembered in a round besides ranked ones. It keeps memory apart from stream length."""
@@ -75,7 +75,7 @@ class Scorer:
     def scores(self, block: Elements) -> Array:
         """A score for each element."""
         if block.rows is None:
-            return self._of_values(block.xs)
+            return self._of_block(block)
         if self._catalogue is not block.catalogue:
             self._catalogue = block.catalogue
             self._row_scores = np.full(len(block.catalogue), np.nan)
@@ -84,11 +84,12 @@ class Scorer:
             self._score_rows(block.catalogue, np.unique(unscored))
         return self._row_scores[block.rows]
 
-    def _of_values(self, xs: Array) -> Array:
-        """A score for each of some values, which the rule may change."""
-        if not len(xs):
+    def _of_block(self, block: Elements) -> Array:
+        """Ask the rule, whether or not it has scored these elements before."""
+        if not len(block):
             return np.empty(0)
-        is_new = None if self._bought is None else self._bought.new(xs)
+        xs = block.catalogue if self._rule.reads_only and block.rows is None else block.xs
+        is_new = None if self._bought is None else self._bought.new(block.keys)
         result = self._function(xs)
         try:
             scores = np.asarray(result, float)
@@ -114,7 +115,7 @@ class Scorer:
             return above
         close = (above & (scores <= bar.score + margin)).nonzero()[0]
         if len(close):
-            near = block[close]
+            near = block if len(close) == len(block) else block[close]
             has_room = len(self._memo) < _MEMO_LIMIT
             settled = np.array(self._settle(near, scores[close], remember=has_room))
             above[close] = np.where(settled == bar.score, near.tags > bar.tag, settled > bar.score)
@@ -154,7 +155,7 @@ class Scorer:
         while len(best) < count and ranked < len(block):
             ranked = 2 * max(ranked, count)
             offsets, bars = self.top(block, ranked)
-            keys = value_keys(block[np.array(offsets)].xs)
+            keys = block[np.array(offsets)].keys
             for key, offset, bar in zip(keys, offsets, bars, strict=True):
                 if bar.score > -math.inf and len(best) < count:
                     best.setdefault(key, (offset, bar))
@@ -171,7 +172,8 @@ class Scorer:
 
     def remember(self, xs: Array, score: float) -> None:
         """Give exactly this score to those of the values that get it up to jitter."""
-        for key, own in zip(identities(xs), self._of_values(xs).tolist(), strict=True):
+        block = untagged(xs)
+        for key, own in zip(block.keys, self._of_block(block).tolist(), strict=True):
             if abs(own - score) <= self.margin(score):
                 self._memo[key] = score
 
@@ -194,7 +196,7 @@ class Scorer:
         if self._first_ranked is None or self._rule.jitter == math.inf:
             return
         element, before = self._first_ranked
-        now = self._of_values(element.xs).item()
+        now = self._of_block(element).item()
         if not math.isclose(now, before, rel_tol=1e-3, abs_tol=1e-5):
             raise RuleError(
                 f"rule {self._rule.name!r} scored one element {before:.6g} and then {now:.6g}."
@@ -206,14 +208,14 @@ class Scorer:
         """Fill in the scores of these rows. A `TableScore` that is asked often does the rest."""
         function = self._function
         if not (isinstance(function, TableScore) and function.keeps(catalogue)):
-            self._row_scores[rows] = self._of_values(catalogue[rows])
+            self._row_scores[rows] = self._of_block(untagged(catalogue, rows))
             return
         self._table_calls += 1
         if self._table_calls > _FEW_CALLS:
             rows = np.flatnonzero(np.isnan(self._row_scores))
         self._row_scores[rows] = function.of_rows(catalogue, rows)
         if self._bought:
-            self._row_scores[rows[~self._bought.new(catalogue[rows])]] = -math.inf
+            self._row_scores[rows[~self._bought.new(value_keys(catalogue[rows]))]] = -math.inf
 
     def _settle(self, block: Elements, scores: Array, *, remember: bool = True) -> list[float]:
         """Replace each score by the one that its element's value got first."""
@@ -221,7 +223,7 @@ class Scorer:
         if block.rows is not None or not given:
             return given
         look_up = self._memo.setdefault if remember else self._memo.get
-        return list(map(look_up, identities(block.catalogue), given))
+        return list(map(look_up, block.keys, given))
 
 
 def ranked_score(scores: Array, rank: int) -> float:

@@ -83,7 +83,7 @@ class Seen:
 
     def add(self, block: Elements, scorer: Scorer) -> bool:
         """Take in some newer elements, and say whether any of them is not a copy."""
-        is_new = self.bought.new(block.xs)
+        is_new = self.bought.new(block.keys)
         self.elements = join([self.elements, block])
         self.scores = np.append(self.scores, np.where(is_new, scorer.scores(block), -np.inf))
         self._is_new = np.append(self._is_new, is_new)
@@ -141,7 +141,7 @@ class Seen:
         return NOTHING, BOTTOM
 
     def _find_copies(self) -> None:
-        self._is_new = self.bought.new(self.elements.xs)
+        self._is_new = self.bought.new(self.elements.keys)
         self._is_copy = ~self._is_new & ~np.isin(self.elements.index, self.picks)
 
     def _newest(self) -> Array:

@@ -8,9 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import Array, Pair, as_array
+from poolstream.agents.elements import (
+    NOTHING,
+    Array,
+    Elements,
+    Pair,
+    as_array,
+    untagged,
+    value_keys,
+)
 from poolstream.agents.rule import BlackBox, Knowledge, Picked, Rule, Score, Stop, Utility
-from poolstream.agents.scoring.copies import Copies, value_keys
+from poolstream.agents.scoring.copies import Copies
 from poolstream.scenarios.schema import Schema
 
 
@@ -73,6 +81,9 @@ class _UtilityOnFeatures(_OnFeatures, Utility):
     def __init__(self, rule: Utility, schema: Schema):
         super().__init__(rule, schema)
         self.jitter = rule.jitter
+        self.reads_only = rule.reads_only
+        self._last: tuple[Array | None, Elements] = (None, NOTHING)
+        """The records that were last scored, and their features."""
         self._reference: tuple[Array | None, Array | None] = (None, None)
         """The last reference sample and its features. A rule knows one again by its identity."""
 
@@ -92,10 +103,13 @@ class _UtilityOnFeatures(_OnFeatures, Utility):
         bought = Copies([*(x for x, _ in history), *pending] if self.skips_copies else [])
 
         def score_features(xs: Array) -> Any:
-            features = self._features(xs)
+            records, features = self._last
+            if xs is not records:
+                features = untagged(self._features(xs))
+                self._last = (xs, features)
             if not bought:
-                return score(features)
-            return np.where(bought.new(features), score(features), -np.inf)
+                return score(features.catalogue)
+            return np.where(bought.new(features.keys), score(features.catalogue), -np.inf)
 
         return score_features
 

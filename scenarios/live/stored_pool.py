@@ -15,10 +15,9 @@ from typing import IO, Any
 import numpy as np
 
 from poolstream.agents import Agent, InputError, Live
-from poolstream.agents.elements import Elements
+from poolstream.agents.elements import Elements, value_keys
 from poolstream.agents.protocol import Observe, Select, Steps
 from poolstream.agents.rule import Knowledge, Rule, Utility
-from poolstream.agents.scoring.copies import value_keys
 from poolstream.agents.scoring.history import continued
 from poolstream.agents.scoring.picker import Picker
 from poolstream.agents.scoring.scorer import Scorer

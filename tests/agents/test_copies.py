@@ -11,7 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from poolstream.agents import First, Live, Notes, Pool, QuantileFilter, Swap, UtilityRule
 from poolstream.agents.algorithms import AGENTS, swap
-from poolstream.agents.elements import as_array
+from poolstream.agents.elements import as_array, value_keys
 from poolstream.agents.rules import Learner, RiverRule, ScoreFunction, Uncertainty, skactiveml_rule
 from poolstream.agents.scoring.copies import Copies
 from poolstream.sim import Sampler, Table, analyse, simulate
@@ -113,9 +113,13 @@ def test_when_new_elements_run_out_copies_are_bought_and_the_run_says_so(agent):
 
 def test_copies_are_equal_by_value():
     bought = Copies([np.array([1, 0]), np.array([np.nan, 2], np.float32)])
-    assert bought.new(np.array([[1, -0.0], [-np.nan, 2], [1, 2]])).tolist() == [False, False, True]
+    assert bought.new(value_keys(np.array([[1, -0.0], [-np.nan, 2], [1, 2]]))).tolist() == [
+        False,
+        False,
+        True,
+    ]
     records = as_array([{"b": "x", "a": -1.0}, {"a": -2, "b": "x"}])
-    assert Copies([{"a": -1, "b": "x"}]).new(records).tolist() == [False, True]
+    assert Copies([{"a": -1, "b": "x"}]).new(value_keys(records)).tolist() == [False, True]
 
 
 @pytest.mark.parametrize("kind", [Pool, Swap, First, QuantileFilter])

@@ -9,10 +9,19 @@ from sklearn.linear_model import BayesianRidge, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import scale
 
-from poolstream.agents import BlackBox, InputError, Knowledge, Live, QuantileFilter, Swap, Utility
+from poolstream.agents import (
+    BlackBox,
+    InputError,
+    Knowledge,
+    Live,
+    Pool,
+    QuantileFilter,
+    Swap,
+    Utility,
+)
 from poolstream.agents.rules import Cover, KernelBlend, Learner, Standardise, skactiveml_rule
 from poolstream.scenarios import Study
-from poolstream.sim import Table, simulate
+from poolstream.sim import Sampler, Table, simulate
 from tests.drivers import elements, feed
 
 ORDER = np.random.default_rng(0).permutation(178)
@@ -155,3 +164,30 @@ def test_with_a_reference_swap_runs_a_strategy_at_a_real_pool_size(name):
     sizes = {"pool_size": 300, "budget": 5, "reference": 40, "lag": 2}
     study = Study(data="wine", rule=f"skactiveml:{name}", agents="swap", **sizes)
     assert study.cells[0].replay(0)["swap"].finished
+
+
+def test_the_rounds_of_an_exact_agent_place_a_block_once():
+    """Each candidate is shown to the scores of every earlier round."""
+    placed = []
+
+    def counting(known):
+        def transform(xs):
+            placed.append(len(xs))
+            return xs
+
+        return transform
+
+    stream = Sampler(lambda rng, n: (xs := rng.normal(size=(n, 2)), xs[:, 0] > 0))
+    rule = Cover(Learner(KernelBlend(), counting))
+    run = simulate(Swap(rule, pool_size=100, budget=25, reference=100), stream)
+    assert sum(placed) < 6 * run.observed
+
+
+def test_a_preparation_that_writes_over_its_input_leaves_the_elements_alone():
+    def doubling(known):
+        return lambda xs: np.multiply(xs, 2, out=xs)
+
+    stream = Sampler(lambda rng, n: (xs := rng.random((n, 2)), xs[:, 0] > 0.5))
+    rule = Cover(Learner(KernelBlend(), doubling))
+    run = simulate(Pool(rule, pool_size=30, budget=6, reference=100), stream)
+    assert all(x.max() < 1 and y == (x[0] > 0.5) for x, y in run.output)

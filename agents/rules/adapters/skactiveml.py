@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import Array, Pair, as_array, item
+from poolstream.agents.elements import Array, Pair, as_array, item, value_keys
 from poolstream.agents.errors import InputError, RuleError
 from poolstream.agents.rule import (
     REFERENCE,
@@ -335,7 +335,7 @@ class _ByChoice(_Strategy, BlackBox):
         pairs = [*self.known, *history]
         picks = [x for x, _ in pairs]
         free = np.delete(np.arange(len(pool)), [slot for slot, _ in picked])
-        new = free[Copies(picks).new(pool[free])]
+        new = free[Copies(picks).new(value_keys(pool[free]))]
         if len(new):
             free = new
         if self._is_cold(history):

@@ -21,7 +21,7 @@ class Geometry:
     def __init__(self, xs: Array, prepare: Prepare):
         if prepare is as_given and not are_numbers(xs):
             prepare = Standardise()
-        self.keys = identities(xs)
+        self.key = identities(xs[None])  # One key for them all.
         self.layout = layout_of(xs)
         self.transform = Flattened(prepare(xs))
         self.space = Space(self.rows(xs))

@@ -168,7 +168,7 @@ class Learner:
         pairs = [*self.known, *history[: len(history) // lot * lot]]
         xs = as_array([*(x for x, _ in pairs), *unlabelled] if pairs else unlabelled)
         geometry = self._attempts.geometry
-        if geometry is None or geometry.keys != identities(xs):
+        if geometry is None or geometry.key != identities(xs[None]):
             geometry = self._attempts.geometry = Geometry(xs, self.prepare)
         return geometry
 

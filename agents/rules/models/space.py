@@ -116,16 +116,18 @@ class Space:
         squashed = np.arcsinh((_dense(rows) - self._origin) / self._unit)
         return (squashed - self._mean) * self._scale
 
-    def _weights(self, rows: Any, neighbours: int) -> Array:
-        """How near each row is to its nearest nodes, and 0 for the other nodes."""
+    def _weights(self, rows: Any, neighbours: int) -> Any:
+        """How near each row is to its nearest nodes, as a sparse matrix."""
+        from scipy import sparse
+
         squares = _squares_from(_products(rows, self._nodes), rows, self._nodes)
         last = min(neighbours, squares.shape[1]) - 1
         # All nodes that tie with the last one count, or rounding would choose among them.
         reach = np.partition(squares, last, axis=1)[:, last] * (1 + 1e-9) + 1e-7
-        near = np.flatnonzero(squares <= reach[:, None])
-        weights = np.zeros(squares.shape)
-        weights.flat[near] = np.exp(-4 * squares.flat[near] / reach[near // squares.shape[1]])
-        return weights
+        row, node = np.divmod(np.flatnonzero(squares <= reach[:, None]), squares.shape[1])
+        weights = np.exp(-4 * squares[row, node] / reach[row])
+        starts = row.searchsorted(np.arange(len(squares) + 1))
+        return sparse.csr_array((weights, node, starts), squares.shape)
 
 
 def _rooted(rows: Any, is_count: Array) -> Any:
@@ -145,7 +147,7 @@ def _rooted(rows: Any, is_count: Array) -> Any:
     return rows
 
 
-def _embedding(weights: Array) -> Array:
+def _embedding(weights: Any) -> Array:
     """A unit vector for each node, from the smoothest eigenvectors of the normalised Laplacian.
 
     They come from a fixed number of steps of subspace iteration. An exact solver is slower, and
@@ -153,13 +155,12 @@ def _embedding(weights: Array) -> Array:
     """
     from scipy import sparse
 
-    np.fill_diagonal(weights, 0)
-    edges = sparse.csr_array(weights)
+    edges = weights - sparse.diags_array(weights.diagonal())
     edges = edges + edges.T
     shrink = sparse.diags_array(1 / np.sqrt(edges.sum(axis=1) + 1e-12))
     adjacency = shrink @ edges @ shrink
-    count = min(len(weights) // 4 + 2, _EIGENVECTORS)
-    basis = np.random.default_rng(0).standard_normal((len(weights), count))
+    count = min(edges.shape[0] // 4 + 2, _EIGENVECTORS)
+    basis = np.random.default_rng(0).standard_normal((edges.shape[0], count))
     for _ in range(_PASSES):
         for _ in range(_STEPS_IN_A_PASS):
             basis += adjacency @ basis
