@@ -19,7 +19,7 @@ _CAUTION = 0.3
 """With most of the horizon in sight, it wants this much room among the picks left."""
 
 _FEWEST_CHECKS = 4
-"""It believes forecasts until it has checked so many against what came."""
+"""Until it has checked so many forecasts against what came, it takes their errors as offsets."""
 
 _DRAWS = 2000
 """About how many possible scores stand for all the fallible forecasts in sight."""
@@ -80,8 +80,11 @@ class _WithSight(Pacer):
         if count > 0:
             self._sight = yield Peek(count)
         scores = self.scorer.scores(self._sight)
-        self._possible = self._possible_scores(scores)
-        self._possible[~self._is_takeable(self._sight, scores)] = -np.inf
+        if not len(scores) or _is_true(self._foreseen, self._came):
+            is_takeable = self._is_takeable(self._sight, scores)
+            self._possible = np.where(is_takeable, scores, -np.inf)[:, None]
+        else:  # Equal forecasts are no sign of equal elements.
+            self._possible = self._possible_scores(scores)
 
     def bar(self, outlook: Outlook, ahead: int) -> Bar:
         seen = self.seen.ranking()
@@ -129,17 +132,19 @@ class _WithSight(Pacer):
         """
         foreseen = self._foreseen
         came = self._came
-        if len(came) < _FEWEST_CHECKS or not len(scores) or _is_true(foreseen, came):
-            return scores[:, None].copy()
-        slope = 0.0
-        if foreseen.var():
-            slope = np.cov(foreseen, came, bias=True)[0, 1] / foreseen.var()
+        slope = 1.0
+        if len(came) >= _FEWEST_CHECKS:
+            slope = np.cov(foreseen, came, bias=True)[0, 1] / (foreseen.var() or math.inf)
         residuals = came - slope * foreseen
-        draws = min(math.ceil(_DRAWS / len(scores)), len(residuals))
         predicted = slope * np.where(np.isfinite(scores), scores, foreseen.mean())
+        # It has checked only near forecasts so far, and far ones may have faded to the mean.
+        missing = came.var() - predicted.var() - residuals.var()
+        if len(came) < len(scores) and missing > came.var() / 2:
+            residuals += math.sqrt(missing / came.var()) * (came - came.mean())[::-1]
+        draws = min(math.ceil(_DRAWS / len(scores)), len(residuals))
         return np.asarray(predicted[:, None] + np.resize(residuals, (len(scores), draws)))
 
 
 def _is_true(foreseen: Array, came: Array) -> bool:
-    """Whether scores differ by no more than a model's rounding."""
-    return bool(np.abs(foreseen - came).max() <= 1e-5 * np.ptp(came))
+    """Whether scores differ by no more than a model's rounding, so far."""
+    return not len(came) or bool(np.abs(foreseen - came).max() <= 1e-5 * np.ptp(came))

@@ -103,6 +103,20 @@ def test_forecasts_that_are_noise_do_rolling_little_harm():
     assert 0.93 < ratio(Rolling(highest, 100, 8), 40, foresight=sight) < 0.985
 
 
+@pytest.mark.parametrize(
+    ("forecast", "least"),
+    [
+        (lambda xs, leads, rng: xs.round(1), 0.985),
+        (lambda xs, leads, rng: np.full(len(xs), 0.5), 0.9),
+        (lambda xs, leads, rng: 0.5 + 0.9**leads * (xs - 0.5), 0.9),
+    ],
+    ids=["rounded", "constant", "fading"],
+)
+def test_forecasts_that_are_alike_do_not_make_rolling_take_anything(forecast, least):
+    """Random picks get 0.52, and paced 0.97."""
+    assert ratio(Rolling(highest, 100, 8), 20, foresight=Foresight(forecast=forecast)) > least
+
+
 def chance_of_the_best(size):
     orders = list(permutations(range(size)))
     runs = (simulate(Kleinberg(highest, size, 1), listed(order), horizon=size) for order in orders)
