@@ -176,7 +176,8 @@ class LookaheadChannel:
         leads = true.index - start + 1
         if self._foresight.seconds is not None:
             leads = np.maximum(true.times - self._env.now, 0)
-        xs = as_array(forecast(true.xs, leads, self._rng))
+        given = forecast(true.xs, leads, self._rng)
+        xs = as_array(np.asarray(given) if np.isscalar(given) else given)
         if xs.shape != true.xs.shape:
             raise InputError(f"a forecast of elements of shape {true.xs.shape} has {xs.shape}")
         foreseen = Elements(xs, true.tags, true.index)

@@ -224,13 +224,14 @@ class World:
     def run(self, time_limit: float | None = None) -> dict[str, Run]:
         """Run until every agent has ended, or for `time_limit` real seconds."""
         ports = self._ports.values()
-        if time_limit is not None:
-            for port in ports:
-                exactness.doubt(port, exactness.LIMITED)
         try:
             with limited_to(time_limit):
-                for port in ports:
-                    while not port.closed.processed:
+                # A process may add agents meanwhile.
+                while running := [port for port in ports if not port.closed.processed]:
+                    if time_limit is not None:
+                        for port in running:
+                            exactness.doubt(port, exactness.LIMITED)
+                    while not running[0].closed.processed:
                         self.env.step()
         except Overran:
             for port in ports:

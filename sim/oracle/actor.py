@@ -42,6 +42,7 @@ class Submission:
         paid: The price of the work that has begun on it.
         owed: The price of the work that it is queueing for.
         queued_at: The desk in whose queue it waits.
+        place: Its place in that queue, by priority and then by arrival.
         waiting_since: When it reached the desk at which work on it has yet to begin.
         waited: The seconds of its waits that are over.
     """
@@ -54,6 +55,7 @@ class Submission:
     paid: float = 0.0
     owed: float = 0.0
     queued_at: "Desk | None" = None
+    place: tuple[float, int] = (0.0, 0)
     is_closed: bool = False
     waiting_since: float = math.inf
     waited: float = 0.0
@@ -81,6 +83,9 @@ class _Worker:
             self.duty = next(self.team.shifts.between(now, now + 2 * WEEK))
         return max(self.duty[0], now)
 
+    def is_on_duty(self, now: float) -> bool:
+        return self.next_on_duty(now) == now
+
 
 class Desk:
     """An `Oracle` at work in a world. Its people are numbered from 1, in the order of the staff."""
@@ -106,7 +111,7 @@ class Desk:
         self._listeners: list[Channel[Pair]] = []
         self._order = itertools.count()
         # Three heaps. A job that leaves the queue stays in it until it is on top.
-        self._queue: list[tuple[float, int, Submission]] = []  # By priority, then by arrival.
+        self._queue: list[tuple[tuple[float, int], Submission]] = []
         self._idle: list[tuple[int, _Worker]] = []  # Longest idle first.
         self._off_duty: list[tuple[float, int, _Worker]] = []  # By the start of their next shift.
         self._label_times = self._drawers()
@@ -124,7 +129,7 @@ class Desk:
                 self._hire_staff(team)
 
     def __repr__(self) -> str:
-        waiting = sum(job.queued_at is self for _, _, job in self._queue)
+        waiting = sum(job.queued_at is self for _, job in self._queue)
         return f"<Oracle {self.name!r}: staff of {self.oracle.size:,}, {waiting:,} waiting>"
 
     def subscribe(self) -> Channel[Pair]:
@@ -146,7 +151,8 @@ class Desk:
         job.queued_at = self
         job.owed = oracle.price
         job.waiting_since = self._env.now
-        heapq.heappush(self._queue, (-self._priority_of(x), next(self._order), job))
+        job.place = (-self._priority_of(x), next(self._order))
+        heapq.heappush(self._queue, (job.place, job))
         self._assign()
         if self._patience and job.queued_at is self:
             self._after(self._patience(x), self._leave, job)
@@ -192,12 +198,13 @@ class Desk:
         """Give the queue's first submissions to those on duty who have been idle longest."""
         queue = self._queue
         while queue:
-            _, _, job = queue[0]
+            _, job = queue[0]
             if job.queued_at is self:
                 worker = self._free_worker()
                 if worker is None:
                     return
-                job.queued_at = None
+                if self.needs is None:  # Otherwise it waits on, until the resource is free.
+                    job.queued_at = None
                 worker.inbox.put(job)
             heapq.heappop(queue)
 
@@ -249,7 +256,10 @@ class Desk:
             if self.needs is not None:
                 turn = self.needs.request()
                 yield turn
-            if not job.is_closed:
+            if job.queued_at is self and not worker.is_on_duty(self._env.now * (1 + SLACK)):
+                heapq.heappush(self._queue, (job.place, job))
+            elif not job.is_closed:
+                job.queued_at = None
                 delay, y = self._begin(job, worker)
                 if delay:
                     yield simpy.Timeout(self._env, delay)
@@ -290,6 +300,8 @@ class Desk:
         if team.loss and self._rng("losses").random() < team.loss:
             if self.oracle.expiry is None:
                 self.drop(job, Fate.LOST)
+            elif not job.is_closed:  # The agent waits on, until the expiry.
+                self._log("loss", peer=job.agent, ticket=job.selection.ticket)
         elif isinstance(y, Fate):
             self.drop(job, y)
         elif not job.is_closed:

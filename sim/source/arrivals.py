@@ -99,9 +99,16 @@ ONE_A_SECOND = Regular()
 
 
 class Timestamps:
-    """Recorded arrival times. The stream ends with them."""
+    """Recorded arrival times, as seconds or as time deltas. The stream ends with them."""
 
     def __init__(self, seconds: Any):
+        import pandas as pd
+
+        kind = pd.api.types.infer_dtype(seconds)
+        if kind.startswith("date"):
+            raise InputError("Timestamps takes no dates. Subtract the moment that is to be time 0")
+        if kind.startswith("timedelta"):
+            seconds = pd.to_timedelta(np.asarray(seconds)).total_seconds()
         self.seconds = np.asarray(seconds, float)
         steps = np.diff(self.seconds, prepend=0.0)
         bad = ~(steps >= 0) | np.isinf(steps)

@@ -83,8 +83,10 @@ def analyse(trace: Trace, agent: str | None = None) -> Analysis:
     """Count and time one agent's run. `agent` may be left out if the trace has only one."""
     if agent is None and len(trace.agents) == 1:
         (agent,) = trace.agents
-    if agent is None or not trace.of("end", agent):
+    if agent is None or agent not in trace.agents:
         raise InputError(f"name an agent that has ended, one of {trace.agents}")
+    if not trace.of("end", agent):
+        raise InputError(f"the run of {agent!r} has not ended yet")
     began = trace.of("start", agent)[0].time
     end = trace.of("end", agent)[0]
     duration = end.time - began

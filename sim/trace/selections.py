@@ -76,7 +76,7 @@ def selections_of(trace: EventLog, *agents: str) -> list[SelectionRecord]:
             key = (event.actor, event.ticket)
             last = stays[key][-1]
             is_done = last.finished <= ends[event.actor] * (1 + _ROUNDING)
-            answered = last.finished if is_done and last.fate is None else None
+            answered = last.finished if is_done and not (last.fate or last.is_lost) else None
             selections.append(SelectionRecord(event, stays[key], key in kept, answered))
     return selections
 

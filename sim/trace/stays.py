@@ -29,6 +29,7 @@ class Stay:
         started: When `staff` began to work on it, if anyone did.
         finished: When that work ends, which may be after the run has.
         dropped: When it ended with no response, for the reason in `fate`.
+        is_lost: Whether its response was lost, which the agent learns only at the expiry.
     """
 
     agent: str
@@ -43,6 +44,7 @@ class Stay:
     response: str | None = None
     dropped: float = math.inf
     fate: Fate | None = None
+    is_lost: bool = False
 
     @property
     def dequeued(self) -> float:
@@ -83,6 +85,8 @@ def stays_of(trace: EventLog, *agents: str) -> list[Stay]:
             stay.response = event.response
             if event.value is not None:
                 stay.price = event.value
+        elif event.kind == "loss":
+            stay.is_lost = True
         elif event.kind == "drop":
             stay.dropped = event.time
             stay.fate = Fate(event.detail or "")

@@ -230,8 +230,9 @@ def test_the_stream_ends_at_the_horizon():
 def test_what_cannot_be_is_refused():
     with pytest.raises(InputError, match="only 1,000 elements"):
         simulate(Pool(highest, 2000, 1), COUNTING, horizon=2000)
-    with pytest.raises(InputError, match="shape"):
-        replies(Peek(3), foresight=Foresight(forecast=lambda xs, leads, rng: xs[:1]))
+    for wrong in (lambda xs, leads, rng: xs[:1], lambda xs, leads, rng: 0.5):
+        with pytest.raises(InputError, match="shape"):
+            replies(Peek(3), foresight=Foresight(forecast=wrong))
     with pytest.raises(InputError, match="pool, stream or precognitive"):
         type("Odd", (Agent,), {"setting": "psychic"})
 

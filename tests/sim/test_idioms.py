@@ -1,6 +1,7 @@
 """Users' own SimPy beside ours, exclusive sources, and what each run says of its exactness."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import simpy
 from scipy import stats
@@ -15,6 +16,7 @@ from poolstream.sim import (
     Process,
     Staff,
     Table,
+    Timestamps,
     World,
     analyse,
     simulate,
@@ -204,3 +206,63 @@ def test_an_agent_that_starts_late_has_missed_what_came_before():
     (run,) = world.run().values()
     assert [event.element for event in run.trace.of("select")] == [5, 6]
     assert (run.missed, run.duration) == (5, 1.5)
+
+
+def test_a_process_may_add_an_agent_while_the_world_runs():
+    world = World()
+    source = world.source(Feed(uniform))
+    desk = world.oracle()
+    world.agent(First(highest, 20, 20), source, desk)
+
+    def later():
+        yield world.env.timeout(10.5)
+        world.agent(Pool(highest, 50, 2), source, desk)
+
+    world.env.process(later())
+    late = world.run(time_limit=60)["pool"]
+    assert (late.finished, late.missed, late.observed) == (True, 10, 50)
+    assert not late.exact
+
+
+def behind_a_busy_room(**oracle):
+    """The room is taken for the first two hours, and the one shift is the first hour of a day."""
+    world = World()
+    room = simpy.Resource(world.env)
+
+    def cleaner():
+        with room.request() as turn:
+            yield turn
+            yield world.env.timeout(7200)
+
+    world.env.process(cleaner())
+    desk = world.oracle(Oracle(staff=[Staff("a", "00:00-01:00", 60)], **oracle), needs=room)
+    world.agent(First(highest, 2, 2), world.source(Feed(uniform)), desk)
+    return world.run()["first"]
+
+
+def test_work_that_waited_for_a_resource_begins_on_duty_and_in_its_turn():
+    assert behind_a_busy_room().trace.selections()["started"].tolist() == [86400, 86460]
+
+
+def test_a_selection_may_leave_while_it_waits_for_a_resource():
+    run = behind_a_busy_room(max_wait=1800)
+    assert run.fates == {1: Fate.LEFT, 2: Fate.LEFT}
+    assert run.wait == pytest.approx(1800)
+
+
+def test_recorded_times_may_be_time_deltas_and_may_not_be_dates():
+    dates = pd.Series(pd.date_range("2024-01-01", periods=3, freq="min"))
+    deltas = dates - dates[0]
+    for form in (deltas, deltas.to_numpy(), deltas.tolist(), deltas.astype("timedelta64[s]")):
+        assert Timestamps(form).seconds.tolist() == [0, 60, 120]
+    for form in (dates, dates.to_numpy(), dates.tolist(), dates.dt.tz_localize("UTC")):
+        with pytest.raises(InputError, match="Subtract the moment"):
+            Timestamps(form)
+
+
+def test_a_run_that_is_going_on_cannot_be_analysed():
+    world = World()
+    world.agent(First(highest, 20, 20), world.source(Feed(uniform)), world.oracle())
+    world.env.run(until=5)
+    with pytest.raises(InputError, match="'first' has not ended yet"):
+        analyse(world.trace)

@@ -96,3 +96,12 @@ def test_the_queue_of_an_oracle_with_a_name_is_found():
     assert queue_length(world.trace)[1].tolist() == [0, 1, 2, 1, 0]
     with pytest.raises(InputError, match=r"one of \['clinic'\]"):
         queue_length(world.trace, "clinc")
+
+
+@pytest.mark.parametrize(("deadline", "fate"), [(50, "open"), (200, "expired")])
+def test_a_lost_response_is_never_shown_as_answered(deadline, fate):
+    oracle = Oracle(label_time=10, loss=1, expiry=100)
+    run = simulate(First(highest, 5, 1), uniform, oracle=oracle, deadline=deadline)
+    (row,) = run.trace.selections().itertuples()
+    assert (row.fate, row.response) == (fate, None)
+    assert math.isnan(row.answered)
