@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from itertools import count
 from time import monotonic
 from typing import Any
 
@@ -66,10 +67,14 @@ def working(what: str) -> Iterator[Callable[[int, int | None], None]]:
 
     def keep_telling() -> None:
         pause = _FIRST_PAUSE
-        while not ended.wait(pause):
+        for look in count(1):
+            if ended.wait(pause):
+                return
             if line := forecast.line(monotonic()):
                 tell(line)
                 pause *= 3
+            elif look == 2 and not forecast.has_begun:
+                tell("Still at work, with no estimate of the time yet.")
 
     with redirect_stdout(sys.stderr), bar:
         threading.Thread(target=keep_telling, daemon=True).start()
@@ -93,6 +98,11 @@ class Forecast:
         self._done = 0
         self._total = 0
 
+    @property
+    def has_begun(self) -> bool:
+        """Whether it has heard of the work."""
+        return bool(self._first)
+
     def hear(self, done: int, total: int | None, now: float) -> None:
         """Take note that so many are done at this time."""
         if not self._first or (len(self._first) == 1 and done > self._done):
@@ -102,7 +112,7 @@ class Forecast:
 
     def line(self, now: float) -> str | None:
         """Say how far the work is, unless the rest is quick or the work has only just begun."""
-        if not self._first or now - self._first[0][1] < _FIRST_PAUSE / 2:
+        if not self.has_begun or now - self._first[0][1] < _FIRST_PAUSE / 2:
             return None
         before, then = self._first[-1]
         if self._done - before < _STEADY:  # Else leave out the time that workers took to start.

@@ -31,25 +31,24 @@ class Queue:
 
     def open(self, most: int, runs: int) -> None:
         """Start new runs, which have at most so many selections."""
-        # Each team, and when each of its people is next free in each run.
-        self._free = [(team, np.zeros((runs, min(team.size, most)))) for team in self._teams]
+        # Each team, and in a column for each run when its people are next free, soonest first.
+        self._free = [(team, np.zeros((min(team.size, most), runs))) for team in self._teams]
 
     def answer(self, now: Array, rng: np.random.Generator) -> Array:
         """Return when selections that are made at these times are done with."""
-        starts = [
-            team.shifts.next_on_duty(np.maximum(now, free.min(axis=1))) for team, free in self._free
-        ]
+        starts = [team.shifts.next_on_duty(np.maximum(now, free[0])) for team, free in self._free]
         done = now + np.inf
         if self._patience:
             done = now + self._patience.draw_many(rng, len(now))
         if not callable(self._oracle.decline):
             done[rng.random(len(now)) < self._oracle.decline] = -np.inf
-        is_served = np.min(starts, axis=0) <= done
-        soonest = np.argmin(starts, axis=0)
-        for number, (team, free) in enumerate(self._free):
-            own = np.flatnonzero(is_served & (soonest == number))
-            done[own] = starts[number][own] + team.times.draw_many(rng, len(own))
-            free[own, free[own].argmin(axis=1)] = done[own]
+        soonest = np.min(starts, axis=0)
+        is_waiting = soonest <= done
+        for start, (team, free) in zip(starts, self._free, strict=True):
+            own = is_waiting & (start == soonest)
+            is_waiting &= ~own
+            done[own] = start[own] + team.times.draw_many(rng, int(own.sum()))
+            _replace_soonest(free, np.where(own, done, free[0]))
         return np.asarray(np.clip(done, now, now + (self._oracle.expiry or np.inf)))
 
 
@@ -125,6 +124,12 @@ def largest_pool(
     sizes = sorted(size for size in rounded if agent.budget <= size <= rate * deadline)
     fitting = bisect_left(sizes, True, key=is_late)
     return sizes[fitting - 1] if fitting else None
+
+
+def _replace_soonest(free: Array, later: Array) -> None:
+    """Replace the first time in each column by a later one, and keep the columns in order."""
+    np.maximum(free[:-1], np.minimum(later, free[1:]), out=free[:-1])
+    free[-1] = np.maximum(free[-1], later)
 
 
 def _renewal(size: int, picks: int, held: float) -> float:

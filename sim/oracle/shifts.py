@@ -59,6 +59,8 @@ class Shifts:
 
     def next_on_duty(self, time: Any) -> Any:
         """The first moment of duty from a time on, or from each of an array of times."""
+        if self.is_always:
+            return time
         starts, ends = np.transpose(self.spans)
         weeks, rest = np.divmod(time, WEEK)
         start = np.append(starts, starts[0] + WEEK)[ends.searchsorted(rest, "right")]

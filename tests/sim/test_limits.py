@@ -1,5 +1,6 @@
 """Elements that nobody can see, and rules that hang."""
 
+import queue
 import threading
 import time
 from itertools import islice
@@ -10,6 +11,7 @@ from scipy import stats
 
 from poolstream.agents import Await, Live, Observe, Select, Swap, UtilityRule
 from poolstream.scenarios import Scenario, Study, Trial
+from poolstream.scenarios.cli import screen
 from poolstream.scenarios.cli.screen import Forecast
 from poolstream.sim import Feed, Oracle, Poisson, Regular, Sampler, Schedule, simulate
 from poolstream.sim.demo import highest, uniform
@@ -96,6 +98,14 @@ def test_a_rule_that_hangs_is_cut_off_and_counted_as_unfinished(in_thread):
 def test_so_is_a_run_whose_judging_hangs():
     study = Study(HangingJudge, agents="swap", pool_size=9, budget=2, time_limit=0.3)
     assert study.run(runs=1, jobs=1)[["reason", "picks"]].values.tolist() == [["time limit", 0]]
+
+
+def test_a_slow_start_is_not_silent(monkeypatch):
+    lines = queue.Queue()
+    monkeypatch.setattr(screen, "_FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(screen, "tell", lines.put)
+    with screen.working("runs"):
+        assert lines.get(timeout=30).startswith("Still at work")
 
 
 def test_a_long_study_says_how_long_it_will_take_from_the_start():
