@@ -191,7 +191,9 @@ def arrivals_at(rate: v.Rate, settings: Settings) -> Arrivals:
 class Effort(Options):
     """How many runs to make, where, and how to show them. None of it changes a run."""
 
-    runs: int | None = option(None, v.whole(1, _MAX_RUNS), "Replications; by default 100.")
+    runs: int | None = option(
+        None, v.whole(1, _MAX_RUNS), "Replications; 100, or more in quick scenarios."
+    )
     precision: float | None = option(
         None, v.positive(v.share), "Instead of runs, replicate until this precise: 5%."
     )

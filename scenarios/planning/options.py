@@ -38,7 +38,7 @@ class Goal(Options):
     """The limits that a plan has, besides a study's deadline and budget."""
 
     money: float | None = option(
-        None, values.positive(values.amount), "The most to spend on labels, in all or in a period."
+        None, values.positive(values.amount), "The most for prices and wages, in all or a period."
     )
     confidence: float = option("90%", values.share, "The share of runs that must meet the limits.")
 
@@ -71,7 +71,7 @@ def budgets_for(base: Settings, world: WorldSummary, goal: Goal, *, fixed: bool)
     most = math.floor(min(most, answered))
     if most < 1:
         raise InputError("not even one label fits the limits")
-    if not base.deadline:
+    if not (base.deadline or _counts_wages(world, goal)):
         return [most]
     return sorted({math.ceil(share * most) for share in _BUDGET_SHARES}, reverse=True)
 
@@ -177,16 +177,25 @@ def _chance(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> flo
     """The share of runs that meet the limits, by a theory that errs on the hopeful side."""
     settings, agent, _ = choice
     cost = agent.cost()
-    if cost and not goal.affords(cost.selected * world.price):
+    prices = cost.selected * world.price if cost else 0
+    if not goal.affords(prices):
         return 0
     if cost and cost.observed > agent.hopeless and not agent.has_loose_bound:
         return 0
     seconds = settings.deadline or settings.period
-    if not seconds:
+    if not (seconds or _counts_wages(world, goal)):
         return 1
     if isinstance(agent, HorizonAgent):  # It waits for no label, and for no whole reference.
         agent = First(agent.rule, agent.pool_size, agent.budget)
-    return float(np.mean(durations(agent, world.rate, world.queue(), held) <= seconds))
+    times = durations(agent, world.rate, world.queue(), held)
+    is_within = times <= (seconds or math.inf)
+    if _counts_wages(world, goal):
+        is_within &= [goal.affords(prices + world.wages(0, time)) for time in times]
+    return float(is_within.mean())
+
+
+def _counts_wages(world: WorldSummary, goal: Goal) -> bool:
+    return bool(goal.money and world.wages(0, WEEK))
 
 
 def _largest_pools(options: list[Choice]) -> list[Choice]:

@@ -1,6 +1,7 @@
 """A ranking in plain words, for studies and plans alike. Every claim rests on an interval."""
 
 from collections.abc import Collection, Iterator
+from statistics import fmean
 
 from poolstream.scenarios.report import phrases
 from poolstream.scenarios.report.wording import digits_for, listed
@@ -43,6 +44,8 @@ def rivals(ranking: Ranking, told: Collection[AgentRuns] = ()) -> Iterator[str]:
             template = "{who} does worse than {other}"
         elif found.is_none:
             template = "{who} is level with {other}, but {runs} could miss a rare difference"
+        elif found.runs >= FEWEST_RUNS and found.interval.lower > -found.margin:
+            template = "{who} seems within {margin} of {other}, but {runs} could miss a rare loss"
         if {first, second} not in [{choice, own} for own in told]:
             yield _claim(ranking, template, first, second) + _costs(ranking, first, second)
 
@@ -71,7 +74,22 @@ def trades(ranking: Ranking) -> list[str]:
         lines.append(trade(ranking, _CONDITIONS[kind], own))
         if kind == "foresight" and not own.has_guarantee:
             lines[-1] += _lead_over_runner_up(ranking, own)
+        if kind == "storage" and ranking.between(own, ranking.choice).is_behind:
+            lines[-1] += _handicap(own, ranking.choice)
     return lines
+
+
+def _handicap(pool: AgentRuns, choice: AgentRuns) -> str:
+    """Storage does no harm in itself, but a pool may be too large or too small for its stream."""
+    kept, more = (fmean(run.kept for run in own.runs) for own in (pool, choice))
+    if any(run.was_cut_short for run in pool.runs) and kept < more:
+        text = f"makes {kept:,.1f} {{picks}} against {more:,.1f}, so try a smaller pool"
+    elif 2 * pool.mean("observed") < choice.mean("observed") and not choice.has_guarantee:
+        seen = f"{pool.mean('observed'):,.0f} {{elements}} against {choice.mean('observed'):,.0f}"
+        text = f"sees {seen}, so try a larger pool"
+    else:
+        return ""
+    return pool.say(f" The two are not on equal terms: it {text}.")
 
 
 def _lead_over_runner_up(ranking: Ranking, own: AgentRuns) -> str:

@@ -143,7 +143,8 @@ def _table(plan: PlanRuns, shown: list[Candidate]) -> TextTable:
     intervals = [option.interval() for option in shown if option.is_confirmed]
     digits = digits_of(shown, pool.headline.name, intervals)
     sizes = ["m", "q", "lag", "batch"]
-    rows = [["agent", "rule", *sizes, phrases.score_name(pool), "95% interval", "on time"]]
+    within = "in limits" if plan.recommended.goal.money else "on time"
+    rows = [["agent", "rule", *sizes, phrases.score_name(pool), "95% interval", within]]
     for option in shown:
         choices = list(option.choices.values())
         if option.is_random:

@@ -97,7 +97,7 @@ def cost_columns(shown: Sequence[AgentRuns], names: Sequence[str] = COMPARED) ->
     columns = []
     if any(own.mean("selected") != own.record.settings["budget"] for own in shown):
         paid_for = first.say("{labels}")
-        if paid_for == "labels" and any(own.has_losses for own in shown):
+        if any(own.has_losses for own in shown):
             paid_for = "selected"
         columns.append([paid_for, *(f"{own.mean('selected'):,.1f}" for own in shown)])
     for name in names:

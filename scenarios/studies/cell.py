@@ -192,6 +192,11 @@ class Cell:
             self.about.append(
                 f"Only stream agents make spot checks, and not {', '.join(unchecked)}."
             )
+        if settings.exclusive:
+            self.about.append(
+                f"What one agent takes is gone for the rest, and {', '.join(self.agents)} choose in"
+                " that order, which favours the first."
+            )
         size = settings.pool_size
         smallest = min(self.agents.values(), key=lambda agent: agent.pool_size)
         if smallest.pool_size < size:

@@ -186,24 +186,28 @@ class Ranking:
     @cached_property
     def _comparable(self) -> list[AgentRuns]:
         """The options that have a result, under the choice's own settings."""
+        return list(filter(self._is_comparable, self.options))
+
+    def _is_comparable(self, own: AgentRuns, but: str | None = None) -> bool:
         chosen = self.levels[self.choice]
-        return [
-            own
-            for own in self.options
-            if not own.stuck_at
-            and all(chosen.get(name, level) == level for name, level in self.levels[own].items())
-        ]
+        levels = [(name, level) for name, level in self.levels[own].items() if name != but]
+        return not own.stuck_at and all(chosen.get(name, level) == level for name, level in levels)
 
     @cached_property
     def alternatives(self) -> dict[str, AgentRuns]:
         """The option to take with storage, foresight or exactness, where the choice lacks that."""
         found = {}
         for kind, setting in _ALTERNATIVES.items():
-            options = [own for own in self._comparable if own.traits.setting is setting]
+            options = [own for own in self.options if own.traits.setting is setting]
             if setting is Setting.STREAM:
                 options = [own for own in options if own.has_guarantee]
+            # An agent that runs only in another variant is compared across variants.
+            others = [own for own in options if self._is_comparable(own, but="variant")]
+            options = list(filter(self._is_comparable, options)) or others
             if options and self.choice not in options:
                 found[kind] = self._preferred(options)
+                if kind == "foresight" and self.between(options[0], found[kind]).is_ahead:
+                    found[kind] = options[0]  # The question is what foresight can gain.
         return found
 
     @property
@@ -301,4 +305,4 @@ def _margin(options: Sequence[AgentRuns]) -> float:
         raise InputError(f"margin: {outcome.name} is a share, so write it like {given:g}%")
     pick = max if outcome.higher_is_better else min
     first_runs = [own.values()[:FEWEST_RUNS] for own in options]
-    return given or outcome.margin(pick(first_runs, key=math.fsum))
+    return given or outcome.margin(pick(first_runs, key=math.fsum), others=first_runs)

@@ -221,8 +221,11 @@ class CellRuns:
 
     @property
     def offline(self) -> AgentRuns | None:
-        """With a horizon, the runs of the stored pool."""
-        return self.pools[0] if self.pools and self.record.settings.get("horizon") else None
+        """With a horizon, the runs of the stored pool, unless another limit cut them short."""
+        if not self.record.settings.get("horizon"):
+            return None
+        whole = [own for own in self.pools if not all(run.was_cut_short for run in own.runs)]
+        return whole[0] if whole else None
 
     @property
     def replications(self) -> int:

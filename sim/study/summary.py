@@ -2,6 +2,7 @@
 
 import enum
 import math
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -20,7 +21,7 @@ A kind of run that comes once in twenty is still unseen after that many in under
 """
 
 TITLES = {
-    "selected": "{labels} bought",
+    "selected": "{labels} asked for",
     "observed": "{elements} observed",
     "missed": "{elements} missed",
     "duration": "time",
@@ -146,11 +147,13 @@ class Metric:
         deviation = float(gains.std(ddof=1)) if len(gains) > 1 else math.inf
         return Comparison(mean, interval, deviation, runs=len(gains))
 
-    def margin(self, values: Array) -> float:
+    def margin(self, values: Array, others: Sequence[Array] = ()) -> float:
         """Return a loss that should not matter, judged by the first runs.
 
         For a share that is a tenth of the way to perfect, from 0.1 to 2 points. Otherwise it is 2%
         of the outcome, or a third of the difference that chance makes to one run if that is more.
+        An outcome's zero may be far off, as in kelvins. So the 2% are at most the largest such
+        difference among the `others` that it is compared with.
         """
         first = values[:_FIRST_RUNS]
         if self.limit is not None and self.unit is Unit.SHARE:
@@ -158,7 +161,9 @@ class Metric:
             left = abs(perfect - first.mean())
             size = np.clip(left / 10, _MARGIN / 20, _MARGIN)
         else:
-            size = max(_MARGIN * abs(first.mean()), first.std() / 3)
+            widest = max((other.std() for other in others), default=0.0)
+            size = min(_MARGIN * abs(first.mean()), widest or math.inf)
+            size = max(size, first.std() / 3)
             size = size or _MARGIN * ((self.limit or 1) - self.low)
         return float(f"{size:.2g}")
 

@@ -148,3 +148,63 @@ def test_select_paces_each_period(cli, tmp_path):
     cli("select", *options, "--journal", "job", input="\n".join(map(json.dumps, lines)))
     periods = [int(ticket.time // 600) for ticket in read_journal(tmp_path / "job").tickets]
     assert periods == [0] * 4 + [1] * 4 + [2] * 4
+
+
+def verdict(runs=30, **settings):
+    return " ".join(Study("offers", runs=runs, jobs=1, **settings).results().verdict)
+
+
+def test_a_plan_leaves_room_for_wages():
+    """Twenty purchases would take all the money."""
+    prices = {"money": 100, "label_cost": 5, "hourly_wage": 10, "label_time": "5min"}
+    found = plan("offers", **prices, rate="60/h", agents="paced", runs=40, jobs=1)
+    assert found.recommended.meets_limits
+    assert 12 <= found.recommended.settings.budget < 20
+    assert "in limits" in str(found)
+
+
+def test_the_margin_does_not_swallow_the_gain_where_zero_is_far_off():
+    job = {"agents": "paced,first", "label_time": "1s", "hourly_wage": 20}
+    assert "use paced" in verdict(values="norm(280, 3)", **job).lower()
+
+
+@pytest.mark.parametrize(
+    ("world", "advice"),
+    [
+        ({"deadline": "1h", "rate": "1000/h"}, "try a larger pool"),
+        ({"period": "1d", "periods": 3, "rate": "100/d"}, "try a smaller pool"),
+    ],
+)
+def test_a_pool_that_does_not_suit_its_stream_is_no_case_against_storage(world, advice):
+    text = verdict(agents="pool,dynamic", **world)
+    assert "With storage, pool does worse" in text
+    assert advice in text
+
+
+def test_a_pool_that_never_finishes_is_no_yardstick():
+    """The error of no sensors at all is above 0, so it would give a ratio."""
+    job = {"agents": "pool,paced", "horizon": 30, "budget": 2, "runs": 3, "jobs": 1}
+    assert "offline pool" in Study("sensors", **job).results().verdict[0]
+    assert "offline pool" not in Study("sensors", **job, deadline="15s").results().verdict[0]
+
+
+def test_foresight_is_judged_across_variants_and_at_its_best_reach():
+    variants = {
+        "blind": {"agents": "paced"},
+        "holds": {"agents": "paced", "hold": "30s"},
+        "sees": {"agents": "rolling", "reach": 30},
+    }
+    assert "With foresight, rolling with variant=sees" in verdict(variants=variants)
+    sweep = {"horizon": [50, 200], "reach": [5, 100]}
+    assert "With foresight, rolling with reach=100" in verdict(agents="paced,rolling", sweep=sweep)
+
+
+def test_swept_rates_keep_a_unit():
+    study = Study("offers", agents="paced", sweep={"rate": ["5/h", "1/min", "2/d", 3]}, runs=2)
+    levels = [cell.levels["rate"] for cell in study.results(jobs=1).cells]
+    assert levels == ["5/h", "1/min", "2/d", "3/s"]
+
+
+def test_a_study_of_an_exclusive_source_says_who_chooses_first():
+    study = Study("offers", agents="dynamic,paced", shared=True, exclusive=True)
+    assert "dynamic, paced choose in that order" in " ".join(study.cells[0].record.about)
