@@ -322,7 +322,8 @@ def _waits_beyond(m: int, q: int, batch: int) -> Callable[[int], float]:
         counts.append(picks * weights)
     all_misses = np.concatenate(misses)
     all_counts = np.concatenate(counts)
-    return lambda t: float(all_counts @ all_misses**t)
+    # With @, BLAS would wake its threads for each call.
+    return lambda t: float((all_counts * all_misses**t).sum())
 
 
 def _first_at_most(falling: Callable[[int], float], limit: float) -> int:
