@@ -36,7 +36,7 @@ def predictions(
         for place, y in _given_labels(state, schema, rows, xs).items():
             predicted[place] = y
             is_given[place] = True
-    table = pd.DataFrame({"id": rows.ids(rows.id_column(schema))}, dtype=object)
+    table = pd.DataFrame({"id": rows.names(schema)}, dtype=object)
     table["label"] = pd.Series(predicted, dtype=object)
     if probabilities:
         table["probability"] = np.where(is_given, np.nan, probabilities)

@@ -136,7 +136,7 @@ class PoolJob(LiveJob):
             places.pop(key, None)
         return list(places.values())
 
-    def _picks(self, rule: Rule, live: Live) -> Iterator[int]:
+    def _picks(self, rule: Rule, live: Live, wanted: int) -> Iterator[int]:
         """The rows that a rule picks without a new label, among some random ones or all."""
         seed = self.sizes.seed
         history = [(self.schema.features_of(x), y) for x, y in live.labels]
@@ -146,7 +146,7 @@ class PoolJob(LiveJob):
         if "pool_size" in self.given:
             places = places[: self.sizes.pool_size]
         elif rule.reads_pending:
-            places = places[:_CANDIDATES]
+            places = places[: max(_CANDIDATES, 2 * wanted)]
         count = len(places)
         pool = Elements(self._features[places], rng.random(count), places, rows=np.arange(count))
         if not isinstance(rule, Utility):  # A black box needs each label before its next pick.
@@ -191,7 +191,8 @@ class PoolJob(LiveJob):
         if "budget" in self.given:
             count = min(count, self.sizes.budget - count_picks(live.selections))
         with working("picks") as progress:
-            for done, place in enumerate(islice(self._picks(rule, live), max(count, 0)), 1):
+            places = islice(self._picks(rule, live, count), max(count, 0))
+            for done, place in enumerate(places, 1):
                 live.offer(self._records[place], id=self._ids[place])
                 progress(done, count)
         return len(live.selections) - before

@@ -1,7 +1,7 @@
 """The rows of a table as a live run's elements: to pick from, start from, study or predict for."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -87,6 +87,11 @@ class Rows:
             raise InputError(f"{cell} is empty or comes twice, and must be the row's own id")
         return list(ids)
 
+    def names(self, schema: Schema) -> Sequence[Id | None]:
+        """What predictions call each row. A column `id` serves even if the run never had one."""
+        column = column_named(self.sheet, "id")
+        return self._as_written(column) if column else self.ids(self.id_column(schema))
+
     def seconds(self, column: str | None, schema: Schema) -> list[float] | None:
         """The times in a column, by default the first of timestamps. None if there is none."""
         found = (name for name, why in schema.left_out.items() if why == LeftOut.TIMESTAMP)
@@ -120,7 +125,8 @@ class Rows:
         """A record's fields are found by name."""
         columns = {}
         for field, example in like.items():
-            name = column_of(field) if column_of(field) in self.sheet.frame else field
+            headings = (column_of(field), field, f"x.{field}")  # The last is from `select`'s lines.
+            name = next((name for name in headings if name in self.sheet.frame), field)
             content = schema.columns[field].content if field in schema.columns else None
             if example is None or content is Content.CATEGORIES:
                 example = _EXAMPLES.get(content)

@@ -45,7 +45,11 @@ def as_table(name: str, records: list[_Record]) -> TypedTable:
         return _table(name, records)
     # The fields of "x" keep their own names, which are those that a live run sees.
     if all(isinstance(line.get("x"), dict) and "y" not in line["x"] for line in records):
-        return _table(name, [{**line["x"], "y": line.get("y")} for line in records], target="y")
+        rows = [{**line["x"], "y": line.get("y")} for line in records]
+        if "id" not in keys or any("id" in row for row in rows):
+            return _table(name, rows, target="y")
+        rows = [row | {"id": line.get("id")} for row, line in zip(rows, records, strict=True)]
+        return _table(name, rows, target="y", bookkeeping={"id"})
     return _table(name, records, target="y", bookkeeping=_PIPE)
 
 
