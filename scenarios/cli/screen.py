@@ -121,6 +121,8 @@ class Forecast:
         if left < _QUICK:
             return None
         so_far = f"{self._done:,} of {self._total:,} {self._what} are done."
-        if self._done == before:
+        if not self._done:
             return f"{so_far} At this pace, one core would need over {time(left)}."
+        if self._done - before < _STEADY:  # The time so far is mostly that of getting started.
+            return so_far if before else f"{so_far} The rest may take up to {time(left)}."
         return f"{so_far} The rest will take about {time(left)}."

@@ -67,9 +67,10 @@ class Lines:
         """The number, in the user's file, of the line that was taken last."""
         return self._places[self.number - 1] + 1 if self._places else self.number
 
-    def kilobytes_read(self) -> tuple[int, int]:
-        """How much of a file has been read, and its length."""
-        return self._source.tell() // 1000, self._length // 1000
+    def expected(self) -> int:
+        """About how many lines a file has, by the length of those that have been read."""
+        read = self.number + len(self._lines)
+        return round(read * (self._length - self._start) / (self._source.tell() - self._start or 1))
 
     @property
     def is_exhausted(self) -> bool:

@@ -94,10 +94,10 @@ class Pipe:
                 for line in self.lines.first_offers(1):
                     self.dispatcher.require_new(line)
         if self.lines.is_file:
-            with working("kB") as progress:
+            with working("lines") as progress:
                 while not (live.done or self.lines.is_exhausted or self._must_pause()):
                     self._take_lines()
-                    progress(*self.lines.kilobytes_read())
+                    progress(self.lines.number, self._lines_needed())
         while not (live.done or self.lines.is_exhausted):
             if not self._must_pause():
                 self._take_lines()
@@ -105,6 +105,13 @@ class Pipe:
                 self._wait_for_labels()
             else:
                 return
+
+    def _lines_needed(self) -> int:
+        """About how many lines of a file will be read, as the run may be done before its end."""
+        left = self.live.progress.elements_left
+        if left is None or self.options.period or self.dispatcher.is_behind:
+            return self.lines.expected()
+        return min(self.lines.expected(), self.lines.number + round(left))
 
     def _is_worth_waiting(self) -> bool:
         """Labels from elsewhere need a journal. A file that has given all picks unaided may end."""
@@ -249,6 +256,12 @@ class Pipe:
 
     def _report_quality(self) -> None:
         quality = self.live.quality
+        checks = [ticket.check for ticket in self.live.selections if ticket.check]
+        if early := sum(check.prediction is None for check in checks):
+            self.warn(
+                f"{early:,} of {len(checks):,} spot checks came before there was a model, and so"
+                " do not count for its quality."
+            )
         if not quality.count:
             return
         self.warn(f"Quality: {quality}")

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from poolstream.agents import InputError, read_journal
+from poolstream.scenarios.live import stored_pool
 
 RNG = np.random.default_rng(0)
 KINDS = RNG.integers(3, size=240)
@@ -265,3 +266,32 @@ def test_a_class_that_is_spelled_nearly_as_another_is_pointed_out(cli):
     said = " ".join(label(cli, topics).stdout.split())
     assert "'travel_alet' (ticket 1) is close to 'travel_alert'" in said
     assert said.count("is close to") == 1
+
+
+@pytest.mark.parametrize("file", ["named.csv", "labelled.jsonl", "bare.jsonl", "timed.jsonl"])
+def test_predictions_from_a_stream_s_journal_keep_the_file_s_ids(cli, file):
+    offers = [{"x": x, "id": id} for x, id in zip(TABLE.to_dict("records"), NAMES, strict=True)]
+    forms = {
+        "bare.jsonl": offers,
+        "labelled.jsonl": [line | {"y": y} for line, y in zip(offers, TRUTH, strict=True)],
+        "timed.jsonl": [line | {"time": place} for place, line in enumerate(offers)],
+    }
+    for name, content in forms.items():
+        Path(name).write_text("\n".join(map(json.dumps, content)))
+    TABLE.assign(id=NAMES).to_csv("named.csv", index=False)
+    stream = Path("labelled.jsonl").read_text()
+    cli("select --agent first -q 30 --journal data.journal", input=stream)
+    table, _ = predicted(cli, file)
+    assert table["id"].tolist() == NAMES
+    assert (table["label"] == TRUTH).mean() > 0.95
+
+
+def test_a_batch_may_be_larger_than_the_usual_candidates(cli, monkeypatch):
+    monkeypatch.setattr(stored_pool, "_CANDIDATES", 10)
+    assert len(lines(cli("select data.csv --batch 25"))) == 25
+
+
+def test_spot_checks_that_came_before_any_model_are_counted_aloud(cli):
+    TABLE.assign(label="ant").to_csv("ants.csv", index=False)
+    result = cli("select ants.csv --agent first -m 20 -q 8 --spot-checks 25%")
+    assert "2 of 2 spot checks came before there was a model" in result.stderr

@@ -119,3 +119,13 @@ def test_a_long_study_says_how_long_it_will_take_from_the_start():
         short.hear(done, 25, now=10 + 2 * done)
     assert long.line(now=50) == "20 of 320 runs are done. The rest will take about 10 min."
     assert short.line(now=50) is None
+
+
+def test_a_slow_first_step_gives_no_wild_estimate():
+    lines = Forecast("lines")
+    lines.hear(1, 40_000, now=0)
+    assert lines.line(now=3) == "1 of 40,000 lines are done."
+    runs = Forecast("runs")
+    runs.hear(0, 100, now=0)
+    runs.hear(1, 100, now=6)
+    assert runs.line(now=6).endswith("The rest may take up to 9.9 min.")
