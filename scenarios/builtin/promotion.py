@@ -22,6 +22,7 @@ from poolstream.scenarios import values as v
 from poolstream.scenarios.options import option
 from poolstream.scenarios.readers.edges import read_graph
 from poolstream.scenarios.readers.format import Format
+from poolstream.scenarios.report.wording import number
 from poolstream.scenarios.scenario import Metric, Scenario, Trial, digest
 from poolstream.scenarios.settings import Settings
 from poolstream.sim import Run, Table, Words
@@ -191,7 +192,7 @@ class Promotion(Scenario):
         kind = "directed" if self._cascades.directed else "undirected"
         self.about = [
             f"{self.facts['name']}: {nodes:,} nodes and {self.facts['edges']:,} {kind} edges."
-            f" One cascade from the best node reaches about {best:.3g} people.",
+            f" One cascade from the best node reaches about {number(best)} people.",
             *remarks,
         ]
 

@@ -24,7 +24,7 @@ def _patients(rng: np.random.Generator, n: int) -> tuple[Array, Array]:
     return risks, risks > _HIGH_RISK
 
 
-def _riskiest(history: list[Pair]) -> Any:
+def riskiest(history: list[Pair]) -> Any:
     return lambda risks: risks
 
 
@@ -74,7 +74,7 @@ class Recruitment(Scenario):
     ineligible: float = option(0.15, v.share, "The share of patients whom the screen turns away.")
 
     def trial(self, seed: int) -> Trial:
-        return Trial(UtilityRule(_riskiest), Sampler(_patients), _outcomes, classes=(False, True))
+        return Trial(UtilityRule(riskiest), Sampler(_patients), _outcomes, classes=(False, True))
 
     def build_world(self, world: World, trial: Trial) -> Actors:
         def screen(risk: float, grade: bool, rng: np.random.Generator) -> Any:

@@ -232,13 +232,22 @@ def _lines(estimators: list[e.Estimator]) -> list[str]:
     lines = [f"{estimators[0].count:,} values"]
     for estimator in estimators:
         lower, upper = estimator.interval
-        interval = f"{lower:.6g} to {upper:.6g}"
+        digits = _digits(lower, upper)
+        interval = f"{lower:.{digits}g} to {upper:.{digits}g}"
         if math.isinf(upper):
             interval = f"at least {lower:.6g}"
-        estimate = f"{estimator.estimate:.6g}" if estimator.count else "unknown"
+        estimate = f"{estimator.estimate:.{digits}g}" if estimator.count else "unknown"
         level = 100 * (1 - estimator.delta)
         line = f"{estimator.estimand}: {estimate}; {level:g}% interval {interval}"
         if estimator.relative_error < 1:
-            line += f"; relative error at most {estimator.relative_error:.1%}"
+            error = math.ceil(1000 * estimator.relative_error - 1e-9) / 1000
+            line += f"; relative error at most {error:.1%}"
         lines.append(line)
     return lines
+
+
+def _digits(lower: float, upper: float) -> int:
+    """Six significant digits, or as many as give the interval's width two."""
+    if not 0 < upper - lower < math.inf:
+        return 6
+    return max(6, math.ceil(math.log10(max(-lower, upper) / (upper - lower))) + 2)

@@ -1,7 +1,6 @@
 """A ranking in plain words, for studies and plans alike. Every claim rests on an interval."""
 
 from collections.abc import Collection, Iterator
-from statistics import fmean
 
 from poolstream.scenarios.report import phrases
 from poolstream.scenarios.report.wording import digits_for, listed
@@ -81,9 +80,8 @@ def trades(ranking: Ranking) -> list[str]:
 
 def _handicap(pool: AgentRuns, choice: AgentRuns) -> str:
     """Storage does no harm in itself, but a pool may be too large or too small for its stream."""
-    kept, more = (fmean(run.kept for run in own.runs) for own in (pool, choice))
-    if any(run.was_cut_short for run in pool.runs) and kept < more:
-        text = f"makes {kept:,.1f} {{picks}} against {more:,.1f}, so try a smaller pool"
+    if any(run.was_cut_short for run in pool.runs) and pool.kept < choice.kept:
+        text = f"makes {pool.kept:,.1f} {{picks}} against {choice.kept:,.1f}, so try a smaller pool"
     elif 2 * pool.mean("observed") < choice.mean("observed") and not choice.has_guarantee:
         seen = f"{pool.mean('observed'):,.0f} {{elements}} against {choice.mean('observed'):,.0f}"
         text = f"sees {seen}, so try a larger pool"

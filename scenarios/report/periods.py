@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
-from poolstream.scenarios.report.wording import percent
+from poolstream.scenarios.report.wording import number, percent
 from poolstream.scenarios.studies.runs import AgentRuns, CellRuns
 
 
@@ -23,13 +23,15 @@ def sentences(own: AgentRuns) -> Iterator[str]:
     worst = later.idxmax() if is_error else later.idxmin()
     parts = []
     for period in dict.fromkeys([table.index[0], worst, table.index[-1]]):
-        value = format(table["quality"][period], ",.3g" if is_error else ".0%")
+        quality = table["quality"][period]
+        value = number(quality) if is_error else f"{quality:.0%}"
         which = ", the worst after the first" if period == worst else ""
         parts.append(f"{value} in period {period}{which}")
     rang = fmean([any(point.alarms for point in run.periods) for run in own.runs])
     yield (
-        f"By about {table['checks'].median():,.0f} spot checks a period, {own.agent}'s"
-        f" {_measure(own)} was {'; '.join(parts)}. The alarm rang in {percent(rang)} of runs."
+        f"By about {table['checks'].median():,.0f} spot checks a period in all runs together,"
+        f" {own.agent}'s {_measure(own)} was {'; '.join(parts)}."
+        f" The alarm rang in {percent(rang)} of runs."
     )
 
 

@@ -154,6 +154,19 @@ def cut_short(own: AgentRuns) -> str:
     return text
 
 
+def fewer_picks(own: AgentRuns) -> list[str]:
+    """Warn that an agent may lead only because a limit kept it from making its picks."""
+    fullest = max(own.cell.agents.values(), key=lambda other: other.kept)
+    if 2 * own.kept > fullest.kept or not any(run.was_cut_short for run in own.runs):
+        return []
+    text = (
+        f"Take care: a limit left {{who}} with {own.kept:,.1f} {{picks}} against"
+        f" {fullest.kept:,.1f} for {{other}}. If having fewer improves the outcome, that may be why"
+        " it is chosen."
+    )
+    return [own.say(text, who=own.agent, other=fullest.agent)]
+
+
 def most_picked(own: AgentRuns) -> dict[str, float]:
     """Return its commonest picks that were made more than once, with their shares of runs."""
     counts = Counter(item for run in own.runs for item in dict.fromkeys(run.items))

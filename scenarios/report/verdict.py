@@ -122,6 +122,7 @@ def _remarks(sweep: Sweep) -> Iterator[str]:
     choice = ranking.choice
     agents = choice.cell.agents
     yield from phrases.not_exact(list(agents.values()))
+    yield from phrases.fewer_picks(choice)
     exact = ranking.alternatives.get("exactness", choice)
     for own in agents.values():
         has_remedy = own.reasons and own.agent in own.record.largest_pools

@@ -30,11 +30,10 @@ class RandomNeed(NamedTuple):
 def random_need(own: AgentRuns) -> RandomNeed | None:
     """Find where its cell's curve of random picks, if it has one, reaches the agent's mean."""
     curves = own.cell.random_curves
-    kept = float(np.mean([run.kept for run in own.runs]))
-    if not (curves.size and kept):
+    if not (curves.size and own.kept):
         return None
     counts, seconds, money, _ = curves.mean(axis=0).T
-    used = kept if own.has_losses else own.mean("selected")
+    used = own.kept if own.has_losses else own.mean("selected")
     match = Match(used, Interval(used, used))
     if not own.is_random:
         match = picks_to_match(own.headline, own.values(), counts, curves[..., -1], own.confidence)

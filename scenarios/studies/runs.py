@@ -71,6 +71,11 @@ class AgentRuns:
         return self.headline.interval(self.values(), self.confidence)
 
     @property
+    def kept(self) -> float:
+        """The mean number of picks in a run's output."""
+        return float(np.mean([run.kept for run in self.runs]))
+
+    @property
     def ratio(self) -> float | None:
         """Its mean outcome over the offline pool's, if there is one and that is clearly above 0."""
         pool = self.cell.offline

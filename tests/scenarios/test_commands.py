@@ -304,3 +304,14 @@ def test_a_list_of_rules_is_compared_in_one_table(cli):
     assert re.search(r"(?s)\nswap +margin .*\nswap +cover ", printed)
     assert re.search(r"For swap, rule .* accuracy \((margin over cover|cover over margin)", printed)
     assert cli("run both").stdout == printed
+
+
+def test_estimate_gives_a_narrow_interval_enough_digits(cli):
+    values = "\n".join(map(str, np.random.default_rng(0).normal(28_000, 0.01, 2000)))
+    line = "estimate --range 27999 28001"
+    found = json.loads(cli(line, "--json", input=values).stdout)
+    lower, upper = map(
+        float, re.search(r"interval (\S+) to (\S+);", cli(line, input=values).stdout).groups()
+    )
+    assert upper - lower == pytest.approx(found["upper"] - found["lower"], rel=0.1)
+    assert "at most 0.1%" in cli(line, input=values).stdout

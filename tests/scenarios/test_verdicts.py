@@ -473,3 +473,14 @@ def test_a_run_that_a_monitor_ends_is_not_cut_short():
     assert as_json(results)["agents"]["swap"]["unfinished"] == 0
     assert results.verdict[0].startswith("Use swap")
     assert "cut short" not in str(results)
+
+
+def test_a_lead_that_may_come_from_fewer_picks_is_flagged():
+    class Spending(Total):
+        outcome = Metric("total", higher_is_better=False)
+
+    job = JOB | {"agents": "swap,paced", "runs": 20, "budget": 8}
+    assert "Take care: a limit left swap with" in said(
+        Study(Spending, **job, deadline=60).results()
+    )
+    assert "Take care" not in said(Study(Spending, **job).results())
