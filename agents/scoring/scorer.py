@@ -86,9 +86,9 @@ class Scorer:
 
     def _of_block(self, block: Elements) -> Array:
         """Ask the rule, whether or not it has scored these elements before."""
-        if not len(block):
-            return np.empty(0)
         xs = block.catalogue if self._rule.reads_only and block.rows is None else block.xs
+        if not len(xs):
+            return np.empty(0)
         is_new = None if self._bought is None else self._bought.new(block.keys)
         result = self._function(xs)
         try:
@@ -115,7 +115,7 @@ class Scorer:
             return above
         close = (above & (scores <= bar.score + margin)).nonzero()[0]
         if len(close):
-            near = block if len(close) == len(block) else block[close]
+            near = block if len(close) == len(scores) else block[close]
             has_room = len(self._memo) < _MEMO_LIMIT
             settled = np.array(self._settle(near, scores[close], remember=has_room))
             above[close] = np.where(settled == bar.score, near.tags > bar.tag, settled > bar.score)
