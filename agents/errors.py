@@ -2,6 +2,9 @@
 
 import math
 from numbers import Integral, Real
+from typing import TypeGuard
+
+import numpy as np
 
 
 class PoolstreamError(Exception):
@@ -46,8 +49,13 @@ def require_count(name: str, value: object, least: int = 1) -> None:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
+def is_number(value: object) -> TypeGuard[float]:
+    """Whether it is a real number. numpy takes its time deltas for those, whatever their unit."""
+    return isinstance(value, (float, Real)) and not isinstance(value, np.timedelta64)
+
+
 def require_amount(name: str, value: object, *, positive: bool = False) -> None:
     """Raise an `InputError` unless a setting is finite and not negative; or `positive`."""
-    if not isinstance(value, Real) or not 0 <= float(value) < math.inf or (positive and not value):
+    if not is_number(value) or not 0 <= float(value) < math.inf or (positive and not value):
         bound = "above 0" if positive else "of at least 0"
         raise InputError(f"{name} must be a finite number {bound}, not {value!r}")

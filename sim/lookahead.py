@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import simpy
 
-from poolstream.agents.elements import NOTHING, Array, Elements, as_array, join
+from poolstream.agents.elements import NOTHING, Array, Elements, as_array, join, own_copy
 from poolstream.agents.episodes.watch import Watch
 from poolstream.agents.errors import InputError, require_amount, require_count
 from poolstream.agents.protocol import Observe, Peek
@@ -176,7 +176,7 @@ class LookaheadChannel:
         leads = true.index - start + 1
         if self._foresight.seconds is not None:
             leads = np.maximum(true.times - self._env.now, 0)
-        given = forecast(true.xs, leads, self._rng)
+        given = forecast(own_copy(true.xs), leads, self._rng)
         xs = as_array(np.asarray(given) if np.isscalar(given) else given)
         if xs.shape != true.xs.shape:
             raise InputError(f"a forecast of elements of shape {true.xs.shape} has {xs.shape}")

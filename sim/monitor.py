@@ -33,6 +33,7 @@ class Monitor:
     until: Callable[["Estimator"], bool] | None = None
     _ports: list[Port] = field(default_factory=list, init=False)
     """The agents that it will stop."""
+    _has_stopped: bool = field(default=False, init=False)
 
     def __post_init__(self) -> None:
         if self.until is not None and not callable(self.until):
@@ -54,6 +55,8 @@ class Monitor:
             self._ports.append(port)
             if _MAY_STOP not in port.doubts:
                 port.doubts.append(_MAY_STOP)
+            if self._has_stopped:
+                port.finish(reason=Ending.PRECISE)
 
     def listen(self, inbox: Channel[Pair]) -> Behaviour:
         """Measure each element and response that an oracle reports."""
@@ -83,5 +86,6 @@ class Monitor:
             detail=estimator.estimand,
         )
         if self.until is not None and self.until(estimator):
+            self._has_stopped = True
             for port in self._ports:
                 port.finish(reason=Ending.PRECISE)

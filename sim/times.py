@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from poolstream.agents.elements import Array
-from poolstream.agents.errors import InputError
+from poolstream.agents.errors import InputError, is_number
 
 Law = Any
 """Seconds, as `Times` takes them."""
@@ -99,7 +99,7 @@ class Times:
         return np.asarray(np.maximum(drawn, 0), float)
 
     def _checked(self, seconds: Any) -> float:
-        is_number = isinstance(seconds, (float, Real)) and float(seconds) >= 0
-        if not is_number or (seconds == math.inf and not self._may_be_endless):
+        is_length = is_number(seconds) and seconds >= 0
+        if not is_length or (seconds == math.inf and not self._may_be_endless):
             raise InputError(f"{self._name} must be a finite number of at least 0, not {seconds!r}")
         return float(seconds)

@@ -131,6 +131,8 @@ class World:
         self, oracle: Oracle = INSTANT, *, name: str = "oracle", needs: simpy.Resource | None = None
     ) -> Desk:
         """Add an oracle, which agents may share. Its people hold the resource `needs` to work."""
+        if not isinstance(needs, simpy.Resource | None):
+            raise InputError(f"needs must be a simpy.Resource, not a {type(needs).__name__}")
         if isinstance(needs, simpy.PreemptiveResource):
             raise InputError("work that has begun is finished, so needs cannot be preemptive")
         self._claim(name)

@@ -128,10 +128,18 @@ def _outcomes(sweep: Sweep, shown: list[AgentRuns]) -> Columns:
             digits.span(own.interval()) if len(own.runs) > 1 else "too few runs",
             points.value(gap.mean) if gap else "",
             f"({points.span(gap.interval)})" if gap and 0 < gap.deviation < float("inf") else "",
-            "" if own.ratio is None else f"{own.ratio:.3f}",
+            _ratio(sweep, own),
         ]
         rows.append(row)
     return [list(column) for column in zip(*rows, strict=True) if any(column[1:])]
+
+
+def _ratio(sweep: Sweep, own: AgentRuns) -> str:
+    """One row may stand for several cells, whose pools differ."""
+    row = (own.agent, sweep.levels[own])
+    if len({each.ratio for each in sweep.everyone if (each.agent, sweep.levels[each]) == row}) > 1:
+        return "varies"
+    return "" if own.ratio is None else f"{own.ratio:.3f}"
 
 
 def _spare(sweep: Sweep) -> list[AgentRuns]:

@@ -122,6 +122,10 @@ def _remarks(sweep: Sweep) -> Iterator[str]:
     choice = ranking.choice
     agents = choice.cell.agents
     yield from phrases.not_exact(list(agents.values()))
+    leader = ranking.options[0]
+    if leader.stuck_at and not choice.stuck_at:
+        who = leader.agent + phrases.with_levels(ranking.levels[leader])
+        yield f"{who} leads, but most of its runs reached the {leader.stuck_at} with no result."
     yield from phrases.fewer_picks(choice)
     exact = ranking.alternatives.get("exactness", choice)
     for own in agents.values():

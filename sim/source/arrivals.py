@@ -109,7 +109,10 @@ class Timestamps:
             raise InputError("Timestamps takes no dates. Subtract the moment that is to be time 0")
         if kind.startswith("timedelta"):
             seconds = pd.to_timedelta(np.asarray(seconds)).total_seconds()
-        self.seconds = np.asarray(seconds, float)
+        try:
+            self.seconds = np.asarray(seconds, float).reshape(len(seconds))
+        except (TypeError, ValueError):
+            raise InputError("Timestamps takes one column of seconds or of time deltas") from None
         steps = np.diff(self.seconds, prepend=0.0)
         bad = ~(steps >= 0) | np.isinf(steps)
         if bad.any():

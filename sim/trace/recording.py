@@ -34,6 +34,7 @@ class Recorder:
         self._round = 1
         self._last_watch: int | None = None
         """Where the last event is in the trace, if it is a watch that may grow."""
+        self._last_pause: int | None = None
         self._attempts = 0
         self._scores = 0
         trace.log(now, name, "start", detail=setting)
@@ -75,7 +76,10 @@ class Recorder:
             self._scores += 1
 
     def period(self, now: float) -> None:
-        """A period began."""
+        """A period began, which ends any pause."""
+        events = self.trace.events
+        if self._last_pause is not None and events[self._last_pause].end > now:
+            events[self._last_pause] = events[self._last_pause]._replace(end=now)
         self._add(new_event(now, now, self.name, "period", round=len(self.ledger.kept) + 1))
 
     def attempt(self, now: float) -> None:
@@ -134,6 +138,7 @@ class Recorder:
 
     def think(self, now: float, seconds: float) -> None:
         """The agent begins a pause."""
+        self._last_pause = len(self.trace.events)
         self._add(new_event(now, now + seconds, self.name, "think", round=self._round))
 
     def end(self, now: float, reason: str | None, departed: int | None) -> None:

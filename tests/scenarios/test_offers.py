@@ -208,3 +208,9 @@ def test_swept_rates_keep_a_unit():
 def test_a_study_of_an_exclusive_source_says_who_chooses_first():
     study = Study("offers", agents="dynamic,paced", shared=True, exclusive=True)
     assert "dynamic, paced choose in that order" in " ".join(study.cells[0].record.about)
+
+
+def test_a_row_for_several_horizons_has_no_one_ratio():
+    study = Study("offers", agents="pool,first", sweep={"horizon": [20, 200]}, runs=10)
+    (row,) = [line for line in str(study.results(jobs=1)).splitlines() if line.startswith("first ")]
+    assert "varies" in row

@@ -484,3 +484,12 @@ def test_a_lead_that_may_come_from_fewer_picks_is_flagged():
         Study(Spending, **job, deadline=60).results()
     )
     assert "Take care" not in said(Study(Spending, **job).results())
+
+
+def test_a_leader_that_got_no_result_is_explained():
+    class Spending(Total):
+        outcome = Metric("total", higher_is_better=False)
+
+    variants = {"short": {"deadline": 5}, "long": {"deadline": "1h"}}
+    results = Study(Spending, **JOB, agents="swap", variants=variants, runs=10).results()
+    assert "swap with variant=short leads, but most of its runs reached" in said(results)

@@ -10,6 +10,7 @@ from poolstream.agents import First, InputError, Lookahead, Pool, ProtocolError,
 from poolstream.sim import (
     Fate,
     Feed,
+    Foresight,
     LabelNoise,
     Oracle,
     Poisson,
@@ -258,6 +259,57 @@ def test_recorded_times_may_be_time_deltas_and_may_not_be_dates():
     for form in (dates, dates.to_numpy(), dates.tolist(), dates.dt.tz_localize("UTC")):
         with pytest.raises(InputError, match="Subtract the moment"):
             Timestamps(form)
+
+
+def test_times_that_are_not_seconds_are_refused():
+    deltas = np.array([60, 120], "timedelta64[s]")
+    for unit in (deltas, deltas.astype("timedelta64[ns]")):
+        with pytest.raises(InputError, match="label_time must be"):
+            Oracle(label_time=unit)
+        with pytest.raises(InputError, match="deadline must be"):
+            simulate(First(highest, 5, 1), uniform, deadline=unit[0])
+    with pytest.raises(InputError, match="one column of seconds"):
+        Timestamps(["2024-01-01 09:00"])
+    world = World()
+    with pytest.raises(InputError, match="not a Store"):
+        world.oracle(needs=simpy.Store(world.env))
+
+
+def test_a_monitor_that_has_acted_stops_a_later_agent_at_once():
+    world = World()
+    source = world.source(Feed(uniform))
+    desk = world.oracle()
+    world.monitor(lambda: 0.5, every=60, until=lambda estimator: estimator.count >= 2)
+    world.agent(First(highest, 500, 500), source, desk)
+    world.run()
+    world.agent(Pool(highest, 5, 5), source, desk)
+    late = world.run()["pool"]
+    assert (late.reason, late.selected) == ("precise enough", 0)
+
+
+def test_a_pause_ends_with_its_period():
+    oracle = Oracle(label_time=10)
+    run = simulate(Swap(highest, 5, 5), uniform, oracle=oracle, think=100, period=60, periods=3)
+    found = analyse(run.trace)
+    assert [event.end for event in run.trace.of("think")][:2] == [60, 120]
+    assert found.watching + found.labelling + found.thinking == pytest.approx(run.duration)
+
+
+def test_a_forecast_that_edits_records_leaves_the_true_ones_alone():
+    def careless(xs, leads, rng):
+        for x in xs:
+            x["v"] += 1
+        return xs
+
+    def takes_the_next(env, port):
+        yield port.peek(1)
+        yield port.observe()
+        port.select()
+
+    table = Table([{"v": 1}], ["y"])
+    agent = Process(highest, 1, 1, takes_the_next)
+    run = simulate(agent, table, foresight=Foresight(forecast=careless))
+    assert run.output == [({"v": 1}, "y")]
 
 
 def test_a_run_that_is_going_on_cannot_be_analysed():
