@@ -1,6 +1,7 @@
 """Bringing numbers, sparse rows, texts and targets to a common size. Exported models hold these."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -106,7 +107,10 @@ def terms_of(text: str) -> list[str]:
 
     >>> terms_of("wifi很不好")
     ['wifi', '很', '不', '好', '很不', '不好']
+    >>> terms_of("re\N{COMBINING ACUTE ACCENT}sume\N{COMBINING ACUTE ACCENT}")
+    ['résumé']
     """
+    text = unicodedata.normalize("NFC", text)  # An accent that stands apart would split its word.
     return _WORD.findall(text) + _PAIR.findall(text)
 
 
