@@ -132,10 +132,10 @@ def _sparse_rows(matrix: Any) -> list[SparseRow]:
 NOTHING = Elements(np.empty(0), np.empty(0), np.empty(0, np.int64))
 
 
-def untagged(values: Array, rows: Array | None = None) -> Elements:
-    """Some values, or some rows of them, as a block that is only to be scored."""
-    zeros = np.zeros(len(values if rows is None else rows))
-    return Elements(values, tags=zeros, index=zeros, rows=rows)
+def untagged(values: Array) -> Elements:
+    """Some values as a block that is only to be scored."""
+    zeros = np.zeros(len(values))
+    return Elements(values, tags=zeros, index=zeros)
 
 
 def join(blocks: Sequence[Elements]) -> Elements:

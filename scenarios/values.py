@@ -135,6 +135,12 @@ def written_duration(seconds: float) -> str:
     return f"{seconds / _UNITS[unit]:.15g}{unit}"
 
 
+def with_unit(rate: float) -> tuple[float, str]:
+    """A rate per second as a count in the shortest unit of time that has one, such as (5, "h")."""
+    unit = next((name for name in ("s", "min", "h") if rate * _UNITS[name] >= 1), "d")
+    return rate * _UNITS[unit], unit
+
+
 def times(value: Any) -> Any:
     """A duration, or how durations vary: "gamma(2, scale=20s)" from scipy, or a list of them."""
     if isinstance(value, str) and (call := CALL.fullmatch(value[:_LONGEST_TEXT].strip())):

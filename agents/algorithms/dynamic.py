@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from poolstream.agents.algorithms.horizon import HorizonAgent, Pacer
-from poolstream.agents.elements import NOTHING, Array, Elements, as_array
+from poolstream.agents.elements import NOTHING, Array, Elements, as_array, untagged
 from poolstream.agents.errors import InputError
 from poolstream.agents.protocol import Outlook, Sample, Step
 from poolstream.agents.scoring.learning import Learning
@@ -107,7 +107,7 @@ class _ByValue(Pacer):
         self._sample = NOTHING
         if agent.sample is not None:
             xs = as_array(agent.sample)
-            self._sample = Elements(xs, np.zeros(len(xs)), np.arange(len(xs)))
+            self._sample = untagged(xs)
 
     def prepare(self, rng: np.random.Generator) -> Step[None]:
         if not len(self._sample):

@@ -208,7 +208,7 @@ class Scorer:
         """Fill in the scores of these rows. A `TableScore` that is asked often does the rest."""
         function = self._function
         if not (isinstance(function, TableScore) and function.keeps(catalogue)):
-            self._row_scores[rows] = self._of_block(untagged(catalogue, rows))
+            self._row_scores[rows] = self._of_block(untagged(catalogue[rows]))
             return
         self._table_calls += 1
         if self._table_calls > _FEW_CALLS:

@@ -150,8 +150,9 @@ def _period_table(status: dict[str, Any]) -> TextTable:
     for period in status["periods"]:
         quality = period["quality"]
         counts = [period["picks"], period["labels"], period["positives"], quality["count"]]
-        write = "{:.0%}".format if quality["measure"] == "accuracy" else wording.number
-        mean = "" if quality["mean"] is None else write(quality["mean"])
+        mean = (
+            "" if quality["mean"] is None else wording.quality(quality["measure"], quality["mean"])
+        )
         shown = [f"{count:,}" for count in counts if count is not None]
         rows.append([moment(period["start"]), *shown, mean])
     return TextTable("The last periods", columns, rows, notes=[])

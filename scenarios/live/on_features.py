@@ -77,22 +77,33 @@ class _OnFeatures:
         return [(self._schema.features_of(x), y) for x, y in history]
 
 
+class _LastFeatures:
+    """Gives the same features again for the same records, since a rule knows those by identity."""
+
+    def __init__(self, schema: Schema):
+        self._schema = schema
+        self._last: tuple[Array | None, Elements] = (None, NOTHING)
+
+    def __call__(self, records: Array) -> Elements:
+        last, features = self._last
+        if records is not last:
+            features = untagged(features_of_all(self._schema, records))
+            self._last = (records, features)
+        return features
+
+
 class _UtilityOnFeatures(_OnFeatures, Utility):
     def __init__(self, rule: Utility, schema: Schema):
         super().__init__(rule, schema)
         self.jitter = rule.jitter
         self.reads_only = rule.reads_only
-        self._last: tuple[Array | None, Elements] = (None, NOTHING)
-        """The records that were last scored, and their features."""
-        self._reference: tuple[Array | None, Array | None] = (None, None)
-        """The last reference sample and its features. A rule knows one again by its identity."""
+        self._of_block = _LastFeatures(schema)
+        self._of_reference = _LastFeatures(schema)
 
     def train_on(self, knowledge: Knowledge) -> Score | Stop:
-        records, reference = self._reference
-        if knowledge.reference is not records:
-            records = knowledge.reference
-            reference = None if records is None else self._features(records)
-            self._reference = (records, reference)
+        reference = None
+        if knowledge.reference is not None:
+            reference = self._of_reference(knowledge.reference).catalogue
         history = self._pairs(knowledge.history)
         pending = list(self._features(knowledge.pending))
         shown = knowledge._replace(history=history, pending=pending, reference=reference)
@@ -103,10 +114,7 @@ class _UtilityOnFeatures(_OnFeatures, Utility):
         bought = Copies([*(x for x, _ in history), *pending] if self.skips_copies else [])
 
         def score_features(xs: Array) -> Any:
-            records, features = self._last
-            if xs is not records:
-                features = untagged(self._features(xs))
-                self._last = (xs, features)
+            features = self._of_block(xs)
             if not bought:
                 return score(features.catalogue)
             return np.where(bought.new(features.keys), score(features.catalogue), -np.inf)

@@ -60,7 +60,7 @@ def budgets_for(base: Settings, world: WorldSummary, goal: Goal, *, fixed: bool)
     most = base.budget if fixed else _MAX_BUDGET
     if goal.money and world.price:
         most = min(most, math.floor(goal.money / world.price + 1e-9))
-    elif goal.money and not (fixed and world.wages(0, WEEK)):
+    elif goal.money and not (fixed and _counts_wages(world, goal)):
         raise InputError("money needs label_cost, the price of one label; or wages and a budget")
     seconds = base.deadline or base.period
     answered = world.labels_by(seconds) if seconds else math.inf

@@ -61,7 +61,7 @@ class Candidate(AgentRuns):
         """Which runs spent each budget in time, and kept within the money."""
         periods = self.settings.periods or 1
         affordable = [self.goal.affords(run.costs.money / periods) for run in self.runs]
-        return np.logical_and(affordable, [not run.was_cut_short for run in self.runs])
+        return np.logical_and(affordable, np.logical_not(self.cuts))
 
     @property
     def has_limits(self) -> bool:

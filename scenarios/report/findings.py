@@ -80,7 +80,7 @@ def trades(ranking: Ranking) -> list[str]:
 
 def _handicap(pool: AgentRuns, choice: AgentRuns) -> str:
     """Storage does no harm in itself, but a pool may be too large or too small for its stream."""
-    if any(run.was_cut_short for run in pool.runs) and pool.kept < choice.kept:
+    if any(pool.cuts) and pool.kept < choice.kept:
         text = f"makes {pool.kept:,.1f} {{picks}} against {choice.kept:,.1f}, so try a smaller pool"
     elif 2 * pool.mean("observed") < choice.mean("observed") and not choice.has_guarantee:
         seen = f"{pool.mean('observed'):,.0f} {{elements}} against {choice.mean('observed'):,.0f}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Any
 
-from poolstream.scenarios.report.wording import number, percent
+from poolstream.scenarios.report.wording import percent, quality
 from poolstream.scenarios.studies.runs import AgentRuns, CellRuns
 
 
@@ -23,8 +23,7 @@ def sentences(own: AgentRuns) -> Iterator[str]:
     worst = later.idxmax() if is_error else later.idxmin()
     parts = []
     for period in dict.fromkeys([table.index[0], worst, table.index[-1]]):
-        quality = table["quality"][period]
-        value = number(quality) if is_error else f"{quality:.0%}"
+        value = quality(_measure(own), table["quality"][period])
         which = ", the worst after the first" if period == worst else ""
         parts.append(f"{value} in period {period}{which}")
     rang = fmean([any(point.alarms for point in run.periods) for run in own.runs])

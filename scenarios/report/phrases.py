@@ -143,7 +143,7 @@ def not_exact(agents: Sequence[AgentRuns]) -> list[str]:
 
 def cut_short(own: AgentRuns) -> str:
     """Say how far from the pool's law a limit may take the agent, and what pool would meet it."""
-    cuts = [run.was_cut_short for run in own.runs]
+    cuts = own.cuts
     text = (
         f"{own.agent} is {own.claim}. A limit cut {sum(cuts):,} of {len(cuts):,} runs short, so"
         f" P(unfinished) is at most {own.confidence.of_share(cuts).upper:.1%}."
@@ -157,7 +157,7 @@ def cut_short(own: AgentRuns) -> str:
 def fewer_picks(own: AgentRuns) -> list[str]:
     """Warn that an agent may lead only because a limit kept it from making its picks."""
     fullest = max(own.cell.agents.values(), key=lambda other: other.kept)
-    if 2 * own.kept > fullest.kept or not any(run.was_cut_short for run in own.runs):
+    if 2 * own.kept > fullest.kept or not any(own.cuts):
         return []
     text = (
         f"Take care: a limit left {{who}} with {own.kept:,.1f} {{picks}} against"

@@ -31,6 +31,11 @@ def percent(share: float) -> str:
     return f"{share:.{decimals}%}"
 
 
+def quality(measure: str, mean: float) -> str:
+    """Write what some spot checks found, which is an "accuracy" or else an error."""
+    return f"{mean:.0%}" if measure == "accuracy" else number(mean)
+
+
 def counted_in(words: Words, count: int, noun: str) -> str:
     """Write "3 nurses" for 3 of the noun "annotator", in a scenario's words."""
     field = noun if count == 1 else f"{noun}s"

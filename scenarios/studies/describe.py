@@ -10,7 +10,7 @@ from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.grid import storable
 from poolstream.scenarios.studies.records import AgentRecord
 from poolstream.scenarios.studies.world_summary import WorldSummary
-from poolstream.scenarios.values import counted
+from poolstream.scenarios.values import counted, with_unit
 from poolstream.sim import Oracle, Poisson, Regular, Words
 from poolstream.sim.agent.exactness import LIMITED
 from poolstream.sim.oracle.staff import Team
@@ -23,7 +23,7 @@ _CLIP_FACTOR = 10
 _ANY_WAIT = 1e15
 """A range that holds every wait, so that its interval is for the plain mean and starts at 0."""
 
-_SPANS = {"a second": 1, "a minute": 60, "an hour": 3600}
+_SPANS = {"s": "a second", "min": "a minute", "h": "an hour", "d": "a day"}
 
 
 def describe_agent(
@@ -147,7 +147,7 @@ def _about(times: Times) -> str:
 
 
 def _rate(rate: float, words: Words) -> str:
-    span = next((span for span in _SPANS if rate * _SPANS[span] >= 1), "a day")
-    count = number(rate * _SPANS.get(span, 86400))
+    arrivals, unit = with_unit(rate)
+    count = number(arrivals)
     noun = words.format("{element}" if count == "1" else "{elements}")
-    return f"{count} {noun} {span}"
+    return f"{count} {noun} {_SPANS[unit]}"

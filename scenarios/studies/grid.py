@@ -21,7 +21,6 @@ FILES = ("data", "labels", "initial_file", "reference_file")
 _SAVED_MODELS = (".pkl", ".pickle", ".joblib")
 _MAX_CELLS = 1000
 _DURATIONS = ("hold", "label_time", "deadline", "think", "max_wait", "expiry", "period")
-_RATE_UNITS = {"s": 1, "min": 60, "h": 3600, "d": 86400}
 _OBJECT = "<Python object "
 
 
@@ -188,16 +187,10 @@ def level_names(cells: list[dict[str, Any]]) -> list[dict[str, str]]:
             if name in _DURATIONS and isinstance(value, float):
                 level[name] += "s"
             if name == "rate" and isinstance(value, float):
-                level[name] = _rate_text(value)
+                level[name] = "{:g}/{}".format(*values.with_unit(value))
             if name == "staff" and value:
                 level[name] = _staff_text(value, column)
     return levels
-
-
-def _rate_text(rate: float) -> str:
-    """In the shortest unit of time that has at least one arrival, such as "5/h"."""
-    unit = next((unit for unit, seconds in _RATE_UNITS.items() if rate * seconds > 0.999), "d")
-    return f"{rate * _RATE_UNITS[unit]:g}/{unit}"
 
 
 def _staff_text(staff: list[dict[str, Any]], column: list[Any]) -> str:

@@ -76,6 +76,11 @@ class AgentRuns:
         return float(np.mean([run.kept for run in self.runs]))
 
     @property
+    def cuts(self) -> list[bool]:
+        """For each run, whether a limit cut it short."""
+        return [run.was_cut_short for run in self.runs]
+
+    @property
     def ratio(self) -> float | None:
         """Its mean outcome over the offline pool's, if there is one and that is clearly above 0."""
         pool = self.cell.offline
@@ -229,8 +234,7 @@ class CellRuns:
         """With a horizon, the runs of the stored pool, unless another limit cut them short."""
         if not self.record.settings.get("horizon"):
             return None
-        whole = [own for own in self.pools if not all(run.was_cut_short for run in own.runs)]
-        return whole[0] if whole else None
+        return next((own for own in self.pools if not all(own.cuts)), None)
 
     @property
     def replications(self) -> int:

@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 
-from poolstream.agents.errors import InputError, require_amount, require_count
+from poolstream.agents.errors import InputError, is_number, require_amount, require_count
 from poolstream.sim.oracle.shifts import HOUR, Shifts
 from poolstream.sim.times import Law, Times
 
@@ -217,5 +216,5 @@ class LabelNoise:
 
 def require_chance(name: str, value: Any) -> None:
     """Raise `InputError` unless a value is a number from 0 to 1."""
-    if not isinstance(value, (float, Real)) or not 0 <= float(value) <= 1:
+    if not is_number(value) or not 0 <= value <= 1:
         raise InputError(f"{name} is a chance from 0 to 1, not {value!r}")

@@ -147,7 +147,7 @@ class Metric:
         deviation = float(gains.std(ddof=1)) if len(gains) > 1 else math.inf
         return Comparison(mean, interval, deviation, runs=len(gains))
 
-    def margin(self, values: Array, others: Sequence[Array] = ()) -> float:
+    def margin(self, values: Array, others: Sequence[Array]) -> float:
         """Return a loss that should not matter, judged by the first runs.
 
         For a share that is a tenth of the way to perfect, from 0.1 to 2 points. Otherwise it is 2%
@@ -161,7 +161,7 @@ class Metric:
             left = abs(perfect - first.mean())
             size = np.clip(left / 10, _MARGIN / 20, _MARGIN)
         else:
-            widest = max((other.std() for other in others), default=0.0)
+            widest = max(other.std() for other in others)
             size = min(_MARGIN * abs(first.mean()), widest or math.inf)
             size = max(size, first.std() / 3)
             size = size or _MARGIN * ((self.limit or 1) - self.low)

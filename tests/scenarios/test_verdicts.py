@@ -475,10 +475,11 @@ def test_a_run_that_a_monitor_ends_is_not_cut_short():
     assert "cut short" not in str(results)
 
 
-def test_a_lead_that_may_come_from_fewer_picks_is_flagged():
-    class Spending(Total):
-        outcome = Metric("total", higher_is_better=False)
+class Spending(Total):
+    outcome = Metric("total", higher_is_better=False)
 
+
+def test_a_lead_that_may_come_from_fewer_picks_is_flagged():
     job = JOB | {"agents": "swap,paced", "runs": 20, "budget": 8}
     assert "Take care: a limit left swap with" in said(
         Study(Spending, **job, deadline=60).results()
@@ -487,9 +488,6 @@ def test_a_lead_that_may_come_from_fewer_picks_is_flagged():
 
 
 def test_a_leader_that_got_no_result_is_explained():
-    class Spending(Total):
-        outcome = Metric("total", higher_is_better=False)
-
     variants = {"short": {"deadline": 5}, "long": {"deadline": "1h"}}
     results = Study(Spending, **JOB, agents="swap", variants=variants, runs=10).results()
     assert "swap with variant=short leads, but most of its runs reached" in said(results)
