@@ -230,11 +230,7 @@ class World:
             with limited_to(time_limit):
                 # A process may add agents meanwhile.
                 while running := [port for port in ports if not port.closed.processed]:
-                    if time_limit is not None:
-                        for port in running:
-                            exactness.doubt(port, exactness.LIMITED)
-                    while not running[0].closed.processed:
-                        self.env.step()
+                    self._run_to_end(running, is_limited=time_limit is not None)
         except Overran:
             for port in ports:
                 port.cut_off(Ending.TIME_LIMIT)
@@ -242,6 +238,14 @@ class World:
             stuck = f"agent {self._running()[0]!r} waits for something that can never happen"
             raise ProtocolError(stuck) from None
         return {name: port.run for name, port in self._ports.items()}
+
+    def _run_to_end(self, ports: list[Port], *, is_limited: bool) -> None:
+        if is_limited:
+            for port in ports:
+                exactness.doubt(port, exactness.LIMITED)
+        for port in ports:
+            while not port.closed.processed:
+                self.env.step()
 
     def _running(self) -> list[str]:
         return [name for name, port in self._ports.items() if not port.closed.triggered]

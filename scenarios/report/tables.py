@@ -136,8 +136,7 @@ def _outcomes(sweep: Sweep, shown: list[AgentRuns]) -> Columns:
 
 def _ratio(sweep: Sweep, own: AgentRuns) -> str:
     """One row may stand for several cells, whose pools differ."""
-    row = (own.agent, sweep.levels[own])
-    if len({each.ratio for each in sweep.everyone if (each.agent, sweep.levels[each]) == row}) > 1:
+    if len({each.ratio for each in sweep.alike[own]}) > 1:
         return "varies"
     return "" if own.ratio is None else f"{own.ratio:.3f}"
 

@@ -45,6 +45,7 @@ class Sweep:
         settings: Those that differ between the cells.
         everyone: The runs of each agent in each cell.
         levels: For each agent's runs, the settings that it takes, with their values.
+        alike: For each option, the agent's runs in all the cells that it stands for.
         ranking: It has an agent once for each combination of the settings that it takes.
     """
 
@@ -58,12 +59,13 @@ class Sweep:
         self.settings = [name for name, values in self.values.items() if len(values) > 1]
         self._rows = {name: self._rows_along(name) for name in self.settings}
         self.levels = {}
-        distinct: dict[object, AgentRuns] = {}
+        groups: dict[object, list[AgentRuns]] = defaultdict(list)
         for own in self.everyone:
             taken = [name for name in self.settings if own.agent in self._rows[name]]
             self.levels[own] = {name: own.cell.levels[name] for name in taken}
-            distinct.setdefault((own.agent, *self.levels[own].values()), own)
-        self.options = list(distinct.values())
+            groups[own.agent, *self.levels[own].values()].append(own)
+        self.alike = {group[0]: group for group in groups.values()}
+        self.options = list(self.alike)
         outcome = cells[0].headline.name
         ranked = [own for own in self.options if own.headline.name == outcome]
         self.ranking = Ranking(ranked, self.levels)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from poolstream.agents.elements import Array
-from poolstream.agents.errors import InputError, require_amount
+from poolstream.agents.errors import InputError, is_number, require_amount
 
 LazyGenerator = Callable[[], np.random.Generator]
 """Gives the generator of a feed's arrivals, which is made only if they are random."""
@@ -102,17 +102,7 @@ class Timestamps:
     """Recorded arrival times, as seconds or as time deltas. The stream ends with them."""
 
     def __init__(self, seconds: Any):
-        import pandas as pd
-
-        kind = pd.api.types.infer_dtype(seconds)
-        if kind.startswith("date"):
-            raise InputError("Timestamps takes no dates. Subtract the moment that is to be time 0")
-        if kind.startswith("timedelta"):
-            seconds = pd.to_timedelta(np.asarray(seconds)).total_seconds()
-        try:
-            self.seconds = np.asarray(seconds, float).reshape(len(seconds))
-        except (TypeError, ValueError):
-            raise InputError("Timestamps takes one column of seconds or of time deltas") from None
+        self.seconds = _in_seconds(seconds)
         steps = np.diff(self.seconds, prepend=0.0)
         bad = ~(steps >= 0) | np.isinf(steps)
         if bad.any():
@@ -125,3 +115,18 @@ class Timestamps:
 
     def times(self, rng: LazyGenerator, start: int, n: int, last: float) -> Array:
         return self.seconds[start : start + n]
+
+
+def _in_seconds(times: Any) -> Array:
+    if not is_number(next(iter(times), 0)):  # Plain numbers need not load pandas.
+        import pandas as pd
+
+        kind = pd.api.types.infer_dtype(times)
+        if kind.startswith("date"):
+            raise InputError("Timestamps takes no dates. Subtract the moment that is to be time 0")
+        if kind.startswith("timedelta"):
+            times = pd.to_timedelta(np.asarray(times)).total_seconds()
+    try:
+        return np.asarray(times, float).reshape(len(times))
+    except (TypeError, ValueError):
+        raise InputError("Timestamps takes one column of seconds or of time deltas") from None
