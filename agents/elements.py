@@ -62,9 +62,10 @@ class Elements:
     @property
     def xs(self) -> Array:
         """The values, as a copy that the caller may keep or change."""
-        if self.rows is None:
-            return self._values.copy()
-        return self._values[self.rows]
+        values = self._values if self.rows is None else self._values[self.rows]
+        if values.dtype == object and values.ndim == 1:
+            return np.fromiter(map(_unshared, values), object, len(values))
+        return values.copy() if self.rows is None else values
 
     @property
     def catalogue(self) -> Array:
@@ -75,7 +76,7 @@ class Elements:
     def keys(self) -> list[Hashable]:
         """Their `value_keys`. They are kept, since the scorers of many rounds may ask for them."""
         if self._keys is None:
-            self._keys = value_keys(self._values if self.rows is None else self.xs)
+            self._keys = value_keys(self._values if self.rows is None else self._values[self.rows])
         return self._keys
 
     def x(self, offset: int) -> Any:
@@ -159,7 +160,12 @@ def item(values: Array, offset: int | np.integer[Any]) -> Any:
     """One entry of an array: a plain Python value, or a row that holds no view of the rest."""
     if values.ndim > 1 or values.dtype.kind in "VMm":
         return values[offset].copy()
-    return values.item(int(offset))
+    return _unshared(values.item(int(offset)))
+
+
+def _unshared(value: Any) -> Any:
+    """A table's records serve every agent and run, and users' code often pops or scales a field."""
+    return value.copy() if type(value) is dict else value
 
 
 def own_copy(values: Array) -> Array:

@@ -171,6 +171,9 @@ def _merged(feeds: list[Iterator[Chunk]]) -> Iterator[Chunk]:
     """Arrivals of all feeds by time. At equal times the earlier feed goes first."""
     pending = {feed: chunk for feed in feeds if (chunk := next(feed, None))}
     numbers = {feed: number for number, feed in enumerate(feeds, start=1)}
+    shapes = [chunk.elements.catalogue.shape[1:] for chunk in pending.values()]
+    if len(set(shapes)) > 1:
+        raise InputError(f"the feeds of a source need elements of one shape, not {shapes}")
     start = 0
     while pending:
         drawn_until = min(chunk.times[-1] for chunk in pending.values())
@@ -186,7 +189,7 @@ def _merged(feeds: list[Iterator[Chunk]]) -> Iterator[Chunk]:
             else:
                 del pending[feed]
         times = np.concatenate([part.times for part in due])
-        ys = np.concatenate([part.ys for part in due])
+        ys = _unconverted([part.ys for part in due])
         order = times.argsort(kind="stable")
         elements = join([part.elements for part in due])[order]
         elements.index = np.arange(start, start + len(order))
@@ -194,3 +197,11 @@ def _merged(feeds: list[Iterator[Chunk]]) -> Iterator[Chunk]:
         items = np.concatenate([part.items.astype(object) for part in due])
         yield Chunk(start, elements, ys[order], times[order], numbered[order], items[order])
         start += len(order)
+
+
+def _unconverted(parts: list[Array]) -> Array:
+    """Responses as one array. numpy alone would turn one feed's into the type of another's."""
+    if len({(part.dtype, part.shape[1:]) for part in parts}) == 1:
+        return np.concatenate(parts)
+    each = (item(part, offset) for part in parts for offset in range(len(part)))
+    return np.fromiter(each, object)
