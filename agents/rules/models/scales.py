@@ -23,7 +23,9 @@ _FARTHEST = 1e9
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f"
 """Thai, Lao, Burmese, Khmer, Japanese and Chinese, which put no spaces between words."""
-_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]|^\W*$")
+_MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+r"""Accents, Hebrew and Arabic marks, and the scripts of India, whose vowels are not in `\w`."""
+_WORD = re.compile(rf"(?:[^\W{_UNSPACED}]|[{_MARKS}])+|[{_UNSPACED}]|^\W*$")
 _PAIR = re.compile(rf"(?=([{_UNSPACED}]{{2}}))")
 _WHOLE_WORD = re.compile(r"\w+|^\W*$")
 
@@ -109,6 +111,8 @@ def terms_of(text: str) -> list[str]:
     ['wifi', '很', '不', '好', '很不', '不好']
     >>> terms_of("re\N{COMBINING ACUTE ACCENT}sume\N{COMBINING ACUTE ACCENT}")
     ['résumé']
+    >>> terms_of("किताब अच्छी है।")
+    ['किताब', 'अच्छी', 'है']
     """
     text = unicodedata.normalize("NFC", text)  # An accent that stands apart would split its word.
     return _WORD.findall(text) + _PAIR.findall(text)
