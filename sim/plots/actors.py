@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from poolstream.sim import Trace
 from poolstream.sim.plots.style import GREY, axes, colour, legend, plain, symbol
+from poolstream.sim.trace.events import require_trace
 from poolstream.sim.trace.graph import graph_of
 
 _COLUMNS = ("feed", "source", "lookahead", "agent", "oracle", "monitor")
@@ -15,6 +16,7 @@ _LINES = {"future": ":", "lookahead": ":", "responses": "--", "reports": "-."}
 
 def actor_graph(trace: Trace, ax: Axes | None = None) -> Axes:
     """Draw a box for each actor, and an arrow for each channel between two of them."""
+    require_trace(trace)
     ax = axes(ax)
     graph = graph_of(trace)
     roles = dict(graph.nodes(data="role"))

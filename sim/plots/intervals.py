@@ -12,6 +12,7 @@ from poolstream.agents import InputError
 from poolstream.agents.estimate import Estimator
 from poolstream.sim import Trace
 from poolstream.sim.plots.style import BLUE, axes, legend, log_scale, plain, time_unit
+from poolstream.sim.trace.events import require_trace
 
 
 def narrowing(
@@ -33,6 +34,7 @@ def narrowing(
 
 def monitored(trace: Trace, monitor: str = "monitor", ax: Axes | None = None) -> Axes:
     """Draw a monitor's estimate during a run."""
+    require_trace(trace)
     events = trace.of("estimate", monitor)
     if not events:
         raise InputError(f"the trace has no estimates from a monitor named {monitor!r}")

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from poolstream.agents import InputError
 from poolstream.sim import Trace
 from poolstream.sim.plots.style import GREY, axes, colour, legend
+from poolstream.sim.trace.events import require_trace
 
 _MOST_PICKS = 6
 
@@ -18,6 +19,7 @@ def scores(trace: Trace, agent: str | None = None, ax: Axes | None = None) -> Ax
 
     The passing ones are in the traces of `replay`, and of `simulate(..., scores=True)`.
     """
+    require_trace(trace)
     agent = agent or trace.agents[0]
     picks = [event for event in trace.of("select", agent) if event.score is not None]
     if not picks:

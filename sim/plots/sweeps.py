@@ -27,9 +27,9 @@ def sweep(
     each value of that setting, and the first is returned. Any other settings are averaged over, and
     the axis says so.
     """
-    runs = runs.reset_index(drop=True)
     column = RunColumn(runs, metric)
     label = RunColumn(runs, parameter).label
+    runs = _in_order(runs, parameter)
     panels = [axes(ax)]
     parts = [runs]
     if by is not None:
@@ -54,6 +54,7 @@ def heat_map(
     """Draw a metric's mean for each pair of values of two settings. Give it one agent's runs."""
     ax = axes(ax)
     column = RunColumn(runs, metric)
+    runs = _in_order(runs, up, across)
     ys = _levels(runs, up)
     xs = _levels(runs, across)
     cells = column.values(runs).groupby([ys, xs], sort=False)
@@ -75,6 +76,16 @@ def heat_map(
     ax.set_ylabel(RunColumn(runs, up).label)
     column.label_means(ax.figure.colorbar(image, ax=ax).ax.yaxis)
     return ax
+
+
+def _in_order(runs: pd.DataFrame, *settings: str) -> pd.DataFrame:
+    """Sort the runs by those of some settings that are numbers. Others keep the study's order."""
+    runs = runs.reset_index(drop=True)
+    for setting in settings:
+        levels = _levels(runs, setting).dropna()
+        if pd.api.types.is_numeric_dtype(runs[setting]) and "none" not in levels.values:
+            runs = runs.sort_values(setting, kind="stable")
+    return runs
 
 
 def _levels(runs: pd.DataFrame, setting: str) -> pd.Series:

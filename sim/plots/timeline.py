@@ -10,12 +10,14 @@ from poolstream.sim import Trace
 from poolstream.sim.plots.activities import time_span
 from poolstream.sim.plots.lanes import lanes_of
 from poolstream.sim.plots.style import GREY, axes, legend, plain, time_unit
+from poolstream.sim.trace.events import require_trace
 
 _MARKERS = {"inverted_triangle": "v", "x": "x", "diamond": "d", "y": "1", "triangle": "^"}
 
 
 def timeline(trace: Trace, ax: Axes | None = None) -> Axes:
     """Draw what each agent watched, selected and waited for, and each oracle's queue and people."""
+    require_trace(trace)
     ax = axes(ax)
     start, end = time_span(trace)
     unit, label = time_unit(end)

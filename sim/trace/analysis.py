@@ -10,7 +10,7 @@ import numpy as np
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
 from poolstream.sim.oracle.staff import Fate
-from poolstream.sim.trace.events import Event, Trace
+from poolstream.sim.trace.events import Event, Trace, require_trace
 from poolstream.sim.trace.selections import selections_of
 from poolstream.sim.trace.stays import Person, Stay, people_of, stays_of
 
@@ -81,6 +81,7 @@ class Analysis:
 
 def analyse(trace: Trace, agent: str | None = None) -> Analysis:
     """Count and time one agent's run. `agent` may be left out if the trace has only one."""
+    require_trace(trace)
     if agent is None and len(trace.agents) == 1:
         (agent,) = trace.agents
     if agent is None or agent not in trace.agents:
@@ -153,6 +154,7 @@ def queue_length(trace: Trace, oracle: str | None = None) -> tuple[Array, Array]
 
     `oracle` may be left out if the trace has only one, or for the one that was given no name.
     """
+    require_trace(trace)
     oracles = [desk.actor for desk in trace.of("oracle")]
     if oracle is None:
         oracle = oracles[0] if len(oracles) == 1 else "oracle"

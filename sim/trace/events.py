@@ -13,7 +13,7 @@ from poolstream.sim.trace.selections import selections_frame
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["Event", "Trace"]
+__all__ = ["Event", "Trace", "require_trace"]
 
 _FORMAT = "poolstream-trace"
 VERSION = 3
@@ -81,6 +81,12 @@ class Trace(EventLog):
         if len(lines) - 1 != count:
             raise InputError(f"{path} holds {len(lines) - 1} of its {count} events")
         return cls(_event(path, number, line) for number, line in enumerate(lines[1:], 2))
+
+
+def require_trace(given: object) -> None:
+    """Raise for a run, or whatever else is given in the place of its trace."""
+    if not isinstance(given, Trace):
+        raise InputError(f"this needs a trace, such as run.trace, not a {type(given).__name__}")
 
 
 _TYPES = get_type_hints(Event)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from poolstream.sim.trace.analysis import queue_length
-from poolstream.sim.trace.events import Event, Trace
+from poolstream.sim.trace.events import Event, Trace, require_trace
 
 _SPANS = ("watch", "wait", "think", "label")
 _INSTANTS = ("select", "keep", "peek", "drop", "note", "end")
@@ -15,6 +15,7 @@ _MICROSECONDS = 1e6
 
 def save_chrome_trace(trace: Trace, path: str | PathLike[str]) -> None:
     """A track for each agent and annotator, and a counter for each queue and monitor."""
+    require_trace(trace)
     tracks: dict[str, int] = {}
     entries = []
     for event in trace:

@@ -43,3 +43,13 @@ def test_a_heat_map_does_not_spread_its_colours_over_cells_that_read_the_same():
 def test_the_manual_shows_the_script_that_draws_its_figure():
     script = (ROOT / "docs" / "foresight.py").read_text("utf-8")
     assert script in (ROOT / "docs" / "foresight.md").read_text("utf-8")
+
+
+def test_numbers_stand_in_rising_order_whatever_the_order_of_the_sweep():
+    runs = swept([9, 0, 3], others=None)
+    ax = plots.sweep(runs, "reach", "y", new_axes())
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["0", "3", "9"]
+    assert list(ax.lines[0].get_ydata()) == [7, 8, 6]
+    rows = [{"agent": "swap", "a": a, "b": b, "y": 10 * a + b} for a in (2, 1) for b in (4, 3)]
+    (image,) = plots.heat_map(pd.DataFrame(rows), "a", "b", "y", new_axes()).images
+    assert image.get_array().tolist() == [[13, 23], [14, 24]]

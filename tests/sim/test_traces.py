@@ -140,3 +140,12 @@ def test_the_actor_graph_and_the_intervals_draw(trace):
     assert len(line.get_xdata()) == len(trace.of("estimate"))
     (line,) = plots.narrowing([0.2, 0.4] * 50, Betting(), new_axes()).lines
     assert (line.get_xdata()[-1], line.get_ydata()[-1]) == (100, pytest.approx(0.3))
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [analyse, queue_length, plots.timeline, plots.scores, plots.actor_graph, plots.page],
+)
+def test_a_run_in_the_place_of_its_trace_is_told_so(reader):
+    with pytest.raises(InputError, match=r"run\.trace, not a Run"):
+        reader(simulate(First(highest, 5, 2), uniform))

@@ -18,6 +18,7 @@ from poolstream.sim.plots.activities import time_span
 from poolstream.sim.plots.lanes import Lane, lanes_of
 from poolstream.sim.plots.player.script import agent_script, desk_scripts
 from poolstream.sim.plots.style import time_unit
+from poolstream.sim.trace.events import require_trace
 
 _SELECTIONS_IN_VIEW = 6
 """At the usual speed, about so many of an agent's selections are in view at once."""
@@ -60,8 +61,8 @@ def page(trace: Trace, *others: Trace, title: str = "One run") -> TracePage:
     from bokeh.resources import Resources
 
     traces = list({id(each): each for each in (trace, *others)}.values())
-    if not all(isinstance(each, Trace) for each in traces):
-        raise InputError("a page is made from traces, such as run.trace")
+    for each in traces:
+        require_trace(each)
     if not all(each.agents for each in traces):
         raise InputError("the trace has no agent, so there is nothing to show")
     lanes = lanes_of(traces)
