@@ -143,19 +143,21 @@ def _claim(ranking: Ranking, template: str, first: AgentRuns, second: AgentRuns)
     found = ranking.between(first, second)
     text = first.say(
         template,
-        who=_name(ranking, first),
-        other=_name(ranking, second),
+        who=_name(ranking, first, beside=second),
+        other=_name(ranking, second, beside=first),
         margin=margin(ranking),
         runs=counted(found.runs, "run"),
     )
     return f"{text} ({gain(ranking, found)})."
 
 
-def _name(ranking: Ranking, own: AgentRuns) -> str:
-    """An option's agent, with the swept settings in which it differs from the choice."""
-    chosen = ranking.levels[ranking.choice].items()
+def _name(ranking: Ranking, own: AgentRuns, beside: AgentRuns) -> str:
+    """An option's agent, with the swept settings that tell it from the choice, or its namesake."""
+    unsaid = set(ranking.levels[ranking.choice].items())
+    if beside.agent == own.agent:
+        unsaid &= ranking.levels.get(beside, {}).items()
     levels = ranking.levels.get(own, {}).items()
-    return own.agent + phrases.with_levels(dict(each for each in levels if each not in chosen))
+    return own.agent + phrases.with_levels(dict(each for each in levels if each not in unsaid))
 
 
 def _costs(ranking: Ranking, first: AgentRuns, second: AgentRuns) -> str:

@@ -88,10 +88,10 @@ def score(own: AgentRuns) -> str:
     return f"{score_name(own)} {mean(own, own.headline.name)}"
 
 
-def result(own: AgentRuns) -> str:
+def result(own: AgentRuns, *, with_ratio: bool = True) -> str:
     """Write what it achieves at what cost, such as "accuracy 84.7% in 13.9 min, for $15.00."."""
     text = score(own)
-    if own.ratio is not None:
+    if with_ratio and own.ratio is not None:
         text += f", {own.ratio:.1%} of the offline pool's"
     elif not own.record.settings.get("horizon"):
         text += f" in {mean(own, 'duration')}"

@@ -121,7 +121,9 @@ def _outcomes(sweep: Sweep, shown: list[AgentRuns]) -> Columns:
     behind = "points behind" if ranking.outcome.unit is Unit.SHARE else "behind"
     rows = [[phrases.score_name(ranking.choice), "95% interval", behind, "", "ratio"]]
     for own in shown:
-        digits = common if own in ranked else digits_of([own], own.headline.name)
+        digits = common
+        if own not in ranked or common.hides(own.interval()):
+            digits = digits_of([own], own.headline.name)
         gap = gaps.get(own)
         row = [
             digits.value(own.mean()),
@@ -135,8 +137,7 @@ def _outcomes(sweep: Sweep, shown: list[AgentRuns]) -> Columns:
 
 
 def _ratio(sweep: Sweep, own: AgentRuns) -> str:
-    """One row may stand for several cells, whose pools differ."""
-    if len({each.ratio for each in sweep.alike[own]}) > 1:
+    if sweep.ratio_varies(own):
         return "varies"
     return "" if own.ratio is None else f"{own.ratio:.3f}"
 

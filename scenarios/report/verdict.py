@@ -30,7 +30,8 @@ def conclude(sweep: Sweep) -> list[str]:
         opening = f"It is too early to choose. So far, {who} has"
     elif sweep.more_runs:
         opening = f"So far, use {who}:"
-    recommendation = f"{opening} {phrases.result(choice)}{_saving(sweep)}"
+    result = phrases.result(choice, with_ratio=not sweep.ratio_varies(choice))
+    recommendation = f"{opening} {result}{_saving(sweep)}"
     if choice.is_useless:
         recommendation = f"Not recommended: {who} {phrases.shortfall(choice)}"
     return [

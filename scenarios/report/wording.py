@@ -92,6 +92,12 @@ class Digits(NamedTuple):
         figure, *_ = self.value(lower).split()  # A unit that is a word is written once.
         return f"{figure} to {self.value(upper)}"
 
+    def hides(self, interval: Sequence[float]) -> bool:
+        """Say whether a figure that is clearly not 0 would be left with one digit, or with none."""
+        lower, upper = interval
+        last_digit = self.size * 0.1**self.decimals
+        return lower * upper > 0 and max(abs(lower), abs(upper)) < 10 * last_digit
+
     def in_points(self) -> "Digits":
         """Return the same for differences. Those of shares are points, with no percent sign."""
         return self._replace(suffix=self.suffix.removesuffix("%"))

@@ -87,6 +87,10 @@ class Sweep:
         need = random_need(own)
         return need if need and need.is_saving else None
 
+    def ratio_varies(self, own: AgentRuns) -> bool:
+        """Say whether an option stands for several cells, whose offline pools differ."""
+        return len({each.ratio for each in self.alike[own]}) > 1
+
     def takers(self, setting: str) -> list[str]:
         """List the agents that take a setting: the chosen one, and then the best first."""
         names = dict.fromkeys([self.ranking.choice.agent, *self.agents])

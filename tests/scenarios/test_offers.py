@@ -212,5 +212,19 @@ def test_a_study_of_an_exclusive_source_says_who_chooses_first():
 
 def test_a_row_for_several_horizons_has_no_one_ratio():
     study = Study("offers", agents="pool,first", sweep={"horizon": [20, 200]}, runs=10)
-    (row,) = [line for line in str(study.results(jobs=1)).splitlines() if line.startswith("first ")]
+    results = study.results(jobs=1)
+    (row,) = [line for line in str(results).splitlines() if line.startswith("first ")]
     assert "varies" in row
+    assert results.verdict[0].startswith("Use first")
+    assert "offline pool" not in results.verdict[0]
+
+
+def test_a_sweep_over_scales_keeps_the_small_figures_and_names_both_sides():
+    small, large = "expon(scale=3)", "expon(scale=3000000)"
+    study = Study("offers", agents="paced", sweep={"values": [small, large]}, runs=10)
+    results = study.results(jobs=1)
+    mean = results.table()["value"].min()
+    assert f" {mean:.1f} " in str(results)
+    assert f"paced with values={large} does better than paced with values={small}" in " ".join(
+        results.verdict
+    )
