@@ -1,7 +1,7 @@
 """What all agents have in common."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self, cast
 
@@ -216,9 +216,9 @@ class Agent:
         sample: Elements = yield Observe(self.reference_size, purpose="reference")
         return sample.xs
 
-    def rounds(self) -> list[Round]:
+    def rounds(self) -> Iterator[Round]:
         """Each time that the rule is asked for scores."""
-        return [Round(1, labels) for labels in range(self.budget)]
+        return (Round(1, labels) for labels in range(self.budget))
 
     def cold_starts(self, output: Sequence[Pair]) -> list[ColdStart]:
         """An entry for each pick of an output that the rule made at random, having no model."""
@@ -293,13 +293,11 @@ class LaggingAgent(Agent):
         """The picks that share one score. A rule that reads pending picks is asked for each."""
         return 1 if self.rule.reads_pending else self.batch
 
-    def rounds(self) -> list[Round]:
-        rounds = []
+    def rounds(self) -> Iterator[Round]:
         for done in range(0, self.budget, self.round_size):
             picks = min(self.round_size, self.budget - done)
             before_batch = done - done % self.batch
-            rounds.append(Round(picks, labels=max(before_batch - self.lag + 1, 0)))
-        return rounds
+            yield Round(picks, labels=max(before_batch - self.lag + 1, 0))
 
     def seconds(
         self, rate: float, label_time: float, annotators: int, hold: float = 0

@@ -51,7 +51,8 @@ class Times:
         elif hasattr(law, "cdf"):
             if not law.cdf(-1e-300) <= _MOST_NEGATIVE:
                 raise InputError(f"{name}: this distribution is invalid, or often below 0")
-            self.mean = float(law.mean() if np.isfinite(law.mean()) else law.median())
+            mean = law.mean()
+            self.mean = float(mean if np.isfinite(mean) else law.median())
         elif not callable(law):
             if isinstance(law, str) or not hasattr(law, "__len__") or not len(law):
                 raise InputError(

@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
 from poolstream.agents.agent import BatchAgent, Cost, Role
-from poolstream.agents.elements import NOTHING, Elements, join
+from poolstream.agents.elements import NOTHING, Array, Elements, join
 from poolstream.agents.errors import JournalMismatch
 from poolstream.agents.protocol import Checkpoint, Held, Observe, Recall, Select, Step, Steps
 from poolstream.agents.scoring.copies import Copies
@@ -91,8 +92,8 @@ class QuantileFilter(BatchAgent):
             return {"learning": learning.state(), "window": window.state(), "has_hold": has_hold}
 
         checkpoint = Checkpoint(state, self.reference_size + _GROWTH * self.window + self.budget)
-        rounds = self.rounds()
-        for size, labels in rounds[len(learning.xs) // rounds[0].picks :]:
+        done = len(learning.xs) // min(self.round_size, self.budget)
+        for size, labels in islice(self.rounds(), done, None):
             scorer = yield from learning.refit(labels)
             if scorer is None:
                 break
@@ -158,7 +159,7 @@ class _Window:
         """The best of the newest m held elements, if it is over the bar."""
         held: Elements = yield Recall(self._agent.pool_size)
         self._slide(held[held.index > self._recent.index.item(-1)])
-        held = held[self._barred.new(held.keys) & ~np.isin(held.index, list(self._picks))]
+        held = held[self._barred.new(held.keys) & ~self._are_picks(held)]
         offsets, places = scorer.top(held, 1)
         if offsets and places[0] >= self._bar(scorer):
             return held[np.array(offsets)]
@@ -194,6 +195,9 @@ class _Window:
         """The values to pass: earlier picks, until m copies have come in a row."""
         return self._bought if self._copies_in_a_row < self._agent.pool_size else Copies()
 
+    def _are_picks(self, elements: Elements) -> Array:
+        return np.fromiter(map(self._picks.__contains__, elements.index.tolist()), bool)
+
     def _slide(self, newer: Elements) -> None:
         """Add elements to the window, and widen the share by the picks that they were due."""
         agent = self._agent
@@ -205,7 +209,7 @@ class _Window:
         """A copy cannot be taken, so it must not hold the bar up."""
         recent = self._recent
         rank = round(self._rank * len(recent) / self._agent.window)
-        is_pick = np.isin(recent.index, list(self._picks))
+        is_pick = self._are_picks(recent)
         _, places = scorer.top(recent[self._barred.new(recent.keys) & ~is_pick], rank)
         places += [self._picks[position] for position in recent.index[is_pick].tolist()]
         self.bar = sorted(places)[-rank] if len(places) >= rank else BOTTOM

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -119,7 +120,7 @@ class Swap(BatchAgent):
     def cost_with_hold(self, held: float) -> Cost:
         if not held or not isinstance(self.rule, Utility):
             return self.cost()
-        rounds = len(self.rounds())
+        rounds = math.ceil(self.budget / self.round_size)
         least, most = theory.swap_elements(self.pool_size, rounds, self.reference_size, held)
         return Cost(most, self.budget, "exactly" if least == most else "at most")
 
@@ -158,7 +159,7 @@ class Swap(BatchAgent):
         region = run.region
         renewal = run.renewal
         done = math.ceil(len(region.xs) / self.round_size)
-        for size, labels in self.rounds()[done:]:
+        for size, labels in islice(self.rounds(), done, None):
             scorer = yield from region.refit(labels)
             if scorer is None:
                 break

@@ -74,7 +74,7 @@ def durations(
 
     size = agent.pool_size
     cost = agent.cost()
-    rounds = agent.rounds()
+    rounds = list(agent.rounds())
     if cost and not agent.waits_for_labels:
         rounds = [Round(picks=round(cost.selected), labels=0)]
     first = agent.reference_size  # The elements before any pick.

@@ -17,7 +17,7 @@ class PoolOfOneMore(Pool):
 
 class PoolThatReadsNoLabel(Pool):
     def rounds(self):
-        return [Round(picks, labels=0) for picks, _ in super().rounds()]
+        return (Round(picks, labels=0) for picks, _ in super().rounds())
 
 
 class IgnoresLag:
