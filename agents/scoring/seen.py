@@ -22,7 +22,11 @@ class Places(NamedTuple):
 
     def best_first(self) -> Array:
         """The offsets in falling order, by score and then by tag."""
-        return np.lexsort((self.tags, self.scores))[::-1]
+        order = self.scores.argsort()
+        ranked = self.scores[order]
+        if (ranked[1:] == ranked[:-1]).any():  # This sort takes ten times as long.
+            order = np.lexsort((self.tags, self.scores))
+        return order[::-1]
 
     def place(self, offset: int) -> Bar:
         """One of the places."""
