@@ -34,7 +34,7 @@ class Space:
         rows: A dense or sparse matrix. Of a long one, it studies a fixed sample.
     """
 
-    _last: tuple[Array, Array] | None = None
+    _last: tuple[Any, Any] | None = None
 
     @one_thread()
     def __init__(self, rows: Any):
@@ -76,10 +76,10 @@ class Space:
 
     def place_again(self, rows: Any) -> Any:
         """The same, kept for the next call. A study tests many fits on the same held-out rows."""
-        if not isinstance(rows, np.ndarray) or rows.size > _KEPT_NUMBERS:
+        if rows.size > _KEPT_NUMBERS:
             return self.place(rows)
         last = self._last
-        if last is None or not np.array_equal(last[0], rows):
+        if last is None or not _are_equal(last[0], rows):
             last = self._last = (rows.copy(), self.place(rows))
         return last[1]
 
@@ -212,7 +212,11 @@ def _squares_from(products: Array, rows: Any, others: Any) -> Any:
 
 
 def _products(rows: Any, others: Any) -> Any:
-    return _dense(rows @ others.T)
+    if isinstance(rows, np.ndarray):
+        return rows @ others.T
+    from sklearn.utils.extmath import safe_sparse_dot
+
+    return safe_sparse_dot(rows, others.T, dense_output=True)
 
 
 def _squared_lengths(rows: Any) -> Any:
@@ -223,6 +227,11 @@ def _squared_lengths(rows: Any) -> Any:
 
 def _unit_rows(rows: Array) -> Array:
     return np.asarray(rows / np.sqrt(_squared_lengths(rows) + 1e-300)[:, None])
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    is_alike = type(first) is type(second) and first.shape == second.shape
+    return is_alike and not (first != second).sum()
 
 
 def _dense(matrix: Any) -> Any:

@@ -3,7 +3,7 @@
 import inspect
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,8 @@ from poolstream.agents.elements import Array, Pair
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import required_parameters
 from poolstream.agents.rules import Learner, RiverRule
-from poolstream.agents.rules.models.fitted import few_labels
+from poolstream.agents.rules.models.fitted import Fitted, few_labels
+from poolstream.agents.rules.models.layout import Layout
 from poolstream.scenarios.builtin.labelling.estimators import Fixed, Model, as_estimator
 from poolstream.scenarios.values import suggestion
 from poolstream.sim.study.summary import Metric, Unit
@@ -178,12 +179,15 @@ class Judge:
     xs: Array
     ys: Array
     unlabelled: Array | None = None
+    _prepared: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __call__(self, output: list[Pair]) -> dict[str, float]:
         outcomes = self.outcomes
         model: Model | None
         if isinstance(self.learner, Learner):
             model = self.learner.fit(output, self.seed, self.unlabelled)
+            if model is not None and self.learner.studies_unlabelled:
+                model = self._with_prepared_rows(model)
         else:
             model = self.learner.fit(output, self.seed)
         if model is None:
@@ -193,6 +197,17 @@ class Judge:
         if FOUND in found:
             found[FOUND] = sum(y == outcomes.positive for _, y in output)
         return found | {"useless": found[outcomes.metrics[0].name] < self._least_useful}
+
+    def _with_prepared_rows(self, model: Fitted) -> Fitted:
+        """A blend's fits share one preparation, so the held-out rows need to pass it only once."""
+        if self._prepared.get("by") is not model.transform:
+            self._prepared.update(by=model.transform, rows=model.inputs(self.xs))
+        rows = self._prepared["rows"]
+
+        def transform(xs: Array) -> Any:
+            return rows if xs is self.xs else model.inputs(xs)
+
+        return replace(model, transform=transform, layout=Layout())
 
     def _require_fit(self, output: list[Pair]) -> None:
         """A model that fails with the held-out rows too is broken, and not just short of labels."""
