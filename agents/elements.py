@@ -42,7 +42,7 @@ class Elements:
     scorer score each row once.
     """
 
-    __slots__ = ("_keys", "_values", "index", "rows", "tags")
+    __slots__ = ("_keys", "_looked_up", "_values", "index", "rows", "tags")
 
     def __init__(self, values: Array, tags: Array, index: Array, rows: Array | None = None):
         self._values = values
@@ -50,6 +50,7 @@ class Elements:
         self.index = index
         self.rows = rows
         self._keys: list[Hashable] | None = None
+        self._looked_up = values if rows is None else None
 
     def __len__(self) -> int:
         return len(self.tags)
@@ -62,10 +63,18 @@ class Elements:
     @property
     def xs(self) -> Array:
         """The values, as a copy that the caller may keep or change."""
-        values = self._values if self.rows is None else self._values[self.rows]
-        if values.dtype == object and values.ndim == 1:
-            return np.fromiter(map(_unshared, values), object, len(values))
-        return values.copy() if self.rows is None else values
+        if self._values.dtype == object and self._values.ndim == 1:
+            return np.fromiter(map(_unshared, self.values), object, len(self))
+        if self.rows is None:
+            return self._values.copy()
+        return self._values[self.rows]
+
+    @property
+    def values(self) -> Array:
+        """The values, only to be read. It is the same array each time."""
+        if self._looked_up is None:
+            self._looked_up = self._values[self.rows]
+        return self._looked_up
 
     @property
     def catalogue(self) -> Array:
@@ -76,7 +85,7 @@ class Elements:
     def keys(self) -> list[Hashable]:
         """Their `value_keys`. They are kept, since the scorers of many rounds may ask for them."""
         if self._keys is None:
-            self._keys = value_keys(self._values if self.rows is None else self._values[self.rows])
+            self._keys = value_keys(self.values)
         return self._keys
 
     def x(self, offset: int) -> Any:
@@ -152,7 +161,7 @@ def join(blocks: Sequence[Elements]) -> Elements:
     rows = [b.rows for b in blocks if b.rows is not None and b.catalogue is catalogue]
     if len(rows) == len(blocks):
         return Elements(catalogue, tags, index, np.concatenate(rows))
-    values = [block.catalogue if block.rows is None else block.xs for block in blocks]
+    values = [block.values for block in blocks]
     return Elements(np.concatenate(values), tags, index)
 
 

@@ -23,6 +23,9 @@ _MEMO_LIMIT = 4096
 _FEW_CALLS = 3
 """After so many calls in a round, it is cheaper to score the rest of a small table at once."""
 
+_WORTH_SHARING = 0.1
+"""With this share of a table's block unscored, a rule that `reads_only` is shown all of it."""
+
 
 class Bar(NamedTuple):
     """A place in the order."""
@@ -81,12 +84,12 @@ class Scorer:
             self._row_scores = np.full(len(block.catalogue), np.nan)
         unscored = block.rows[np.isnan(self._row_scores[block.rows])]
         if len(unscored):
-            self._score_rows(block.catalogue, np.unique(unscored))
+            self._score_rows(block, np.unique(unscored))
         return self._row_scores[block.rows]
 
     def _of_block(self, block: Elements) -> Array:
         """Ask the rule, whether or not it has scored these elements before."""
-        xs = block.catalogue if self._rule.reads_only and block.rows is None else block.xs
+        xs = block.values if self._rule.reads_only else block.xs
         if not len(xs):
             return np.empty(0)
         is_new = None if self._bought is None else self._bought.new(block.keys)
@@ -204,11 +207,17 @@ class Scorer:
                 " BlackBoxRule if a score is random or depends on the other candidates"
             )
 
-    def _score_rows(self, catalogue: Array, rows: Array) -> None:
-        """Fill in the scores of these rows. A `TableScore` that is asked often does the rest."""
+    def _score_rows(self, block: Elements, rows: Array) -> None:
+        """Fill in the scores of some of a block's rows. A `TableScore` may do others too."""
         function = self._function
+        catalogue = block.catalogue
         if not (isinstance(function, TableScore) and function.keeps(catalogue)):
-            self._row_scores[rows] = self._of_block(untagged(catalogue[rows]))
+            if self._rule.reads_only and len(rows) >= _WORTH_SHARING * len(block):
+                known = self._row_scores[block.rows]
+                fresh = self._of_block(block)
+                self._row_scores[block.rows] = np.where(np.isnan(known), fresh, known)
+            else:
+                self._row_scores[rows] = self._of_block(untagged(catalogue[rows]))
             return
         self._table_calls += 1
         if self._table_calls > _FEW_CALLS:

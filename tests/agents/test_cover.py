@@ -166,7 +166,8 @@ def test_with_a_reference_swap_runs_a_strategy_at_a_real_pool_size(name):
     assert study.cells[0].replay(0)["swap"].finished
 
 
-def test_the_rounds_of_an_exact_agent_place_a_block_once():
+@pytest.mark.parametrize("is_table", [False, True])
+def test_the_rounds_of_an_exact_agent_place_a_block_once(is_table):
     """Each candidate is shown to the scores of every earlier round."""
     placed = []
 
@@ -178,6 +179,8 @@ def test_the_rounds_of_an_exact_agent_place_a_block_once():
         return transform
 
     stream = Sampler(lambda rng, n: (xs := rng.normal(size=(n, 2)), xs[:, 0] > 0))
+    if is_table:  # It is too large to be placed as a whole.
+        stream = Table(*stream.draw(np.random.default_rng(0), 50_000))
     rule = Cover(Learner(KernelBlend(), counting))
     run = simulate(Swap(rule, pool_size=100, budget=25, reference=100), stream)
     assert sum(placed) < 6 * run.observed
