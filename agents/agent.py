@@ -97,6 +97,9 @@ class Agent:
     waits_for_labels: ClassVar[bool] = True
     """Whether a selection may have to wait for the labels of earlier ones."""
 
+    is_held_to_budget: ClassVar[bool] = True
+    """Whether its run ends when it asks for a pick beyond its budget."""
+
     # These have no annotation, so they are fields only of the agents that declare them.
     lag = 1
     batch = 1

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from poolstream.agents.agent import Agent, Setting
-from poolstream.agents.elements import NOTHING, Elements, Pair, join
+from poolstream.agents.elements import NO_LABEL, NOTHING, Elements, Pair, join
 from poolstream.agents.episodes.reference import SeenSample
 from poolstream.agents.episodes.watch import Watch
 from poolstream.agents.errors import ProtocolError
@@ -204,9 +204,8 @@ class Episode:
                 return self._driver.outlook(picks)
             case Sample():
                 return self._driver.sample(request)
-            case Keep(ticket):
-                self._keep(ticket)
-                self._driver.notice(request)
+            case Keep():
+                self._keep(request)
             case Note(text):
                 self.ledger.note(text)
                 self._driver.notice(request)
@@ -243,8 +242,7 @@ class Episode:
     def _select(self, request: Select) -> int | None:
         is_spent = self._is_capped and self.selected - len(self.checked) >= self.agent.budget
         if is_spent and not request.check:
-            self.serve(Note(Notes.OVERSPENT))
-            self.has_ended = True
+            self._stop(Notes.OVERSPENT)
             return None
         if request.element is not None:
             position = int(request.element)
@@ -253,6 +251,9 @@ class Episode:
         else:
             raise self.fault("selected with no element in hand")
         x = self._selectable(position)
+        if not (request.tentative or request.check) and self._is_full():
+            self._stop(Notes.OVER_BUDGET)
+            return None
         self._positions.add(position)
         ticket = self.ledger.issue(position, x, self._driver.now, request.check)
         if not request.tentative:
@@ -276,11 +277,28 @@ class Episode:
             raise self.fault(f"selected element {position}, which it has not observed")
         return in_hand.x(offset)
 
-    def _keep(self, ticket: int) -> None:
+    def _keep(self, request: Keep) -> None:
+        ticket = request.ticket
         self.require_own([ticket])
         if ticket in self.kept:
             raise self.fault(f"kept ticket {ticket} twice")
+        if self._is_full():
+            self._stop(Notes.OVER_BUDGET)
+            return
         self.ledger.kept.append(ticket)
+        self._driver.notice(request)
+
+    def _is_full(self) -> bool:
+        """Whether another pick would pass the budget. One that got no label may be made again."""
+        budget = self.agent.budget
+        if len(self.ledger.kept) - self.start.kept < budget or not self.agent.is_held_to_budget:
+            return False
+        lost = sum(any(answer.y is NO_LABEL for answer in pick.answers) for pick in self.picks)
+        return len(self.picks) - lost >= budget
+
+    def _stop(self, why: Notes) -> None:
+        self.serve(Note(why))
+        self.has_ended = True
 
     def _finish(self, order: Sequence[int] | None) -> None:
         if order is not None:

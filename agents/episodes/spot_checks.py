@@ -21,7 +21,6 @@ from poolstream.agents.errors import InputError, require_amount
 from poolstream.agents.estimate import METHODS
 from poolstream.agents.ledger import Check
 from poolstream.agents.protocol import (
-    Note,
     Notes,
     Observe,
     Outlook,
@@ -114,8 +113,7 @@ class CheckedEpisode(Episode):
 
     def _select(self, request: Select) -> int | None:
         if self.is_precise():
-            self.serve(Note(Notes.PRECISE))
-            self.has_ended = True
+            self._stop(Notes.PRECISE)
             return None
         return super()._select(request)
 

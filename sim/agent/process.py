@@ -1,6 +1,6 @@
 """The agent's SimPy process. It runs a generator of requests, or is a user's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,6 +8,7 @@ from functools import partial
 import simpy
 
 from poolstream.agents.agent import Agent, Role, Setting
+from poolstream.agents.elements import Pair
 from poolstream.agents.episodes.episode import Finish
 from poolstream.agents.ledger import period_of
 from poolstream.agents.protocol import Await, Keep, Note, Notes, Select
@@ -30,6 +31,8 @@ class Process(Agent):
     behaviour: Callable[[simpy.Environment, Port], Behaviour]
     setting: Setting = field(default=Setting.STREAM, kw_only=True)
 
+    is_held_to_budget = False
+
     def __post_init__(self) -> None:
         declared = getattr(self.behaviour, "setting", self.setting)
         object.__setattr__(self, "setting", Setting.named(declared))
@@ -42,6 +45,11 @@ class Process(Agent):
     @property
     def reference_size(self) -> int:
         return 0
+
+    def remarks(self, output: Sequence[Pair]) -> list[str]:
+        if len(output) > self.budget:
+            return ["the process made more picks than its budget"]
+        return []
 
 
 @dataclass(frozen=True)

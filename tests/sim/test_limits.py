@@ -34,7 +34,7 @@ def test_passing_over_unseen_elements_changes_nothing(arrivals, hold):
     drawn = []
     counting = Sampler(lambda rng, n: drawn.append(n) or uniform.draw(rng, n))
     world = {"arrivals": arrivals, "oracle": Oracle(1, 100_000.0), "hold": hold}
-    run = simulate(scripted(dozing), counting, **world)
+    run = simulate(scripted(dozing, budget=99), counting, **world)
     assert run.missed > 2_900_000 > 10 * sum(drawn)
     whole = list(islice(chunks([Feed(uniform, arrivals)], 0), 400))
     times = np.concatenate([chunk.times for chunk in whole])

@@ -52,14 +52,14 @@ from tests.problems import LEVEL, TIED, is_near
 from tests.sim.plain_model import PlainAgent, PlainWorld, require_same
 
 
-def scripted(steps, setting=Setting.STREAM):
+def scripted(steps, setting=Setting.STREAM, budget=1):
     @dataclass(frozen=True)
     class Script(Agent):
         def start(self, rng):
             return steps()
 
     Script.setting = setting
-    return Script(highest, 5, 1)
+    return Script(highest, max(budget, 5), budget)
 
 
 def endless():
@@ -163,7 +163,11 @@ def test_a_predicate_that_uses_the_future_fails_the_causality_check():
 def test_everything_at_the_deadline_counts(gap, label_time, deadline, counts):
     oracle = Oracle(label_time=label_time)
     run = simulate(
-        scripted(endless), uniform, arrivals=Regular(1 / gap), oracle=oracle, deadline=deadline
+        scripted(endless, budget=99),
+        uniform,
+        arrivals=Regular(1 / gap),
+        oracle=oracle,
+        deadline=deadline,
     )
     assert (run.observed, run.missed, len(run.output)) == counts
     assert (run.reason, run.duration, run.open_tickets) == ("deadline", deadline, [run.selected])

@@ -1,0 +1,65 @@
+"""No agent gets more picks than its budget, on either driver."""
+
+import numpy as np
+import pytest
+
+from poolstream.agents import Agent, Await, Keep, Live, Notes, Observe, Select
+from poolstream.agents.elements import NO_LABEL
+from poolstream.sim import Oracle, Process, simulate
+from poolstream.sim.demo import highest, uniform
+
+
+class Greedy(Agent):
+    def start(self, rng):
+        for _ in range(5 * self.budget):
+            yield Observe()
+            yield Select()
+
+
+class KeepsAll(Agent):
+    def start(self, rng):
+        for _ in range(5 * self.budget):
+            yield Observe()
+            yield Keep((yield Select(tentative=True)))
+
+
+class TriesAgain(Agent):
+    def start(self, rng):
+        accepted = 0
+        while accepted < self.budget:
+            yield Observe()
+            (response,) = yield Await([(yield Select())])
+            accepted += response is not NO_LABEL
+
+
+@pytest.mark.parametrize("kind", [Greedy, KeepsAll])
+def test_a_simulated_agent_is_stopped_at_its_budget(kind):
+    run = simulate(kind(highest, 10, 4), uniform)
+    assert len(run.output) == 4
+    assert Notes.OVER_BUDGET in run.notes
+
+
+def test_a_live_agent_is_stopped_there_too_also_after_a_restart(tmp_path):
+    for xs in np.arange(30.0).reshape(10, 3):
+        with Live(Greedy(highest, 10, 4), journal=tmp_path / "journal", on_warning=None) as live:
+            for x in xs:
+                if not live.done:
+                    live.offer(x)
+            picks = [ticket.x for ticket in live.selections]
+    assert picks == [0, 1, 2, 3]
+
+
+def test_a_pick_that_was_declined_may_be_made_again():
+    run = simulate(TriesAgain(highest, 50, 10), uniform, oracle=Oracle(decline=0.5))
+    assert (len(run.output), run.notes) == (10, [])
+    assert run.selected > 10
+
+
+def test_a_process_is_left_to_itself_and_its_run_says_so():
+    def greedy(env, port):
+        for _ in range(5):
+            yield port.observe()
+            port.select()
+
+    run = simulate(Process(highest, 10, 4, greedy), uniform)
+    assert (len(run.output), run.notes) == (5, ["the process made more picks than its budget"])
