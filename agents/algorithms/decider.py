@@ -10,8 +10,19 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from poolstream.agents.agent import Agent, Setting
-from poolstream.agents.elements import NO_LABEL, Pair, labelled
-from poolstream.agents.protocol import Observe, Outlook, Peek, Remaining, Steps, select_and_wait
+from poolstream.agents.elements import Pair, labelled
+from poolstream.agents.errors import require_count
+from poolstream.agents.protocol import (
+    Await,
+    Observe,
+    Outlook,
+    Peek,
+    Remaining,
+    Select,
+    Step,
+    Steps,
+    Unanswered,
+)
 
 
 class Policy(Protocol):
@@ -28,18 +39,25 @@ class Policy(Protocol):
 class Decider(Agent):
     """Ask `policy.decide(x)` about each element, and give each response to `policy.learn(x, y)`.
 
-    It is asked about each element when that arrives, and waits for each response.
+    It is asked about each element when that arrives, and waits for responses as `lag` says.
     A `decide` that also names `rng` gets the run's generator. One that names `ahead` is
     precognitive, and gets the elements that it can see, up to a pool of them. One that names
     `outlook` gets the `Outlook` up to the horizon, which is the pool size if the run has no end.
+    If the run has one, it then goes on while responses are out, as a `HorizonAgent` does.
 
     Args:
         policy: An object, of which every run gets a copy. Or a class, which is given those of
             `rule`, `pool_size`, `budget` and `rng` that its constructor names.
+        lag: A pick does not wait for the responses of the lag - 1 picks before it.
     """
 
     policy: Policy | type[Policy]
     earlier: Sequence[Pair] = field(default=(), kw_only=True, repr=False)
+    lag: int = field(default=1, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_count("lag", self.lag)
 
     @property
     def name(self) -> str:
@@ -64,6 +82,14 @@ class Decider(Agent):
         more = _wanted_by(policy.decide, rng=rng, ahead=None, outlook=None)
         observed = 0
         is_wanted = False
+        end: Outlook | None = None
+        out: dict[int, Any] = {}  # By ticket, the picks that it has not learned from yet.
+
+        def learn(tickets: list[int]) -> Step[None]:
+            if tickets:
+                responses = yield Await(tickets)
+                for x, y in labelled(zip(map(out.pop, tickets), responses, strict=True)):
+                    policy.learn(x, y)
 
         def decide(x: Any) -> bool:
             nonlocal is_wanted
@@ -75,18 +101,23 @@ class Decider(Agent):
         for left in range(self.budget, 0, -1):
             is_wanted = False
             while not is_wanted:
+                if end is not None and out:
+                    unanswered = yield Unanswered(list(out))
+                    yield from learn([ticket for ticket in out if ticket not in unanswered])
                 seen = yield observe
                 observed += 1
                 if "ahead" in more:
                     more["ahead"] = yield Peek(self.pool_size)
                 if "outlook" in more:
-                    outlook = yield Remaining(left)
-                    more["outlook"] = outlook or Outlook.exactly(self.pool_size - observed, left)
+                    end = yield Remaining(left)
+                    more["outlook"] = end or Outlook.exactly(self.pool_size - observed, left)
                 if not is_wanted:
                     decide(seen.x(0))
-            response = yield from select_and_wait()
-            if response is not NO_LABEL:
-                policy.learn(seen.x(0), response)
+            ticket = yield Select()
+            out[ticket] = seen.x(0)
+            if end is None and len(out) >= self.lag:
+                yield from learn([min(out)])
+        yield from learn(list(out))
         return None
 
     def _new_policy(self, rng: np.random.Generator) -> Policy:

@@ -98,6 +98,8 @@ def lineup(settings: Settings, extra: Mapping[str, type[Agent]]) -> list[Entrant
             for field in fields(make.func):
                 if offered.get(field.name) is not None:
                     took[field.name] = offered[field.name]
+        elif make.func is Decider and offered["lag"] is not None:
+            took["lag"] = offered["lag"]
         names.append(name)
         if names.count(name) > 1:
             name += f"#{names.count(name)}"

@@ -3,7 +3,8 @@
 import pytest
 
 from poolstream.agents import Decider
-from poolstream.sim import Feed, Oracle, Table, World
+from poolstream.scenarios import Study
+from poolstream.sim import Feed, Oracle, Table, World, simulate
 from poolstream.sim.demo import highest
 
 COUNTING = Table(range(1000), range(1000), in_order=True)
@@ -62,3 +63,48 @@ def test_its_error_comes_out_whole():
 
     with pytest.raises(Refusal, match="0: no"):
         asked(refuse)
+
+
+def test_with_a_lag_it_picks_on_while_responses_are_out():
+    class Everything:
+        def decide(self, x):
+            return True
+
+        def learn(self, x, y):
+            learned.append((x, y))
+
+    learned = []
+    agent = Decider(highest, 5, 5, Everything, lag=3)
+    run = simulate(agent, COUNTING, oracle=Oracle(annotators=5, label_time=10.5))
+    assert learned == run.output == [(x, x) for x in (0, 1, 2, 11, 12)]
+
+
+def test_one_that_reads_its_horizon_never_waits_and_learns_what_is_back():
+    class EveryTenth:
+        labels = 0
+
+        def decide(self, x, outlook):
+            known[x] = self.labels
+            return x % 10 == 0
+
+        def learn(self, x, y):
+            self.labels += 1
+
+    known = {}
+    oracle = Oracle(annotators=5, label_time=24.5)
+    run = simulate(Decider(highest, 50, 5, EveryTenth), COUNTING, oracle=oracle, horizon=50)
+    assert [x for x, _ in run.output] == [0, 10, 20, 30, 40]
+    assert [known[x] for x in (20, 30, 40)] == [0, 1, 2]
+
+
+def test_a_study_gives_it_the_lag_of_the_built_in_agents():
+    class Everything:
+        def decide(self, x):
+            return True
+
+        def learn(self, x, y):
+            pass
+
+    job = {"label_time": 20, "annotators": 8, "lag": 8, "runs": 2, "jobs": 1}
+    runs = Study("offers", agents=[Everything], **job).run()
+    assert list(runs["kept"]) == [8, 8]
