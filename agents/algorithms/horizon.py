@@ -6,14 +6,14 @@ is then judged by the bar of its own moment, so the picks do not depend on how w
 """
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from poolstream.agents.agent import Cost, LaggingAgent, Role
-from poolstream.agents.elements import NOTHING, Elements
+from poolstream.agents.elements import NOTHING, Array, Elements, join
 from poolstream.agents.protocol import (
     Checkpoint,
     Held,
@@ -77,16 +77,27 @@ class HorizonAgent(LaggingAgent):
         return 10**15
 
     def start(self, rng: np.random.Generator) -> Steps:
-        agent = self
-        if self.reference_size and (outlook := (yield Remaining(self.budget))):
-            room = max(int(min(outlook.spare / 2, outlook.elements / 4)), 0)
-            agent = replace(self, reference=min(self.reference_size, room))
-        reference = yield from agent.observe_reference()
+        reference = yield from self.observe_reference()
         pacer = self.pacer(Learning(self.utility(), rng, reference))
         yield from pacer.prepare(rng)
         if (yield from pacer.fit()):
             yield from pacer.run(in_hand=NOTHING)
         return None
+
+    def observe_reference(self) -> Step[Array | None]:
+        """It is read in parts, since a guess at the traffic may turn out far too high."""
+        outlook = (yield Remaining(self.budget)) if self.reference_size else None
+        if outlook is None:
+            return (yield from super().observe_reference())
+        size = min(self.reference_size, _room_for_reference(outlook, taken=0))
+        sample = NOTHING
+        while len(sample) < size:
+            count = min(len(sample) // 4 + 1, size - len(sample))
+            sample = join([sample, (yield Observe(count, purpose="reference"))])
+            room = _room_for_reference((yield Remaining(self.budget)), taken=len(sample))
+            if len(sample) > 1.5 * room:
+                break
+        return sample.xs if len(sample) else None
 
     def resume(self, state: dict[str, Any]) -> Steps:
         pacer = self.pacer(Learning.restored(self.utility(), state["learning"]))
@@ -96,6 +107,11 @@ class HorizonAgent(LaggingAgent):
             in_hand = yield from pacer.watch(size, Bar(*bar), takes_copy=takes_copy)
             yield from pacer.run(in_hand)
         return None
+
+
+def _room_for_reference(outlook: Outlook, taken: int) -> int:
+    """The most elements that a reference may have, once it has `taken` some."""
+    return int(min((outlook.spare + taken) / 2, (outlook.elements + taken) / 4))
 
 
 @dataclass

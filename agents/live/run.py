@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.agents.elements import NO_LABEL, Array, Pair, own_copy
 from poolstream.agents.episodes.model import studies_unlabelled
 from poolstream.agents.episodes.traffic import Traffic, slot_of
@@ -330,11 +331,17 @@ class LiveRun:
         if left > 0:
             budget = self.episodes.budget
             wait = self.state.wait
+            agent = self.episodes.agent
             why = f"Its last wait had lasted {self.ledger.position - wait.offered:,} elements"
             if wait.tickets:
                 why = f"It was waiting for the labels of tickets {abridged(wait.tickets)}"
             elif self.state.chain.stopped:
                 why = "The agent had stopped"
+            elif not isinstance(agent, HorizonAgent) and (cost := agent.cost()):
+                why += (
+                    f". {agent.name} needs about {cost.observed:,.0f} in a period; use paced, or a"
+                    " smaller pool"
+                )
             self.news.append(News(f"{Notes.UNSPENT}: {budget - left:,} of {budget:,} picks. {why}"))
         if empty := following - ended - 1:
             periods = "a period" if empty == 1 else f"{empty:,} periods"

@@ -281,8 +281,7 @@ class Pipe:
             picks += f" in this period, and {progress.kept} in all"
         picks += f", after {progress.offered:,} elements"
         if progress.elements_left:
-            use = "expected in this period" if self.options.period else "needed"
-            picks += f"; about {progress.elements_left:,.0f} more are {use}"
+            picks += f"; about {progress.elements_left:,.0f} more are needed"
         ending = "The input ended" if self.lines.is_exhausted else "Reading stopped"
         tickets = list(self.live.open_tickets)
         owed = f"Open tickets: {abridged(tickets)}" if tickets else "No ticket is open."

@@ -124,3 +124,14 @@ def test_a_sorted_file_on_standard_input_is_checked_in_random_order(cli):
     assert (
         "line 3 refused" in select("-q 2", '{"x": [0], "y": 0}\n{"x": [1], "y": 1}\n[\n', 2).stderr
     )
+
+
+def test_a_first_day_far_below_the_guess_is_not_spent_on_the_reference(cli):
+    result = cli("select --period 1d -q 10 --journal job", input=stream(2, a_day=48))
+    assert "ended before" not in result.stderr
+    assert [period["picks"] for period in status(cli)["periods"]] == [10, 10]
+
+
+def test_an_agent_that_cannot_fill_a_period_says_what_it_needs(cli):
+    result = cli("select --period 1d -q 10 --batch 5 --journal job", input=stream(2))
+    assert "in a period; use paced, or a smaller pool" in result.stderr
