@@ -23,11 +23,12 @@ from poolstream.scenarios.live.options import (
     with_earlier_defaults,
     with_stored_options,
 )
-from poolstream.scenarios.live.predictions import predictions
+from poolstream.scenarios.live.predictions import predictions, remark_on_one_class
 from poolstream.scenarios.live.settling import (
     ASK_FOR_TASK,
     is_task_in_doubt,
     remark_on_task,
+    require_settled_task,
     task_of_labels,
 )
 from poolstream.scenarios.live.sheets import is_earlier_export, write_labels
@@ -94,6 +95,7 @@ def command(
     if predict:
         write_whole(predictions_path, text)
         say([f"Wrote a label for each of {counted(len(table), 'row')} to {predictions_path}."])
+        say(remark_on_one_class(table))
 
 
 def _not_of_this_run(path: Path) -> InputError:
@@ -137,6 +139,8 @@ def _fitted(state: RunState, options: LiveJobOptions, schema: Schema) -> tuple[A
         options = with_earlier_defaults(options, task)
     job = Job(options, task)
     if is_stored_pool(state):
+        if task is None:
+            require_settled_task(ys, options, schema)
         remarks += remark_on_task(ys, job.task, schema)
     elif not (is_from_python and task) and is_task_in_doubt(ys, options, schema):
         raise InputError(ASK_FOR_TASK)

@@ -15,6 +15,7 @@ from poolstream.scenarios.live.values import plain
 from poolstream.scenarios.schema import Schema
 
 _ROWS_AT_ONCE = 2000
+_TELLING_ROWS = 100
 
 
 def predictions(
@@ -42,6 +43,17 @@ def predictions(
         table["probability"] = np.where(is_given, np.nan, probabilities)
     table["source"] = np.where(is_given, "given", "model")
     return table
+
+
+def remark_on_one_class(table: pd.DataFrame) -> list[str]:
+    """Say so if the model's predictions are a constant guess."""
+    predicted = table["label"][table["source"] == "model"]
+    if len(predicted) < _TELLING_ROWS or predicted.nunique() > 1 or "probability" not in table:
+        return []
+    return [
+        f"Warning: the model calls every row {predicted.iloc[0]!r:.60}. Label more rows; if a class"
+        " is rare, `select --rule positive` looks for it."
+    ]
 
 
 def _given_labels(state: RunState, schema: Schema, rows: Rows, xs: list[Any]) -> dict[int, Any]:

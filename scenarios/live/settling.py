@@ -32,6 +32,10 @@ _CLASS_SPAN = 100
 """Whole numbers that lie this close may well be classes, however seldom they repeat."""
 _REPEATS = 5
 """With so many labels for each value, their frequencies tell a count from classes."""
+_HIGHEST_GRADE = 10
+"""Whole numbers up to this, such as digits or grades, are classes in a whole table too."""
+_AMPLE = 20
+"""With so many labels for each value, a table would show few values that they lack."""
 
 ASK_FOR_TASK = (
     "the labels look like a quantity, and would be taken as classes. Give --task regression, or"
@@ -119,14 +123,21 @@ def remark_on_task(labels: Sequence[Any], task: Task, schema: Schema) -> list[st
     return []
 
 
+def require_settled_task(labels: Sequence[Any], options: LiveJobOptions, schema: Schema) -> None:
+    """Picks can do with a guess between a count and numbered classes, but predictions cannot."""
+    if not _is_task_open(labels, options, schema) or not all(isinstance(y, Real) for y in labels):
+        return
+    count = len(distinct(labels))
+    if max(labels) > _HIGHEST_GRADE and len(labels) < _AMPLE * count:
+        raise InputError(
+            f"{count} different numbers in {len(labels):,} labels could be classes or a quantity."
+            " Give --task classification, or --task regression"
+        )
+
+
 def is_task_in_doubt(labels: Sequence[Any], options: LiveJobOptions, schema: Schema) -> bool:
     """Whether a table would take these labels for a quantity, and no option says what they are."""
-    either = MODELS.keys() & REGRESSORS.keys()
-    if options.task or options.model not in (None, *either):
-        return False
-    if schema.task is Task.REGRESSION or schema.classes or schema.classes_as_written:
-        return False
-    if len(distinct(labels)) <= _FEW_LABELS:
+    if not _is_task_open(labels, options, schema):
         return False
     records = [{"y": y} for y in labels if isinstance(y, str | Real)]
     reader = ColumnReader(Sheet("the labels", _frame(records, ["y"]), options))
@@ -141,6 +152,16 @@ def is_task_in_doubt(labels: Sequence[Any], options: LiveJobOptions, schema: Sch
     are_close = values.max() - values.min() <= _CLASS_SPAN
     are_few = len(values) < _REPEATS * len(set(values))
     return not (are_whole and are_close and are_few)
+
+
+def _is_task_open(labels: Sequence[Any], options: LiveJobOptions, schema: Schema) -> bool:
+    """Whether no option says what the labels are, and they are varied enough for a quantity."""
+    either = MODELS.keys() & REGRESSORS.keys()
+    if options.task or options.model not in (None, *either):
+        return False
+    if schema.task is Task.REGRESSION or schema.classes or schema.classes_as_written:
+        return False
+    return len(distinct(labels)) > _FEW_LABELS
 
 
 def _is_number_or_missing(entry: Any) -> bool:

@@ -140,7 +140,7 @@ def from_grid(
     """The table in a grid. `skipped` are lines that the caller already took for comments."""
     header, body, comments = find_table(grid, known_column, format.header)
     if not len(body.numbers):
-        raise InputError(f"{name} has a header and 0 rows")
+        raise InputError(f"{name} has a header and 0 rows; if that line is data, give --no-header")
     first, *rest = body.rows(slice(50)).values()
     if header and is_second_header(first, rest):
         raise InputError(

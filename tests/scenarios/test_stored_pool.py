@@ -295,3 +295,22 @@ def test_spot_checks_that_came_before_any_model_are_counted_aloud(cli):
     TABLE.assign(label="ant").to_csv("ants.csv", index=False)
     result = cli("select ants.csv --agent first -m 20 -q 8 --spot-checks 25%")
     assert "2 of 2 spot checks came before there was a model" in result.stderr
+
+
+def test_export_asks_whether_a_few_whole_numbers_are_a_count(cli):
+    counts = (10 + TABLE["a"].round()).astype(int).tolist()
+    cli("select data.csv --batch 30")
+    label(cli, counts)
+    refused = cli("export data.journal --predict data.csv --out results", status=2)
+    assert "could be classes or a quantity" in " ".join(refused.stderr.split())
+    assert len(pd.read_csv("results/labels.csv")) == 30
+    cli("export data.journal --predict data.csv --out results --task regression")
+    assert np.corrcoef(pd.read_csv("results/predictions.csv")["label"], counts)[0, 1] > 0.95
+
+
+def test_predictions_that_are_all_one_class_come_with_a_warning(cli):
+    (rare, *_) = [line["id"] for line in lines(cli("select data.csv --batch 40"))]
+    label(cli, ["rare" if row == rare else "usual" for row in range(240)])
+    predictions, said = predicted(cli)
+    assert set(predictions["label"][predictions["source"] == "model"]) == {"usual"}
+    assert "calls every row 'usual'" in said
