@@ -27,6 +27,13 @@ _TITLES = {"duration": "Time", "money": "Money", "service_level": "Service level
 _MOST_PANELS = 5
 
 
+class _Printable(Figure):
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """Publishers refuse the Type 3 fonts that matplotlib embeds by default."""
+        with rc_context({"pdf.fonttype": 42}):
+            super().savefig(*arguments, **options)
+
+
 class Picture(NamedTuple):
     """A figure that is yet to be drawn, by `draw(ax=...)`. Its `name` is also its file's."""
 
@@ -38,7 +45,7 @@ class Picture(NamedTuple):
 
     def figure(self) -> Figure:
         """Draw it on a new matplotlib figure."""
-        figure = Figure((9, self.height), dpi=110, layout="constrained")
+        figure = _Printable((9, self.height), dpi=110, layout="constrained")
         self.draw(ax=figure.add_subplot())
         figure.suptitle(plain(self.title), x=0.01, ha="left", fontsize=11, fontweight="bold")
         return figure
@@ -46,8 +53,7 @@ class Picture(NamedTuple):
     def file(self, format: str = "png") -> bytes:
         """Draw it as a PNG, a PDF or an SVG."""
         buffer = io.BytesIO()
-        # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
-        with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):
+        with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             self.figure().savefig(buffer, format=format)
         return buffer.getvalue()
@@ -125,10 +131,11 @@ def _of_sweep(runs: pd.DataFrame, sweep: Sweep, costs: list[str]) -> Iterator[Pi
             runs[columns[name]] = runs["cell"].map(levels)
     few = [columns[name] for name in columns if len(sweep.values[name]) <= _MOST_PANELS]
     outcome = sweep.ranking.outcome.name
+    staff = sweep.ranking.choice.say("{annotators}")
     for name, column in columns.items():
         by = next((other for other in few if other != column), None)
         for metric in dict.fromkeys([outcome, *costs]):
-            title = f"{_TITLES.get(metric, 'Outcome')} by {name}"
+            title = f"{_TITLES.get(metric, 'Outcome')} by {staff if name == 'annotators' else name}"
             draw = partial(plots.sweep, runs, column, metric, by=by)
             yield Picture(f"sweep-{name}-{metric}", title, draw)
     if len(columns) > 1:

@@ -10,6 +10,7 @@ from poolstream.scenarios.values import counted
 from poolstream.sim.study.summary import Unit
 
 _UNCLEAR = "After {runs} it is not yet clear whether {who} "
+_VERBS = {"duration": "takes", "money": "costs", "service_level": "has a service level of"}
 _CONDITIONS = {
     "storage": "With storage",
     "foresight": "With foresight",
@@ -46,7 +47,9 @@ def rivals(ranking: Ranking, told: Collection[AgentRuns] = ()) -> Iterator[str]:
         elif found.runs >= FEWEST_RUNS and found.interval.lower > -found.margin:
             template = "{who} seems within {margin} of {other}, but {runs} could miss a rare loss"
         if {first, second} not in [{choice, own} for own in told]:
-            yield _claim(ranking, template, first, second) + _costs(ranking, first, second)
+            # "As well" is about the outcome, and must not be read as about the service too.
+            costs = _costs(first, second, ranking.concerns if found.loses_little else ranking.costs)
+            yield _claim(ranking, template, first, second) + costs
 
 
 def against_random(ranking: Ranking) -> list[str]:
@@ -111,7 +114,7 @@ def trade(ranking: Ranking, condition: str, own: AgentRuns) -> str:
     elif found.is_behind:
         template = "{who} does worse"
     claim = _claim(ranking, template, own, ranking.choice)
-    return f"{condition}, {claim}{_costs(ranking, own, ranking.choice)}"
+    return f"{condition}, {claim}{_costs(own, ranking.choice, ranking.costs)}"
 
 
 def margin(ranking: Ranking) -> str:
@@ -160,10 +163,10 @@ def _name(ranking: Ranking, own: AgentRuns, beside: AgentRuns) -> str:
     return own.agent + phrases.with_levels(dict(each for each in levels if each not in unsaid))
 
 
-def _costs(ranking: Ranking, first: AgentRuns, second: AgentRuns) -> str:
-    """A sentence on time and money, where the first differs notably from the second."""
+def _costs(first: AgentRuns, second: AgentRuns, costs: Collection[str]) -> str:
+    """A sentence on those of some costs in which the first differs notably from the second."""
     parts = []
-    for cost, verb in {"duration": "takes", "money": "costs"}.items():
-        if cost in ranking.costs and is_notable(cost, [first.mean(cost), second.mean(cost)]):
+    for cost, verb in _VERBS.items():
+        if cost in costs and is_notable(cost, [first.mean(cost), second.mean(cost)]):
             parts.append(f"{verb} {phrases.mean(first, cost)} against {phrases.mean(second, cost)}")
     return f" It {listed(parts)}." if parts else ""

@@ -1,5 +1,6 @@
 """Figures of what swept settings do, from a study's frame."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from poolstream.sim.plots.columns import RunColumn
 from poolstream.sim.plots.style import axes, colour, legend, look, plain, symbol
 
 _MOST_CELLS_WITH_TEXT = 150
+_LEAST_GAP = 0.25
 
 
 def sweep(
@@ -103,9 +105,20 @@ def _levels(runs: pd.DataFrame, setting: str) -> pd.Series:
     return names.where(takes) if takes.any() and setting != "agent" else names
 
 
+def _places(names: Sequence[str]) -> dict[str, float]:
+    """Numbers stand to scale, unless that would crowd them. All else is evenly spaced."""
+    places = np.arange(len(names), dtype=float)
+    numbers = pd.to_numeric(list(names), errors="coerce")
+    if len(names) > 2 and np.isfinite(numbers).all():
+        to_scale = np.interp(numbers, [numbers.min(), numbers.max()], [0, len(names) - 1])
+        if np.diff(to_scale).min() >= _LEAST_GAP:
+            places = to_scale
+    return dict(zip(names, places.tolist(), strict=True))
+
+
 def _lines(ax: Axes, runs: pd.DataFrame, levels: pd.Series, column: RunColumn) -> dict[str, Any]:
     """Draw each agent's means and intervals on one panel, and return the legend's entries."""
-    places = {name: place for place, name in enumerate(levels.dropna().unique())}
+    places = _places(levels.dropna().unique())
     line = "-" if levels.dropna().str.match(r"-?\d|none$").all() else ""
     agents = runs[levels.notna()].groupby("agent", sort=False)
     key: dict[str, Any] = {}
@@ -121,7 +134,7 @@ def _lines(ax: Axes, runs: pd.DataFrame, levels: pd.Series, column: RunColumn) -
     for agent, group in runs[levels.isna()].groupby("agent", sort=False):
         key[agent] = ax.axhline(column.values(group).mean(), color=colour(agent), linestyle="--")
     rotation = 25 if sum(map(len, places)) > 40 else 0
-    ax.set_xticks(range(len(places)), map(plain, places), rotation=rotation)
+    ax.set_xticks(list(places.values()), map(plain, places), rotation=rotation)
     ax.set_xlim(-0.4, len(places) - 0.6)
     return key
 

@@ -228,3 +228,17 @@ def test_a_sweep_over_scales_keeps_the_small_figures_and_names_both_sides():
     assert f"paced with values={large} does better than paced with values={small}" in " ".join(
         results.verdict
     )
+
+
+def test_a_team_that_does_as_well_is_not_said_to_serve_as_well():
+    job = {"rate": "1/min", "label_time": "20min", "hourly_wage": 30, "answer_within": "30min"}
+    study = Study("offers", agents="paced", sweep={"annotators": [1, 2]}, runs=80, **job)
+    results = study.results(jobs=1)
+    (claim,) = [line for line in results.verdict if "does as well" in line]
+    assert "has a service level of" in claim
+
+
+def test_a_figure_that_is_saved_by_hand_has_no_type_3_font(tmp_path):
+    results = Study("offers", agents="paced,first", runs=3).results(jobs=1)
+    results.figures()["outcomes"].savefig(tmp_path / "figure.pdf")
+    assert b"Type3" not in (tmp_path / "figure.pdf").read_bytes()

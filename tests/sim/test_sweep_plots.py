@@ -53,3 +53,11 @@ def test_numbers_stand_in_rising_order_whatever_the_order_of_the_sweep():
     rows = [{"agent": "swap", "a": a, "b": b, "y": 10 * a + b} for a in (2, 1) for b in (4, 3)]
     (image,) = plots.heat_map(pd.DataFrame(rows), "a", "b", "y", new_axes()).images
     assert image.get_array().tolist() == [[13, 23], [14, 24]]
+
+
+@pytest.mark.parametrize(
+    ("values", "places"), [([0, 10, 25, 100], [0, 0.3, 0.75, 3]), ([1, 10, 1000], [0, 1, 2])]
+)
+def test_numbers_stand_to_scale_unless_that_would_crowd_them(values, places):
+    ax = plots.sweep(swept(values, others=None), "reach", "y", new_axes())
+    assert list(ax.get_xticks()) == list(ax.lines[0].get_xdata()) == pytest.approx(places)
