@@ -42,7 +42,7 @@ class Elements:
     scorer score each row once.
     """
 
-    __slots__ = ("_keys", "_looked_up", "_values", "index", "rows", "tags")
+    __slots__ = ("_keys", "_read_only", "_values", "index", "rows", "tags")
 
     def __init__(self, values: Array, tags: Array, index: Array, rows: Array | None = None):
         self._values = values
@@ -50,7 +50,7 @@ class Elements:
         self.index = index
         self.rows = rows
         self._keys: list[Hashable] | None = None
-        self._looked_up = values if rows is None else None
+        self._read_only: Array | None = None
 
     def __len__(self) -> int:
         return len(self.tags)
@@ -71,10 +71,11 @@ class Elements:
 
     @property
     def values(self) -> Array:
-        """The values, only to be read. It is the same array each time."""
-        if self._looked_up is None:
-            self._looked_up = self._values[self.rows]
-        return self._looked_up
+        """The values, as one and the same read-only array each time."""
+        if self._read_only is None:
+            self._read_only = self._values[slice(None) if self.rows is None else self.rows]
+            self._read_only.setflags(write=False)
+        return self._read_only
 
     @property
     def catalogue(self) -> Array:
@@ -161,7 +162,7 @@ def join(blocks: Sequence[Elements]) -> Elements:
     rows = [b.rows for b in blocks if b.rows is not None and b.catalogue is catalogue]
     if len(rows) == len(blocks):
         return Elements(catalogue, tags, index, np.concatenate(rows))
-    values = [block.values for block in blocks]
+    values = [block.catalogue if block.rows is None else block.values for block in blocks]
     return Elements(np.concatenate(values), tags, index)
 
 

@@ -129,7 +129,7 @@ class Utility(_Rule):
     jitter: float = 1e-5
 
     reads_only: bool = False
-    """Whether its scores leave their argument as it is. They then get a block's own values.
+    """Whether its scores leave their argument as it is. They then get a block's `values`.
 
     An exact agent shows one block to the scores of every earlier round. Those can tell by the
     array's identity, and work out once what the rounds have in common.

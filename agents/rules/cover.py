@@ -22,7 +22,7 @@ from poolstream.agents.rules.models.threads import one_thread
 from poolstream.agents.rules.spread import deviations, has_spread
 from poolstream.agents.rules.uncertainty import OverModel, lacks_margin, tied
 
-_MOST_DISTANCES = 1_600_000
+_MOST_DISTANCES = 4_000_000
 """How many distances to the reference are held at once."""
 
 _WORTH_PLACING = 1 / 3
@@ -99,12 +99,19 @@ class Cover(OverModel):
                 reference = studied
                 geometry = self.learner.geometry(history, reference)
             if run is None or run.measure.geometry is not geometry:
-                measure = _Blended(geometry) if geometry else _Euclidean(self.learner, studied)
-                run = self._last = _Coverage(studied, measure)
+                run = self._last = _Coverage(studied, self._measure(geometry, studied))
             run.fitted = self.learner.fit(history, seed, reference)
             run.labels = labels
         run.extend(picks)
         return _CoverScore(run, is_regression=self.learner.is_regression)
+
+    def _measure(self, geometry: Geometry | None, reference: Array) -> "_Euclidean | _Blended":
+        """The agents of one replication have the same geometry, and so share a table's places."""
+        if geometry is None:
+            return _Euclidean(self.learner, reference)
+        if self._last is not None and self._last.measure.geometry is geometry:
+            return self._last.measure
+        return _Blended(geometry)
 
 
 class _Euclidean:
@@ -123,7 +130,7 @@ class _Euclidean:
 
     def place(self, xs: Array) -> Any:
         """The elements as the rows of a matrix."""
-        matrix = self._transform(xs)
+        matrix = self._transform(xs.copy())  # A user's preparation may write over its input.
         if hasattr(matrix, "toarray"):
             return matrix.tocsr()
         matrix = np.asarray(matrix, float).reshape(len(xs), -1)
@@ -144,8 +151,17 @@ class _Blended:
 
     def __init__(self, geometry: Geometry):
         self.geometry = geometry
-        self.place = geometry.place
         self.distances = geometry.space.distances
+        self._largest: tuple[Array, Any] = (np.empty(0), None)
+
+    def place(self, xs: Array) -> Any:
+        """The elements as points. Those of the largest read-only array, as a table is, are kept."""
+        kept, points = self._largest
+        if xs is not kept:
+            points = self.geometry.place(xs.copy())
+        if len(xs) > len(kept) and not xs.flags.writeable:
+            self._largest = (xs, points)
+        return points
 
     def doubts(self, fitted: Fitted, xs: Array, matrix: Any) -> Any:
         """How unsure the model is of each element."""
@@ -175,10 +191,13 @@ class _Coverage:
         self.centres = matrix[:0]
 
     def candidates(self, xs: Array) -> "_Points":
-        """Place some elements, and measure from them to the reference. The last ones are kept."""
+        """Place some elements, and measure from them to the reference. The last ones are kept.
+
+        They serve again only for an array that is read-only, since a caller may reuse a buffer.
+        """
         self.placed += len(xs)
         points = self._last
-        if points is None or points.xs is not xs:
+        if points is None or points.xs is not xs or xs.flags.writeable:
             points = _Points(xs, self.measure)
             points.to_reference = self.measure.distances(points.matrix, self.reference.matrix)
             self._last = points
@@ -205,7 +224,7 @@ class _Points:
 
     def __init__(self, xs: Array, measure: _Euclidean | _Blended):
         self.xs = xs
-        self.matrix = measure.place(xs.copy())  # A user's preparation may write over its input.
+        self.matrix = measure.place(xs)
         self._measure = measure
         self._gaps = np.full(len(xs), np.inf)
         self._centres_seen = 0

@@ -58,6 +58,7 @@ class Table:
         if hasattr(ys, "columns"):
             ys = np.asarray(as_pandas(ys))
         values = as_array(xs).copy()
+        values.setflags(write=False)
         self._ys = as_array(ys).copy()
         if self._ys.shape[1:] == (1,):
             self._ys = self._ys[:, 0]

@@ -194,3 +194,13 @@ def test_a_preparation_that_writes_over_its_input_leaves_the_elements_alone():
     rule = Cover(Learner(KernelBlend(), doubling))
     run = simulate(Pool(rule, pool_size=30, budget=6, reference=100), stream)
     assert all(x.max() < 1 and y == (x[0] > 0.5) for x, y in run.output)
+
+
+@pytest.mark.parametrize("model", [KernelBlend(), LogisticRegression()], ids=["blend", "logistic"])
+def test_a_buffer_that_the_caller_fills_again_is_scored_again(model):
+    crowd = np.random.default_rng(0).normal(size=(150, 2))
+    score = Cover(model).train_on(Knowledge([(crowd[0], 0), (crowd[1], 1)], 0, [], crowd))
+    buffer = np.tile(crowd, (2, 1))
+    before = score(buffer)
+    buffer[:] = buffer[::-1]
+    assert score(buffer) == pytest.approx(before[::-1])
