@@ -226,6 +226,7 @@ class Notes(enum.StrEnum):
     UNSPENT = "a period ended before its budget was spent"
     OVERSPENT = "the agent asked for more labels than a period's budget, and was stopped"
     OVER_BUDGET = "the agent asked for more picks than its budget, and was stopped"
+    WENT_BEYOND = "the agent made more picks than its budget"
     PRECISE = "the spot checks reached their precision, so no more labels were bought"
     RAN_OUT = "offers ran out before enough were accepted"
     DISAGREED = f"the journal's steps could not be repeated; {_NEW_POOL}"

@@ -145,6 +145,9 @@ class Episode:
         self._is_capped = is_capped
         self._in_hand = NOTHING
         self._positions: set[int] = set()
+        # A live caller answers a ticket only once the agent waits or watches again. With periods,
+        # which both drivers have, an instant oracle must look no quicker than that.
+        self._just_issued: set[int] = set()
 
     @property
     def kept(self) -> list[int]:
@@ -186,6 +189,7 @@ class Episode:
                 return self._select(request)
             case Await(tickets):
                 self.require_own(tickets)
+                self._just_issued.difference_update(tickets)
                 if self.ledger.unanswered(tickets):
                     return self._driver.wait(tickets)
                 return self.ledger.responses(tickets)
@@ -197,7 +201,7 @@ class Episode:
                 return self._driver.recall(replace(request, start=max(start, self.start.offered)))
             case Unanswered(tickets):
                 self.require_own(tickets)
-                return self.ledger.unanswered(tickets)
+                return [t for t in tickets if t in self.ledger.open or t in self._just_issued]
             case Remaining(picks):
                 if picks < 1:
                     raise self.fault("asked what remains for fewer than one pick")
@@ -227,6 +231,7 @@ class Episode:
         if self.agent.setting is Setting.POOL:
             elements = join([self._in_hand, elements])
         self._in_hand = elements
+        self._just_issued.clear()
 
     def require_own(self, tickets: Sequence[int]) -> None:
         """Raise unless this episode was given each of the tickets."""
@@ -251,11 +256,12 @@ class Episode:
         else:
             raise self.fault("selected with no element in hand")
         x = self._selectable(position)
-        if not (request.tentative or request.check) and self._is_full():
-            self._stop(Notes.OVER_BUDGET)
+        if not (request.tentative or request.check or self._may_pick()):
             return None
         self._positions.add(position)
         ticket = self.ledger.issue(position, x, self._driver.now, request.check)
+        if self._is_capped:
+            self._just_issued.add(ticket.ticket)
         if not request.tentative:
             self.ledger.kept.append(ticket.ticket)
         self._driver.selected(ticket, request)
@@ -282,19 +288,21 @@ class Episode:
         self.require_own([ticket])
         if ticket in self.kept:
             raise self.fault(f"kept ticket {ticket} twice")
-        if self._is_full():
-            self._stop(Notes.OVER_BUDGET)
-            return
-        self.ledger.kept.append(ticket)
-        self._driver.notice(request)
+        if self._may_pick():
+            self.ledger.kept.append(ticket)
+            self._driver.notice(request)
 
-    def _is_full(self) -> bool:
-        """Whether another pick would pass the budget. One that got no label may be made again."""
+    def _may_pick(self) -> bool:
+        """End the episode at a pick beyond the budget, unless it replaces one that got no label."""
         budget = self.agent.budget
-        if len(self.ledger.kept) - self.start.kept < budget or not self.agent.is_held_to_budget:
+        if len(self.ledger.kept) - self.start.kept - len(self.checked) < budget:
+            return True
+        if self.agent.is_held_to_budget and sum(map(_has_stood, self.picks)) >= budget:
+            self._stop(Notes.OVER_BUDGET)
             return False
-        lost = sum(any(answer.y is NO_LABEL for answer in pick.answers) for pick in self.picks)
-        return len(self.picks) - lost >= budget
+        if Notes.WENT_BEYOND not in self.ledger.notes:
+            self.serve(Note(Notes.WENT_BEYOND))
+        return True
 
     def _stop(self, why: Notes) -> None:
         self.serve(Note(why))
@@ -306,3 +314,8 @@ class Episode:
                 raise self.fault(f"returned tickets {list(order)} but kept {self.kept}")
             self.ledger.kept[self.start.kept :] = order
         self.has_ended = True
+
+
+def _has_stood(pick: Ticket) -> bool:
+    """Whether it was never skipped, refused or given up. A later label does not change that."""
+    return all(answer.y is not NO_LABEL for answer in pick.answers)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from poolstream.agents import InputError, Setting
+from poolstream.agents import InputError, Notes, Setting
 from poolstream.agents.elements import Array
 from poolstream.scenarios.studies.runs import AgentRuns
 from poolstream.sim.study.confidence import Confidence
@@ -291,7 +291,8 @@ def _costs(options: Sequence[AgentRuns]) -> list[str]:
 
 
 def _contenders(options: list[AgentRuns]) -> list[AgentRuns]:
-    """Those that get a result, run on a plain stream and are of some use, as far as any do."""
+    """Those that get a result within the budget, on a plain stream, and of some use, if any do."""
+    options = [own for own in options if Notes.WENT_BEYOND not in own.notes] or options
     options = [own for own in options if not own.stuck_at] or options
     options = [own for own in options if own.traits.setting is Setting.STREAM] or options
     return [own for own in options if not own.is_useless] or options

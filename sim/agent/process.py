@@ -1,6 +1,6 @@
 """The agent's SimPy process. It runs a generator of requests, or is a user's own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,7 +8,6 @@ from functools import partial
 import simpy
 
 from poolstream.agents.agent import Agent, Role, Setting
-from poolstream.agents.elements import Pair
 from poolstream.agents.episodes.episode import Finish
 from poolstream.agents.ledger import period_of
 from poolstream.agents.protocol import Await, Keep, Note, Notes, Select
@@ -46,11 +45,6 @@ class Process(Agent):
     def reference_size(self) -> int:
         return 0
 
-    def remarks(self, output: Sequence[Pair]) -> list[str]:
-        if len(output) > self.budget:
-            return ["the process made more picks than its budget"]
-        return []
-
 
 @dataclass(frozen=True)
 class AgentProcess:
@@ -85,7 +79,7 @@ class AgentProcess:
         with suppress(RunEnded):
             try:
                 if isinstance(port.agent, Process):
-                    order = yield from port.agent.behaviour(port.env, port)
+                    order = yield from self._own(port.agent)
                 elif self.period is None:
                     yield from self._follow(period_end=None)
                 else:
@@ -93,6 +87,13 @@ class AgentProcess:
                 port.finish(order)
             except simpy.Interrupt:
                 port.cut_off(Ending.INTERRUPT)
+
+    def _own(self, process: Process) -> Behaviour:
+        port = self.port
+        order = yield from process.behaviour(port.env, port)
+        if self.counts_acceptances and len(port.oracle_link.accepted) < process.budget:
+            port.send(Note("a process, which must count acceptances itself, ended with too few"))
+        return order
 
     def _by_periods(self, length: float) -> Behaviour:
         port = self.port

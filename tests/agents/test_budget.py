@@ -5,6 +5,7 @@ import pytest
 
 from poolstream.agents import Agent, Await, Keep, Live, Notes, Observe, Select
 from poolstream.agents.elements import NO_LABEL
+from poolstream.scenarios import Study
 from poolstream.sim import Oracle, Process, simulate
 from poolstream.sim.demo import highest, uniform
 
@@ -51,7 +52,7 @@ def test_a_live_agent_is_stopped_there_too_also_after_a_restart(tmp_path):
 
 def test_a_pick_that_was_declined_may_be_made_again():
     run = simulate(TriesAgain(highest, 50, 10), uniform, oracle=Oracle(decline=0.5))
-    assert (len(run.output), run.notes) == (10, [])
+    assert (len(run.output), run.notes) == (10, [Notes.WENT_BEYOND])
     assert run.selected > 10
 
 
@@ -62,4 +63,22 @@ def test_a_process_is_left_to_itself_and_its_run_says_so():
             port.select()
 
     run = simulate(Process(highest, 10, 4, greedy), uniform)
-    assert (len(run.output), run.notes) == (5, ["the process made more picks than its budget"])
+    assert (len(run.output), run.notes) == (5, [Notes.WENT_BEYOND])
+
+
+def test_a_process_that_does_not_count_its_acceptances_is_told_so():
+    def three_offers(env, port):
+        for _ in range(3):
+            yield port.observe()
+            yield port.wait([port.select()])
+
+    process = Process(highest, 10, 3, three_offers)
+    run = simulate(process, uniform, oracle=Oracle(decline=1), count_acceptances=True)
+    assert "must count acceptances itself" in run.notes[0]
+
+
+def test_a_study_recommends_no_agent_that_goes_beyond_the_budget():
+    study = Study("offers", agents=["first", TriesAgain], decline=0.5, runs=20)
+    verdict = study.results(jobs=1).verdict
+    assert "first (random picks)" in verdict[0]
+    assert "TriesAgain leads, but with more picks than the budget." in verdict

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from poolstream.agents import InputError, Live, QuantileFilter, Secretary, Swap, UtilityRule
+from poolstream.agents import InputError, Live, Paced, QuantileFilter, Secretary, Swap, UtilityRule
 from poolstream.scenarios import Study
-from poolstream.sim import Oracle, Poisson, Table, simulate
+from poolstream.sim import Oracle, Poisson, Table, Timestamps, simulate
 from poolstream.sim.demo import highest, uniform
 from tests.agents.test_costs import ADAPTIVE
 from tests.drivers import elements, feed_timed
@@ -102,3 +102,26 @@ def test_declines_and_a_budget_of_acceptances_keep_the_pools_law(counts, hold):
     agent, stream = Swap(TIED.rule, 4, 2), TIED.stream
     outputs = (simulate(agent, stream, seed=next(seeds), **world).output for _ in range(1000))
     assert (p_value(accepting_law(TIED, chances, 4, 2), outputs) > LEVEL) == counts
+
+
+@pytest.mark.parametrize("hold", [0, 10])
+def test_with_instant_labels_paced_makes_the_same_picks_on_both_drivers(hold):
+    """A live caller can answer only after the agent has asked what is back."""
+
+    def farthest(history):
+        known = np.array([0.0, *(y for _, y in history)])
+        return lambda xs: np.abs(xs[:, None] - known).min(axis=1)
+
+    agent = Paced(UtilityRule(farthest), 60, 6)
+    times = np.arange(300) + 0.5
+    for seed in range(5):
+        xs, ys = np.random.default_rng(seed).random((2, 300))
+        world = {"arrivals": Timestamps(times), "hold": hold, "period": 100, "periods": 3}
+        run = simulate(agent, Table(xs, ys, in_order=True), seed=seed, **world)
+        live = Live(agent, seed, hold=hold, period=100)
+        for x, time in zip(xs, times, strict=True):
+            live.offer(x, time=time)
+            while picks := list(live.new_picks()):
+                for pick in picks:
+                    live.respond(pick.ticket, ys[pick.position], time=time)
+        assert [s.position for s in live.selections] == [t.position for t in run.tickets]
