@@ -1,6 +1,7 @@
 """The options that a plan considers, and those of them that are worth simulating."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
@@ -55,8 +56,19 @@ class Choice(NamedTuple):
     chance: float = 1.0
 
 
-def budgets_for(base: Settings, world: WorldSummary, goal: Goal, *, fixed: bool) -> list[int]:
-    """List the numbers of picks to try, largest first. The base's budget counts if `fixed`."""
+def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> list[int]:
+    """List the numbers of picks to try, largest first. The base's budget counts if `fixed`.
+
+    `random` is a cell of random picks, than which no agent is quicker.
+    """
+    world = random.world
+    (agent,) = random.agents.values()
+
+    def costs_too_much(budget: int) -> bool:
+        choice = Choice(base, replace(agent, pool_size=budget, budget=budget))
+        # Runs could not show a chance that is barely enough.
+        return _chance(world, choice, goal, world.held) < (1 + goal.confidence) / 2
+
     most = base.budget if fixed else _MAX_BUDGET
     if goal.money and world.price:
         most = min(most, math.floor(goal.money / world.price + 1e-9))
@@ -71,7 +83,9 @@ def budgets_for(base: Settings, world: WorldSummary, goal: Goal, *, fixed: bool)
     most = math.floor(min(most, answered))
     if most < 1:
         raise InputError("not even one label fits the limits")
-    if not (base.deadline or _counts_wages(world, goal)):
+    if _counts_wages(world, goal):
+        most = bisect_left(range(1, most + 1), True, key=costs_too_much) or 1
+    elif not base.deadline:
         return [most]
     return sorted({math.ceil(share * most) for share in _BUDGET_SHARES}, reverse=True)
 

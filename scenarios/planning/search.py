@@ -101,15 +101,15 @@ class _Entries:
         if base.shared:
             raise InputError("shared has no effect, as a plan runs each agent alone")
         rules = [{"rule": rule} for rule in rules_in(given)] or [{}]
-        world = make(replace(base, agents=["first"], budget=1, pool_size=1, **rules[0])).world
-        budgets = budgets_for(base, world, goal, fixed="budget" in given)
+        random = make(replace(base, agents=["first"], budget=1, pool_size=1, **rules[0]))
+        budgets = budgets_for(base, random, goal, fixed="budget" in given)
         base = replace(base, budget=budgets[0], pool_size=max(base.pool_size, budgets[0]))
         self.considered = 0
         self.racing: list[Candidate] = []
         self.pools: dict[str, Candidate] = {}
         self.longer: dict[str, Candidate] = {}
         if base.period:  # A larger pool would never fill.
-            filled = max(int(world.rate * base.period / 2), base.budget)
+            filled = max(int(random.world.rate * base.period / 2), base.budget)
             base = replace(base, pool_size=min(base.pool_size, filled))
         for rule in rules:
             own = replace(base, **rule)
