@@ -160,6 +160,9 @@ def _name(ranking: Ranking, own: AgentRuns, beside: AgentRuns) -> str:
     if beside.agent == own.agent:
         unsaid &= ranking.levels.get(beside, {}).items()
     levels = ranking.levels.get(own, {}).items()
+    budget = own.record.settings["budget"]
+    if not levels and budget != ranking.choice.record.settings["budget"]:  # As in a plan.
+        return f"{own.agent} with budget={budget}"
     return own.agent + phrases.with_levels(dict(each for each in levels if each not in unsaid))
 
 

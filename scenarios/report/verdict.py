@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from poolstream.agents import Notes
 from poolstream.scenarios.report import findings, periods, phrases
 from poolstream.scenarios.report.wording import counted_in, listed
 from poolstream.scenarios.studies.ranking import FEWEST_RUNS, Ranking, is_notable
@@ -13,6 +14,7 @@ from poolstream.scenarios.studies.runs import AgentRuns
 from poolstream.scenarios.studies.sweep import Effect, Sweep
 from poolstream.scenarios.values import counted
 
+_MOST_CELLS = 3
 _CHANGES = {"duration": "a run takes", "money": "it costs", "service_level": "the service level is"}
 
 
@@ -37,6 +39,7 @@ def conclude(sweep: Sweep) -> list[str]:
     return [
         recommendation,
         *(line for setting in sweep.settings for line in _effects(sweep, setting)),
+        *_other_cells(sweep),
         *findings.rivals(ranking),
         *findings.against_random(ranking),
         *periods.sentences(choice),
@@ -64,6 +67,21 @@ def _effects(sweep: Sweep, setting: str) -> Iterator[str]:
             text = f"For {effect.agent}, {setting} {_on_outcome(ranking, effect)}."
             yield f"{text} {costs[0].upper()}{costs[1:]}." if costs else text
         told |= news
+
+
+def _other_cells(sweep: Sweep) -> Iterator[str]:
+    """A swept setting may be the world's and not the user's, so say where the choice loses."""
+    chosen = sweep.ranking.choice.agent
+    better = []
+    for cell in sweep.cells:
+        if chosen in cell.agents and len(sweep.cells) > 1:
+            own = Ranking(list(cell.agents.values()))
+            if own.between(cell.agents[chosen], own.choice).falls_short:
+                better.append(own.choice.agent + phrases.with_levels(cell.levels))
+    if len(better) > _MOST_CELLS:
+        better[_MOST_CELLS:] = [f"and others in {len(better) - _MOST_CELLS} more cells"]
+    if better:
+        yield f"Under other settings, {chosen} loses to another agent. Use {'; '.join(better)}."
 
 
 def _on_outcome(ranking: Ranking, effect: Effect) -> str:
@@ -127,6 +145,8 @@ def _remarks(sweep: Sweep) -> Iterator[str]:
     if leader.stuck_at and not choice.stuck_at:
         who = leader.agent + phrases.with_levels(ranking.levels[leader])
         yield f"{who} leads, but most of its runs reached the {leader.stuck_at} with no result."
+    if Notes.WENT_BEYOND in leader.notes:
+        yield leader.say("{who} leads, but with more {picks} than the budget.", who=leader.agent)
     yield from phrases.fewer_picks(choice)
     exact = ranking.alternatives.get("exactness", choice)
     for own in agents.values():

@@ -120,7 +120,7 @@ def digits_for(
     step = min(largest / 100, width / 10)
     size, suffix = next(((size, name) for size, name in _LARGE if step >= size / 100), (1.0, ""))
     if unit is Unit.SECONDS:
-        size, suffix = _time_unit(median(means))
+        size, suffix = _time_unit(median([mean for mean in means if mean] or [0]))
     decimals = max(-math.floor(math.log10(step / size)), 0)
     if unit is not Unit.MONEY:
         return Digits(size, decimals, suffix=suffix)

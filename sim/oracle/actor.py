@@ -336,5 +336,5 @@ def _in_brief(y: Any) -> str:
     if y is None or isinstance(y, (str, int, float, np.generic)):
         return str(y)[:60]
     if isinstance(y, Sized) and getattr(y, "shape", None) != ():
-        return f"{len(y)} items"
+        return "1 item" if len(y) == 1 else f"{len(y)} items"
     return type(y).__name__

@@ -242,3 +242,27 @@ def test_a_figure_that_is_saved_by_hand_has_no_type_3_font(tmp_path):
     results = Study("offers", agents="paced,first", runs=3).results(jobs=1)
     results.figures()["outcomes"].savefig(tmp_path / "figure.pdf")
     assert b"Type3" not in (tmp_path / "figure.pdf").read_bytes()
+
+
+class AboveTwo:
+    def decide(self, x, outlook):
+        return outlook.spare < 0 or x[0] > 2.3
+
+    def learn(self, x, y):
+        pass
+
+
+def test_a_sweep_names_the_cell_in_which_its_choice_loses():
+    """The threshold suits values with a mean of 1, and is never reached by smaller ones."""
+    sweep = {"values": ["expon", "expon(scale=0.2)"]}
+    study = Study("offers", agents=[AboveTwo, "kleinberg"], sweep=sweep, runs=30)
+    verdict = study.results(jobs=1).verdict
+    assert "AboveTwo (a custom agent) with values=expon:" in verdict[0]
+    assert any(line.endswith("Use kleinberg with values=expon(scale=0.2).") for line in verdict)
+
+
+def test_with_wages_a_plan_tries_the_largest_budget_that_fits():
+    """A label costs 1 and takes 6 minutes at 10 an hour, so 29 buys 14. The price alone buys 29."""
+    job = {"label_time": "6min", "label_cost": 1, "hourly_wage": 10, "money": 29, "horizon": 200}
+    found = plan("offers", agents="first", label_spread=0, runs=36, jobs=1, **job)
+    assert found.recommended.settings.budget == 14
