@@ -63,7 +63,7 @@ class Elements:
     @property
     def xs(self) -> Array:
         """The values, as a copy that the caller may keep or change."""
-        if self._values.dtype == object and self._values.ndim == 1:
+        if self._values.dtype.kind == "O" and self._values.ndim == 1:
             return np.fromiter(map(_unshared, self.values), object, len(self))
         if self.rows is None:
             return self._values.copy()
