@@ -16,6 +16,7 @@ from poolstream.agents.errors import InputError
 
 Array = NDArray[Any]
 Pair = tuple[Any, Any]
+_CONTAINERS = {dict, list, np.ndarray}
 _SCALARS = {str, int, float, bool, type(None)}
 
 
@@ -175,7 +176,10 @@ def item(values: Array, offset: int | np.integer[Any]) -> Any:
 
 def _unshared(value: Any) -> Any:
     """A table's records serve every agent and run, and users' code often pops or scales a field."""
-    return value.copy() if type(value) is dict else value
+    kind = type(value)
+    if kind is dict and not is_flat(value):
+        return {name: _unshared(field) for name, field in value.items()}
+    return value.copy() if kind in _CONTAINERS else value
 
 
 def own_copy(values: Array) -> Array:

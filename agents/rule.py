@@ -153,7 +153,7 @@ class Utility(_Rule):
         if not len(stored):
             raise InputError("the stored reference has no elements")
         rule = copy.copy(self)
-        vars(rule).update(reference=0, train_on=partial(_train_with, self, as_array(stored)))
+        vars(rule).update(reference=0, train_on=partial(_train_with, self, as_array(stored).copy()))
         return rule
 
 

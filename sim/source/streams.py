@@ -39,7 +39,7 @@ class Sampler:
         xs, ys = map(as_array, drawn)
         if xs.shape[:1] != (n,) or ys.shape[:1] != (n,):
             raise InputError(f"asked for {n} elements, the sampler gave {xs.shape} and {ys.shape}")
-        return Draw(xs, ys)
+        return Draw(xs.copy(), ys.copy())  # The sampler may fill the same buffers again.
 
 
 class Table:

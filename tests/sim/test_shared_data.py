@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from poolstream.agents import Decider, First, InputError, Pool, UtilityRule
-from poolstream.sim import Feed, Table, World, simulate
+from poolstream.sim import Feed, Sampler, Table, World, simulate
 from poolstream.sim.demo import highest
 
 
@@ -55,3 +55,30 @@ def test_code_that_changes_a_record_leaves_the_table_as_it_was(agent):
     for seed in range(3):
         output = simulate(agent, table, seed=seed).output
         assert [x for x, _ in output] == [{"price": y} for _, y in output]
+
+
+def test_what_lies_inside_a_record_is_copied_too():
+    class Meddling:
+        def decide(self, x):
+            x["tags"].append("seen")
+            x["vector"] *= 2
+            x["meta"]["seen"] = True
+            return True
+
+        def learn(self, x, y):
+            pass
+
+    row = {"tags": [], "vector": np.ones(1), "meta": {}}
+    simulate(Decider(highest, 3, 3, Meddling), Table([row], [0]))
+    assert row == {"tags": [], "vector": 1, "meta": {}}
+
+
+def test_a_sampler_may_fill_the_same_buffer_again():
+    buffer = np.empty(10_000)
+
+    def draw(rng, n):
+        xs = rng.random(out=buffer[:n])
+        return xs, xs.copy()
+
+    output = simulate(Pool(highest, 2000, 5), Sampler(draw)).output
+    assert [x for x, _ in output] == [y for _, y in output]
