@@ -105,6 +105,7 @@ class CheckedEpisode(Episode):
     is_precise: Callable[[], bool]
     predict: Callable[[Any], Any]
     coins: Tags
+    _is_agent_stopped = False
 
     def follow(self, steps: Steps) -> None:
         tickets = self.ledger.tickets[self.start.tickets :]
@@ -116,6 +117,12 @@ class CheckedEpisode(Episode):
             self._stop(Notes.PRECISE)
             return None
         return super()._select(request)
+
+    def _stop(self, why: Notes) -> None:
+        """An agent that is stopped for its budget does not take the checks with it."""
+        super()._stop(why)
+        self._is_agent_stopped = True
+        self.has_ended = why is Notes.PRECISE or not self._left
 
     @property
     def _left(self) -> int:
@@ -135,7 +142,7 @@ class CheckedEpisode(Episode):
     def _beside(self, steps: Steps) -> Steps:
         """Pass the agent's requests on, with the checks hidden from it."""
         reply: Any = None
-        while True:
+        while not self._is_agent_stopped:
             try:
                 request = steps.send(reply)
             except StopIteration as end:
@@ -152,6 +159,7 @@ class CheckedEpisode(Episode):
                     reply = yield self._without_checked(request)
                 case _:
                     reply = yield request
+        return None
 
     def _observe(self, request: Observe) -> Step[Elements]:
         """Serve a request in parts, with checks between them."""

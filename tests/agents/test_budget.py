@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from poolstream.agents import Agent, Await, Keep, Live, Notes, Observe, Select
 from poolstream.agents.elements import NO_LABEL
+from poolstream.agents.rules import Uncertainty
 from poolstream.scenarios import Study
-from poolstream.sim import Oracle, Process, simulate
+from poolstream.sim import Oracle, Process, Sampler, simulate
 from poolstream.sim.demo import highest, uniform
 
 
@@ -82,3 +84,10 @@ def test_a_study_recommends_no_agent_that_goes_beyond_the_budget():
     verdict = study.results(jobs=1).verdict
     assert "first (random picks)" in verdict[0]
     assert "TriesAgain leads, but with more picks than the budget." in verdict
+
+
+def test_the_spot_checks_go_on_after_the_agent_is_stopped():
+    stream = Sampler(lambda rng, n: (xs := rng.normal(size=(n, 1)), xs[:, 0] > 0))
+    agent = Greedy(Uncertainty(LogisticRegression()), 100, 10)
+    run = simulate(agent, stream, period=100, periods=3, spot_checks=0.4)
+    assert (run.selected, sum(bool(ticket.check) for ticket in run.tickets)) == (30, 12)
