@@ -116,6 +116,8 @@ def remark_on_task(labels: Sequence[Any], task: Task, schema: Schema) -> list[st
     """What to tell a user who has not said whether labels that are numbers are classes."""
     if schema.task is not None:
         return []
+    if task is Task.REGRESSION and any(y % 1 for y in labels):
+        return ["The labels are taken as a quantity. Classes need --task from the first call."]
     if task is Task.REGRESSION:
         return ["The labels are taken as a quantity; --task classification changes that."]
     if len(distinct(labels)) > 2 and not isinstance(labels[0], str):

@@ -314,3 +314,11 @@ def test_predictions_that_are_all_one_class_come_with_a_warning(cli):
     predictions, said = predicted(cli)
     assert set(predictions["label"][predictions["source"] == "model"]) == {"usual"}
     assert "calls every row 'usual'" in said
+
+
+def test_classes_that_look_like_fractions_are_kept_as_written(cli):
+    codes = np.array(["1.1", "1.10", "2.5"])[KINDS]
+    cli("select data.csv --task classification")
+    label(cli, codes)
+    labels = read_journal("data.journal").labels
+    assert {y for _, y in labels} == {"1.1", "1.10", "2.5"}
