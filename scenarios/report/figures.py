@@ -127,6 +127,8 @@ def _of_sweep(runs: pd.DataFrame, sweep: Sweep, costs: list[str]) -> Iterator[Pi
     for name in sorted(sweep.settings, key=lambda name: -len(sweep.values[name])):
         columns[name] = f"setting_{name}" if f"setting_{name}" in runs else name
         if not all(isinstance(cell.record.parameters[name], int | float) for cell in sweep.cells):
+            if pd.api.types.is_numeric_dtype(runs[columns[name]]):  # Text keeps this order.
+                runs = runs.sort_values(columns[name], kind="stable")
             levels = {cell.number: cell.levels[name] for cell in sweep.cells}
             runs[columns[name]] = runs["cell"].map(levels)
     few = [columns[name] for name in columns if len(sweep.values[name]) <= _MOST_PANELS]

@@ -32,11 +32,19 @@ def _read_settings(path: Path) -> Any:
         if name in settings:
             raise InputError(f"{path}: unknown setting {name!r}")
     if "sweep" in settings:
-        settings["sweep"] = _keyed(settings["sweep"], path)
+        settings["sweep"] = _with_nones(_keyed(settings["sweep"], path))
     variants = settings.get("variants")
     if isinstance(variants, dict):
         settings["variants"] = {name: _keyed(variants[name], path) for name in variants}
     return settings
+
+
+def _with_nones(sweep: Any) -> Any:
+    """TOML cannot write None, so a swept "none" stands for it, as in a study's table."""
+    for name, values in sweep.items() if isinstance(sweep, dict) else ():
+        if isinstance(values, list):
+            sweep[name] = [None if value == "none" else value for value in values]
+    return sweep
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -42,7 +42,9 @@ def sweep(
     key: dict[str, Any] = {}
     for panel, part in zip(panels, parts, strict=True):
         key |= _lines(panel, part, levels[part.index], column)
-        panel.set_xlabel(label + _note_on_averaging(part, [levels], column))
+        is_middle = panel is panels[len(panels) // 2]  # Several notes would overprint.
+        note = _note_on_averaging(part, [levels], column) if is_middle else ""
+        panel.set_xlabel(label + note)
     column.label_means(panels[0].yaxis)
     if parameter != "agent":
         key["95% interval"] = symbol(marker="|", markersize=14)
@@ -81,11 +83,10 @@ def heat_map(
 
 
 def _in_order(runs: pd.DataFrame, *settings: str) -> pd.DataFrame:
-    """Sort the runs by those of some settings that are numbers. Others keep the study's order."""
+    """Sort the runs by those of some settings that are numbers, with none as the largest."""
     runs = runs.reset_index(drop=True)
     for setting in settings:
-        levels = _levels(runs, setting).dropna()
-        if pd.api.types.is_numeric_dtype(runs[setting]) and "none" not in levels.values:
+        if pd.api.types.is_numeric_dtype(runs[setting]):
             runs = runs.sort_values(setting, kind="stable")
     return runs
 

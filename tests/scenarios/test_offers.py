@@ -266,3 +266,13 @@ def test_with_wages_a_plan_tries_the_largest_budget_that_fits():
     job = {"label_time": "6min", "label_cost": 1, "hourly_wage": 10, "money": 29, "horizon": 200}
     found = plan("offers", agents="first", label_spread=0, runs=36, jobs=1, **job)
     assert found.recommended.settings.budget == 14
+
+
+def test_a_file_sweeps_none_and_the_figure_puts_it_last(tmp_path):
+    file = tmp_path / "waits.toml"
+    file.write_text('scenario = "offers"\nagents = ["first"]\nlabel_time = 60\nruns = 3\n')
+    with file.open("a") as text:
+        text.write('sweep.max_wait = ["none", "5min", "1min"]\n')
+    figures = Study.from_file(file).results(jobs=1).figures()
+    ticks = figures["sweep-max_wait-value"].axes[0].get_xticklabels()
+    assert [tick.get_text() for tick in ticks] == ["60s", "300s", "none"]
