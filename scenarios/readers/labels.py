@@ -130,8 +130,9 @@ def _begin_as_numbers(words: pd.Series, schema: Schema) -> bool:
     """Whether a run's first labels are numbers. Among many different ones, a word is a typo."""
     numbers = list(filter(_is_number, words))
     if schema.task is Task.CLASSIFICATION or schema.classes_as_written:
-        # Codes such as 1.1 and 1.10 are text, as in a table.
-        return len(numbers) == len(words) and not words.str.contains(r"\.\d*[1-9]").any()
+        # Codes such as 1.1 and 1.10 are text, as in a table. A single fraction may be a slip.
+        fractions = words[words.str.contains(r"\.\d*[1-9]")]
+        return len(numbers) == len(words) and fractions.nunique() < 2
     is_mostly = len(set(numbers)) > _FEW_NUMBERS and len(numbers) >= 0.8 * len(words)
     return is_mostly or len(numbers) == len(words)
 
