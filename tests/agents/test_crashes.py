@@ -149,13 +149,17 @@ def test_without_a_journal_an_interrupted_run_keeps_its_labels_and_says_so():
 def child(name, path, length):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     with opened(name, path) as live:
         work(live, length)
 
 
 def kill_after(seconds, sent, name, path):
     process = multiprocessing.get_context("fork").Process(target=child, args=(name, path, 100_000))
+    # An interrupt just after the fork would unwind the child into its copy of pytest.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     process.start()
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     time.sleep(seconds)
     os.kill(process.pid, sent)
     process.join(1)
