@@ -115,9 +115,10 @@ class _UtilityOnFeatures(_OnFeatures, Utility):
 
         def score_features(xs: Array) -> Any:
             features = self._of_block(xs)
+            values = features.values if self.reads_only else features.catalogue
             if not bought:
-                return score(features.catalogue)
-            return np.where(bought.new(features.keys), score(features.catalogue), -np.inf)
+                return score(values)
+            return np.where(bought.new(features.keys), score(values), -np.inf)
 
         return score_features
 
