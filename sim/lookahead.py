@@ -176,10 +176,10 @@ class LookaheadChannel:
         leads = true.index - start + 1
         if self._foresight.seconds is not None:
             leads = np.maximum(true.times - self._env.now, 0)
-        given = forecast(own_copy(true.xs), leads, self._rng)
+        given = forecast(own_copy(true.values), leads, self._rng)
         xs = as_array(np.asarray(given) if np.isscalar(given) else given)
-        if xs.shape != true.xs.shape:
-            raise InputError(f"a forecast of elements of shape {true.xs.shape} has {xs.shape}")
+        if xs.shape != true.values.shape:
+            raise InputError(f"a forecast of elements of shape {true.values.shape} has {xs.shape}")
         foreseen = Elements(xs, true.tags, true.index)
         self._forecasts.append(Foreseen(foreseen, true.times, true.feeds))
         return self._forecasts[-1]

@@ -44,5 +44,5 @@ class First(Agent):
             if run_out:
                 pick = yield Observe()
             yield Select()
-            bought.update(pick.xs)
+            bought.update(pick.values)
         return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import simpy
 
-from poolstream.agents.elements import NOTHING, Array, Elements, item
+from poolstream.agents.elements import NOTHING, Array, Elements
 from poolstream.sim.actor import SLACK
 from poolstream.sim.source.buffer import ChunkBuffer
 from poolstream.sim.source.chunks import Chunk
@@ -18,8 +18,8 @@ def with_holds(chunks: Iterator[Chunk], hold: Times, rng: np.random.Generator) -
     for chunk in chunks:
         n = len(chunk.times)
         if hold.is_by_element:
-            xs = chunk.elements.xs
-            chunk.leaves = chunk.times + [hold.draw(rng, item(xs, offset)) for offset in range(n)]
+            xs = map(chunk.elements.x, range(n))
+            chunk.leaves = chunk.times + [hold.draw(rng, x) for x in xs]
         else:
             chunk.leaves = chunk.times + hold.draw_many(rng, n)
         chunk.last_to_leave = int(chunk.leaves.argmax())

@@ -55,7 +55,7 @@ def encode(value: Any) -> Any:
     if isinstance(value, np.ndarray) and _is_storable(value.dtype, value.size):
         return {"array": [value.dtype.str, value.shape, _encode_all(value.ravel().tolist())]}
     if isinstance(value, Elements):
-        return {"elements": encode([value.xs, value.tags, value.index])}
+        return {"elements": encode([value.values, value.tags, value.index])}
     if isinstance(value, SparseRow):
         return {"sparse": encode([value.columns, value.values, value.width])}
     if value is NO_LABEL:
