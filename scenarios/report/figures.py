@@ -22,6 +22,7 @@ from poolstream.scenarios.studies.sweep import Sweep
 from poolstream.sim import Run, Trace, plots
 from poolstream.sim.plots.lanes import lanes_of
 from poolstream.sim.plots.style import plain
+from poolstream.sim.plots.sweeps import in_order
 
 _TITLES = {"duration": "Time", "money": "Money", "service_level": "Service level"}
 _MOST_PANELS = 5
@@ -127,8 +128,7 @@ def _of_sweep(runs: pd.DataFrame, sweep: Sweep, costs: list[str]) -> Iterator[Pi
     for name in sorted(sweep.settings, key=lambda name: -len(sweep.values[name])):
         columns[name] = f"setting_{name}" if f"setting_{name}" in runs else name
         if not all(isinstance(cell.record.parameters[name], int | float) for cell in sweep.cells):
-            if pd.api.types.is_numeric_dtype(runs[columns[name]]):  # Text keeps this order.
-                runs = runs.sort_values(columns[name], kind="stable")
+            runs = in_order(runs, columns[name])  # Text keeps this order.
             levels = {cell.number: cell.levels[name] for cell in sweep.cells}
             runs[columns[name]] = runs["cell"].map(levels)
     few = [columns[name] for name in columns if len(sweep.values[name]) <= _MOST_PANELS]

@@ -71,10 +71,12 @@ def _effects(sweep: Sweep, setting: str) -> Iterator[str]:
 
 def _other_cells(sweep: Sweep) -> Iterator[str]:
     """A swept setting may be the world's and not the user's, so say where the choice loses."""
+    if len(sweep.cells) == 1:
+        return
     chosen = sweep.ranking.choice.agent
     better = []
     for cell in sweep.cells:
-        if chosen in cell.agents and len(sweep.cells) > 1:
+        if chosen in cell.agents:
             own = Ranking(list(cell.agents.values()))
             if own.between(cell.agents[chosen], own.choice).falls_short:
                 better.append(own.choice.agent + phrases.with_levels(cell.levels))

@@ -41,7 +41,9 @@ def _read_settings(path: Path) -> Any:
 
 def _with_nones(sweep: Any) -> Any:
     """TOML cannot write None, so a swept "none" stands for it, as in a study's table."""
-    for name, values in sweep.items() if isinstance(sweep, dict) else ():
+    if not isinstance(sweep, dict):
+        return sweep
+    for name, values in sweep.items():
         if isinstance(values, list):
             sweep[name] = [None if value == "none" else value for value in values]
     return sweep

@@ -31,7 +31,7 @@ def sweep(
     """
     column = RunColumn(runs, metric)
     label = RunColumn(runs, parameter).label
-    runs = _in_order(runs, parameter)
+    runs = in_order(runs, parameter)
     panels = [axes(ax)]
     parts = [runs]
     if by is not None:
@@ -58,7 +58,7 @@ def heat_map(
     """Draw a metric's mean for each pair of values of two settings. Give it one agent's runs."""
     ax = axes(ax)
     column = RunColumn(runs, metric)
-    runs = _in_order(runs, up, across)
+    runs = in_order(runs, up, across)
     ys = _levels(runs, up)
     xs = _levels(runs, across)
     cells = column.values(runs).groupby([ys, xs], sort=False)
@@ -82,7 +82,7 @@ def heat_map(
     return ax
 
 
-def _in_order(runs: pd.DataFrame, *settings: str) -> pd.DataFrame:
+def in_order(runs: pd.DataFrame, *settings: str) -> pd.DataFrame:
     """Sort the runs by those of some settings that are numbers, with none as the largest."""
     runs = runs.reset_index(drop=True)
     for setting in settings:
