@@ -24,7 +24,7 @@ class Places(NamedTuple):
         """The offsets in falling order, by score and then by tag."""
         order = self.scores.argsort()
         ranked = self.scores[order]
-        if (ranked[1:] == ranked[:-1]).any():  # This sort takes ten times as long.
+        if (ranked[1:] == ranked[:-1]).any():  # Only ties need the slower sort.
             order = np.lexsort((self.tags, self.scores))
         return order[::-1]
 

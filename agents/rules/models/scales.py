@@ -114,7 +114,7 @@ def terms_of(text: str) -> list[str]:
     >>> terms_of("किताब अच्छी है।")
     ['किताब', 'अच्छी', 'है']
     """
-    if text.isascii():  # The same words, in a quarter of the time.
+    if text.isascii():  # The same words, in half the time.
         return _WHOLE_WORD.findall(text)
     text = unicodedata.normalize("NFC", text)  # An accent that stands apart would split its word.
     return _WORD.findall(text) + _PAIR.findall(text)
