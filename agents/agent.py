@@ -165,6 +165,11 @@ class Agent:
         return isinstance(self.rule, Utility)
 
     @property
+    def needs_true_sizes(self) -> bool:
+        """Whether larger sizes might change its decisions, and not just let it go on for longer."""
+        return self.role is Role.OTHER
+
+    @property
     def has_wait_law(self) -> bool:
         """Whether its waits have the law of `theory.swap_chances`."""
         return False

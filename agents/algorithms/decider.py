@@ -72,6 +72,11 @@ class Decider(Agent):
     def reference_size(self) -> int:
         return 0
 
+    @property
+    def needs_true_sizes(self) -> bool:
+        is_told = isinstance(self.policy, type) and "budget" in signature(self.policy).parameters
+        return is_told or "outlook" in signature(self.policy.decide).parameters
+
     def after(self, earlier: Sequence[Pair]) -> Self:
         return replace(super().after(earlier), earlier=[*self.earlier, *labelled(earlier)])
 

@@ -8,15 +8,15 @@ from functools import partial
 import simpy
 
 from poolstream.agents.agent import Agent, Role, Setting
-from poolstream.agents.episodes.episode import Finish
+from poolstream.agents.episodes.episode import Episode, Finish
 from poolstream.agents.ledger import period_of
-from poolstream.agents.protocol import Await, Keep, Note, Notes, Select
+from poolstream.agents.protocol import Await, Keep, Note, Notes, Select, Steps
 from poolstream.sim.actor import Behaviour, Request
 from poolstream.sim.agent.port import Port, RunEnded
 from poolstream.sim.run import Ending
 
 _OFFERS = 100
-"""The most offers that a baseline makes for each acceptance that it needs."""
+"""The most offers that an agent without a pool makes for each acceptance that it needs."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,8 @@ class AgentProcess:
         """Serve an episode's requests until it ends, or its period does."""
         port = self.port
         episode = port.episode
+        if self.counts_acceptances and port.agent.needs_true_sizes:
+            episode.follow(_again_and_again(episode, port.agent))
         reply = None
         while not (episode.has_ended or _is_over(period_end)):
             request = episode.next_request(reply)
@@ -152,9 +154,22 @@ class AgentProcess:
 
 def with_more_offers(agent: Agent) -> Agent:
     """An agent that goes on through its pool. A baseline keeps its ratio of q to m."""
-    if agent.role in (Role.RIVAL, Role.RANDOM):
+    if agent.role in (Role.RIVAL, Role.RANDOM) or agent.needs_true_sizes:
         return replace(agent, pool_size=_OFFERS * agent.pool_size, budget=_OFFERS * agent.budget)
     return replace(agent, budget=agent.pool_size)
+
+
+def _again_and_again(episode: Episode, given: Agent) -> Steps:
+    """Run an agent with the sizes that it was given, and anew each time it has spent its budget."""
+    first = replace(episode.agent, pool_size=given.pool_size, budget=given.budget)
+    agent = first
+    while len(episode.kept) < episode.agent.budget:
+        before = len(episode.kept)
+        yield from agent.start(episode.rng)
+        if len(episode.kept) < before + agent.budget:
+            break
+        agent = first.after([(pick.x, pick.y) for pick in episode.picks if pick.answered])
+    return None
 
 
 def _is_over(period_end: simpy.Event | None) -> bool:

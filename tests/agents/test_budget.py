@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from poolstream.agents import Agent, Await, Keep, Live, Notes, Observe, Select
+from poolstream.agents import Agent, Await, Decider, Keep, Live, Notes, Observe, Select
 from poolstream.agents.elements import NO_LABEL
 from poolstream.agents.rules import Uncertainty
 from poolstream.scenarios import Study
@@ -91,3 +91,67 @@ def test_the_spot_checks_go_on_after_the_agent_is_stopped():
     agent = Greedy(Uncertainty(LogisticRegression()), 100, 10)
     run = simulate(agent, stream, period=100, periods=3, spot_checks=0.4)
     assert (run.selected, sum(bool(ticket.check) for ticket in run.tickets)) == (30, 12)
+
+
+class TopShare(Agent):
+    def start(self, rng):
+        bar = 1 - self.budget / self.pool_size
+        for _ in range(self.budget):
+            yield Observe(where=lambda block: block.xs > bar)
+            yield Select()
+
+
+class TopSharePolicy:
+    def __init__(self, pool_size, budget):
+        self.bar = 1 - budget / pool_size
+        self.left = budget
+
+    def decide(self, x):
+        is_wanted = self.left > 0 and x > self.bar
+        self.left -= is_wanted
+        return is_wanted
+
+    def learn(self, x, y):
+        pass
+
+
+class WarmsUp:
+    seen = 0
+
+    def decide(self, x):
+        self.seen += 1
+        return self.seen > 50
+
+    def learn(self, x, y):
+        pass
+
+
+COUNTED = {"oracle": Oracle(decline=0.5), "count_acceptances": True}
+
+
+@pytest.mark.parametrize("periods", [{}, {"period": 1000, "periods": 2}])
+@pytest.mark.parametrize(
+    "agent", [TopShare(highest, 100, 10), Decider(highest, 100, 10, TopSharePolicy)]
+)
+def test_an_agent_sees_its_own_sizes_while_acceptances_are_counted(agent, periods):
+    run = simulate(agent, uniform, **COUNTED, **periods)
+    assert (len(run.output), run.notes) == (10 * periods.get("periods", 1), [])
+    assert run.selected > len(run.output)
+    assert min(ticket.x for ticket in run.tickets) > 0.9
+
+
+def test_a_policy_that_reads_no_sizes_is_not_started_anew():
+    run = simulate(Decider(highest, 100, 10, WarmsUp()), uniform, **COUNTED)
+    assert run.observed == 50 + run.selected > 60
+
+
+def test_an_agent_that_counts_acceptances_itself_is_within_such_a_budget():
+    run = simulate(TriesAgain(highest, 10, 10), uniform, **COUNTED)
+    assert (len(run.output), run.notes) == (10, [])
+
+
+def test_an_agent_that_is_always_declined_gives_up():
+    run = simulate(
+        TopShare(highest, 4, 2), uniform, oracle=Oracle(decline=1), count_acceptances=True
+    )
+    assert (run.selected, run.notes) == (200, [Notes.RAN_OUT])
