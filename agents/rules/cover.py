@@ -1,12 +1,11 @@
 """The cover rule: greedy facility location, weighted by uncertainty."""
 
 from collections.abc import Sequence
-from operator import is_
 from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import Array, Pair, as_array
+from poolstream.agents.elements import Array, Pair, as_array, identities
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import REFERENCE, SMALL_SHARE, ColdStart, Knowledge, Score, TableScore
 from poolstream.agents.rules.models.features import as_given
@@ -208,13 +207,18 @@ class _Coverage:
         if self.reference.xs is not reference or len(picks) < len(self._picks):
             return False
         has_news = len(picks) > len(self._picks) or labels != self.labels
-        return has_news and all(map(is_, picks, self._picks))
+        return has_news and all(map(_are_equal, picks, self._picks))
 
     def extend(self, picks: list[Any]) -> None:
         """Place those of the picks that are new."""
         if new := picks[len(self._picks) :]:
             self.centres = stacked(self.centres, self.measure.place(as_array(new)))
         self._picks = picks
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    """A rule that is shown only some fields of each record gets new copies in every round."""
+    return first is second or len(set(identities(as_array([first, second])))) == 1
 
 
 class _Points:

@@ -21,6 +21,8 @@ from poolstream.agents import (
 )
 from poolstream.agents.rules import Cover, KernelBlend, Learner, Standardise, skactiveml_rule
 from poolstream.scenarios import Study
+from poolstream.scenarios.live.on_features import on_features
+from poolstream.scenarios.schema import Schema
 from poolstream.sim import Sampler, Table, simulate
 from tests.drivers import elements, feed
 
@@ -166,22 +168,35 @@ def test_with_a_reference_swap_runs_a_strategy_at_a_real_pool_size(name):
     assert study.cells[0].replay(0)["swap"].finished
 
 
-@pytest.mark.parametrize("is_table", [False, True])
-def test_the_rounds_of_an_exact_agent_place_a_block_once(is_table):
+@pytest.mark.parametrize("kind", ["numbers", "table", "records with an id"])
+def test_the_rounds_of_an_exact_agent_place_a_block_once(kind):
     """Each candidate is shown to the scores of every earlier round."""
     placed = []
 
     def counting(known):
+        standardise = Standardise()(known)
+
         def transform(xs):
             placed.append(len(xs))
-            return xs
+            return standardise(xs)
 
         return transform
 
-    stream = Sampler(lambda rng, n: (xs := rng.normal(size=(n, 2)), xs[:, 0] > 0))
-    if is_table:  # It is too large to be placed as a whole.
-        stream = Table(*stream.draw(np.random.default_rng(0), 50_000))
+    def numbers(rng, n):
+        xs = rng.normal(size=(n, 2))
+        return xs, xs[:, 0] > 0
+
+    def records(rng, n):
+        xs, ys = numbers(rng, n)
+        return [{"id": rng.random(), "a": a, "b": b} for a, b in xs.tolist()], ys
+
+    stream = Sampler(numbers)
     rule = Cover(Learner(KernelBlend(), counting))
+    if kind == "table":  # It is too large to be placed as a whole.
+        stream = Table(*numbers(np.random.default_rng(0), 50_000))
+    if kind == "records with an id":
+        stream = Sampler(records)
+        rule = on_features(rule, Schema(features=["a", "b"]))
     run = simulate(Swap(rule, pool_size=100, budget=25, reference=100), stream)
     assert sum(placed) < 6 * run.observed
 
