@@ -93,10 +93,11 @@ class _LastFeatures:
 
 
 class _UtilityOnFeatures(_OnFeatures, Utility):
+    reads_only = True
+
     def __init__(self, rule: Utility, schema: Schema):
         super().__init__(rule, schema)
         self.jitter = rule.jitter
-        self.reads_only = rule.reads_only
         self._of_block = _LastFeatures(schema)
         self._of_reference = _LastFeatures(schema)
 
@@ -115,7 +116,7 @@ class _UtilityOnFeatures(_OnFeatures, Utility):
 
         def score_features(xs: Array) -> Any:
             features = self._of_block(xs)
-            values = features.values if self.reads_only else features.catalogue
+            values = features.values if self._rule.reads_only else features.xs
             if not bought:
                 return score(values)
             return np.where(bought.new(features.keys), score(values), -np.inf)

@@ -174,11 +174,11 @@ def test_the_rounds_of_an_exact_agent_place_a_block_once(kind):
     placed = []
 
     def counting(known):
-        standardise = Standardise()(known)
+        prepared = Standardise()(known) if isinstance(known[0], dict) else np.asarray
 
         def transform(xs):
             placed.append(len(xs))
-            return standardise(xs)
+            return prepared(xs)
 
         return transform
 

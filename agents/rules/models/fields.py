@@ -90,16 +90,24 @@ class RecordFields:
     def split(self, xs: Array) -> Split:
         """The elements' single values, texts and vectors."""
         records = list(map(as_record, xs))
-        scalars = [[_number(x.get(key)) for key in self._scalars] for x in records]
+        scalars = np.empty((len(records), len(self._scalars)))
+        for place, key in enumerate(self._scalars):
+            scalars[:, place] = _numbers([x.get(key) for x in records])
         texts = [[_text(x.get(key)) for x in records] for key in self._texts]
         vectors = []
         for key, width in self._widths.items():
             vectors.append(np.array([_vector(key, x.get(key), width) for x in records]))
-        return np.array(scalars), texts, vectors
+        return scalars, texts, vectors
 
 
 Fields = LoneText | MatrixFields | RecordFields
 """Each has `categorical`, the places of the single values that are category codes."""
+
+
+def _numbers(values: list[Any]) -> list[float]:
+    if {float, int}.issuperset(map(type, values)):
+        return values
+    return list(map(_number, values))
 
 
 def _number(value: Any) -> float:
