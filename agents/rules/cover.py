@@ -1,6 +1,7 @@
 """The cover rule: greedy facility location, weighted by uncertainty."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from poolstream.agents.rules.models.threads import one_thread
 from poolstream.agents.rules.spread import deviations, has_spread
 from poolstream.agents.rules.uncertainty import OverModel, lacks_margin, tied
 
-_MOST_DISTANCES = 4_000_000
+_MOST_DISTANCES = 10_000_000
 """How many distances to the reference are held at once."""
 
 _WORTH_PLACING = 1 / 3
@@ -198,7 +199,8 @@ class _Coverage:
         points = self._last
         if points is None or points.xs is not xs or xs.flags.writeable:
             points = _Points(xs, self.measure)
-            points.to_reference = self.measure.distances(points.matrix, self.reference.matrix)
+            measure = partial(self.measure.distances, others=self.reference.matrix)
+            points.to_reference = np.vstack(list(map(measure, split(points.matrix))))
             self._last = points
         return points
 
@@ -291,9 +293,11 @@ class _CoverScore(TableScore):
     def _of(self, points: _Points, rows: Array) -> Any:
         doubt = np.minimum(points.doubts(self._fitted, rows) / self._most, 1)
         # max(g - d, 0) is g - min(g, d), which needs one pass over the distances.
-        nearer = points.to_reference[rows]
-        np.minimum(nearer, self._gaps, out=nearer)
-        gain = np.maximum(self._gaps @ self._weights - nearer @ self._weights, 0)
+        left = [
+            np.minimum(points.to_reference[part], self._gaps) @ self._weights
+            for part in split(rows)
+        ]
+        gain = np.maximum(self._gaps @ self._weights - np.concatenate(left), 0)
         return doubt * (doubt * self._gaps_of(points, rows) + gain)
 
     def _gaps_of(self, points: _Points, rows: Array) -> Any:
