@@ -19,7 +19,7 @@ from poolstream.agents.errors import InputError
 from poolstream.agents.rules.models.layout import layout_of
 from poolstream.agents.rules.models.preparation import Standardise
 from poolstream.agents.rules.models.scales import TargetScale
-from poolstream.agents.rules.models.space import Space, sample, split, stacked
+from poolstream.agents.rules.models.space import Placed, Space, sample, split, stacked
 from poolstream.agents.rules.models.threads import one_thread
 
 _SUBSETS = np.array(list(product([0, 1], repeat=3))[1:])
@@ -101,9 +101,11 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
         return X if self._encoder is None else self._encoder(self._layout.read(X))
 
     def _placed(self, X: Any) -> Any:
+        if isinstance(X, Placed):
+            return X.points
         check_is_fitted(self)
         rows = validate_data(self, self._encoded(X), reset=False, **_NUMBERS)
-        return self.space_.place_again(rows)
+        return self.space_.place(rows)
 
     def _kernel(self, points: Any) -> Array:
         """The blended kernel, from each point to each centre."""

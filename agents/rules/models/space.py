@@ -3,7 +3,7 @@
 Exported models name `Space`.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,12 @@ _EIGENVECTORS = 50
 _PASSES = 3
 _STEPS_IN_A_PASS = 25
 _LEAST_EIGENVALUE = 0.01
-_KEPT_NUMBERS = 2_000_000
+
+
+class Placed(NamedTuple):
+    """Rows that are `points` of a blend's space already. It predicts for them as they are."""
+
+    points: Any
 
 
 class Space:
@@ -33,8 +38,6 @@ class Space:
     Args:
         rows: A dense or sparse matrix. Of a long one, it studies a fixed sample.
     """
-
-    _last: tuple[Any, Any] | None = None
 
     @one_thread()
     def __init__(self, rows: Any):
@@ -59,9 +62,6 @@ class Space:
         self._embedding = _embedding(self._weights(self._nodes, neighbours=degree + 1))
         self._neighbours = round(0.6 * degree)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_last": None}
-
     @one_thread()
     def place(self, rows: Any) -> Any:
         """A point for each row. They are sparse if the studied rows were."""
@@ -73,15 +73,6 @@ class Space:
         if self._is_sparse:
             return sparse.hstack([rows, sparse.csr_array(on_graph)], format="csr")
         return np.hstack([rows, on_graph])
-
-    def place_again(self, rows: Any) -> Any:
-        """The same, kept for the next call. A study tests many fits on the same held-out rows."""
-        if rows.size > _KEPT_NUMBERS:
-            return self.place(rows)
-        last = self._last
-        if last is None or not _are_equal(last[0], rows):
-            last = self._last = (rows.copy(), self.place(rows))
-        return last[1]
 
     def kernels(self, points: Any, others: Any) -> list[Array]:
         """The linear, RBF and graph kernels, each from every point to every other."""
@@ -227,11 +218,6 @@ def _squared_lengths(rows: Any) -> Any:
 
 def _unit_rows(rows: Array) -> Array:
     return np.asarray(rows / np.sqrt(_squared_lengths(rows) + 1e-300)[:, None])
-
-
-def _are_equal(first: Any, second: Any) -> bool:
-    is_alike = type(first) is type(second) and first.shape == second.shape
-    return is_alike and not (first != second).sum()
 
 
 def _dense(matrix: Any) -> Any:

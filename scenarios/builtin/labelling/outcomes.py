@@ -16,6 +16,7 @@ from poolstream.agents.rule import required_parameters
 from poolstream.agents.rules import Learner, RiverRule
 from poolstream.agents.rules.models.fitted import Fitted, few_labels
 from poolstream.agents.rules.models.layout import Layout
+from poolstream.agents.rules.models.space import Placed
 from poolstream.scenarios.builtin.labelling.estimators import Fixed, Model, as_estimator
 from poolstream.scenarios.values import suggestion
 from poolstream.sim.study.summary import Metric, Unit
@@ -199,9 +200,10 @@ class Judge:
         return found | {"useless": found[outcomes.metrics[0].name] < self._least_useful}
 
     def _with_prepared_rows(self, model: Fitted) -> Fitted:
-        """A blend's fits share one preparation, so the held-out rows need to pass it only once."""
+        """A blend's fits share one geometry, so the held-out rows need to be placed only once."""
         if self._prepared.get("by") is not model.transform:
-            self._prepared.update(by=model.transform, rows=model.inputs(self.xs))
+            points = model.model.space_.place(model.inputs(self.xs))
+            self._prepared.update(by=model.transform, rows=Placed(points))
         rows = self._prepared["rows"]
 
         def transform(xs: Array) -> Any:
