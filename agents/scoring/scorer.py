@@ -118,7 +118,7 @@ class Scorer:
             return above
         close = (above & (scores <= bar.score + margin)).nonzero()[0]
         if len(close):
-            near = block if len(close) == len(scores) else block[close]
+            near = _part(block, close)
             has_room = len(self._memo) < _MEMO_LIMIT
             settled = np.array(self._settle(near, scores[close], remember=has_room))
             above[close] = np.where(settled == bar.score, near.tags > bar.tag, settled > bar.score)
@@ -133,7 +133,7 @@ class Scorer:
         self._note_first(block, scores)
         least = ranked_score(scores, count)
         offsets = (scores >= least - self.margin(least)).nonzero()[0]
-        places = self.places(block[offsets], scores[offsets])
+        places = self.places(_part(block, offsets), scores[offsets])
         ranked = sorted(zip(places, offsets.tolist(), strict=True), reverse=True)[:count]
         return [offset for _, offset in ranked], [bar for bar, _ in ranked]
 
@@ -144,7 +144,7 @@ class Scorer:
         offsets = (scores >= score - margin).nonzero()[0]
         is_above = scores[offsets] > score + margin
         close = (~is_above).nonzero()[0]
-        places = self.places(block[offsets[close]], scores[offsets[close]])
+        places = self.places(_part(block, offsets[close]), scores[offsets[close]])
         ranked = sorted(zip(places, close.tolist(), strict=True), reverse=True)
         missing = count - np.count_nonzero(is_above)
         is_above[[among for _, among in ranked[:missing]]] = True
@@ -233,6 +233,11 @@ class Scorer:
             return given
         look_up = self._memo.setdefault if remember else self._memo.get
         return list(map(look_up, block.keys, given))
+
+
+def _part(block: Elements, offsets: Array) -> Elements:
+    """The elements at some rising offsets. If those are all, the block keeps the keys it has."""
+    return block if len(offsets) == len(block) else block[offsets]
 
 
 def ranked_score(scores: Array, rank: int) -> float:
