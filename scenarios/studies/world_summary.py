@@ -10,7 +10,6 @@ import numpy as np
 from poolstream.agents.elements import item
 from poolstream.scenarios.planning.forecast import Queue
 from poolstream.scenarios.scenario import Actors
-from poolstream.sim import Feed, Poisson, Regular, Schedule
 from poolstream.sim.agent.exactness import is_steady
 from poolstream.sim.oracle.shifts import WEEK
 from poolstream.sim.times import Times
@@ -45,7 +44,7 @@ class WorldSummary:
             return Times("sample", [times.draw(rng, x) for x in xs], may_be_endless=True)
 
         self.feeds = list(source.feeds)
-        self.rate = rate or sum(map(_rate_of, source.feeds))
+        self.rate = rate or sum(feed.mean_rate for feed in source.feeds)
         self.is_exclusive = source.is_exclusive
         hold = source.hold or Times("hold", 0)
         self.given_hold = hold.law
@@ -92,14 +91,3 @@ class WorldSummary:
                 each += len(list(team.shifts.between(0, deadline)))
             total += team.size * each
         return total
-
-
-def _rate_of(feed: Feed) -> float:
-    if not isinstance(feed.arrivals, Poisson | Regular):
-        times = feed.arrivals.times(np.random.default_rng, 0, 10 * _SAMPLE, 0.0)
-        return len(times) / max(float(times.max(initial=0)), 1e-9)
-    rate = feed.arrivals.rate
-    if isinstance(rate, Schedule):
-        cycle = sum(seconds for _, seconds in rate.periods)
-        return rate.count_by(cycle) / cycle
-    return rate

@@ -238,7 +238,7 @@ def sample_of(feeds: Sequence[Feed], size: int, rng: np.random.Generator) -> Ele
 
     A table that is replayed gives its rows at random, and so tells nothing of their order.
     """
-    rates = np.array([_mean_rate(feed) for feed in feeds])
+    rates = np.array([feed.mean_rate for feed in feeds])
     parts = []
     for feed, count in zip(feeds, rng.multinomial(size, rates / rates.sum()), strict=True):
         stream = feed.stream
@@ -249,11 +249,3 @@ def sample_of(feeds: Sequence[Feed], size: int, rng: np.random.Generator) -> Ele
             parts.append(Elements(values, np.zeros(len(ys)), np.arange(len(ys)), rows))
     sample = join(parts)
     return sample[rng.permutation(len(sample))]
-
-
-def _mean_rate(feed: Feed) -> float:
-    arrivals = feed.arrivals
-    if isinstance(arrivals, AtRate):
-        return arrivals.count_by(1000 * WEEK) / (1000 * WEEK)
-    times = arrivals.times(lambda: np.random.default_rng(0), 0, 1000, 0.0)
-    return len(times) / (float(times.max(initial=0)) or 1.0)

@@ -14,7 +14,7 @@ import numpy as np
 from poolstream.agents.elements import Array, Elements, item, join
 from poolstream.agents.errors import InputError
 from poolstream.agents.seeds import Tape, generator
-from poolstream.sim.source.arrivals import ONE_A_SECOND, Arrivals, AtRate
+from poolstream.sim.source.arrivals import ONE_A_SECOND, Arrivals, AtRate, Schedule
 from poolstream.sim.source.random_access import times_after
 from poolstream.sim.source.streams import Sampler, Stream, Table
 
@@ -40,6 +40,18 @@ class Feed:
             raise InputError("the stream must be a Sampler(draw) or a Table(xs, ys)")
         if not hasattr(self.arrivals, "times"):
             raise InputError("arrivals must be Regular(rate), Poisson(rate) or Timestamps(seconds)")
+
+    @property
+    def mean_rate(self) -> float:
+        """Its arrivals a second. Those that have no stated rate are judged by the first ones."""
+        if not isinstance(self.arrivals, AtRate):
+            times = self.arrivals.times(lambda: np.random.default_rng(0), 0, 2000, 0.0)
+            return len(times) / max(float(times.max(initial=0)), 1e-9)
+        rate = self.arrivals.rate
+        if isinstance(rate, Schedule):
+            seconds, counts = rate.knots()
+            return float(counts[-1] / seconds[-1])
+        return rate
 
 
 class Chunk:
