@@ -82,7 +82,21 @@ def labels_in(sheet: Sheet, target: str, schema: Schema) -> dict[int, Any]:
         return dict(numbers.items())
     if schema.task is Task.CLASSIFICATION and (numbers % 1).any():
         raise InputError(f"{sheet.quote(target, (numbers % 1).idxmax())} is not a class")
+    if schema.task is None:
+        _require_no_codes(sheet, target, words[numbers % 1 > 0])
     return {line: whole(number) for line, number in numbers.items()}
+
+
+def _require_no_codes(sheet: Sheet, target: str, fractions: pd.Series) -> None:
+    """Refuse fractions that differ only in their last zeros, such as 1.1 and 1.10."""
+    first: dict[str, str] = {}
+    for line, word in fractions.items():
+        other = first.setdefault(word.rstrip("0"), word)
+        if word != other:
+            raise InputError(
+                f"{sheet.quote(target, line)} and {other!r:.60} could be one number or two classes."
+                " Give `select` --task regression, or --task classification before its first label"
+            )
 
 
 def read_labels(

@@ -322,3 +322,28 @@ def test_classes_that_look_like_fractions_are_kept_as_written(cli):
     label(cli, codes)
     labels = read_journal("data.journal").labels
     assert {y for _, y in labels} == {"1.1", "1.10", "2.5"}
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"), [("classification", {"1.1", "1.10", "2.5"}), ("regression", {1.1, 2.5})]
+)
+def test_two_spellings_of_a_fraction_in_a_sheet_wait_for_the_task(cli, task, expected):
+    cli("select data.csv")
+    refusal = label(cli, np.array(["1.1", "1.10", "2.5"])[KINDS], status=2).stderr
+    assert all(part in refusal for part in ("'1.1'", "'1.10'", f"--task {task}"))
+    cli(f"select data.csv --task {task}")
+    cli("label data.journal sheet.csv")
+    assert {y for _, y in read_journal("data.journal").labels} == expected
+
+
+@pytest.mark.parametrize("options", ["", "--agent swap -m 6 -q 3"])
+def test_two_spellings_of_a_fraction_in_the_table_need_a_task(cli, options):
+    TABLE.assign(label=np.array(["1.1", "1.10", "2.5"])[KINDS]).to_csv("data.csv", index=False)
+    assert "two classes" in cli(f"select data.csv {options}", status=2).stderr
+    cli(f"select data.csv {options} --task classification")
+
+
+def test_whole_numbers_and_prices_need_no_task_however_they_are_written(cli):
+    cli("select data.csv --batch 30")
+    label(cli, ["2", "2.0", "1.10", "$1.10"] * 60)
+    assert {y for _, y in read_journal("data.journal").labels} == {2, 1.1}
