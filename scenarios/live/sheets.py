@@ -19,7 +19,7 @@ from poolstream.scenarios.readers.columns import ColumnReader, is_untyped
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.grid import same_name
 from poolstream.scenarios.readers.labels import labels_in
-from poolstream.scenarios.readers.sheet import Sheet, read_sheet
+from poolstream.scenarios.readers.sheet import COMMA_ADVICE, Sheet, read_sheet
 from poolstream.scenarios.readers.spelling import gist
 from poolstream.scenarios.report.export import FORMULA_START, csv_text, write_csv
 from poolstream.scenarios.schema import Schema, Task, distinct
@@ -150,6 +150,11 @@ def read_labels(
     """
     sheet = read_unquoted(path, format, "label")
     name = sheet.find("label")
+    if sheet.may_be_shifted and sheet.frame[name].str.isdecimal().all():
+        raise InputError(
+            f"{sheet.name} has a cell more in each row than in its header. {COMMA_ADVICE}. If the"
+            " rows begin with their names, give that column a heading"
+        )
     limits = state.about.get("label_limits", {})
     declared = [*limits.get("classes", []), *limits.get("declared", [])]
     schema = stored_schema(state).with_labels(declared).with_labels(y for _, y in state.labels)

@@ -31,11 +31,11 @@ _SAMPLE_LINES = 300
 _MOST_TITLES = 4
 
 
-def read_delimited(name: str, data: bytes, format: Format) -> Grid:
+def read_delimited(name: str, data: bytes, format: Format, known_column: str | None) -> Grid:
     """The rows that hold something, of the file `name` whose content is `data`."""
     text, remarks = decode(name, data, format.encoding)
     sample = _sample(text)
-    separator = _separator(sample, format)
+    separator = _separator(sample, format, known_column)
     sizes = _sizes(sample, separator)
     size = max(sizes, key=lambda size: (sizes[size], size), default=1)
     require_cells(name, rows=1, columns=size)
@@ -53,7 +53,7 @@ def read_delimited(name: str, data: bytes, format: Format) -> Grid:
     lines = pa.ListArray.from_arrays(lines.offsets, pc.utf8_trim_whitespace(lines.values))
     cell_starts = np.frombuffer(lines.values.buffers()[1], np.int64)
     letters = np.diff(cell_starts[lines.offsets])
-    grid = Grid(lines, np.flatnonzero(letters) + 1, remarks)
+    grid = Grid(lines, np.flatnonzero(letters) + 1, remarks, separator=separator)
     if not len(grid.numbers):
         raise InputError(f"{name} is empty")
     require_cells(name, len(grid.numbers), int(grid.sizes.max()))
@@ -93,7 +93,7 @@ def _sample(text: str) -> list[str]:
     return masked.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
 
 
-def _separator(sample: list[str], format: Format) -> str:
+def _separator(sample: list[str], format: Format, known_column: str | None) -> str:
     """Unless given, the one that gives the most lines the same number of cells, more than one."""
     if format.separator is not None:
         given = _NAMED_SEPARATORS.get(format.separator.lower(), format.separator)
@@ -101,6 +101,9 @@ def _separator(sample: list[str], format: Format) -> str:
             raise InputError(f"separator: {given!r} is not one character, tab or space")
         return given
     best = _NO_SEPARATOR
+    headings = [cell for cell in sample[0].split(",")[1:] if cell.isidentifier()]
+    if known_column in headings:  # A header shows its commas, even if no row agrees with it.
+        best = ","
     most = 0
     for separator in _SEPARATORS:
         sizes = _sizes(sample, separator)

@@ -31,12 +31,14 @@ class Grid:
         numbers: The lines, counted from 1, that are the grid's rows.
         remarks: Sentences for the user.
         stored: By line and column, whether a workbook holds the cell as a number.
+        separator: What stands between the cells of a text file.
     """
 
     lines: pa.ListArray
     numbers: Array
     remarks: Sequence[str] = ()
     stored: pd.DataFrame | None = None
+    separator: str = ""
 
     @cached_property
     def sizes(self) -> Array:

@@ -22,6 +22,7 @@ from poolstream.scenarios.readers.workbook import read_workbook
 from poolstream.scenarios.values import first_few, suggestion
 
 GRID_KINDS = (Kind.DELIMITED, Kind.WORKBOOK)
+COMMA_ADVICE = "A comma ends a cell, so write a number such as 6,5 as 6.5, and put text in quotes"
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Sheet:
         texts: Columns that are known to hold free text.
         stored: For each cell, whether a workbook holds it as a number.
         vectors: Matrices by name, with a row for each of the frame's.
+        may_be_shifted: Whether each row has a comma more than the header. The first cells are then
+            taken for row names, as R writes them.
     """
 
     name: str
@@ -51,6 +54,7 @@ class Sheet:
     texts: Collection[str] = ()
     stored: pd.DataFrame | None = None
     vectors: Mapping[str, Any] = field(default_factory=dict)
+    may_be_shifted: bool = False
 
     def find(self, column: object) -> str:
         """A column, by its name in any letter case or by its number from 1."""
@@ -107,7 +111,7 @@ def read_grid(file: File, format: Format, known_column: str | None = None) -> Gr
     """The rows of a text table, or of the workbook's sheet that has `known_column` on it."""
     if file.kind is Kind.WORKBOOK:
         return read_workbook(file, format.sheet, known_column)
-    return read_delimited(file.name, file.data, format)
+    return read_delimited(file.name, file.data, format, known_column)
 
 
 def _read_typed(file: File, format: Format) -> TypedTable:
@@ -153,9 +157,12 @@ def from_grid(
     # A row may leave out columns at the end that are empty throughout, or add empty cells.
     for number, cells in body.rows(body.sizes != len(names)).items():
         if len(cells) <= max(filled, default=0) or width_of(cells) > len(names):
+            advice = "Check its quotes, or give --separator"
+            if grid.separator == "," and len(cells) > len(names):
+                advice = COMMA_ADVICE
             raise InputError(
                 f"{name}, line {number} has {len(cells)} cells, where the table has {len(names)}."
-                " Check its quotes, or give --separator"
+                f" {advice}"
             )
     used = sorted({*filled, *np.flatnonzero(names)})
     distinct = _distinct([names[index] for index in used])
@@ -168,7 +175,8 @@ def from_grid(
     stored = None
     if grid.stored is not None:
         stored = grid.stored[used].set_axis(distinct, axis=1)
-    return Sheet(name, frame, format, remarks=remarks, stored=stored)
+    may_be_shifted = grid.separator == "," and 0 < len(header) < len(names)
+    return Sheet(name, frame, format, remarks=remarks, stored=stored, may_be_shifted=may_be_shifted)
 
 
 def _column_names(header: list[str], body: Grid) -> list[str]:

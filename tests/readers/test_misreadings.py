@@ -14,6 +14,7 @@ from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.known import read_unlabelled
 from poolstream.scenarios.readers.readings import read_readings
+from poolstream.scenarios.readers.sheet import read_sheet
 from tests.readers.reading import load
 
 RNG = np.random.default_rng(0)
@@ -247,3 +248,8 @@ def test_a_far_date_is_read_and_a_stray_number_is_no_date():
     frame.loc[4, "on"] = "007"
     with pytest.raises(InputError, match="'007' is not a time"):
         load(frame, features=["on"], day_first=True)
+
+
+def test_a_columns_number_is_not_taken_for_a_heading_after_a_comma(saved):
+    sheet = read_sheet(saved("0,1\n2\n3\n4\n"), Format.parse({}), "1")
+    assert list(sheet.frame["column 1"]) == ["0,1", "2", "3", "4"]

@@ -60,6 +60,10 @@ def test_open_tickets_go_out_and_labels_and_skips_come_back(cli, run):
         ("ticket,label,skip\n2,ham,\n3,,later", "unclear"),
         ("ticket,label,check\n2,ham,run-other-1", "another run"),
         ("row,label\n2,ham", "'ticket' or 'id'"),
+        ("ticket,label\n2,7\n3,6,5\n4,8", "line 3 has 3 cells.*6,5 as 6.5"),
+        ("ticket,label\n2,6,5", "6,5 as 6.5"),
+        ("ticket,label\n2,3,5\n3,4,5", "6,5 as 6.5"),
+        ("ticket;label\n2;7\n3;6;5\n4;8", "line 3 has 3 cells.*2. Check its quotes"),
     ],
 )
 def test_a_faulty_sheet_is_refused_whole(cli, run, rows, message):
@@ -67,6 +71,16 @@ def test_a_faulty_sheet_is_refused_whole(cli, run, rows, message):
     before = states()
     assert pd.Series([cli("label job back.csv", status=2).stderr]).str.contains(message).all()
     assert states() == before
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["ticket,label\n1,2,ham\n2,3,ham", "ticket\tlabel\n1\t2\t7\n2\t3\t8", ",ticket,label\n0,2,7"],
+)
+def test_a_sheet_may_have_row_names(cli, run, rows):
+    Path("back.csv").write_text(rows)
+    cli("label job back.csv")
+    assert states()[1][0] == "answered"
 
 
 def test_a_correction_must_be_meant_and_an_old_sheet_does_not_undo_it(cli, run):
