@@ -82,9 +82,7 @@ class Rows:
         name = self.sheet.find(column)
         ids = pd.Series(self._as_written(name), self.sheet.frame.index, object)
         is_unclear = ids.isna() | ids.duplicated()
-        if is_unclear.any():
-            cell = self.sheet.quote(name, is_unclear.idxmax())
-            raise InputError(f"{cell} is empty or comes twice, and must be the row's own id")
+        self.sheet.refuse(name, is_unclear, "is empty or comes twice, and must be the row's own id")
         return list(ids)
 
     def names(self, schema: Schema) -> Sequence[Id | None]:
@@ -100,8 +98,7 @@ class Rows:
             return None
         name = self.sheet.find(column)
         times = self._reader.seconds(name)
-        if times.isna().any():
-            raise InputError(f"{self.sheet.quote(name, times.isna().idxmax())} is not a time")
+        self.sheet.refuse(name, times.isna(), "is not a time")
         return list(times)
 
     def records(self, schema: Schema) -> list[dict[str, Any]]:

@@ -130,8 +130,7 @@ class ColumnReader:
         if len(rest):
             order = self._day_first(column, rest)
             seconds = seconds.fillna(_as_seconds(rest, format="mixed", dayfirst=order))
-        if seconds.isna().any():
-            raise InputError(f"{self.sheet.quote(column, seconds.isna().idxmax())} is not a time")
+        self.sheet.refuse(column, seconds.isna(), "is not a time")
         return seconds.reindex(self.sheet.frame.index)
 
     def _numeric_times(self, column: str) -> pd.Series:
@@ -149,9 +148,9 @@ class ColumnReader:
         parts = cells.str.extract(_DAY_AND_MONTH).dropna().astype(int)
         first = (parts[0] > 12).any()
         second = (parts[1] > 12).any()
-        if first == second and (parts[0] != parts[1]).any():
-            example = self.sheet.quote(column, parts.index[parts[0] != parts[1]][0])
-            raise InputError(f"{example} could be two dates; give --day-first or --no-day-first")
+        if first == second:
+            fault = "could be two dates; give --day-first or --no-day-first"
+            self.sheet.refuse(column, parts[0] != parts[1], fault)
         return bool(first)
 
     def _without_missing_words(self, column: str) -> pd.Series:
@@ -218,9 +217,7 @@ class ColumnReader:
         among_whole = cells.str.fullmatch(r"-?\d+")
         if not (among_whole.any() and (doubtful | among_whole).all()):
             doubtful = cells.str.contains(r"\d,\d{3}")
-        if doubtful.any():
-            example = self.sheet.quote(column, doubtful.idxmax())
-            raise InputError(f"{example} could be two numbers; give --decimal , or --decimal .")
+        self.sheet.refuse(column, doubtful, "could be two numbers; give --decimal , or --decimal .")
 
     @cached_property
     def decimal(self) -> str | None:

@@ -224,11 +224,8 @@ def read_vector(sheet: Sheet, name: str) -> Matrix:
         cells = cells.astype(object).map(read_list)
     sizes = cells[cells.map(is_list)].map(len).reindex(cells.index, fill_value=0)
     usual = sizes[sizes > 0].mode().max()
-    if (sizes != usual).any():
-        raise InputError(
-            f"{sheet.quote(name, (sizes != usual).idxmax())} is not a list of {usual} numbers, as"
-            f" the others are. Correct it, or give --ignore {name!r}"
-        )
+    fault = f"is not a list of {usual} numbers, as the others are"
+    sheet.refuse(name, sizes != usual, f"{fault}. Correct it, or give --ignore {name!r}")
     # Arrow gives a list of lists as an array of arrays, which NumPy stacks only from a list.
     rows = cells.tolist()
     if is_list(next(iter(rows[0]))):

@@ -108,19 +108,14 @@ def _columns(sheet: Sheet) -> list[str]:
 
 def _nodes(sheet: Sheet, column: str) -> list[str]:
     cells = sheet.frame[column]
-    blank = cells.isna() | (cells.astype(str) == "")
-    if blank.any():
-        raise InputError(f"{sheet.quote(column, blank.idxmax())} names no node")
+    sheet.refuse(column, cells.isna() | (cells.astype(str) == ""), "names no node")
     return list(cells.astype(str).str.replace(r"^(\d+)\.0+$", r"\1", regex=True))
 
 
 def _probabilities(sheet: Sheet, column: str) -> pd.Series:
     remedy = ". To leave this column out, name the two ends with --columns"
     values = ColumnReader(sheet).numbers(column, remedy)
-    valid = values.between(0, 1)
-    if not valid.all():
-        line = valid.idxmin()
-        raise InputError(f"{sheet.quote(column, line)} is not a probability from 0 to 1{remedy}")
+    sheet.refuse(column, ~values.between(0, 1), f"is not a probability from 0 to 1{remedy}")
     return values
 
 

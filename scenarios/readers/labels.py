@@ -49,11 +49,8 @@ def unlabelled(sheet: Sheet, target: str) -> pd.Series:
     if _are_numbers(cells[~absent]) and cells[~absent].nunique() > 1:
         return absent
     folded = cells[absent].str.lower()
-    if (folded == "na").any():
-        raise InputError(
-            f"{sheet.quote(target, (folded == 'na').idxmax())} could be a class or a missing label."
-            " Give --missing NA if it is missing, or --missing '' if it is a class"
-        )
+    remedy = "Give --missing NA if it is missing, or --missing '' if it is a class"
+    sheet.refuse(target, folded == "na", f"could be a class or a missing label. {remedy}")
     return folded.isin(BLANK).reindex(cells.index, fill_value=False)
 
 
@@ -80,10 +77,11 @@ def labels_in(sheet: Sheet, target: str, schema: Schema) -> dict[int, Any]:
     numbers = reader.numbers(target, why, required=True)
     if schema.task is Task.REGRESSION:
         return dict(numbers.items())
-    if schema.task is Task.CLASSIFICATION and (numbers % 1).any():
-        raise InputError(f"{sheet.quote(target, (numbers % 1).idxmax())} is not a class")
-    if schema.task is None:
-        _require_no_codes(sheet, target, words[numbers % 1 > 0])
+    is_fraction = numbers % 1 > 0
+    if schema.task is Task.CLASSIFICATION:
+        sheet.refuse(target, is_fraction, "is not a class")
+    else:
+        _require_no_codes(sheet, target, words[is_fraction])
     return {line: whole(number) for line, number in numbers.items()}
 
 

@@ -78,6 +78,11 @@ class Sheet:
             cell = cell.tolist()
         return f"{self.name}, {self.unit} {line}, column {column!r}: {cell!r:.60}"
 
+    def refuse(self, column: str, is_bad: pd.Series, fault: str) -> None:
+        """Raise for the first bad cell of a column, if any. `fault` follows the quoted cell."""
+        if is_bad.any():
+            raise InputError(f"{self.quote(column, is_bad.idxmax())} {fault}")
+
     def rows(self, wanted: Any) -> "Sheet":
         """The rows where the mask `wanted` is true."""
         mask = np.asarray(wanted, bool)
