@@ -78,8 +78,10 @@ class LiveJob(ABC):
         self.offered = 0 if state is None else state.ledger.position
         self.is_new = not self.offered
         schema = self.options.applied_to(Schema() if state is None else stored_schema(state))
-        classes = list(map(_as_in_json, self.options.classes)) or schema.classes
-        self.schema = replace(schema, classes=classes)
+        classes = list(map(_as_in_json, self.options.classes))
+        if any(isinstance(y, float) and y % 1 for y in classes):  # Codes, such as 1.1 and 1.10.
+            classes = self.options.classes
+        self.schema = replace(schema, classes=classes or schema.classes)
         self._embedder = self.options.embedder()
         if self._embedder is not None:
             self._embedder([""])  # A model that is not there must fail now, not at the first fit.

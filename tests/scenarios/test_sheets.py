@@ -189,3 +189,12 @@ def test_commands_read_format_1_without_changing_it_and_refuse_other_files(cli):
     assert read_journal("job").version == 1
     assert "no journal" in cli("status missing", status=2).stderr
     assert "not a poolstream journal" in cli("status open.csv", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("classes", "labels"), [("1.1,1.10,2", ["1.1", "1.10", "2"]), ("1,2.0,3", [1, 2, 3])]
+)
+def test_named_classes_are_codes_if_one_has_a_fraction(cli, classes, labels):
+    lines = [{"x": [n], "y": str(y)} for n, y in enumerate(labels)]
+    cli(f"select --agent first -m 3 -q 3 --journal job --classes {classes}", input=text_of(*lines))
+    assert [y for _, y in read_journal("job").labels] == labels
