@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from poolstream.agents import InputError
+from poolstream.agents.rules.extras import require
 
 TOKEN = "LABEL_STUDIO_API_KEY"
 DENIED = (401, 403, 404)
@@ -70,11 +71,7 @@ class Project:
         self._token = os.environ.get(TOKEN, "").strip()
         if not re.fullmatch(r"[!-~]+", self._token):
             raise InputError(f"set {TOKEN} to the access token from Label Studio's account page")
-        try:
-            import label_studio_sdk
-        except ImportError:
-            raise InputError("Label Studio needs: pip install 'poolstream[label-studio]'") from None
-        self._sdk = label_studio_sdk
+        self._sdk = require("label_studio_sdk", "label-studio")
         self._client: Any = None
         self._question = ""
 
