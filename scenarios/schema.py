@@ -314,6 +314,11 @@ def whole(number: float) -> float:
     return number
 
 
+def has_fractions(labels: Iterable[Any]) -> bool:
+    """Whether any of some labels is a number that is not whole, and so cannot be a class."""
+    return any(isinstance(y, float) and y % 1 for y in labels)
+
+
 def distinct(labels: Iterable[Any]) -> list[Any]:
     """The different classes among some labels, in order of their first appearance."""
     return list(dict.fromkeys(y for y in labels if isinstance(y, str | Real)))

@@ -11,7 +11,7 @@ from poolstream.scenarios.job import EARLIER_DEFAULTS, Job, JobOptions
 from poolstream.scenarios.options import Use, option
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.grid import same_name
-from poolstream.scenarios.schema import LeftOut, Schema, Task
+from poolstream.scenarios.schema import LeftOut, Schema, Task, has_fractions
 from poolstream.scenarios.studies.loading import is_code
 
 _Options = TypeVar("_Options", bound=JobOptions)
@@ -178,7 +178,7 @@ def stored_schema(state: RunState) -> Schema:
         schema = Schema.from_record(about["job_schema"])
     else:
         task = about.get("task") or about.get("label_limits", {}).get("task")
-        if not task and any(isinstance(y, float) and y % 1 for _, y in state.labels):
+        if not task and has_fractions(y for _, y in state.labels):
             task = Task.REGRESSION
         schema = Schema(task=task and Task(task), classes=about.get("classes", []), decimal=".")
     return schema.with_fields(state.element_type.fields)

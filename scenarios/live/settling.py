@@ -18,7 +18,15 @@ from poolstream.scenarios.readers.roles import left_out_columns, settle_column
 from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.readers.spelling import MISSING, looks_like_number
 from poolstream.scenarios.readers.typed import typed_column
-from poolstream.scenarios.schema import AS_WRITTEN, Content, Schema, Task, distinct, flattened
+from poolstream.scenarios.schema import (
+    AS_WRITTEN,
+    Content,
+    Schema,
+    Task,
+    distinct,
+    flattened,
+    has_fractions,
+)
 from poolstream.scenarios.values import suggestion
 
 _RECORD = "a record"
@@ -106,8 +114,7 @@ def task_of_labels(labels: Sequence[Any], options: LiveJobOptions, schema: Schem
     """The schema's task. If it has none, regression once the labels look like a quantity."""
     if schema.task is not None:
         return schema.task
-    has_fractions = any(isinstance(y, float) and y % 1 for y in labels)
-    if has_fractions or is_task_in_doubt(labels, options, schema):
+    if has_fractions(labels) or is_task_in_doubt(labels, options, schema):
         return Task.REGRESSION
     return None
 
@@ -116,7 +123,7 @@ def remark_on_task(labels: Sequence[Any], task: Task, schema: Schema) -> list[st
     """What to tell a user who has not said whether labels that are numbers are classes."""
     if schema.task is not None:
         return []
-    if task is Task.REGRESSION and any(y % 1 for y in labels):
+    if task is Task.REGRESSION and has_fractions(labels):
         return ["The labels are taken as a quantity. Classes need --task from the first call."]
     if task is Task.REGRESSION:
         return ["The labels are taken as a quantity; --task classification changes that."]
