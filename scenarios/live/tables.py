@@ -189,9 +189,7 @@ def read_starting(options: DataOptions, schema: Schema, like: Any) -> list[Pair]
     """The labelled rows of `initial_file`, in the form of `like`."""
     rows = Rows(options.initial_file, options)
     if rows.target is None:
-        rows.require_named_target()
-        names = first_few(list(rows.sheet.frame.columns), 30)
-        raise InputError(f"{rows.sheet.name} needs --target, the column of labels: one of {names}")
+        rows.sheet.find_target(options.target)  # It raises, and lists the columns.
     labels = rows.labels(schema)
     if not labels:
         raise InputError(f"{rows.sheet.name} has no labelled row")

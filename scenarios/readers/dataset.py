@@ -26,7 +26,6 @@ from poolstream.scenarios.readers.sheet import Sheet, from_typed, read_sheet
 from poolstream.scenarios.readers.spelling import read_list
 from poolstream.scenarios.readers.typed import TypedTable, is_list
 from poolstream.scenarios.schema import AS_WRITTEN, Column, Content, LeftOut, Schema, Task
-from poolstream.scenarios.values import first_few
 
 _MIN_ROWS = 10
 _MATRIX = "X"
@@ -123,7 +122,7 @@ def make_dataset(
     remarks = list(sheet.remarks)
     if target is None and sheet.target is not None and not sheet.vectors:
         remarks.append(f"The labels are in {sheet.target!r}; --target changes that.")
-    target = _target(sheet, target)
+    target = sheet.find_target(target)
     forced = [sheet.find(name) for name in categorical]
     sheet = with_single_labels(sheet, target)
     has_label = ~unlabelled(sheet, target)
@@ -172,15 +171,6 @@ def make_dataset(
         places=np.flatnonzero(has_label),
         remarks=[*remarks, *reader.remarks],
     )
-
-
-def _target(sheet: Sheet, given: str | None) -> str:
-    """The column of labels: the given one, or else the one that the format says."""
-    target = given or sheet.target
-    if target is None:
-        names = first_few(list(sheet.frame), 30)
-        raise InputError(f"{sheet.name} needs --target, the column of labels: one of {names}")
-    return sheet.find(target)
 
 
 def _choose_features(
@@ -240,7 +230,7 @@ def _label_file(file: File, format: Format, target: str | None) -> Sheet:
     sheet = read_sheet(file, format, target)
     if target is None and sheet.frame.shape[1] == 1:
         target = "1"
-    return replace(sheet, target=_target(sheet, target))
+    return replace(sheet, target=sheet.find_target(target))
 
 
 def _bare_labels(name: str, ys: Any, format: Format, target: str | None) -> Sheet:
@@ -269,7 +259,7 @@ def _paired(name: str, xs: Any, labels: Sheet) -> Sheet:
     texts = []
     if features is not xs and list(frame) == [_TEXT]:
         texts = [_TEXT]
-    column = _target(labels, None)
+    column = labels.find_target(None)
     if column in frame:
         raise InputError(f"{name} has a feature named {column!r}, as its labels are")
     frame[column] = labels.frame[column]

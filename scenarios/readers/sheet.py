@@ -71,6 +71,14 @@ class Sheet:
         problem = "several columns like" if matches else "no column"
         raise InputError(f"{self.name} has {problem} {column!r}; {suggestion(column, names)}")
 
+    def find_target(self, given: str | None) -> str:
+        """The column of labels: the given one, or else the one that the format says."""
+        target = given or self.target
+        if target is None:
+            names = first_few(list(self.frame), 30)
+            raise InputError(f"{self.name} needs --target, the column of labels: one of {names}")
+        return self.find(target)
+
     def quote(self, column: str, line: Any) -> str:
         """A cell and its place, for a message."""
         cell = self.frame[column][line]
