@@ -131,6 +131,7 @@ def _of_sweep(runs: pd.DataFrame, sweep: Sweep, costs: list[str]) -> Iterator[Pi
             runs = in_order(runs, columns[name])  # Text keeps this order.
             levels = {cell.number: cell.levels[name] for cell in sweep.cells}
             runs[columns[name]] = runs["cell"].map(levels)
+    runs.attrs["takers"] = {column: sweep.takers(name) for name, column in columns.items()}
     few = [columns[name] for name in columns if len(sweep.values[name]) <= _MOST_PANELS]
     outcome = sweep.ranking.outcome.name
     staff = sweep.ranking.choice.say("{annotators}")

@@ -94,7 +94,8 @@ def in_order(runs: pd.DataFrame, *settings: str) -> pd.DataFrame:
 def _levels(runs: pd.DataFrame, setting: str) -> pd.Series:
     """Write each run's value of a setting as text. It is missing if the agent does not take it.
 
-    Such an agent has the same value, or none, in all cells.
+    The frame's `attrs` may list the `takers`. Otherwise they are the agents whose value varies, or
+    that have a value and are left out of some cells.
     """
     names = runs[setting].map(
         lambda value: f"{value:g}" if isinstance(value, float) else str(value)
@@ -102,7 +103,10 @@ def _levels(runs: pd.DataFrame, setting: str) -> pd.Series:
     names = names.where(runs[setting].notna(), "none")
     takes = names.groupby(runs["agent"]).transform("nunique") > 1
     if "cell" in runs:
-        takes |= runs.groupby("agent")["cell"].transform("nunique") < runs["cell"].nunique()
+        is_left_out = runs.groupby("agent")["cell"].transform("nunique") < runs["cell"].nunique()
+        takes |= is_left_out & runs[setting].notna()
+    if takers := runs.attrs.get("takers", {}).get(setting):
+        takes = runs["agent"].isin(takers)
     return names.where(takes) if takes.any() and setting != "agent" else names
 
 

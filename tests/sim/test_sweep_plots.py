@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from poolstream.scenarios import Study
 from poolstream.sim import plots
+from poolstream.sim.plots.style import colour
 from tests.conftest import ROOT
 from tests.sim.test_traces import new_axes
 
@@ -27,6 +29,29 @@ def test_an_agent_that_lacks_the_setting_is_a_level_line(values, ticks, others):
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ticks
     assert "averaged" not in ax.get_xlabel()
     assert [list(line.get_ydata()) for line in ax.lines] == [[6, 7], [1, 1]]
+
+
+def line_styles(ax):
+    """The agents whose lines are dashed, and those whose lines are not."""
+    names = {colour(agent): agent for agent in ("paced", "rolling", "first")}
+    dashed = {names[line.get_color()] for line in ax.lines if line.get_linestyle() == "--"}
+    return dashed, {names[line.get_color()] for line in ax.lines} - dashed
+
+
+def test_an_agent_that_only_some_variants_have_does_not_thereby_take_the_setting():
+    variants = {"both": {"agents": "paced,rolling"}, "alone": {"agents": "rolling"}}
+    study = Study("offers", horizon=50, budget=4, variants=variants, sweep={"reach": [2, 20]})
+    results = study.results(runs=3, jobs=1)
+    in_report = results.figures()["sweep-reach-value"].axes[0]
+    from_frame = plots.sweep(results.frame(), "reach", ax=new_axes())
+    assert line_styles(in_report) == line_styles(from_frame) == ({"paced"}, {"rolling"})
+
+
+def test_an_agent_that_the_variants_do_not_change_is_a_level_line():
+    variants = {"near": {"reach": 2}, "far": {"reach": 20}}
+    study = Study("offers", horizon=50, budget=4, agents="rolling,first", variants=variants)
+    (ax,) = study.results(runs=3, jobs=1).figures()["sweep-variant-value"].axes
+    assert line_styles(ax) == ({"first"}, {"rolling"})
 
 
 def test_a_heat_map_does_not_spread_its_colours_over_cells_that_read_the_same():
