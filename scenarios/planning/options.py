@@ -90,7 +90,9 @@ def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> lis
     return sorted({math.ceil(share * most) for share in _BUDGET_SHARES}, reverse=True)
 
 
-def choices(base: Settings, model: Cell, budgets: list[int], fixed: set[str]) -> Iterator[Choice]:
+def choices(
+    base: Settings, model: Cell, goal: Goal, budgets: list[int], fixed: set[str]
+) -> Iterator[Choice]:
     """Vary the agents of `model`, larger budgets and pools first, but for `fixed` settings."""
     if base.count_acceptances or base.lag > 1:
         fixed = fixed | {"batch"}
@@ -103,13 +105,23 @@ def choices(base: Settings, model: Cell, budgets: list[int], fixed: set[str]) ->
             least = min(base.pool_size, math.ceil(1.5 * budget))
             sizes = {round(size) for size in np.geomspace(least, base.pool_size, 6)}
         timings = _timings(model.world, agent, budget, entrant.took.keys() - fixed)
-        if isinstance(agent, HorizonAgent) and (base.deadline or base.period):
-            sizes = {_elements_in_time(model.world, agent, base, budget)}
-            timings = timings[-1:]
+        own = replace(base, agents=[base.agents[entrant.place]])
+        if isinstance(agent, HorizonAgent):
+            own = _within_money(model.world, own, goal, budget)
+            if own.deadline or own.period:
+                sizes = {_elements_in_time(model.world, agent, own, budget)}
+                timings = timings[-1:]
         for size, timing in product(sorted(sizes, reverse=True), timings):
             changes: dict[str, Any] = {"pool_size": size, "budget": budget} | timing
-            settings = replace(base, agents=[base.agents[entrant.place]], **changes)
-            yield Choice(settings, replace(agent, **changes))
+            yield Choice(replace(own, **changes), replace(agent, **changes))
+
+
+def _within_money(world: WorldSummary, settings: Settings, goal: Goal, budget: int) -> Settings:
+    """Bring the end forward to when the money runs out, for an agent that uses all of its time."""
+    paid = _seconds_paid_for(world, goal, budget * world.price)
+    if (settings.deadline or settings.horizon) and 1 <= paid < (settings.deadline or math.inf):
+        return replace(settings, deadline=math.floor(paid))
+    return settings
 
 
 def _elements_in_time(world: WorldSummary, agent: Agent, base: Settings, budget: int) -> int:
@@ -167,7 +179,10 @@ def shortlist(world: WorldSummary, options: list[Choice], goal: Goal) -> list[Ch
         others = [each for each in top if each not in largest]
         chosen += largest + _spread(others, room - len(largest))
         # Lower budgets show what money buys, and stand in if the theory was too hopeful.
-        chosen += _spread(_largest_pools(found[len(top) :]), 2 if is_exact else 1)
+        lower = found[len(top) :]
+        if not sure:
+            lower = [each for each in lower if each.chance >= _SURE] or lower
+        chosen += _spread(_largest_pools(lower), 2 if is_exact else 1)
     return chosen
 
 
@@ -197,15 +212,24 @@ def _chance(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> flo
     if cost and cost.observed > agent.hopeless and not agent.has_loose_bound:
         return 0
     seconds = settings.deadline or settings.period
-    if not (seconds or _counts_wages(world, goal)):
+    limit = min(seconds or math.inf, _seconds_paid_for(world, goal, prices))
+    if limit == math.inf:
         return 1
-    if isinstance(agent, HorizonAgent):  # It waits for no label, and for no whole reference.
+    if seconds and isinstance(agent, HorizonAgent):
+        # It then waits for no label, and for no whole reference.
         agent = First(agent.rule, agent.pool_size, agent.budget)
-    times = durations(agent, world.rate, world.queue(), held)
-    is_within = times <= (seconds or math.inf)
-    if _counts_wages(world, goal):
-        is_within &= [goal.affords(prices + world.wages(0, time)) for time in times]
-    return float(is_within.mean())
+    return float(np.mean(durations(agent, world.rate, world.queue(), held) <= limit))
+
+
+def _seconds_paid_for(world: WorldSummary, goal: Goal, prices: float) -> float:
+    """How long the money that is left after the prices pays the wages, to a millisecond."""
+    if not _counts_wages(world, goal):
+        return math.inf
+
+    def is_too_long(milliseconds: int) -> bool:
+        return not goal.affords(prices + world.wages(0, milliseconds / 1000))
+
+    return (bisect_left(range(10**15), True, key=is_too_long) - 1) / 1000
 
 
 def _counts_wages(world: WorldSummary, goal: Goal) -> bool:

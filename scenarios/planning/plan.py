@@ -26,15 +26,25 @@ class Candidate(AgentRuns):
         choices: The settings that a plan varies.
         title: The agent, and the flags that run it.
         chance: Its chance to meet the limits, by a theory that errs on the hopeful side.
+        has_own_deadline: Whether the plan gave it an earlier one than the user's, to save wages.
     """
 
-    def __init__(self, cell: Cell, goal: Goal, asked: Asked, chance: float = 1.0):
+    def __init__(
+        self,
+        cell: Cell,
+        goal: Goal,
+        asked: Asked,
+        chance: float = 1.0,
+        *,
+        has_own_deadline: bool = False,
+    ):
         (name,) = cell.agents
         super().__init__(name, CellRuns(cell.record, [], asked))
         self.live_cell = cell
         self.settings = settings = cell.settings
         self.goal = goal
         self.chance = chance
+        self.has_own_deadline = has_own_deadline
         given = getattr(settings, "rule", None)
         self.rule = given if isinstance(given, str) else cell.agents[name].rule.name
         sizes = {size: getattr(settings, size) for size in ("pool_size", "budget", "lag", "batch")}
@@ -45,6 +55,8 @@ class Candidate(AgentRuns):
             for flag in ("lag", "batch"):
                 if sizes[flag] > 1:
                     self.title += f" --{flag} {sizes[flag]}"
+            if self.has_own_deadline:
+                self.title += f" --deadline {settings.deadline:.0f}"
             if hasattr(settings, "rule"):
                 self.title += f" --rule {self.rule}"
 

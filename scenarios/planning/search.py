@@ -116,12 +116,15 @@ class _Entries:
             # With a cap, an agent that is hopeless at the largest pool is left to be pruned.
             model = make(replace(own, max_elements=1), may_drop="agents" not in given)
             require_taken(own, model.entrants, model.agents.values())
-            options = list(choices(own, model, budgets, fixed=set(given)))
+            options = list(choices(own, model, goal, budgets, fixed=set(given)))
             if self.pools:  # Random picks are the same under every rule.
                 options = [choice for choice in options if choice.agent.role is not Role.RANDOM]
             self.considered += len(options)
             for settings, _, chance in shortlist(model.world, options, goal):
-                self.racing.append(Candidate(make(settings), goal, asked, chance))
+                is_sooner = settings.deadline != own.deadline
+                self.racing.append(
+                    Candidate(make(settings), goal, asked, chance, has_own_deadline=is_sooner)
+                )
             unlimited = replace(own, agents=["pool"], batch=1, lag=1, deadline=None)
             pool = Candidate(make(unlimited), replace(goal, money=None), asked)
             self.pools[pool.rule] = pool

@@ -131,6 +131,8 @@ def _given(plan: PlanRuns) -> dict[str, Any]:
     untaken = settings.meant_for(Use.AGENT, Use.LAW).keys() - took.keys()
     given = {name: value for name, value in plan.given.items() if name not in {"rule", *untaken}}
     given |= {"pool_size": settings.pool_size, "budget": settings.budget}
+    if best.has_own_deadline:
+        given["deadline"] = settings.deadline
     for name in ("lag", "batch", "rule"):
         if name in settings.changed() and not best.is_random:
             given[name] = getattr(settings, name)
@@ -179,6 +181,7 @@ def _json(option: Candidate) -> dict[str, Any]:
         "exact": option.claim == Guarantee.EXACT,
         "guarantee": option.claim,
         **option.choices,
+        "deadline": option.settings.deadline,
         "hold": option.live_cell.world.hold.mean,
         "runs": len(option.runs),
         "confirmed": option.is_confirmed,

@@ -207,3 +207,42 @@ def test_money_limits_wages_too():
     assert best.meets_limits
     assert best.values("money") == pytest.approx(best.values("duration") / 60)
     assert best.settings.pool_size < 100 or best.agent == "first"
+
+
+WAGES = JOB | {"budget": 20, "hourly_wage": 30, "runs": 40}
+"""Two people cost a dollar a minute."""
+
+
+def test_if_the_largest_budget_is_a_risk_the_next_stands_in_with_a_safe_pool():
+    """Swap may afford 11 labels. The budgets below that are 7 and 4."""
+    job = {"hourly_wage": 20, "label_time": "40s", "annotators": 2, "runs": 36, "jobs": 1}
+    found = plan("labelling", data="wine", money=5, budget=30, agents="swap", **job)
+    safe = {each.settings.budget for each in found.candidates if each.chance > 0.99}
+    assert safe == {7, 4}
+    assert found.best_exact.settings.budget == 7
+
+
+@pytest.mark.parametrize("end", [{"deadline": "1h"}, {"horizon": 3600}])
+def test_paced_gets_the_deadline_that_the_money_pays_for(cli, end):
+    found = plan("offers", money=10, agents="paced", **WAGES | end)
+    best = found.recommended
+    assert (best.settings.budget, best.settings.deadline) == (20, 600)
+    assert best.values("money").max() <= 10
+    assert "--deadline 600" in best.title
+    report = found.report().as_json()
+    assert report["recommended"]["deadline"] == 600
+    simulate = shlex.split(report["commands"]["simulate"])[1:]
+    study = json.loads(cli("", *simulate, "--runs", 1, "--json").stdout)
+    assert study["settings"]["deadline"] == 600
+
+
+def test_paced_keeps_a_deadline_that_the_money_covers():
+    best = plan("offers", money=10, deadline="5min", agents="paced", **WAGES).recommended
+    assert best.settings.deadline == 300
+    assert "--deadline" not in best.title
+
+
+def test_with_no_deadline_paced_gets_a_pool_that_the_money_pays_for():
+    found = plan("offers", money=5, agents="paced", **WAGES | {"pool_size": 2000})
+    assert max(each.settings.pool_size for each in found.candidates) < 400
+    assert found.recommended.meets_limits
