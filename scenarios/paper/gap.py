@@ -118,7 +118,7 @@ def two_permutations(experiment: Experiment) -> Findings:
     """On Theorem 9's pools, which hold two permutations, foresight does not help."""
     good = []
     for seed in experiment.seeds(3000):
-        pool = theorem9_stream().take(generator(seed, "pool"), 0, 24).values
+        pool = theorem9_stream.take(generator(seed, "pool"), 0, 24).values
         good.append(all(np.bincount(pool.astype(int), minlength=5) >= _LEAST_OF_EACH_KIND))
     yield ClaimRow("Theorem 9", "a pool is good; m=24", chance_is(_chance_of_a_good_pool(), good))
     observed = experiment.measure("observed", "theorem9", "swap", 60)

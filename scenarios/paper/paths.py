@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from poolstream.agents import Agent, Await, InputError, Observe, Select, UtilityRule
+from poolstream.agents import Agent, InputError, Observe, UtilityRule
 from poolstream.agents.elements import Array, Pair
-from poolstream.agents.protocol import Step, Steps
+from poolstream.agents.protocol import Step, Steps, select_and_wait
 from poolstream.agents.rule import Knowledge, Score
 from poolstream.agents.scoring.scorer import Scorer
 from poolstream.agents.seeds import generator
@@ -46,8 +46,7 @@ class _InOrder(Agent):
         scorer = Scorer.fit(self.utility(), Knowledge(history, 0))
         assert scorer is not None
         seen = yield Observe(where=lambda block: scorer.scores(block) > 0)
-        ticket = yield Select()
-        (response,) = yield Await([ticket])
+        response = yield from select_and_wait()
         return seen.x(0), response
 
 
@@ -58,13 +57,12 @@ class _PathScenario(Scenario):
     defaults: ClassVar[dict[str, Any]] = {"agents": "pool,swap,lookahead,in-order"}
     outcome = SUCCESS
 
-    def __init__(self, settings: Any, title: str, *, symbols: int, least: int):
+    def __init__(self, title: str, *, symbols: int, least: int):
         if not least <= symbols <= _MAX_SYMBOLS:
             raise InputError(
                 f"these sizes give {symbols:,} symbols, and this construction needs from"
                 f" {least:,} to {_MAX_SYMBOLS:,}. Change pool_size or budget"
             )
-        self.settings = settings
         self._symbols = np.arange(symbols)
         self.facts = {"symbols": symbols}
         self.about = [
@@ -103,7 +101,7 @@ class Theorem12(_PathScenario):
     def __init__(self, settings: Any, data: None):
         q = max(settings.budget, 1)
         symbols = math.floor(settings.pool_size / (2 * math.log(4 * q)))
-        super().__init__(settings, "Theorem 12's construction", symbols=symbols, least=2 * q - 1)
+        super().__init__("Theorem 12's construction", symbols=symbols, least=2 * q - 1)
 
     def _next_symbol(self, history: list[Pair]) -> int:
         if any(y for _, y in history):
@@ -123,7 +121,7 @@ class Theorem13(_PathScenario):
         q = max(settings.budget, 1)
         symbols = math.floor(settings.pool_size / math.log(2 * q))
         nodes = 2 ** min(q, 40) - 1
-        super().__init__(settings, "Theorem 13's construction", symbols=symbols, least=nodes)
+        super().__init__("Theorem 13's construction", symbols=symbols, least=nodes)
 
     def _next_symbol(self, history: list[Pair]) -> int:
         if not history:
@@ -178,7 +176,7 @@ class Theorem16(_PathScenario):
             raise InputError("this construction needs a budget from 2 to 256")
         self._example = Example1(settings.budget, window=math.ceil(math.log2(settings.budget)))
         symbols = len(self._example.elements)
-        super().__init__(settings, "Example 1 of Theorem 16", symbols=symbols, least=1)
+        super().__init__("Example 1 of Theorem 16", symbols=symbols, least=1)
 
     def _next_symbol(self, history: list[Pair]) -> int:
         return self._example.next_symbol(history)

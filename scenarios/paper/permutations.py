@@ -172,7 +172,6 @@ class Theorem6(Scenario):
     )
 
     def __init__(self, settings: Any, data: None):
-        self.settings = settings
         _refuse_periods(settings)
         if settings.budget < 2 or settings.pool_size < 2 * settings.budget - 1:
             raise InputError("this construction needs budget >= 2 and pool_size >= 2 budget - 1")
@@ -232,14 +231,13 @@ def _majority(picked: Picked) -> bool:
     return bool(2 * sum(y for _, y in picked) > len(picked))
 
 
-def theorem9_stream() -> Sampler:
-    """Make a stream of the five kinds, whose responses are fair coins."""
-    return Sampler(_draw_five_kinds)
-
-
 def _draw_five_kinds(rng: np.random.Generator, n: int) -> tuple[Array, Array]:
     kinds = rng.choice(5, n, p=KIND_CHANCES)
     return np.minimum(kinds + rng.random(n), _STAR), rng.integers(2, size=n)
+
+
+theorem9_stream = Sampler(_draw_five_kinds)
+"""The five kinds, whose responses are fair coins."""
 
 
 class Theorem9(Scenario):
@@ -250,7 +248,6 @@ class Theorem9(Scenario):
     about = ("Theorem 9's construction. A run succeeds if its picks have a good pool's pattern.",)
 
     def __init__(self, settings: Any, data: None):
-        self.settings = settings
         _refuse_periods(settings)
         if (
             settings.pool_size % 4
@@ -261,7 +258,7 @@ class Theorem9(Scenario):
 
     def trial(self, seed: int) -> Trial:
         """Give the rule and the stream, which are the same for every seed."""
-        return Trial(TwoPermutations(self.settings.budget), theorem9_stream(), self._has_pattern)
+        return Trial(TwoPermutations(self.settings.budget), theorem9_stream, self._has_pattern)
 
     def _has_pattern(self, output: list[Pair]) -> float:
         per_base = self.settings.budget // 2 - 1
