@@ -251,22 +251,18 @@ def theorem6_last_wait(m: int, q: int) -> int:
 
 def theorem6_swap_mean(m: int, q: int) -> float:
     """Mean elements of swap on Theorem 6's pools if every response is 0, to within about one."""
-    bad = sum(
-        _permutations_chance(m, k) * q * (m if 2 * k > m else m / (m - 1))
-        for k in range(m + 1)
-        if k != 1
-    )
-    return m + _permutations_chance(m, 1) * (m * (q - 1) + theorem6_last_wait(m, q)) + bad
+    permutations = np.arange(m + 1)
+    waits = q * np.where(2 * permutations > m, m, m / (m - 1))
+    waits[1] = m * (q - 1) + theorem6_last_wait(m, q)
+    return m + _mean_over_pools(waits)
 
 
 def theorem7_mean(m: int, q: int) -> float:
     """Mean elements of Theorem 7's agent on the same pools. A good pool costs m^2 + 1."""
-    bad = sum(
-        _permutations_chance(m, k) * q * (m + 1) / (max(k, m - k) + 1)
-        for k in range(m + 1)
-        if k != 1
-    )
-    return _permutations_chance(m, 1) * (m * m + 1) + bad
+    permutations = np.arange(m + 1)
+    costs = q * (m + 1) / (np.maximum(permutations, m - permutations) + 1)
+    costs[1] = m * m + 1
+    return _mean_over_pools(costs)
 
 
 def theorem9_lower_bound(m: int, q: int) -> float:
@@ -350,9 +346,12 @@ def _log_comb(n: int, k: int) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
-def _permutations_chance(m: int, k: int) -> float:
-    """The chance that one of Theorem 6's pools holds k permutations."""
-    return math.exp(_log_comb(m, k) - k * math.log(m) + (m - k) * math.log1p(-1 / m))
+def _mean_over_pools(costs: Array) -> float:
+    """Average over Theorem 6's pools, where `costs[k]` is for one that holds k permutations."""
+    from scipy.stats import binom
+
+    m = len(costs) - 1
+    return float(costs @ binom.pmf(range(m + 1), m, 1 / m))
 
 
 def _replay_bound(m: int, q: int, power: int) -> float:
