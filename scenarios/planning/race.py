@@ -78,7 +78,7 @@ class Race:
         total = len(self._runner.done) + len(finalists) * runs
         self._run(finalists, range(FRESH, FRESH + runs), total)
 
-    def _run(self, candidates: list[Candidate], indices: range, total: int | None = None) -> None:
+    def _run(self, candidates: list[Candidate], indices: range, total: int) -> None:
         cells = [self._options.index(candidate) for candidate in candidates]
         self._runner.fill(cells, indices, total)
         for cell in cells:

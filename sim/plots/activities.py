@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from poolstream.sim import Event, Trace
-from poolstream.sim.trace.analysis import labels_of, worked_on
+from poolstream.sim.trace.analysis import waits_of
 from poolstream.sim.trace.selections import SelectionRecord, selections_of
 from poolstream.sim.trace.stays import Stay
 
@@ -87,11 +87,10 @@ def pieces_of(trace: Trace, agent: str) -> dict[str, list[Piece]]:
             name = event.detail if event.detail in ("reference", "pool") else usual
             text = f"{event.count:,} {elements}" if event.count else ""
             found[name].append(Piece(event.time, event.end, text))
-    labels = labels_of(trace, agent)
-    for wait in trace.of("wait", agent):
+    for wait, worked in waits_of(trace, agent):
         text = f"selection {wait.ticket}"
         queued_from = wait.time
-        for start, stop in worked_on(wait, labels):
+        for start, stop in worked:
             found["queueing"].append(Piece(queued_from, start, text))
             found["labelling"].append(Piece(start, stop, text))
             queued_from = stop

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,8 +14,6 @@ from poolstream.sim.oracle.staff import Fate
 from poolstream.sim.trace.events import Event, Trace, require_trace
 from poolstream.sim.trace.selections import selections_of
 from poolstream.sim.trace.stays import Person, Stay, people_of, stays_of
-
-_Labels = dict[int | None, list[Event]]
 
 
 class RoundCounts(NamedTuple):
@@ -91,11 +90,8 @@ def analyse(trace: Trace, agent: str | None = None) -> Analysis:
     began = trace.of("start", agent)[0].time
     end = trace.of("end", agent)[0]
     duration = end.time - began
-    waits = trace.of("wait", agent)
-    labels = labels_of(trace, agent)
-    labelling = sum(stop - start for wait in waits for start, stop in worked_on(wait, labels))
-    kept = {event.ticket for event in trace.of("keep", agent)}
-    rounds = _rounds(trace, agent, kept)
+    labelling = sum(stop - start for _, parts in waits_of(trace, agent) for start, stop in parts)
+    rounds = _rounds(trace, agent)
     desks = [trace.of("oracle", link.peer)[0] for link in trace.of("link", agent)]
     people = [person for desk in desks for person in people_of(trace, desk.actor)]
     selections = selections_of(trace, agent)
@@ -115,7 +111,7 @@ def analyse(trace: Trace, agent: str | None = None) -> Analysis:
         discarded=sum(counts.discarded for counts in rounds),
         duration=duration,
         watching=_length(trace.of("watch", agent)),
-        queueing=max(_length(waits) - labelling, 0.0),
+        queueing=max(_length(trace.of("wait", agent)) - labelling, 0.0),
         labelling=labelling,
         thinking=_length(trace.of("think", agent), end.time),
         annotator_use=min(_share(sum(busy.values()), capacity), 1.0),
@@ -129,24 +125,19 @@ def analyse(trace: Trace, agent: str | None = None) -> Analysis:
     )
 
 
-def labels_of(trace: Trace, agent: str) -> _Labels:
-    """The work that was done for an agent, by ticket."""
+def waits_of(trace: Trace, agent: str) -> Iterator[tuple[Event, list[tuple[float, float]]]]:
+    """Each wait, and the parts of it in which someone worked on the response that came last."""
     labels = defaultdict(list)
     for event in trace.of("label"):
-        if event.peer == agent:
-            labels[event.ticket].append(event)
-    return labels
-
-
-def worked_on(wait: Event, labels: _Labels) -> list[tuple[float, float]]:
-    """The parts of a wait in which someone worked on the response that came last."""
-    parts = []
-    for label in labels.get(wait.ticket, ()):
-        start = max(label.time, wait.time)
-        stop = min(label.end, wait.end)
-        if start < stop:
-            parts.append((start, stop))
-    return parts
+        labels[event.peer, event.ticket].append(event)
+    for wait in trace.of("wait", agent):
+        parts = []
+        for label in labels[agent, wait.ticket]:
+            start = max(label.time, wait.time)
+            stop = min(label.end, wait.end)
+            if start < stop:
+                parts.append((start, stop))
+        yield wait, parts
 
 
 def queue_length(trace: Trace, oracle: str | None = None) -> tuple[Array, Array]:
@@ -201,7 +192,8 @@ def _time_at_work(people: list[Person], visits: list[Visit]) -> dict[str, float]
     return busy
 
 
-def _rounds(trace: Trace, agent: str, kept: set[int | None]) -> list[RoundCounts]:
+def _rounds(trace: Trace, agent: str) -> list[RoundCounts]:
+    kept = {event.ticket for event in trace.of("keep", agent)}
     counts: dict[int, Counter[str]] = defaultdict(Counter)
     for event in trace:
         if event.actor != agent or not event.round:
