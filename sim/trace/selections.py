@@ -105,7 +105,7 @@ def _row(selection: SelectionRecord) -> dict[str, Any]:
         "position": event.element,
         "item": event.item,
         "feed": event.feed,
-        "score": event.score,
+        "score": event.detail or event.score,  # JSON lacks infinity, so that is kept as text.
         "bar": event.bar,
         "arrived": selection.arrived,
         "selected": event.time,

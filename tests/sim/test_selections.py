@@ -23,6 +23,17 @@ from poolstream.sim.demo import highest, uniform
 STORED = Path(__file__).parents[1] / "stored"
 
 
+def test_an_infinite_score_is_read_from_its_events_detail(tmp_path):
+    trace = simulate(First(highest, 3, 3), uniform).trace
+    texts = {1: "inf", 2: "-inf"}
+    for place, event in enumerate(trace):
+        if event.kind == "select":
+            trace.events[place] = event._replace(detail=texts.get(event.ticket))
+    trace.save(tmp_path / "run.jsonl")
+    scores = Trace.load(tmp_path / "run.jsonl").selections()["score"]
+    np.testing.assert_array_equal(scores, [math.inf, -math.inf, math.nan])
+
+
 def test_records_worked_out_by_hand():
     """Selections at 1, 2 and 3; one annotator would answer at 11, 21 and 31."""
     oracle = Oracle(label_time=10.0, price=2, staff=[Staff("Ada")])
