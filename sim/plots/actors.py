@@ -1,6 +1,7 @@
 """The actor graph of a run."""
 
 import textwrap
+from collections import defaultdict
 
 import networkx as nx
 from matplotlib.axes import Axes
@@ -20,8 +21,10 @@ def actor_graph(trace: Trace, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     graph = graph_of(trace)
     roles = dict(graph.nodes(data="role"))
-    nx.set_node_attributes(graph, {node: _COLUMNS.index(roles[node]) for node in graph}, "subset")
-    place = nx.multipartite_layout(graph)
+    columns = defaultdict(list)
+    for node, role in roles.items():
+        columns[_COLUMNS.index(role)].append(node)
+    place = nx.multipartite_layout(graph, columns)
     boxes = {}
     for node, role in roles.items():
         if role == "lookahead":  # Beyond its agent, so that no element's arrow crosses it.

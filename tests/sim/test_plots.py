@@ -137,6 +137,18 @@ def test_a_long_wait_leaves_a_bounded_sample_of_scores():
     assert 100 <= len(run.trace.of("score")) <= 201
 
 
+def test_the_actor_graph_stacks_agents_in_their_order_and_not_by_a_hash():
+    world = World()
+    source = world.source(Feed(uniform))
+    desk = world.oracle()
+    for name in "abcdefgh":
+        world.agent(First(highest, 1, 1), source, desk, name=name)
+    world.run()
+    texts = plots.actor_graph(world.trace, new_axes()).texts
+    heights = {text.get_text(): text.get_position()[1] for text in texts}
+    assert sorted("abcdefgh", key=heights.get) == list("abcdefgh")
+
+
 def test_a_monitors_axis_says_what_it_estimates():
     world = World()
     desk = world.oracle()
