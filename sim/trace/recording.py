@@ -112,6 +112,7 @@ class Recorder:
             round=self._round,
             element=selection.position,
             ticket=selection.ticket,
+            detail=str(request.score) if request.score in (math.inf, -math.inf) else None,
             score=_finite(request.score),
             bar=_finite(request.bar),
             age=age,

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from poolstream.agents import First, InputError, Secretary, Swap
+from poolstream.agents import First, InputError, Secretary, Swap, UtilityRule
 from poolstream.sim import (
     Feed,
     Oracle,
@@ -15,6 +15,7 @@ from poolstream.sim import (
     Table,
     Trace,
     World,
+    plots,
     queue_length,
     simulate,
 )
@@ -32,6 +33,14 @@ def test_an_infinite_score_is_read_from_its_events_detail(tmp_path):
     trace.save(tmp_path / "run.jsonl")
     scores = Trace.load(tmp_path / "run.jsonl").selections()["score"]
     np.testing.assert_array_equal(scores, [math.inf, -math.inf, math.nan])
+
+
+@pytest.mark.parametrize("score", [math.inf, -math.inf])
+def test_an_infinite_score_is_not_missing(score):
+    rule = UtilityRule(lambda history: lambda xs: np.full(len(xs), score))
+    trace = simulate(Swap(rule, 3, 2), uniform, scores=True).trace
+    assert trace.selections()["score"].tolist() == [score, score]
+    assert plots.page(trace).html
 
 
 def test_records_worked_out_by_hand():
