@@ -134,6 +134,10 @@ class Agent:
         """This agent, starting from some earlier picks."""
         return replace(self, rule=continued(self.rule, earlier))
 
+    def going_on(self, offers: int) -> Self:
+        """This agent, making up for declines with up to so many offers in all, if it is able to."""
+        return self
+
     @property
     def name(self) -> str:
         """What commands, traces and reports call it."""
@@ -163,11 +167,6 @@ class Agent:
     def keeps_order(self) -> bool:
         """Whether it selects in the pool's order, and so can be stopped after any pick."""
         return isinstance(self.rule, Utility)
-
-    @property
-    def needs_true_sizes(self) -> bool:
-        """Whether larger sizes might change its decisions, and not just let it go on for longer."""
-        return self.role is Role.OTHER
 
     @property
     def has_wait_law(self) -> bool:

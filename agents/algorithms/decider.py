@@ -10,7 +10,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from poolstream.agents.agent import Agent, Setting
-from poolstream.agents.elements import Pair, labelled
+from poolstream.agents.elements import NO_LABEL, Pair, labelled
 from poolstream.agents.errors import require_count
 from poolstream.agents.protocol import (
     Await,
@@ -53,6 +53,7 @@ class Decider(Agent):
 
     policy: Policy | type[Policy]
     earlier: Sequence[Pair] = field(default=(), kw_only=True, repr=False)
+    offers: int | None = field(default=None, kw_only=True, repr=False)
     lag: int = field(default=1, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -72,10 +73,8 @@ class Decider(Agent):
     def reference_size(self) -> int:
         return 0
 
-    @property
-    def needs_true_sizes(self) -> bool:
-        is_told = isinstance(self.policy, type) and "budget" in signature(self.policy).parameters
-        return is_told or "outlook" in signature(self.policy.decide).parameters
+    def going_on(self, offers: int) -> Self:
+        return replace(self, offers=offers)
 
     def after(self, earlier: Sequence[Pair]) -> Self:
         return replace(super().after(earlier), earlier=[*self.earlier, *labelled(earlier)])
@@ -86,13 +85,17 @@ class Decider(Agent):
             policy.learn(x, y)
         more = _wanted_by(policy.decide, rng=rng, ahead=None, outlook=None)
         observed = 0
+        left = self.budget
         is_wanted = False
         end: Outlook | None = None
         out: dict[int, Any] = {}  # By ticket, the picks that it has not learned from yet.
 
         def learn(tickets: list[int]) -> Step[None]:
+            nonlocal left
             if tickets:
                 responses = yield Await(tickets)
+                if self.offers:
+                    left += sum(y is NO_LABEL for y in responses)
                 for x, y in labelled(zip(map(out.pop, tickets), responses, strict=True)):
                     policy.learn(x, y)
 
@@ -103,7 +106,7 @@ class Decider(Agent):
 
         # A policy that needs no other request may be asked by the source, which saves the replies.
         observe = Observe(wake=None if more.keys() - {"rng"} else decide)
-        for left in range(self.budget, 0, -1):
+        for _ in range(self.offers or self.budget):
             is_wanted = False
             while not is_wanted:
                 if end is not None and out:
@@ -114,11 +117,13 @@ class Decider(Agent):
                 if "ahead" in more:
                     more["ahead"] = yield Peek(self.pool_size)
                 if "outlook" in more:
-                    end = yield Remaining(left)
-                    more["outlook"] = end or Outlook.exactly(self.pool_size - observed, left)
+                    picks = max(left, 1)  # It may not have heard of a decline yet.
+                    end = yield Remaining(picks)
+                    more["outlook"] = end or Outlook.exactly(self.pool_size - observed, picks)
                 if not is_wanted:
                     decide(seen.x(0))
             ticket = yield Select()
+            left -= 1
             out[ticket] = seen.x(0)
             if end is None and len(out) >= self.lag:
                 yield from learn([min(out)])

@@ -119,7 +119,7 @@ class AgentProcess:
         """Serve an episode's requests until it ends, or its period does."""
         port = self.port
         episode = port.episode
-        if self.counts_acceptances and port.agent.needs_true_sizes:
+        if self.counts_acceptances and port.agent.role is Role.OTHER:
             episode.follow(_again_and_again(episode, port.agent))
         reply = None
         while not (episode.has_ended or _is_over(period_end)):
@@ -154,7 +154,7 @@ class AgentProcess:
 
 def with_more_offers(agent: Agent) -> Agent:
     """An agent that goes on through its pool. A baseline keeps its ratio of q to m."""
-    if agent.role in (Role.RIVAL, Role.RANDOM) or agent.needs_true_sizes:
+    if agent.role in (Role.RIVAL, Role.RANDOM, Role.OTHER):
         return replace(agent, pool_size=_OFFERS * agent.pool_size, budget=_OFFERS * agent.budget)
     return replace(agent, budget=agent.pool_size)
 
@@ -162,8 +162,9 @@ def with_more_offers(agent: Agent) -> Agent:
 def _again_and_again(episode: Episode, given: Agent) -> Steps:
     """Run an agent with the sizes that it was given, and anew each time it has spent its budget."""
     first = replace(episode.agent, pool_size=given.pool_size, budget=given.budget)
-    agent = first
-    while len(episode.kept) < episode.agent.budget:
+    most = episode.agent.budget
+    agent = first.going_on(most)
+    while len(episode.kept) < most:
         before = len(episode.kept)
         yield from agent.start(episode.rng)
         if len(episode.kept) < before + agent.budget:

@@ -104,19 +104,17 @@ class TopShare(Agent):
 class TopSharePolicy:
     def __init__(self, pool_size, budget):
         self.bar = 1 - budget / pool_size
-        self.left = budget
 
     def decide(self, x):
-        is_wanted = self.left > 0 and x > self.bar
-        self.left -= is_wanted
-        return is_wanted
+        return x > self.bar
 
     def learn(self, x, y):
         pass
 
 
 class WarmsUp:
-    seen = 0
+    def __init__(self, budget):
+        self.seen = 0
 
     def decide(self, x):
         self.seen += 1
@@ -140,9 +138,26 @@ def test_an_agent_sees_its_own_sizes_while_acceptances_are_counted(agent, period
     assert min(ticket.x for ticket in run.tickets) > 0.9
 
 
-def test_a_policy_that_reads_no_sizes_is_not_started_anew():
-    run = simulate(Decider(highest, 100, 10, WarmsUp()), uniform, **COUNTED)
+def test_a_policy_keeps_its_memory_and_goes_on_past_its_pool_size():
+    run = simulate(Decider(highest, 10, 10, WarmsUp), uniform, **COUNTED)
     assert run.observed == 50 + run.selected > 60
+    assert (len(run.output), run.notes) == (10, [])
+
+
+def test_without_an_end_the_outlook_has_the_acceptances_that_are_still_needed():
+    told = []
+
+    class Listens:
+        def decide(self, x, outlook):
+            told.append(outlook.picks)
+            return True
+
+        def learn(self, x, y):
+            pass
+
+    run = simulate(Decider(highest, 100, 10, Listens), uniform, **COUNTED)
+    accepted = np.cumsum([0, *(ticket.answered for ticket in run.tickets)])
+    assert told == list(10 - accepted[:-1])
 
 
 def test_an_agent_that_counts_acceptances_itself_is_within_such_a_budget():
