@@ -9,6 +9,9 @@ from poolstream.scenarios.studies.runs import AgentRuns
 from poolstream.scenarios.values import counted
 from poolstream.sim.study.summary import Unit
 
+_MANY_MORE = 1.1
+"""A stream agent that sees so many times the elements of a pool has an advantage over it."""
+
 _UNCLEAR = "After {runs} it is not yet clear whether {who} "
 _VERBS = {"duration": "takes", "money": "costs", "service_level": "has a service level of"}
 _CONDITIONS = {
@@ -85,7 +88,7 @@ def _handicap(pool: AgentRuns, choice: AgentRuns) -> str:
     """Storage does no harm in itself, but a pool may be too large or too small for its stream."""
     if any(pool.cuts) and pool.kept < choice.kept:
         text = f"makes {pool.kept:,.1f} {{picks}} against {choice.kept:,.1f}, so try a smaller pool"
-    elif 2 * pool.mean("observed") < choice.mean("observed") and not choice.has_guarantee:
+    elif _MANY_MORE * pool.mean("observed") < choice.mean("observed") and not choice.has_guarantee:
         seen = f"{pool.mean('observed'):,.0f} {{elements}} against {choice.mean('observed'):,.0f}"
         text = f"sees {seen}, so try a larger pool"
     else:
