@@ -20,6 +20,7 @@ from poolstream.agents.protocol import (
     Observe,
     Outlook,
     Predicate,
+    Recall,
     Remaining,
     Select,
     Step,
@@ -232,9 +233,7 @@ class Pacer:
         if not len(block):  # Other agents took them all.
             return NOTHING
         tally = self.tally
-        if tally.observed:
-            gap = block.index.item(0) - self.seen.last_position - 1
-            tally.longest_gap = max(tally.longest_gap, gap)
+        self._gap_before(block.index.item(0))
         tally.observed += len(block)
         tally.copies_in_a_row += len(block)
         if self.seen.add(block, self.scorer):
@@ -249,6 +248,10 @@ class Pacer:
             held = yield Held()
         if not (held or len(in_hand)):
             return False
+        if held and (gap := self._gap_before(held.stop)):
+            missed = yield Recall(NEWEST, start=held.stop - gap)
+            if len(missed):
+                self.seen.add(missed, self.scorer)
         bar = self._bar_or_bottom(outlook, ahead=0)
         pick, place = self.seen.best_of(held or in_hand.index.tolist(), bar)
         if not len(pick) and len(in_hand) and self._takes_copy(outlook):
@@ -263,6 +266,14 @@ class Pacer:
         self.seen.took(pick)
         self.tally.observed_at_pick = self.tally.observed
         return True
+
+    def _gap_before(self, position: int) -> int:
+        """Count the elements that went by unseen just before a position, and note the most."""
+        if not self.tally.observed:
+            return 0
+        gap = position - self.seen.last_position - 1
+        self.tally.longest_gap = max(self.tally.longest_gap, gap)
+        return gap
 
     def _is_too_soon(self, pick: Elements, outlook: Outlook) -> bool:
         """A rule that learns finds new favourites after each refit, so its pace is held even.

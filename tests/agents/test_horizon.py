@@ -431,3 +431,16 @@ def test_the_journal_does_not_grow_with_the_stream(tmp_path):
         sizes.append(path.stat().st_size)
     assert len(read_journal(path).tickets) == 20
     assert max(sizes) < 500_000
+
+
+@pytest.mark.parametrize("kind", [Paced, Rolling, Dynamic])
+def test_a_held_element_that_came_while_the_agent_thought_can_be_taken(kind):
+    values = np.random.default_rng(0).random(40)
+    world = {"horizon": 40, "hold": math.inf, "think": 5}
+    if kind is Rolling:
+        world["foresight"] = Foresight(elements=0)
+    options = {"sample": values.copy()} if kind is Dynamic else {}
+    agent = kind(highest, 40, 4, **options)
+    missed = simulate(agent, listed(values), **world).trace.of("miss")[0].element
+    values[missed + 1] = 100
+    assert missed + 1 in positions(simulate(agent, listed(values), **world))
