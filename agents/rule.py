@@ -4,7 +4,7 @@ import copy
 import enum
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Final, NamedTuple, Self
@@ -71,6 +71,10 @@ class TableScore:
 
     def of_rows(self, catalogue: Array, rows: Array) -> Array:
         """A score for each of these rows of the table."""
+        raise NotImplementedError
+
+    def keys(self, rows: Array) -> list[Hashable]:
+        """The `value_keys` of rows that it has just scored."""
         raise NotImplementedError
 
 

@@ -1,12 +1,12 @@
 """The cover rule: greedy facility location, weighted by uncertainty."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Hashable, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import Array, Pair, as_array, identities
+from poolstream.agents.elements import Array, Pair, as_array, identities, value_keys
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import REFERENCE, SMALL_SHARE, ColdStart, Knowledge, Score, TableScore
 from poolstream.agents.rules.models.features import as_given
@@ -22,8 +22,11 @@ from poolstream.agents.rules.models.threads import one_thread
 from poolstream.agents.rules.spread import deviations, has_spread
 from poolstream.agents.rules.uncertainty import OverModel, lacks_margin, tied
 
-_MOST_DISTANCES = 10_000_000
+_MOST_DISTANCES = 4_000_000
 """How many distances to the reference are held at once."""
+
+_MOST_OF_TABLE = 10_000_000
+"""The same for a table's rows, which serve every round."""
 
 _WORTH_PLACING = 1 / 3
 """A geometry may not last, so a table is placed only once this share of its size was scored."""
@@ -195,9 +198,9 @@ class _Coverage:
 
         They serve again only for an array that is read-only, since a caller may reuse a buffer.
         """
-        self.placed += len(xs)
         points = self._last
         if points is None or points.xs is not xs or xs.flags.writeable:
+            self.placed += len(xs)
             points = _Points(xs, self.measure)
             measure = partial(self.measure.distances, others=self.reference.matrix)
             points.to_reference = np.vstack(list(map(measure, split(points.matrix))))
@@ -236,6 +239,11 @@ class _Points:
         self._centres_seen = 0
         self._fitted: Fitted | None = None
         self._doubts = np.ones(len(xs))
+
+    @cached_property
+    def keys(self) -> list[Hashable]:
+        """Their `value_keys`."""
+        return value_keys(self.xs)
 
     def gaps(self, centres: Any, count: int, rows: Array) -> Any:
         """From each of these rows to the nearest of the first so many of the run's centres."""
@@ -280,7 +288,7 @@ class _CoverScore(TableScore):
         return self._of(self._run.candidates(xs), np.arange(len(xs)))
 
     def keeps(self, catalogue: Array) -> bool:
-        has_room = len(catalogue) * len(self._gaps) <= _MOST_DISTANCES
+        has_room = len(catalogue) * len(self._gaps) <= _MOST_OF_TABLE
         return has_room and self._run.placed >= _WORTH_PLACING * len(catalogue)
 
     def of_rows(self, catalogue: Array, rows: Array) -> Any:
@@ -288,6 +296,10 @@ class _CoverScore(TableScore):
         if run.table is None or run.table.xs is not catalogue:
             run.table = run.candidates(catalogue)
         return self._of(run.table, rows)
+
+    def keys(self, rows: Array) -> list[Hashable]:
+        assert self._run.table is not None
+        return list(map(self._run.table.keys.__getitem__, rows.tolist()))
 
     @one_thread()
     def _of(self, points: _Points, rows: Array) -> Any:

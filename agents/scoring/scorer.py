@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poolstream.agents.elements import Array, Elements, untagged, value_keys
+from poolstream.agents.elements import Array, Elements, untagged
 from poolstream.agents.errors import RuleError
 from poolstream.agents.rule import STOP, Knowledge, Score, TableScore, Utility
 from poolstream.agents.scoring.copies import Copies
@@ -224,7 +224,7 @@ class Scorer:
             rows = np.flatnonzero(np.isnan(self._row_scores))
         self._row_scores[rows] = function.of_rows(catalogue, rows)
         if self._bought:
-            self._row_scores[rows[~self._bought.new(value_keys(catalogue[rows]))]] = -math.inf
+            self._row_scores[rows[~self._bought.new(function.keys(rows))]] = -math.inf
 
     def _settle(self, block: Elements, scores: Array, *, remember: bool = True) -> list[float]:
         """Replace each score by the one that its element's value got first."""

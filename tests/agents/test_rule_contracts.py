@@ -164,6 +164,9 @@ def test_a_score_of_a_whole_table_gives_the_same_run_without_calls_on_its_rows(s
         def of_rows(self, catalogue, rows):
             return catalogue[rows]
 
+        def keys(self, rows):
+            return rows.tolist()
+
     table = Table(np.arange(30), np.zeros(30))
     whole = simulate(Swap(UtilityRule(lambda history: Highest(), skips_copies), 40, 8), table)
     by_rows = simulate(Swap(UtilityRule(highest.fit, skips_copies), 40, 8), table)
