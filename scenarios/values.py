@@ -131,7 +131,8 @@ def duration(value: Any) -> float:
 
 def written_duration(seconds: float) -> str:
     """Seconds as `duration` reads them, in the largest unit that leaves no fraction."""
-    unit = next((name for name in ("d", "h", "min") if seconds % _UNITS[name] == 0), "s")
+    exact = [name for name in ("d", "h", "min") if seconds % _UNITS[name] == 0]
+    unit = exact[0] if exact and seconds else "s"
     return f"{seconds / _UNITS[unit]:.15g}{unit}"
 
 

@@ -185,7 +185,7 @@ def level_names(cells: list[dict[str, Any]]) -> list[dict[str, str]]:
         for level, value in zip(levels, column, strict=True):
             level[name] = setting_text(value)
             if name in _DURATIONS and isinstance(value, float):
-                level[name] += "s"
+                level[name] = values.written_duration(value)
             if name == "rate" and isinstance(value, float):
                 level[name] = "{:g}/{}".format(*values.with_unit(value))
             if name == "staff" and value:

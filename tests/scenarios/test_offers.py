@@ -275,4 +275,4 @@ def test_a_file_sweeps_none_and_the_figure_puts_it_last(tmp_path):
         text.write('sweep.max_wait = ["none", "5min", "1min"]\n')
     figures = Study.from_file(file).results(jobs=1).figures()
     ticks = figures["sweep-max_wait-value"].axes[0].get_xticklabels()
-    assert [tick.get_text() for tick in ticks] == ["60s", "300s", "none"]
+    assert [tick.get_text() for tick in ticks] == ["1min", "5min", "none"]
