@@ -29,7 +29,8 @@ _LOOKS = {
     "dynamic": ("#228833", "^"),
     "kleinberg": ("#997700", "v"),
 }
-_OTHERS = ("#AA4499", "#117733", "#CC6677", "#6699CC", "#661100", "#777777")
+_OTHERS = ("#B66DFF", "#004949", "#661100", "#00C2D1", "#777777", "#5B6B00")
+"""For users' agents, which must not be taken for built-in ones."""
 _MARKERS = "d>8PX"
 GREY = "#777777"
 BLUE = "#0072B2"
