@@ -82,11 +82,10 @@ def command(
     chosen = with_stored_options(state, asked, names, trust=trust)
     options = Loader().settings(LiveJobOptions.parse(chosen))
     schema = options.applied_to(stored_schema(state))
-    with explained("no model was written"):
+    with explained("no model was written"), working("rows") as progress:
         model, description, remarks = _fitted(state, options, schema)
         if predict:
-            with working("rows") as progress:
-                table = predictions(state, schema, model, Rows(predict, options), progress)
+            table = predictions(state, schema, model, Rows(predict, options), progress)
             text = csv_text(table).encode()
             digest = _digest(text)
         signature = digest + _SIGNATURE + state.name.encode()
