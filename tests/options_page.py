@@ -19,7 +19,7 @@ scipy would misread, such as `expon(40s)` and `uniform(20s, 60s)`, are refused. 
 and `gamma(2, scale=20s)` have a mean of 40 s, and `lognorm(0.5, scale=40s)` that median.
 `uniform(loc=20s, scale=40s)` runs from 20 s to 60 s. `norm(40s, 5s)` needs no names.
 """
-OTHER_SCENARIOS = ["promotion", "sensors", "trial", "theorem6", "theorem12", "theorem15"]
+OTHER_SCENARIOS = ["offers", "promotion", "sensors", "trial", "theorem6", "theorem12", "theorem15"]
 
 
 def rows_of(options):
