@@ -233,7 +233,9 @@ class Pacer:
         if not len(block):  # Other agents took them all.
             return NOTHING
         tally = self.tally
-        self._gap_before(block.index.item(0))
+        if tally.observed:
+            gap = block.index.item(0) - self.seen.last_position - 1
+            tally.longest_gap = max(tally.longest_gap, gap)
         tally.observed += len(block)
         tally.copies_in_a_row += len(block)
         if self.seen.add(block, self.scorer):
@@ -248,12 +250,10 @@ class Pacer:
             held = yield Held()
         if not (held or len(in_hand)):
             return False
-        if held and (gap := self._gap_before(held.stop)):
-            missed = yield Recall(NEWEST, start=held.stop - gap)
-            if len(missed):
-                self.seen.add(missed, self.scorer)
         bar = self._bar_or_bottom(outlook, ahead=0)
         pick, place = self.seen.best_of(held or in_hand.index.tolist(), bar)
+        if held and self._has_missed_any(before=held.stop):
+            pick, place = yield from self._or_best_missed(pick, max(place, bar), held.stop)
         if not len(pick) and len(in_hand) and self._takes_copy(outlook):
             pick = in_hand
             place = self.scorer.place(pick)
@@ -267,13 +267,22 @@ class Pacer:
         self.tally.observed_at_pick = self.tally.observed
         return True
 
-    def _gap_before(self, position: int) -> int:
-        """Count the elements that went by unseen just before a position, and note the most."""
-        if not self.tally.observed:
-            return 0
-        gap = position - self.seen.last_position - 1
-        self.tally.longest_gap = max(self.tally.longest_gap, gap)
-        return gap
+    def _has_missed_any(self, before: int) -> bool:
+        is_behind = before > self.seen.last_position + 1
+        return bool(self.tally.observed and (self.tally.longest_gap or is_behind))
+
+    def _or_best_missed(self, pick: Elements, place: Bar, stop: int) -> Step[tuple[Elements, Bar]]:
+        """A pick and its place, unless a held element that went by unseen beats that.
+
+        Those never join the sample, as what stays longest may be unlike the rest of the stream.
+        """
+        is_better = self.seen.bought.only_new(partial(self.scorer.beats, bar=place))
+        start = max(stop - NEWEST, self.seen.elements.index.item(0))  # After any reference.
+        better: Elements = yield Recall(NEWEST, is_better, start)
+        if not len(better):
+            return pick, place
+        (best,), (place,) = self.scorer.top(better, 1)
+        return better[best : best + 1], place
 
     def _is_too_soon(self, pick: Elements, outlook: Outlook) -> bool:
         """A rule that learns finds new favourites after each refit, so its pace is held even.

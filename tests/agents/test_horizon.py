@@ -444,3 +444,14 @@ def test_a_held_element_that_came_while_the_agent_thought_can_be_taken(kind):
     missed = simulate(agent, listed(values), **world).trace.of("miss")[0].element
     values[missed + 1] = 100
     assert missed + 1 in positions(simulate(agent, listed(values), **world))
+
+
+@pytest.mark.parametrize("kind", [Paced, Rolling])
+def test_poor_elements_that_stay_longer_do_not_lower_the_bar(kind):
+    agent = kind(highest, 100, 8, **({"reach": 10} if kind is Rolling else {}))
+
+    def value(hold):
+        world = {"oracle": Oracle(label_time=100), "hold": hold}
+        return sum(total(simulate(agent, uniform, seed=seed, **world)) for seed in range(20))
+
+    assert value(lambda x, rng: 200 if x < 0.6 else 0) > 0.97 * value(0)
