@@ -119,7 +119,7 @@ class AgentProcess:
         """Serve an episode's requests until it ends, or its period does."""
         port = self.port
         episode = port.episode
-        if self.counts_acceptances and port.agent.role is Role.OTHER:
+        if self.counts_acceptances and _keeps_its_sizes(port.agent):
             episode.follow(_again_and_again(episode, port.agent))
         reply = None
         while not (episode.has_ended or _is_over(period_end)):
@@ -154,9 +154,14 @@ class AgentProcess:
 
 def with_more_offers(agent: Agent) -> Agent:
     """An agent that goes on through its pool. A baseline keeps its ratio of q to m."""
-    if agent.role in (Role.RIVAL, Role.RANDOM, Role.OTHER):
+    if agent.role in (Role.RIVAL, Role.RANDOM) or _keeps_its_sizes(agent):
         return replace(agent, pool_size=_OFFERS * agent.pool_size, budget=_OFFERS * agent.budget)
     return replace(agent, budget=agent.pool_size)
+
+
+def _keeps_its_sizes(agent: Agent) -> bool:
+    """A user's agent may set its bar by them. One that stores a pool goes on through that."""
+    return agent.role is Role.OTHER and agent.setting is not Setting.POOL
 
 
 def _again_and_again(episode: Episode, given: Agent) -> Steps:

@@ -170,3 +170,17 @@ def test_an_agent_that_is_always_declined_gives_up():
         TopShare(highest, 4, 2), uniform, oracle=Oracle(decline=1), count_acceptances=True
     )
     assert (run.selected, run.notes) == (200, [Notes.RAN_OUT])
+
+
+def test_an_agent_that_ranks_a_pool_goes_on_through_that_pool():
+    class Ranks(Agent):
+        setting = "pool"
+
+        def start(self, rng):
+            pool = yield Observe(self.pool_size)
+            for offset in np.argsort(-pool.xs)[: self.budget]:
+                yield Select(pool.index[offset])
+
+    run = simulate(Ranks(highest, 60, 10), uniform, horizon=60, **COUNTED)
+    assert run.finished
+    assert run.selected > len(run.output) == 10
