@@ -28,7 +28,7 @@ from poolstream.scenarios.live.options import (
 from poolstream.scenarios.live.project import Project
 from poolstream.scenarios.live.settling import settle_columns
 from poolstream.scenarios.live.tables import Rows, read_starting
-from poolstream.scenarios.schema import AS_WRITTEN, LeftOut, Schema, Task, has_fractions
+from poolstream.scenarios.schema import AS_WRITTEN, LeftOut, Schema, Task
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.values import counted, first_few
@@ -79,7 +79,7 @@ class LiveJob(ABC):
         self.is_new = not self.offered
         schema = self.options.applied_to(Schema() if state is None else stored_schema(state))
         classes = list(map(_as_in_json, self.options.classes))
-        if has_fractions(classes):  # Codes, such as 1.1 and 1.10.
+        if len(set(classes)) < len(set(self.options.classes)):  # Codes, such as 1.1 and 1.10.
             classes = self.options.classes
         self.schema = replace(schema, classes=classes or schema.classes)
         self._embedder = self.options.embedder()

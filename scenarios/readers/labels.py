@@ -14,7 +14,7 @@ from poolstream.scenarios.readers.columns import CATEGORICAL_REMEDY, ColumnReade
 from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.readers.spelling import BLANK, looks_like_number
 from poolstream.scenarios.readers.typed import is_list, typed_column
-from poolstream.scenarios.schema import Schema, Task, whole
+from poolstream.scenarios.schema import Schema, Task, has_fractions, whole
 
 _FEW_CLASSES = 20
 _MANY_CLASSES = 100
@@ -80,8 +80,8 @@ def labels_in(sheet: Sheet, target: str, schema: Schema) -> dict[int, Any]:
     is_fraction = numbers % 1 > 0
     if schema.task is Task.CLASSIFICATION:
         sheet.refuse(target, is_fraction, "is not a class")
-    else:
-        _require_no_codes(sheet, target, words[is_fraction])
+    elif numbers.nunique() <= _FEW_CLASSES and not has_fractions(schema.classes):
+        _require_no_codes(sheet, target, words[is_fraction & words.str.fullmatch(r"\d+\.\d+")])
     return {line: whole(number) for line, number in numbers.items()}
 
 

@@ -194,7 +194,7 @@ def test_commands_read_format_1_without_changing_it_and_refuse_other_files(cli):
 @pytest.mark.parametrize(
     ("classes", "labels"), [("1.1,1.10,2", ["1.1", "1.10", "2"]), ("1,2.0,3", [1, 2, 3])]
 )
-def test_named_classes_are_codes_if_one_has_a_fraction(cli, classes, labels):
+def test_named_classes_are_codes_if_two_would_be_one_number(cli, classes, labels):
     lines = [{"x": [n], "y": str(y)} for n, y in enumerate(labels)]
     cli(f"select --agent first -m 3 -q 3 --journal job --classes {classes}", input=text_of(*lines))
     assert [y for _, y in read_journal("job").labels] == labels

@@ -347,3 +347,25 @@ def test_whole_numbers_and_prices_need_no_task_however_they_are_written(cli):
     cli("select data.csv --batch 30")
     label(cli, ["2", "2.0", "1.10", "$1.10"] * 60)
     assert {y for _, y in read_journal("data.journal").labels} == {2, 1.1}
+
+
+@pytest.mark.parametrize(
+    "sheets",
+    [
+        [["1.5e-1", "1.5e-10"]],
+        [["3.7", "8.25"], ["12.5", "12.50"]],
+        [["2.5", "2.50", *(f"{number}.25" for number in range(118))]],
+    ],
+)
+def test_a_plain_quantity_is_not_taken_for_codes(cli, sheets):
+    for words in sheets:
+        cli(f"select data.csv --batch {len(TABLE) // len(sheets)}")
+        label(cli, np.resize(words, len(TABLE)))
+    labels = {y for _, y in read_journal("data.journal").labels}
+    assert labels == {float(word) for words in sheets for word in words}
+
+
+def test_named_classes_that_differ_as_numbers_stay_numbers(cli):
+    cli("select data.csv --classes 0,0.5,1 --batch 30")
+    label(cli, np.array(["0.0", "0.5", "1.0"])[KINDS])
+    assert {y for _, y in read_journal("data.journal").labels} == {0, 0.5, 1}
