@@ -119,7 +119,10 @@ def choices(
 def _within_money(world: WorldSummary, settings: Settings, goal: Goal, budget: int) -> Settings:
     """Bring the end forward to when the money runs out, for an agent that uses all of its time."""
     paid = _seconds_paid_for(world, goal, budget * world.price)
-    if (settings.deadline or settings.horizon) and 1 <= paid < (settings.deadline or math.inf):
+    slow_run = 0.0
+    if settings.horizon:
+        slow_run = 2 * (settings.horizon / world.rate + budget * world.seconds_a_label)
+    if 1 <= paid < (settings.deadline or slow_run):
         return replace(settings, deadline=math.floor(paid))
     return settings
 

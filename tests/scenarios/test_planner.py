@@ -246,3 +246,9 @@ def test_with_no_deadline_paced_gets_a_pool_that_the_money_pays_for():
     found = plan("offers", money=5, agents="paced", **WAGES | {"pool_size": 2000})
     assert max(each.settings.pool_size for each in found.candidates) < 400
     assert found.recommended.meets_limits
+
+
+def test_money_that_outlasts_the_horizon_adds_no_deadline():
+    job = {"horizon": 100, "budget": 8, "rate": "1/min", "label_time": "3min", "hourly_wage": 30}
+    table = plan("offers", **job, agents="paced", money=200, runs=36, jobs=1).table()
+    assert table["deadline"].isna().all()
