@@ -276,13 +276,19 @@ class Pacer:
 
         Those never join the sample, as what stays longest may be unlike the rest of the stream.
         """
-        is_better = self.seen.bought.only_new(partial(self.scorer.beats, bar=place))
-        start = max(stop - NEWEST, self.seen.elements.index.item(0))  # After any reference.
-        better: Elements = yield Recall(NEWEST, is_better, start)
+        ranked = self.seen.elements.index
+
+        def is_better(block: Elements) -> Array:
+            passes = ~np.isin(block.index, ranked)  # The others need not be scored again.
+            passes[passes] = self.scorer.beats(block[passes], place)
+            return passes
+
+        start = max(stop - NEWEST, ranked.item(0))  # After any reference.
+        better: Elements = yield Recall(NEWEST, self.seen.bought.only_new(is_better), start)
         if not len(better):
             return pick, place
-        (best,), (place,) = self.scorer.top(better, 1)
-        return better[best : best + 1], place
+        (best,), (its_place,) = self.scorer.top(better, 1)
+        return better[best : best + 1], its_place
 
     def _is_too_soon(self, pick: Elements, outlook: Outlook) -> bool:
         """A rule that learns finds new favourites after each refit, so its pace is held even.
