@@ -261,6 +261,11 @@ def identities(xs: Array) -> list[Hashable]:
     return keys
 
 
+def are_equal(first: Any, second: Any) -> bool:
+    """Whether two elements have the same key in `identities`."""
+    return first is second or identities(as_array([first])) == identities(as_array([second]))
+
+
 def value_keys(xs: Array) -> list[Hashable]:
     """A key for each element, equal for equal elements whatever type their numbers have."""
     if not xs.size:

@@ -1,12 +1,12 @@
 """The cover rule: greedy facility location, weighted by uncertainty."""
 
 from collections.abc import Hashable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import Array, Pair, as_array, identities, value_keys
+from poolstream.agents.elements import Array, Pair, are_equal, as_array, value_keys
 from poolstream.agents.errors import InputError
 from poolstream.agents.rule import REFERENCE, SMALL_SHARE, ColdStart, Knowledge, Score, TableScore
 from poolstream.agents.rules.models.features import as_given
@@ -202,8 +202,9 @@ class _Coverage:
         if points is None or points.xs is not xs or xs.flags.writeable:
             self.placed += len(xs)
             points = _Points(xs, self.measure)
-            measure = partial(self.measure.distances, others=self.reference.matrix)
-            points.to_reference = np.vstack(list(map(measure, split(points.matrix))))
+            reference = self.reference.matrix
+            blocks = [self.measure.distances(block, reference) for block in split(points.matrix)]
+            points.to_reference = np.vstack(blocks)
             self._last = points
         return points
 
@@ -212,18 +213,14 @@ class _Coverage:
         if self.reference.xs is not reference or len(picks) < len(self._picks):
             return False
         has_news = len(picks) > len(self._picks) or labels != self.labels
-        return has_news and all(map(_are_equal, picks, self._picks))
+        # A rule that is shown only some fields of each record gets new copies in every round.
+        return has_news and all(map(are_equal, picks, self._picks))
 
     def extend(self, picks: list[Any]) -> None:
         """Place those of the picks that are new."""
         if new := picks[len(self._picks) :]:
             self.centres = stacked(self.centres, self.measure.place(as_array(new)))
         self._picks = picks
-
-
-def _are_equal(first: Any, second: Any) -> bool:
-    """A rule that is shown only some fields of each record gets new copies in every round."""
-    return first is second or len(set(identities(as_array([first, second])))) == 1
 
 
 class _Points:

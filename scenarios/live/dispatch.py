@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import IO, Any
 
 from poolstream.agents import InputError, Live, PoolstreamError
-from poolstream.agents.elements import as_array, identities
+from poolstream.agents.elements import are_equal
 from poolstream.agents.live import State, Ticket
 from poolstream.agents.live.recent import REMEMBERED, RecentIds
 from poolstream.scenarios.live.messages import Message
@@ -78,7 +78,7 @@ class Dispatcher:
         """Stop the command if the input's first element is also the run's."""
         x = self._element(message)
         self.may_restart = False
-        if identities(as_array([x])) == identities(as_array([self._live.first_element])):
+        if are_equal(x, self._live.first_element):
             raise PoolstreamError(
                 f"the journal has had {self._live.held.stop:,} elements, and this input begins with"
                 " the same one. Give --input restarts to skip them, or --input continues"

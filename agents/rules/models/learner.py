@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import Array, Pair, as_array, identities
+from poolstream.agents.elements import Array, Pair, are_equal, as_array, identities
 from poolstream.agents.errors import InputError, PoolstreamError
 from poolstream.agents.rule import ColdStart
 from poolstream.agents.rules.models.features import (
@@ -238,8 +238,7 @@ class Learner:
         """Whether there are too few labels, or only one label, or only one element."""
         if len(pairs) < self.warmup or all(y == pairs[0][1] for _, y in pairs):
             return True
-        first = identities(as_array([pairs[0][0]]))
-        return all(identities(as_array([x])) == first for x, _ in pairs[1:])
+        return all(are_equal(x, pairs[0][0]) for x, _ in pairs)
 
     def _of_common_classes(self, pairs: list[Pair]) -> list[Pair]:
         if self.is_regression:
