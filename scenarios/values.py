@@ -162,15 +162,20 @@ def times(value: Any) -> Any:
     return duration(value)
 
 
-def distribution(name: str, arguments: list[str]) -> Any:
-    """The distribution that scipy makes of arguments such as "2" and "scale=20s"."""
+def scipy_family(name: str) -> Any:
+    """The family of distributions that has this name in `scipy.stats`."""
     from scipy import stats
 
     kinds = stats.rv_continuous | stats.rv_discrete
     known = [word for word in stats.__all__ if isinstance(getattr(stats, word), kinds)]
     if name not in known:
         raise InputError(f"scipy has no distribution {name!r}; {suggestion(name, known)}")
-    family = getattr(stats, name)
+    return getattr(stats, name)
+
+
+def distribution(name: str, arguments: list[str]) -> Any:
+    """The distribution that scipy makes of arguments such as "2" and "scale=20s"."""
+    family = scipy_family(name)
     positional = []
     named = {}
     for argument in arguments:

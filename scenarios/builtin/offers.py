@@ -40,19 +40,13 @@ _EXAMPLES = {
 
 def _distribution(value: Any) -> Any:
     """A frozen scipy distribution, from itself or from text such as "norm(100, 15)"."""
-    from scipy import stats
-
     if hasattr(value, "rvs"):
         return value
     written = re.fullmatch(r"\s*(\w+)\s*(?:\(([^()]*)\))?\s*", str(value).lower()[:2000])
     if written is None:
         raise InputError(f"{value!r:.60} is not a distribution; write it like norm(100, 15)")
     name = _PLAIN_NAMES.get(written[1], written[1])
-    kinds = stats.rv_continuous | stats.rv_discrete
-    known = [word for word in stats.__all__ if isinstance(getattr(stats, word), kinds)]
-    if name not in known:
-        raise InputError(f"scipy has no distribution {name!r}; {v.suggestion(name, known)}")
-    family = getattr(stats, name)
+    family = v.scipy_family(name)
     arguments = v.several(v.text)(written[2] or "")
     if name == "lognorm" and not arguments:
         arguments = ["1"]
