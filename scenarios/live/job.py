@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from poolstream.agents import Agent, InputError, Live, SpotChecks
-from poolstream.agents.elements import Array, Pair, as_array
+from poolstream.agents.elements import Array, Pair, as_array, identities
 from poolstream.agents.ledger import Id
 from poolstream.agents.live import RunState
 from poolstream.agents.rule import UNLABELLED, Rule
@@ -79,7 +79,8 @@ class LiveJob(ABC):
         self.is_new = not self.offered
         schema = self.options.applied_to(Schema() if state is None else stored_schema(state))
         classes = list(map(_as_in_json, self.options.classes))
-        if len(set(classes)) < len(set(self.options.classes)):  # Codes, such as 1.1 and 1.10.
+        different = set(identities(as_array(classes)))
+        if len(different) < len(set(self.options.classes)):  # Codes, such as 1.1 and 1.10.
             classes = self.options.classes
         self.schema = replace(schema, classes=classes or schema.classes)
         self._embedder = self.options.embedder()

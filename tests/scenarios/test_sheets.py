@@ -198,3 +198,9 @@ def test_named_classes_are_codes_if_two_would_be_one_number(cli, classes, labels
     lines = [{"x": [n], "y": str(y)} for n, y in enumerate(labels)]
     cli(f"select --agent first -m 3 -q 3 --journal job --classes {classes}", input=text_of(*lines))
     assert [y for _, y in read_journal("job").labels] == labels
+
+
+def test_a_named_class_may_look_like_a_json_list(cli):
+    line = text_of({"x": [1], "y": "a"})
+    cli("select --agent first -m 1 -q 1 --journal job --classes [1],a", input=line)
+    assert [y for _, y in read_journal("job").labels] == ["a"]
