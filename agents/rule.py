@@ -73,8 +73,8 @@ class TableScore:
         """A score for each of these rows of the table."""
         raise NotImplementedError
 
-    def keys(self, rows: Array) -> list[Hashable]:
-        """The `value_keys` of rows that it has just scored."""
+    def keys(self, catalogue: Array) -> list[Hashable]:
+        """The `value_keys` of all the table's rows."""
         raise NotImplementedError
 
 

@@ -1,13 +1,15 @@
 """The cover rule: greedy facility location, weighted by uncertainty."""
 
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from poolstream.agents.elements import Array, Pair, are_equal, as_array, value_keys
 from poolstream.agents.errors import InputError
+from poolstream.agents.last import Last
 from poolstream.agents.rule import REFERENCE, SMALL_SHARE, ColdStart, Knowledge, Score, TableScore
 from poolstream.agents.rules.models.features import as_given
 from poolstream.agents.rules.models.fitted import Fitted
@@ -101,20 +103,21 @@ class Cover(OverModel):
             if self.learner.studies_unlabelled:
                 reference = studied
                 geometry = self.learner.geometry(history, reference)
-            if run is None or run.measure.geometry is not geometry:
-                run = self._last = _Coverage(studied, self._measure(geometry, studied))
+            if run is None or run.map.measure.geometry is not geometry:
+                run = self._last = _Coverage(studied, self._map(geometry, studied))
             run.fitted = self.learner.fit(history, seed, reference)
             run.labels = labels
         run.extend(picks)
         return _CoverScore(run, is_regression=self.learner.is_regression)
 
-    def _measure(self, geometry: Geometry | None, reference: Array) -> "_Euclidean | _Blended":
-        """The agents of one replication have the same geometry, and so share a table's places."""
+    def _map(self, geometry: Geometry | None, reference: Array) -> "_Map":
+        """The agents of one replication have the same geometry, and so share one map."""
         if geometry is None:
-            return _Euclidean(self.learner, reference)
-        if self._last is not None and self._last.measure.geometry is geometry:
-            return self._last.measure
-        return _Blended(geometry)
+            return _Map(reference, _Euclidean(self.learner, reference))
+        last = self._last
+        if last and last.map.measure.geometry is geometry and len(last.studied) == len(reference):
+            return last.map
+        return _Map(reference, _Blended(geometry))
 
 
 class _Euclidean:
@@ -155,16 +158,10 @@ class _Blended:
     def __init__(self, geometry: Geometry):
         self.geometry = geometry
         self.distances = geometry.space.distances
-        self._largest: tuple[Array, Any] = (np.empty(0), None)
 
     def place(self, xs: Array) -> Any:
-        """The elements as points. Those of the largest read-only array, as a table is, are kept."""
-        kept, points = self._largest
-        if xs is not kept:
-            points = self.geometry.place(xs.copy())
-        if len(xs) > len(kept) and not xs.flags.writeable:
-            self._largest = (xs, points)
-        return points
+        """The elements as points."""
+        return self.geometry.place(xs.copy())
 
     def doubts(self, fitted: Fitted, xs: Array, matrix: Any) -> Any:
         """How unsure the model is of each element."""
@@ -173,44 +170,72 @@ class _Blended:
         return np.maximum(1 + margin(fitted.model.scores(matrix)), _LEAST_DOUBT)
 
 
+@dataclass(eq=False)
+class _Measured:
+    """Some elements as the rows of a `matrix`, and their distances to each of a reference."""
+
+    xs: Array
+    matrix: Any
+    to_reference: Array
+
+    @cached_property
+    def keys(self) -> list[Hashable]:
+        """Their `value_keys`."""
+        return value_keys(self.xs)
+
+
+class _Map:
+    """Where a reference lies, and a `table` around it. Neither depends on any pick."""
+
+    def __init__(self, reference: Array, measure: _Euclidean | _Blended):
+        self.measure = measure
+        matrix = measure.place(reference)
+        self.reference = _Measured(reference, matrix, to_reference=np.empty(0))
+        widths = [measure.distances(block, matrix).max() for block in split(matrix)]
+        self.diameter = max(widths) or 1.0
+        self.table: Last[_Measured] = Last()
+
+    def place(self, xs: Array) -> _Measured:
+        """Place some candidates, and measure from them to the reference."""
+        matrix = self.measure.place(xs)
+        blocks = [self.measure.distances(block, self.reference.matrix) for block in split(matrix)]
+        return _Measured(xs, matrix, np.vstack(blocks))
+
+
 class _Coverage:
-    """One run's reference, its picks as `centres`, and `fitted`, its model of `labels`.
+    """One run's picks as `centres`, and `fitted`, its model of `labels`.
 
     `placed` counts the candidates that it has placed.
     """
 
-    def __init__(self, reference: Array, measure: _Euclidean | _Blended):
-        self.measure = measure
-        self.reference = _Points(reference, measure)
-        matrix = self.reference.matrix
-        widths = [measure.distances(block, matrix).max() for block in split(matrix)]
-        self.diameter = max(widths) or 1.0
-        self.table: _Points | None = None
-        self._last: _Points | None = None
+    def __init__(self, studied: Array, map: _Map):
+        self.studied = studied
+        self.map = map
+        self.reference = _Points(map.reference, map.measure)
         self.fitted: Fitted | None = None
         self.labels: object = None
         self.placed = 0
+        self.centres = map.reference.matrix[:0]
         self._picks: list[Any] = []
-        self.centres = matrix[:0]
+        self._block: Last[_Points] = Last()
+        self._table: Last[_Points] = Last()
 
-    def candidates(self, xs: Array) -> "_Points":
-        """Place some elements, and measure from them to the reference. The last ones are kept.
+    def block(self, xs: Array) -> "_Points":
+        """Some candidates. They serve again only if read-only, as a caller may reuse a buffer."""
+        return self._block.of(xs.view() if xs.flags.writeable else xs, self._new_block)
 
-        They serve again only for an array that is read-only, since a caller may reuse a buffer.
-        """
-        points = self._last
-        if points is None or points.xs is not xs or xs.flags.writeable:
-            self.placed += len(xs)
-            points = _Points(xs, self.measure)
-            reference = self.reference.matrix
-            blocks = [self.measure.distances(block, reference) for block in split(points.matrix)]
-            points.to_reference = np.vstack(blocks)
-            self._last = points
-        return points
+    def table(self, catalogue: Array) -> "_Points":
+        """All of a table's rows."""
+        placed = self.map.table.of(catalogue, self.map.place)
+        return self._table.of(placed, partial(_Points, measure=self.map.measure))
+
+    def _new_block(self, xs: Array) -> "_Points":
+        self.placed += len(xs)
+        return _Points(self.map.place(xs), self.map.measure)
 
     def leads_to(self, picks: list[Any], labels: object, reference: Array) -> bool:
         """Whether this is a later round of the same run, which can build on what is worked out."""
-        if self.reference.xs is not reference or len(picks) < len(self._picks):
+        if self.studied is not reference or len(picks) < len(self._picks):
             return False
         has_news = len(picks) > len(self._picks) or labels != self.labels
         # A rule that is shown only some fields of each record gets new copies in every round.
@@ -219,36 +244,28 @@ class _Coverage:
     def extend(self, picks: list[Any]) -> None:
         """Place those of the picks that are new."""
         if new := picks[len(self._picks) :]:
-            self.centres = stacked(self.centres, self.measure.place(as_array(new)))
+            self.centres = stacked(self.centres, self.map.measure.place(as_array(new)))
         self._picks = picks
 
 
 class _Points:
-    """Some elements as the rows of a matrix, and what was last worked out for them."""
+    """Some `placed` elements, and what a run last worked out for them."""
 
-    to_reference: Array
-
-    def __init__(self, xs: Array, measure: _Euclidean | _Blended):
-        self.xs = xs
-        self.matrix = measure.place(xs)
+    def __init__(self, placed: _Measured, measure: _Euclidean | _Blended):
+        self.placed = placed
         self._measure = measure
-        self._gaps = np.full(len(xs), np.inf)
+        self._gaps = np.full(len(placed.xs), np.inf)
         self._centres_seen = 0
-        self._fitted: Fitted | None = None
-        self._doubts = np.ones(len(xs))
-
-    @cached_property
-    def keys(self) -> list[Hashable]:
-        """Their `value_keys`."""
-        return value_keys(self.xs)
+        self._doubts: Last[Array] = Last()
 
     def gaps(self, centres: Any, count: int, rows: Array) -> Any:
         """From each of these rows to the nearest of the first so many of the run's centres."""
         distances = self._measure.distances
+        matrix = self.placed.matrix
         if count < self._centres_seen:
-            return distances(self.matrix[rows], centres[:count]).min(axis=1, initial=np.inf)
+            return distances(matrix[rows], centres[:count]).min(axis=1, initial=np.inf)
         if count > self._centres_seen:
-            to_new = distances(self.matrix, centres[self._centres_seen : count])
+            to_new = distances(matrix, centres[self._centres_seen : count])
             self._gaps = np.minimum(self._gaps, to_new.min(axis=1))
             self._centres_seen = count
         return self._gaps[rows]
@@ -257,13 +274,12 @@ class _Points:
         """How unsure the model is of each of these rows."""
         if fitted is None:
             return np.ones(len(rows))
-        if fitted is not self._fitted:
-            self._doubts = np.full(len(self.xs), np.nan)
-            self._fitted = fitted
-        new = rows[np.isnan(self._doubts[rows])]
+        placed = self.placed
+        doubts = self._doubts.of(fitted, lambda _: np.full(len(placed.xs), np.nan))
+        new = rows[np.isnan(doubts[rows])]
         if len(new):
-            self._doubts[new] = self._measure.doubts(fitted, self.xs[new], self.matrix[new])
-        return self._doubts[rows]
+            doubts[new] = self._measure.doubts(fitted, placed.xs[new], placed.matrix[new])
+        return doubts[rows]
 
 
 class _CoverScore(TableScore):
@@ -273,7 +289,7 @@ class _CoverScore(TableScore):
         self._run = run
         self._centres = run.centres.shape[0]
         self._fitted = run.fitted
-        rows = np.arange(len(run.reference.xs))
+        rows = np.arange(len(run.studied))
         doubts = run.reference.doubts(run.fitted, rows)
         self._most = (doubts.max() or 1) if is_regression else 1
         self._weights = doubts / self._most
@@ -282,32 +298,30 @@ class _CoverScore(TableScore):
     def __call__(self, xs: Array) -> Any:
         if len(xs) > max(_MOST_DISTANCES // len(self._gaps), 1):
             return np.concatenate([self(half) for half in np.array_split(xs, 2)])
-        return self._of(self._run.candidates(xs), np.arange(len(xs)))
+        return self._of(self._run.block(xs), np.arange(len(xs)))
 
     def keeps(self, catalogue: Array) -> bool:
         has_room = len(catalogue) * len(self._gaps) <= _MOST_OF_TABLE
         return has_room and self._run.placed >= _WORTH_PLACING * len(catalogue)
 
     def of_rows(self, catalogue: Array, rows: Array) -> Any:
-        run = self._run
-        if run.table is None or run.table.xs is not catalogue:
-            run.table = run.candidates(catalogue)
-        return self._of(run.table, rows)
+        return self._of(self._run.table(catalogue), rows)
 
-    def keys(self, rows: Array) -> list[Hashable]:
-        assert self._run.table is not None
-        return list(map(self._run.table.keys.__getitem__, rows.tolist()))
+    def keys(self, catalogue: Array) -> list[Hashable]:
+        return self._run.table(catalogue).placed.keys
 
     @one_thread()
     def _of(self, points: _Points, rows: Array) -> Any:
         doubt = np.minimum(points.doubts(self._fitted, rows) / self._most, 1)
         # max(g - d, 0) is g - min(g, d), which needs one pass over the distances.
         left = [
-            np.minimum(points.to_reference[part], self._gaps) @ self._weights
+            np.minimum(points.placed.to_reference[part], self._gaps) @ self._weights
             for part in split(rows)
         ]
         gain = np.maximum(self._gaps @ self._weights - np.concatenate(left), 0)
         return doubt * (doubt * self._gaps_of(points, rows) + gain)
 
     def _gaps_of(self, points: _Points, rows: Array) -> Any:
-        return np.minimum(points.gaps(self._run.centres, self._centres, rows), self._run.diameter)
+        return np.minimum(
+            points.gaps(self._run.centres, self._centres, rows), self._run.map.diameter
+        )

@@ -224,7 +224,8 @@ class Scorer:
             rows = np.flatnonzero(np.isnan(self._row_scores))
         self._row_scores[rows] = function.of_rows(catalogue, rows)
         if self._bought:
-            self._row_scores[rows[~self._bought.new(function.keys(rows))]] = -math.inf
+            keys = map(function.keys(catalogue).__getitem__, rows.tolist())
+            self._row_scores[rows[~self._bought.new(keys)]] = -math.inf
 
     def _settle(self, block: Elements, scores: Array, *, remember: bool = True) -> list[float]:
         """Replace each score by the one that its element's value got first."""

@@ -8,15 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from poolstream.agents.elements import (
-    NOTHING,
-    Array,
-    Elements,
-    Pair,
-    as_array,
-    untagged,
-    value_keys,
-)
+from poolstream.agents.elements import Array, Elements, Pair, as_array, untagged, value_keys
+from poolstream.agents.last import Last
 from poolstream.agents.rule import BlackBox, Knowledge, Picked, Rule, Score, Stop, Utility
 from poolstream.agents.scoring.copies import Copies
 from poolstream.scenarios.schema import Schema
@@ -77,34 +70,20 @@ class _OnFeatures:
         return [(self._schema.features_of(x), y) for x, y in history]
 
 
-class _LastFeatures:
-    """Gives the same features again for the same records, since a rule knows those by identity."""
-
-    def __init__(self, schema: Schema):
-        self._schema = schema
-        self._last: tuple[Array | None, Elements] = (None, NOTHING)
-
-    def __call__(self, records: Array) -> Elements:
-        last, features = self._last
-        if records is not last:
-            features = untagged(features_of_all(self._schema, records))
-            self._last = (records, features)
-        return features
-
-
 class _UtilityOnFeatures(_OnFeatures, Utility):
     reads_only = True
 
     def __init__(self, rule: Utility, schema: Schema):
         super().__init__(rule, schema)
         self.jitter = rule.jitter
-        self._of_block = _LastFeatures(schema)
-        self._of_reference = _LastFeatures(schema)
+        # The same records must give the same array, since a rule knows that by its identity.
+        self._block: Last[Elements] = Last()
+        self._reference: Last[Array] = Last()
 
     def train_on(self, knowledge: Knowledge) -> Score | Stop:
         reference = None
         if knowledge.reference is not None:
-            reference = self._of_reference(knowledge.reference).catalogue
+            reference = self._reference.of(knowledge.reference, self._features)
         history = self._pairs(knowledge.history)
         pending = list(self._features(knowledge.pending))
         shown = knowledge._replace(history=history, pending=pending, reference=reference)
@@ -115,7 +94,7 @@ class _UtilityOnFeatures(_OnFeatures, Utility):
         bought = Copies([*(x for x, _ in history), *pending] if self.skips_copies else [])
 
         def score_features(xs: Array) -> Any:
-            features = self._of_block(xs)
+            features = self._block.of(xs, lambda xs: untagged(self._features(xs)))
             values = features.values if self._rule.reads_only else features.xs
             if not bought:
                 return score(values)

@@ -164,8 +164,8 @@ def test_a_score_of_a_whole_table_gives_the_same_run_without_calls_on_its_rows(s
         def of_rows(self, catalogue, rows):
             return catalogue[rows]
 
-        def keys(self, rows):
-            return rows.tolist()
+        def keys(self, catalogue):
+            return catalogue.tolist()
 
     table = Table(np.arange(30), np.zeros(30))
     whole = simulate(Swap(UtilityRule(lambda history: Highest(), skips_copies), 40, 8), table)

@@ -117,7 +117,7 @@ class _Blend(BaseEstimator):  # type: ignore[misc]
         """Every pair of a blend and a noise that the settings leave open."""
         blends = _BLENDS if self.blend is None else np.array([self.blend], float)
         noises = np.array(self._noises if self.noise is None else [self.noise], float)
-        if blends.shape[1:] != (3,) or blends.min() < 0 or not np.allclose(blends.sum(axis=1), 1):
+        if blends.shape[1:] != (3,) or blends.min() < 0 or not abs(blends[0].sum() - 1) < 1e-5:
             raise InputError(f"blend must be three shares that sum to 1, not {self.blend!r}")
         if not 0 < noises[0] < np.inf:
             raise InputError(f"noise must be a number above 0, not {self.noise!r}")
@@ -200,9 +200,11 @@ class KernelBlend(ClassifierMixin, _Blend):  # type: ignore[misc]
         one_hot = np.eye(len(self.classes_))[codes]
         self._shares = one_hot.mean(axis=0)
         judges, residuals, _ = self._solve(points, one_hot - self._shares)
-        chances = softmax(_SHARPNESSES[:, None, None] * (one_hot[judges] - residuals), axis=2)
-        of_truth = chances[:, range(len(judges)), codes[judges]]
-        weights = softmax(np.log(of_truth + 1e-300).sum(axis=1))
+        left_out = (one_hot[judges] - residuals).T
+        left_out -= left_out.max(axis=0)
+        of_truth = left_out[codes[judges], range(len(judges))].sum()
+        totals = np.exp(left_out[:, :, None] * _SHARPNESSES).sum(axis=0)
+        weights = softmax(of_truth * _SHARPNESSES - np.log(totals).sum(axis=0))
         self.sharpness_ = np.exp(weights @ np.log(_SHARPNESSES))
 
 

@@ -12,6 +12,7 @@ from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
 
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.errors import InputError
+from poolstream.agents.last import Last
 from poolstream.agents.rule import required_parameters
 from poolstream.agents.rules import Learner, RiverRule
 from poolstream.agents.rules.models.fitted import Fitted, few_labels
@@ -180,7 +181,7 @@ class Judge:
     xs: Array
     ys: Array
     unlabelled: Array | None = None
-    _prepared: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    _placed: Last[Any] = field(default_factory=Last, init=False, repr=False, compare=False)
 
     def __call__(self, output: list[Pair]) -> dict[str, float]:
         outcomes = self.outcomes
@@ -201,13 +202,12 @@ class Judge:
 
     def _with_prepared_rows(self, model: Fitted) -> Fitted:
         """A blend's fits share one geometry, so the held-out rows need to be placed only once."""
-        if self._prepared.get("by") is not model.transform:
-            points = model.model.space_.place(model.inputs(self.xs))
-            self._prepared.update(by=model.transform, rows=Placed(points))
-        rows = self._prepared["rows"]
+        points = self._placed.of(
+            model.model.space_, lambda space: space.place(model.inputs(self.xs))
+        )
 
         def transform(xs: Array) -> Any:
-            return rows if xs is self.xs else model.inputs(xs)
+            return Placed(points) if xs is self.xs else model.inputs(xs)
 
         return replace(model, transform=transform, layout=Layout())
 
