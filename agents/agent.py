@@ -292,8 +292,6 @@ class LaggingAgent(Agent):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_count("lag", self.lag)
-        if self.lag > 1:
-            self.utility(" with lag")
 
     @property
     def round_size(self) -> int:
@@ -332,6 +330,8 @@ class BatchAgent(LaggingAgent):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_count("batch", self.batch)
+        if self.lag > 1:
+            self.utility(" with lag")
         if self.batch > 1:
             self.utility(" with batches")
 

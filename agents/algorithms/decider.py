@@ -9,9 +9,8 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from poolstream.agents.agent import Agent, Setting
+from poolstream.agents.agent import LaggingAgent, Setting
 from poolstream.agents.elements import NO_LABEL, Pair, labelled
-from poolstream.agents.errors import require_count
 from poolstream.agents.protocol import (
     Await,
     Observe,
@@ -36,7 +35,7 @@ class Policy(Protocol):
 
 
 @dataclass(frozen=True)
-class Decider(Agent):
+class Decider(LaggingAgent):
     """Ask `policy.decide(x)` about each element, and give each response to `policy.learn(x, y)`.
 
     It is asked about each element when that arrives, and waits for responses as `lag` says.
@@ -48,17 +47,11 @@ class Decider(Agent):
     Args:
         policy: An object, of which every run gets a copy. Or a class, which is given those of
             `rule`, `pool_size`, `budget` and `rng` that its constructor names.
-        lag: A pick does not wait for the responses of the lag - 1 picks before it.
     """
 
     policy: Policy | type[Policy]
     earlier: Sequence[Pair] = field(default=(), kw_only=True, repr=False)
     offers: int | None = field(default=None, kw_only=True, repr=False)
-    lag: int = field(default=1, kw_only=True)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_count("lag", self.lag)
 
     @property
     def name(self) -> str:
