@@ -182,9 +182,7 @@ class Settings(Options):
 def arrivals_at(rate: v.Rate, settings: Settings) -> Arrivals:
     """Poisson or regular arrivals, as the settings say, at a steady or a varying rate."""
     kind = Poisson if settings.arrivals == "poisson" else Regular
-    if isinstance(rate, list):
-        return kind(Schedule([(speed, seconds) for speed, seconds in rate]))
-    return kind(rate)
+    return kind(Schedule(rate) if isinstance(rate, list) else rate)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any
 
 from poolstream.agents.errors import InputError
+from poolstream.sim.source.arrivals import Schedule
 
 _UNIT_NAMES = {
     0.001: "ms msec millisecond",
@@ -353,6 +354,4 @@ def _is_list(value: Any) -> bool:
 
 def mean_rate(rate: Rate) -> float:
     """Elements a second, on average over a cycle."""
-    if not isinstance(rate, list):
-        return rate
-    return sum(speed * length for speed, length in rate) / sum(length for _, length in rate)
+    return Schedule(rate).mean_rate if isinstance(rate, list) else rate

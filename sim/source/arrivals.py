@@ -24,7 +24,7 @@ class Arrivals(Protocol):
 class Schedule:
     """A rate that varies: (rate, seconds) for each period of a cycle that repeats."""
 
-    periods: Sequence[tuple[float, float]]
+    periods: Sequence[Sequence[float]]
 
     def __post_init__(self) -> None:
         for rate, seconds in self.periods:
@@ -32,6 +32,12 @@ class Schedule:
             require_amount("a period's length", seconds, positive=True)
         if not any(rate for rate, _ in self.periods):
             raise InputError("a schedule needs a period with a rate above 0")
+
+    @property
+    def mean_rate(self) -> float:
+        """Arrivals a second, on average over a cycle."""
+        seconds, counts = self.knots()
+        return float(counts[-1] / seconds[-1])
 
     def count_by(self, time: float) -> float:
         """The mean number of arrivals up to a time."""

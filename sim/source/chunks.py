@@ -48,10 +48,7 @@ class Feed:
             times = self.arrivals.times(lambda: np.random.default_rng(0), 0, 2000, 0.0)
             return len(times) / max(float(times.max(initial=0)), 1e-9)
         rate = self.arrivals.rate
-        if isinstance(rate, Schedule):
-            seconds, counts = rate.knots()
-            return float(counts[-1] / seconds[-1])
-        return rate
+        return rate.mean_rate if isinstance(rate, Schedule) else rate
 
 
 class Chunk:
