@@ -17,7 +17,7 @@ from poolstream.scenarios.report import periods
 from poolstream.scenarios.report.phrases import with_levels
 from poolstream.scenarios.scenario import Scenario
 from poolstream.scenarios.studies.ranking import is_notable
-from poolstream.scenarios.studies.runs import CellRuns
+from poolstream.scenarios.studies.runs import CellRuns, column_of
 from poolstream.scenarios.studies.sweep import Sweep
 from poolstream.sim import Run, Trace, plots
 from poolstream.sim.plots.lanes import lanes_of
@@ -126,12 +126,11 @@ def _of_sweep(runs: pd.DataFrame, sweep: Sweep, costs: list[str]) -> Iterator[Pi
     """The outcome and each cost by each setting, with a panel for each value of another."""
     columns = {}
     for name in sorted(sweep.settings, key=lambda name: -len(sweep.values[name])):
-        columns[name] = f"setting_{name}" if f"setting_{name}" in runs else name
+        columns[name] = column_of(name, runs)
         if not all(isinstance(cell.record.parameters[name], int | float) for cell in sweep.cells):
             runs = in_order(runs, columns[name])  # Text keeps this order.
             levels = {cell.number: cell.levels[name] for cell in sweep.cells}
             runs[columns[name]] = runs["cell"].map(levels)
-    runs.attrs["takers"] = {column: sweep.takers(name) for name, column in columns.items()}
     few = [columns[name] for name in columns if len(sweep.values[name]) <= _MOST_PANELS]
     outcome = sweep.ranking.outcome.name
     staff = sweep.ranking.choice.say("{annotators}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from poolstream.agents import InputError
 from poolstream.scenarios.report import phrases, tables
@@ -20,9 +21,9 @@ from poolstream.scenarios.report.verdict import conclude
 from poolstream.scenarios.report.wording import counted_in, time
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.records import CellRecord
-from poolstream.scenarios.studies.runs import StudyRuns
+from poolstream.scenarios.studies.runs import StudyRuns, column_of
 from poolstream.scenarios.studies.store import read_manifest, read_replications
-from poolstream.scenarios.studies.sweep import Sweep
+from poolstream.scenarios.studies.sweep import Sweep, rows_along
 from poolstream.sim import Run
 
 _DETAILED_CELLS = 12
@@ -68,6 +69,15 @@ class Results(StudyRuns, Reported):
     def sweep(self) -> Sweep:
         """The cells that have runs, as one ranking. Those of a plan are its finalists."""
         return Sweep([cell for cell in self.started if cell.searched] or self.started)
+
+    def frame(self) -> pd.DataFrame:
+        """Its `attrs` also list the `takers` of each swept setting, by the setting's column."""
+        frame = super().frame()
+        frame.attrs["takers"] = {
+            column_of(name, frame): list(rows_along(self.started, name))
+            for name in self.started[0].levels
+        }
+        return frame
 
     def report(self, *, in_full: bool = False) -> Report:
         """Make its report. `in_full` gives the whole table, and every figure of each agent."""

@@ -349,3 +349,8 @@ class StudyRuns:
             runs += self.done[cell, index]
             index += 1
         return runs
+
+
+def column_of(setting: str, frame: pd.DataFrame) -> str:
+    """Return a setting's column in a frame of runs, where an outcome may have taken its name."""
+    return f"setting_{setting}" if f"setting_{setting}" in frame else setting

@@ -57,7 +57,7 @@ class Sweep:
             for name in cells[0].levels
         }
         self.settings = [name for name, values in self.values.items() if len(values) > 1]
-        self._rows = {name: self._rows_along(name) for name in self.settings}
+        self._rows = {name: rows_along(cells, name) for name in self.settings}
         self.levels = {}
         groups: dict[object, list[AgentRuns]] = defaultdict(list)
         for own in self.everyone:
@@ -115,20 +115,6 @@ class Sweep:
         needs = [found.runs_to_show_lead for found in firsts if not found.is_none]
         return max([self.ranking.more_runs, *needs])
 
-    def _rows_along(self, setting: str) -> dict[str, list[_Row]]:
-        """The rows of each agent that takes the setting, or that some of its values leave out."""
-        rows: dict[str, dict[object, _Row]] = defaultdict(lambda: defaultdict(dict))
-        for own in self.everyone:
-            others = dict(own.cell.levels)
-            level = others.pop(setting)
-            rows[own.agent][tuple(others.values())][level] = own
-        taken = {}
-        for agent, by_others in rows.items():
-            is_left_out = max(map(len, by_others.values())) < len(self.values[setting])
-            if is_left_out or any(map(_differs, by_others.values())):
-                taken[agent] = list(by_others.values())
-        return taken
-
     def _effect(self, setting: str, agent: str, rows: list[_Row]) -> Effect:
         """Its interval allows for the choice of the best value and the worst."""
         options = [own for row in rows for own in row.values()]
@@ -148,6 +134,23 @@ class Sweep:
                     for level in outcomes
                 }
         return Effect(setting, agent, best, worst, difference, means)
+
+
+def rows_along(cells: Sequence[CellRuns], setting: str) -> dict[str, list[_Row]]:
+    """The rows of each agent that takes a setting, or that some of its values leave out."""
+    rows: dict[str, dict[object, _Row]] = defaultdict(lambda: defaultdict(dict))
+    for cell in cells:
+        others = dict(cell.levels)
+        level = others.pop(setting)
+        for own in cell.agents.values():
+            rows[own.agent][tuple(others.values())][level] = own
+    values = {cell.levels[setting] for cell in cells}
+    taken = {}
+    for agent, by_others in rows.items():
+        is_left_out = max(map(len, by_others.values())) < len(values)
+        if is_left_out or any(map(_differs, by_others.values())):
+            taken[agent] = list(by_others.values())
+    return taken
 
 
 def _differs(row: _Row) -> bool:

@@ -41,7 +41,7 @@ def sweep(
     levels = _levels(runs, parameter)
     key: dict[str, Any] = {}
     for panel, part in zip(panels, parts, strict=True):
-        key |= _lines(panel, part, levels[part.index], column)
+        key |= _lines(panel, part, levels, column)
         is_middle = panel is panels[len(panels) // 2]  # Several notes would overprint.
         note = _note_on_averaging(part, [levels], column) if is_middle else ""
         panel.set_xlabel(label + note)
@@ -94,20 +94,17 @@ def in_order(runs: pd.DataFrame, *settings: str) -> pd.DataFrame:
 def _levels(runs: pd.DataFrame, setting: str) -> pd.Series:
     """Write each run's value of a setting as text. It is missing if the agent does not take it.
 
-    The frame's `attrs` may list the `takers`. Otherwise they are the agents whose value varies, or
-    that have a value and are left out of some cells.
+    A study's frame lists the `takers` in its `attrs`. One that has lost those, as a CSV file
+    has, shows only whose value varies.
     """
     names = runs[setting].map(
         lambda value: f"{value:g}" if isinstance(value, float) else str(value)
     )
     names = names.where(runs[setting].notna(), "none")
     takes = names.groupby(runs["agent"]).transform("nunique") > 1
-    if "cell" in runs:
-        is_left_out = runs.groupby("agent")["cell"].transform("nunique") < runs["cell"].nunique()
-        takes |= is_left_out & runs[setting].notna()
     if takers := runs.attrs.get("takers", {}).get(setting):
         takes = runs["agent"].isin(takers)
-    return names.where(takes) if takes.any() and setting != "agent" else names
+    return names.where(takes) if takes.any() else names
 
 
 def _places(names: Sequence[str]) -> dict[str, float]:
@@ -125,6 +122,7 @@ def _lines(ax: Axes, runs: pd.DataFrame, levels: pd.Series, column: RunColumn) -
     """Draw each agent's means and intervals on one panel, and return the legend's entries."""
     places = _places(levels.dropna().unique())
     line = "-" if levels.dropna().str.match(r"-?\d|none$").all() else ""
+    levels = levels[runs.index]
     agents = runs[levels.notna()].groupby("agent", sort=False)
     key: dict[str, Any] = {}
     for number, (agent, group) in enumerate(agents):

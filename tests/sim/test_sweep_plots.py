@@ -47,6 +47,20 @@ def test_an_agent_that_only_some_variants_have_does_not_thereby_take_the_setting
     assert line_styles(in_report) == line_styles(from_frame) == ({"paced"}, {"rolling"})
 
 
+def test_a_studys_frame_shows_an_agent_that_a_setting_of_the_world_leaves_alone_as_level():
+    sweep = {"forecast_error": [0, 1]}
+    runs = Study("offers", agents="rolling,paced", sweep=sweep).run(runs=3, jobs=1)
+    ax = plots.sweep(runs, "forecast_error", ax=new_axes())
+    assert line_styles(ax) == ({"paced"}, {"rolling"})
+
+
+def test_a_panel_in_which_no_agent_takes_the_setting_has_the_same_ticks():
+    runs = swept([0, 9], others=None).assign(team=lambda runs: runs["agent"])
+    ax = plots.sweep(runs, "reach", "y", new_axes(), by="team")
+    for panel in ax.figure.axes:
+        assert [tick.get_text() for tick in panel.get_xticklabels()] == ["0", "9"]
+
+
 def test_an_agent_that_the_variants_do_not_change_is_a_level_line():
     variants = {"near": {"reach": 2}, "far": {"reach": 20}}
     study = Study("offers", horizon=50, budget=4, agents="rolling,first", variants=variants)
