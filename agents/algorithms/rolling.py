@@ -18,6 +18,9 @@ from poolstream.agents.scoring.seen import NEWEST, Places
 _CAUTION = 0.3
 """With most of the horizon in sight, it wants this much room among the picks left."""
 
+_SWELL = 5
+"""By how many standard deviations of a Poisson count a wait allows for the sight to grow."""
+
 _FEWEST_CHECKS = 4
 """Until it has checked so many forecasts against what came, it takes their errors as offsets."""
 
@@ -98,10 +101,12 @@ class _WithSight(Pacer):
         order = ranking.best_first()
         weights = ranking.weights[order]
         better_in_sight = weight_above(weights * (order >= len(seen.scores)))
-        in_sight = len(self._sight)
+        in_sight: float = len(self._sight)
+        if ahead:  # With a reach in time, more may come into sight during a wait than go by.
+            in_sight += _SWELL * math.sqrt(in_sight + 1)
         beyond = max(outlook.after(ahead).elements - in_sight, 0)
         chance = chance_of_better(weight_above(weights), self.seen.count + ahead + in_sight)
-        room = _CAUTION * in_sight / max(outlook.elements, 1)
+        room = _CAUTION * len(possible) / max(outlook.elements, 1)
         is_wanted = better_in_sight + beyond * chance < outlook.picks - room
         return lowest_wanted(ranking, order, is_wanted)
 

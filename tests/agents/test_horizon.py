@@ -56,13 +56,13 @@ def total(run):
 
 
 def plain_picks(values, budget, reach):
-    """The rule of docs/horizon.md, one element at a time."""
+    """The rule of docs/horizon.md, one element at a time. Each may have a reach of its own."""
     picks = []
-    for i, x in enumerate(values):
+    for i, (x, in_sight) in enumerate(np.broadcast(values, reach)):
         left = budget - len(picks)
         to_come = len(values) - 1 - i
-        sight = values[i + 1 : i + 1 + reach]
-        known = values[: i + 1 + reach]
+        sight = values[i + 1 : i + 1 + in_sight]
+        known = values[: i + 1 + in_sight]
         chance = (np.sum(known > x) + 0.75) / (len(known) + 1)
         better = np.sum(sight > x) + (to_come - len(sight)) * chance
         if left and (left > to_come or better < left - 0.3 * len(sight) / to_come):
@@ -78,6 +78,17 @@ def test_long_waits_give_the_picks_of_a_plain_loop(size, budget, reach):
         values = np.random.default_rng(seed).lognormal(size=size)
         run = simulate(agent, listed(values), horizon=size)
         assert positions(run) == plain_picks(values, budget, reach or 0)
+
+
+def test_they_do_so_with_a_reach_in_time_whose_count_varies():
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        values = rng.random(100)
+        times = rng.exponential(size=100).cumsum()
+        in_sight = times.searchsorted(times + 10, "right") - np.arange(1, 101)
+        world = {"arrivals": Timestamps(times), "foresight": Foresight(seconds=10)}
+        run = simulate(Rolling(highest, 100, 8), listed(values), horizon=100, **world)
+        assert positions(run) == plain_picks(values, 8, in_sight)
 
 
 @pytest.mark.parametrize("order", [np.array, np.sort, lambda values: np.sort(values)[::-1]])
