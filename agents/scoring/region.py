@@ -29,6 +29,7 @@ class Region(Learning):
     def __init__(self, rule: Utility, rng: np.random.Generator, reference: Array | None = None):
         super().__init__(rule, rng, reference)
         self._cuts: list[_Cut] = []
+        self._bars: list[Bar] = []
         # For each fit, the picks before it, and by place the labels that were new or corrected.
         self._fits: list[tuple[int, dict[int, Any]]] = []
 
@@ -48,7 +49,7 @@ class Region(Learning):
 
     def history(self) -> list[Any]:
         """What a checkpoint stores, between a round's fit and its picks."""
-        bars = [list(cut.bar) for cut in self._cuts]
+        bars = [list(bar) for bar in self._bars]
         return [self.xs, self.tickets, self._seed, self.reference, self._fits, bars]
 
     @classmethod
@@ -75,7 +76,14 @@ class Region(Learning):
         return region, scorers[-1]
 
     def cut(self, scorer: Scorer, bar: Bar) -> None:
-        """Leave out everything that ranks above a pick."""
+        """Leave out everything that ranks above a pick.
+
+        A lower cut in the same order replaces the last. So the work for a rule that does not learn
+        grows with the budget, and not with its square.
+        """
+        self._bars.append(bar)
+        if self._cuts and bar <= self._cuts[-1].bar and scorer.is_like(self._cuts[-1].scorer):
+            self._cuts.pop()
         self._cuts.append(_Cut(scorer, bar, safe=bar.score - scorer.margin(bar.score)))
 
     @property

@@ -8,6 +8,7 @@ that their value got first.
 
 import math
 from collections.abc import Hashable
+from types import FunctionType
 from typing import NamedTuple
 
 import numpy as np
@@ -74,6 +75,10 @@ class Scorer:
         if not callable(score):
             raise RuleError(f"rule {rule.name!r} must return a score function, not {score!r}")
         return cls(rule, score, bought)
+
+    def is_like(self, other: "Scorer") -> bool:
+        """Whether two rounds are sure to give every element the same score."""
+        return not self._rule.skips_copies and _essence(self._function) is _essence(other._function)
 
     def scores(self, block: Elements) -> Array:
         """A score for each element."""
@@ -234,6 +239,14 @@ class Scorer:
             return given
         look_up = self._memo.setdefault if remember else self._memo.get
         return list(map(look_up, block.keys, given))
+
+
+def _essence(function: Score) -> object:
+    """What decides a function's results. One that has captured nothing is no more than its code."""
+    if not isinstance(function, FunctionType):
+        return function
+    has_captured = function.__closure__ or function.__defaults__ or function.__kwdefaults__
+    return function if has_captured else function.__code__
 
 
 def _part(block: Elements, offsets: Array) -> Elements:

@@ -1,5 +1,7 @@
 """Rules that misbehave, and scores that differ in their last bits."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -172,3 +174,41 @@ def test_a_score_of_a_whole_table_gives_the_same_run_without_calls_on_its_rows(s
     by_rows = simulate(Swap(UtilityRule(highest.fit, skips_copies), 40, 8), table)
     assert (whole.output, whole.observed) == (by_rows.output, by_rows.observed)
     assert set(sizes) == {1}  # One row is scored again, to check the rule.
+
+
+SCORED = []
+
+
+def rounded(xs):
+    SCORED.append(len(xs))
+    return xs.round(2)
+
+
+@pytest.mark.parametrize("kind", [Swap, Lookahead])
+@pytest.mark.parametrize("fit", [lambda history: rounded, lambda history: lambda xs: rounded(xs)])
+def test_a_rule_that_does_not_learn_is_spared_its_earlier_rounds_and_picks_the_same(kind, fit):
+    def calls_and_output(fit):
+        SCORED.clear()
+        output = simulate(kind(UtilityRule(fit), 200, 100), uniform, seed=1).output
+        return len(SCORED), output
+
+    few, output = calls_and_output(fit)
+    many, expected = calls_and_output(lambda history: partial(rounded))
+    assert output == expected
+    assert few < many / 3
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda history: lambda xs: xs * (-1) ** len(history),
+        lambda history: lambda xs, sign=(-1) ** len(history): xs * sign,  # noqa: B008
+        lambda history: lambda xs, *, sign=(-1) ** len(history): xs * sign,  # noqa: B008
+    ],
+)
+def test_a_function_that_has_captured_something_keeps_every_round(fit):
+    runs = [
+        simulate(Swap(UtilityRule(each), 12, 10), uniform, seed=1)
+        for each in (fit, lambda history: partial(fit(history)))
+    ]
+    assert runs[0].output == runs[1].output
