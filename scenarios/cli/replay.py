@@ -11,6 +11,7 @@ from poolstream.scenarios.cli.screen import say, show, working
 from poolstream.scenarios.report.export import write_csv
 from poolstream.scenarios.report.record import TextTable
 from poolstream.scenarios.report.wording import time
+from poolstream.scenarios.studies.store import read_manifest, read_replications
 from poolstream.scenarios.studies.study import Study
 from poolstream.sim import analyse
 
@@ -46,7 +47,8 @@ def command(
         require_new(path)
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("--trace, --picks and --page each need a file of their own")
-    with working("replay"):
+    seconds = _seconds_taken(folder, cell, index)
+    with working("replay", at_most=seconds and 2 * seconds):  # It is made again to be checked.
         study = Study.from_folder(folder, trust=trust, **given({"data": data}))
         run = study.replay(index, agent, cell)
     timing = analyse(run.trace, run.agent)
@@ -68,7 +70,13 @@ def command(
     if page:
         from poolstream.sim import plots
 
-        with working("replay"):
+        with working("page", at_most=seconds):
             runs = [run] if agent else study.cells[cell].replay(index).values()
             plots.page(*(each.trace for each in runs), title=f"Run {index}").save(page)
         say([f"The page is {page}"])
+
+
+def _seconds_taken(folder: Path, cell: int, index: int) -> float | None:
+    """The processor time of a replication with all its agents, if the study has stored that."""
+    stored = read_replications(folder, read_manifest(folder)).get((cell, index))
+    return stored[0].effort if stored else None

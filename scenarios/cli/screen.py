@@ -49,10 +49,11 @@ def show_json(value: Any) -> None:
 
 
 @contextmanager
-def working(what: str) -> Iterator[Callable[[int, int | None], None]]:
+def working(what: str, at_most: float | None = None) -> Iterator[Callable[[int, int | None], None]]:
     """Show a progress bar on a terminal, and anywhere a word on how long a long job will take.
 
-    Whatever users' code prints goes to standard error.
+    `at_most` is the seconds that it should take, if earlier work tells. Whatever users' code prints
+    goes to standard error.
     """
     console = Console(stderr=True)
     columns = (what, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
@@ -73,9 +74,11 @@ def working(what: str) -> Iterator[Callable[[int, int | None], None]]:
             if line := forecast.line(monotonic()):
                 tell(line)
                 pause *= 3
-            elif look == 2 and not forecast.has_begun:
+            elif look == 2 and not forecast.has_begun and at_most is None:
                 tell("Still at work, with no estimate of the time yet.")
 
+    if at_most is not None and at_most >= _QUICK:
+        tell(f"The {what} may take up to {time(at_most)}.")
     with redirect_stdout(sys.stderr), bar:
         threading.Thread(target=keep_telling, daemon=True).start()
         try:

@@ -1,9 +1,11 @@
 """Elements that nobody can see, and rules that hang."""
 
+import json
 import queue
 import threading
 import time
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -106,6 +108,16 @@ def test_a_slow_start_is_not_silent(monkeypatch):
     monkeypatch.setattr(screen, "tell", lines.put)
     with screen.working("runs"):
         assert lines.get(timeout=30).startswith("Still at work")
+
+
+def test_a_replay_says_how_long_it_may_take_by_the_stored_run(cli):
+    cli("run offers --runs 1 --out study")
+    assert "may take" not in cli("replay study").stderr
+    runs = Path("study/runs.jsonl")
+    entry = json.loads(runs.read_text())
+    entry["rows"][0]["effort"] = 90
+    runs.write_text(json.dumps(entry) + "\n")
+    assert "The replay may take up to 3" in cli("replay study").stderr
 
 
 def test_a_long_study_says_how_long_it_will_take_from_the_start():
