@@ -184,7 +184,13 @@ class Schema:
         return self.parse(features)
 
     def parse_label(self, y: Any) -> Any:
-        """The label that a person's text stands for. Any other value stands for itself."""
+        """The label that a person's text stands for. Any other value stands for itself.
+
+        A class such as 0.5 is kept as text, and so a number may stand for that too.
+        """
+        if type(y) in _NUMBERS:
+            codes = [c for c in self.classes if isinstance(c, str) and read_number(c, ".") == y]
+            return codes[0] if len(codes) == 1 else y
         if not isinstance(y, str) or y in self.classes:
             return y
         word = y.strip()

@@ -28,7 +28,7 @@ from poolstream.scenarios.live.options import (
 from poolstream.scenarios.live.project import Project
 from poolstream.scenarios.live.settling import settle_columns
 from poolstream.scenarios.live.tables import Rows, read_starting
-from poolstream.scenarios.schema import AS_WRITTEN, LeftOut, Schema, Task
+from poolstream.scenarios.schema import AS_WRITTEN, LeftOut, Schema, Task, has_fractions
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.values import counted, first_few
@@ -80,7 +80,8 @@ class LiveJob(ABC):
         schema = self.options.applied_to(Schema() if state is None else stored_schema(state))
         classes = list(map(_as_in_json, self.options.classes))
         different = set(identities(as_array(classes)))
-        if len(different) < len(set(self.options.classes)):  # Codes, such as 1.1 and 1.10.
+        are_codes = has_fractions(classes) and schema.task is not Task.REGRESSION
+        if are_codes or len(different) < len(set(self.options.classes)):  # As with 1 and 1.0.
             classes = self.options.classes
         self.schema = replace(schema, classes=classes or schema.classes)
         self._embedder = self.options.embedder()

@@ -200,6 +200,13 @@ def test_named_classes_are_codes_if_two_would_be_one_number(cli, classes, labels
     assert [y for _, y in read_journal("job").labels] == labels
 
 
+@pytest.mark.parametrize("written", [float, str])
+def test_named_classes_may_be_fractions(cli, written):
+    lines = [{"x": [n], "y": written(y)} for n, y in enumerate([0, 0.5, 1])]
+    cli("select --agent first -m 3 -q 3 --journal job --classes 0,0.5,1", input=text_of(*lines))
+    assert [y for _, y in read_journal("job").labels] == ["0", "0.5", "1"]
+
+
 def test_a_named_class_may_look_like_a_json_list(cli):
     line = text_of({"x": [1], "y": "a"})
     cli("select --agent first -m 1 -q 1 --journal job --classes [1],a", input=line)
