@@ -177,13 +177,17 @@ def _parse(
 
 def _has_stray_quote(place: str, joined: list[str], separator: str, size: int) -> bool:
     """Whether lines that a quote joined are rows of their own. Where that is unclear, refuse."""
-    like_rows = [len(_split(line, separator)) == size or not line for line in joined]
+    sizes = [len(_split(line, separator)) for line in joined]
+    are_rows = all(count == size or not line for count, line in zip(sizes, joined, strict=True))
     closed = _is_well_quoted(joined, separator)
-    if all(like_rows) and (separator == "\t" or not closed):
+    if are_rows and (separator == "\t" or not closed):
         return True
+    # The first and the last may have other cells in quotes, which hold separators.
+    may_be_rows = are_rows or (min(sizes) == size and set(sizes[1:-1]) == {size})
     swallowed = sum(line.count(separator) for line in joined[1:-1])
-    if not closed or (all(like_rows[1:-1]) and swallowed >= 4):
-        raise InputError(f"{place}: a stray quote swallows the rows below")
+    if not closed or (may_be_rows and swallowed >= 4):
+        doubt = ". If they are the lines of one cell, save the table as .xlsx" if closed else ""
+        raise InputError(f"{place}: a stray quote swallows the rows below{doubt}")
     return False
 
 

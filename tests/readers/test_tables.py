@@ -360,3 +360,18 @@ def test_times_in_two_forms_and_a_mark_of_a_gap_in_another_case(saved):
     data = load(saved(f"at,x,kind\n{rows}"), missing="öde", features=["at", "x"])
     assert data.values["at"].diff().iloc[1] == 86400 - 0.25
     assert data.values["x"].isna().tolist() == [False, True] * 6
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "Hello,\nI paid on Monday, Tuesday, Wednesday, Thursday, and Friday.\nThanks",
+        "First, a start, and more.\n\nOne, two, three, four, five.\n\nSo, an end, and, yes, more.",
+    ],
+)
+def test_a_text_of_several_lines_may_have_as_many_commas_in_one_as_a_row_has(cell, saved):
+    texts = [f"the soup was cold n{i}" for i in range(24)]
+    texts[5] = cell
+    frame = pd.DataFrame({"text": texts, "a": 1, "b": 2, "c": 3, "kind": ["x", "y"] * 12})
+    data = load(saved(frame.to_csv(index=False)), features=["text"])
+    assert data.values["text"].tolist() == texts
