@@ -99,3 +99,9 @@ def test_a_trace_opens_with_the_counts_of_its_study():
     found = analyse(trace)
     assert (found.observed, found.selected) == (run.observed, run.selected)
     assert found.duration == pytest.approx(run.duration)
+
+
+def test_a_study_with_a_deadline_keeps_the_line_up_that_it_had(cli, tmp_path):
+    folder = shutil.copytree(STORED / "study-deadline", tmp_path / "old")
+    assert "Run 0 of pool: finished" in cli("replay old --agent pool").stdout
+    assert "paced" not in set(Results.load(folder).frame()["agent"])

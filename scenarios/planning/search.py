@@ -23,7 +23,7 @@ from poolstream.scenarios.report.plan_report import Plan
 from poolstream.scenarios.settings import Effort
 from poolstream.scenarios.studies.cell import CellMaker
 from poolstream.scenarios.studies.grid import rules_in, storable
-from poolstream.scenarios.studies.lineup import for_horizon, require_taken
+from poolstream.scenarios.studies.lineup import require_taken, suited_to_end
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.studies.records import Asked, Manifest
 from poolstream.scenarios.studies.runner import OnProgress, Runner
@@ -95,7 +95,7 @@ class _Entries:
 
     def __init__(self, make: CellMaker, given: dict[str, Any], goal: Goal, asked: Asked):
         usual = {"agents": "swap,quantile,paced,first", "lag": 1}
-        base = for_horizon(make.kind.options.parse(usual | given), usual | given)
+        base = suited_to_end(make.kind.options.parse(usual | given), usual | given)
         if base.period and base.deadline:
             raise InputError("each period is a deadline for its budget; give one or the other")
         if base.shared:

@@ -17,9 +17,6 @@ from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.values import suggestion
 from poolstream.sim import Process
 
-_FOR_HORIZON = ("paced", "rolling", "dynamic", "kleinberg")
-"""These join a default line-up that has a horizon."""
-
 
 @dataclass(frozen=True)
 class Entrant:
@@ -61,8 +58,11 @@ def _within(agent: Agent, horizon: int) -> Agent:
     return replace(agent, pool_size=min(agent.pool_size, left))
 
 
-def for_horizon(settings: Settings, given: Mapping[str, Any]) -> Settings:
-    """Make the pool and the line-up suit a horizon, unless the user has `given` them."""
+def suited_to_end(settings: Settings, given: Mapping[str, Any]) -> Settings:
+    """Make the pool and the line-up suit the run's end, unless the user has `given` them."""
+    if given.get("agents") is None:
+        more = [name for name in _made_for(settings) if name not in settings.agents]
+        settings = replace(settings, agents=[*settings.agents, *more])
     if not settings.horizon:
         return settings
     if given.get("pool_size") is None:
@@ -73,10 +73,14 @@ def for_horizon(settings: Settings, given: Mapping[str, Any]) -> Settings:
                 f"{name} {getattr(settings, name):,} is more than the horizon of"
                 f" {settings.horizon:,}"
             )
-    if given.get("agents") is None:
-        more = [name for name in _FOR_HORIZON if name not in settings.agents]
-        settings = replace(settings, agents=[*settings.agents, *more])
     return settings
+
+
+def _made_for(settings: Settings) -> list[str]:
+    """The agents that are built for a run's kind of end."""
+    if settings.horizon:
+        return ["paced", "rolling", "dynamic", "kleinberg"]
+    return ["paced"] if settings.deadline or settings.period else []
 
 
 def lineup(settings: Settings, extra: Mapping[str, type[Agent]]) -> list[Entrant]:

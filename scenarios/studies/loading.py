@@ -31,14 +31,21 @@ class Loader:
         folders: Where to look before the current folder, and the installed modules.
         trusted: Whether it may run anything at all.
         is_fresh: Whether the settings come from the user, not from a stored study.
+        is_old: Whether an earlier release stored them, whose line-ups did not suit a run's end.
 
     Attributes:
         searched: The folders that it looked in, if it had to.
     """
 
     def __init__(
-        self, folders: Sequence[Path] = (), *, trusted: bool = True, is_fresh: bool = True
+        self,
+        folders: Sequence[Path] = (),
+        *,
+        trusted: bool = True,
+        is_fresh: bool = True,
+        is_old: bool = False,
     ):
+        self.is_old = is_old
         self.is_fresh = is_fresh
         self.searched: list[str] = []
         self._folders = [*folders, Path()]

@@ -15,7 +15,7 @@ from poolstream.scenarios.report.reproduce import command
 from poolstream.scenarios.settings import Effort, Settings
 from poolstream.scenarios.studies import grid, migrate, store
 from poolstream.scenarios.studies.cell import CellMaker
-from poolstream.scenarios.studies.lineup import for_horizon, require_taken
+from poolstream.scenarios.studies.lineup import require_taken, suited_to_end
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.studies.records import Asked, Manifest
 from poolstream.scenarios.studies.results import Results
@@ -77,7 +77,9 @@ class Study:
         records = []
         for variant, changes in grid.expand(swept, variants):
             given = settings | changes
-            parsed = for_horizon(make.kind.options.parse(given), given)
+            parsed = make.kind.options.parse(given)
+            if not loader.is_old:
+                parsed = suited_to_end(parsed, given)
             cell = make(parsed, may_drop=given.get("agents") is None)
             parameters = {} if variant is None else {"variant": variant}
             for name, levels in swept.items():
@@ -135,7 +137,9 @@ class Study:
         if grid.is_described(stored.scenario, stored.given):
             raise InputError(f"the study in {folder} was given Python objects: make it in Python")
         places = [folder / place for place in stored.folders]
-        loader = Loader([*places, folder], trusted=trust, is_fresh=False)
+        loader = Loader(
+            [*places, folder], trusted=trust, is_fresh=False, is_old=bool(stored.origin)
+        )
         kind = find_scenario(loader.load(stored.scenario))
         if unknown := stored.given.keys() - {*kind.options.declared(), "sweep", "variants"}:
             raise InputError(f"the study in {folder} has the unknown setting {min(unknown)!r}")
