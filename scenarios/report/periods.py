@@ -32,6 +32,11 @@ def sentences(own: AgentRuns) -> Iterator[str]:
         f" {own.agent}'s {_measure(own)} was {'; '.join(parts)}."
         f" The alarm rang in {percent(rang)} of runs."
     )
+    if rang and own.record.drift:
+        yield (
+            f"Its final {own.headline.name} is judged on rows from before an alarm too, and so may"
+            " understate how well it has adapted. The spot checks show that."
+        )
 
 
 def draw(agents: list[AgentRuns], ax: Any) -> None:

@@ -158,7 +158,7 @@ def _remarks(sweep: Sweep) -> Iterator[str]:
     if choice.runs[0].control:
         told = dict.fromkeys([*choice.cell.pools, agents[choice.record.main_agent]])
         effects = "; ".join(_drift(ranking, own) for own in told)
-        yield f"Against the same rows with no drift, {effects}."
+        yield f"Against the same rows in random order, {effects}."
     if items := phrases.most_picked(choice):
         shares = ", ".join(f"{item} ({share:.0%})" for item, share in items.items())
         template = "The {elements} that {who} picked most often, by share of runs: {shares}."
