@@ -52,7 +52,10 @@ class LiveJob(ABC):
         facts: What `describe` keeps in the journal, beside the options and the schema.
         ys: The labels that the journal had when this call began.
         offered: How many elements it had had.
+        usual_task: The task if no option gives one. None leaves it to the labels.
     """
+
+    usual_task: Task | None = None
 
     def __init__(
         self,
@@ -80,7 +83,9 @@ class LiveJob(ABC):
         schema = self.options.applied_to(Schema() if state is None else stored_schema(state))
         classes = list(map(_as_in_json, self.options.classes))
         different = set(identities(as_array(classes)))
-        are_codes = has_fractions(classes) and schema.task is not Task.REGRESSION
+        task = schema.task or self.usual_task
+        has_numbers = any(not isinstance(y, str) for y in self.ys)
+        are_codes = has_fractions(classes) and task is Task.CLASSIFICATION and not has_numbers
         if are_codes or len(different) < len(set(self.options.classes)):  # As with 1 and 1.0.
             classes = self.options.classes
         self.schema = replace(schema, classes=classes or schema.classes)

@@ -286,6 +286,8 @@ class Pipe:
         tickets = list(self.live.open_tickets)
         owed = f"Open tickets: {abridged(tickets)}" if tickets else "No ticket is open."
         self.warn(f"{ending} with {picks}. {owed}")
+        if tickets and self.options.period and not self.options.journal:
+            self.warn("Nothing is kept of this run. To give labels later, it needs a --journal.")
         if not progress.left or (self.options.period and not progress.waiting_for):
             return 0
         if missed:

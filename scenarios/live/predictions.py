@@ -1,7 +1,7 @@
 """A label for every row of a table, from a live run's model."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ def predictions(
         for place, y in _given_labels(state, schema, rows, xs).items():
             predicted[place] = y
             is_given[place] = True
-    table = pd.DataFrame({"id": rows.names(schema)}, dtype=object)
+    table = pd.DataFrame({"id": _ids(state, schema, rows, xs)}, dtype=object)
     table["label"] = pd.Series(predicted, dtype=object)
     if probabilities:
         table["probability"] = np.where(is_given, np.nan, probabilities)
@@ -54,6 +54,20 @@ def remark_on_one_class(table: pd.DataFrame) -> list[str]:
         f"Warning: the model calls every row {predicted.iloc[0]!r:.60}. Label more rows; if a class"
         " is rare, `select --rule positive` looks for it."
     ]
+
+
+def _ids(state: RunState, schema: Schema, rows: Rows, xs: list[Any]) -> Sequence[Any]:
+    """A table without ids that streamed after another keeps the numbers that its tickets have."""
+    names = rows.names(schema)
+    if is_stored_pool(state) or names != list(range(len(xs))):
+        return names
+    for start in state.about.get("table", {}).values():
+        by_id: dict[Any, Any] = dict(enumerate(xs, start))
+        picks = [ticket for ticket in state.tickets if ticket.id in by_id]
+        now = feature_keys(schema, (by_id[ticket.id] for ticket in picks))
+        if picks and now == feature_keys(schema, (ticket.x for ticket in picks)):
+            return list(by_id)
+    return names
 
 
 def _given_labels(state: RunState, schema: Schema, rows: Rows, xs: list[Any]) -> dict[int, Any]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from poolstream.agents import NO_LABEL, InputError
@@ -31,6 +32,8 @@ _YES = {"x", "y", "yes", "true", "1", "skip", "skipped", "\N{CHECK MARK}"}
 _NO = {"", "n", "no", "false", "0"}
 _ALIKE = 0.85
 """The share of their letters that two spellings of one class have in common."""
+_FAR = 6
+"""A number may be a typo if it is so many times as far from the median as nine in ten labels."""
 _QUOTED_FORMULA = re.compile(f"^'(?={FORMULA_START.pattern})")
 
 
@@ -166,6 +169,7 @@ def read_labels(
     answers = {}
     counts: Counter[State | None] = Counter()
     seen: dict[int, Any] = {}
+    remarks = list(sheet.remarks)
     for line, ticket in _tickets(state, sheet, sorted(given)):
         y = given[line]
         if seen.setdefault(ticket.ticket, y) != y:
@@ -178,11 +182,14 @@ def read_labels(
                     f" {ticket.ticket} has. Give --correct to replace it"
                 )
             after = None  # The file is older than the ticket's correction.
+        if y is NO_LABEL and ticket.answered and ticket.answers[0].state is not State.SKIPPED:
+            remarks.append(f"Ticket {ticket.ticket} keeps its label, as a skip withdraws none.")
         if after is not None:
             answers[ticket.ticket] = y
         counts[after] += 1
     _require_accepted(state, answers)
-    remarks = [*sheet.remarks, *_new_classes(answers, schema, [y for _, y in state.labels])]
+    earlier = [y for _, y in state.labels]
+    remarks += [*_new_classes(answers, schema, earlier), *_far_numbers(answers, earlier)]
     if answers and not limits:
         remarks.append("The run's rule may yet refuse a label. `poolstream status` then shows it.")
     remarks.append(
@@ -210,6 +217,20 @@ def _new_classes(answers: dict[int, Any], schema: Schema, earlier: list[Any]) ->
             for close in difflib.get_close_matches(y, others, n=1, cutoff=_ALIKE):
                 remarks.append(f"{y!r} (ticket {ticket}) is close to {close!r}; see --correct.")
     return remarks
+
+
+def _far_numbers(answers: dict[int, Any], earlier: list[Any]) -> list[str]:
+    """Remarks on numbers that lie far from all the rest. One of those can ruin a whole model."""
+    numbers = [y for y in [*earlier, *answers.values()] if type(y) in (int, float)]
+    if len(numbers) < 10:
+        return []
+    middle = np.median(numbers)
+    usual = np.quantile(np.abs(np.subtract(numbers, middle)), 0.9, method="lower")
+    return [
+        f"{y:,} (ticket {ticket}) is far from the other labels; see --correct."
+        for ticket, y in answers.items()
+        if numbers.count(y) == 1 and abs(y - middle) > _FAR * usual > 0
+    ]
 
 
 def _require_accepted(state: RunState, answers: dict[int, Any]) -> None:

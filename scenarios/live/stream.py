@@ -16,6 +16,7 @@ from poolstream.agents import Agent, InputError, Live, SpotChecks
 from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.episodes.model import learner_of
+from poolstream.agents.ledger import period_of
 from poolstream.agents.live.recent import REMEMBERED
 from poolstream.agents.rule import Rule, Utility
 from poolstream.scenarios.live.dispatch import Dispatcher
@@ -33,6 +34,7 @@ from poolstream.scenarios.live.settling import (
 )
 from poolstream.scenarios.live.values import plain
 from poolstream.scenarios.readers.text import is_regular
+from poolstream.scenarios.schema import Task
 from poolstream.scenarios.studies.lineup import lineup, require_taken
 
 _SAMPLE = 1000
@@ -52,6 +54,7 @@ _GUESS_PER_PICK = 25
 class StreamJob(LiveJob):
     """One call of `select` on a stream."""
 
+    usual_task = Task.CLASSIFICATION
     _elements = math.inf
     """How many elements the run will get in all, if that is known."""
     _first_guess: int | None = None
@@ -127,11 +130,10 @@ class StreamJob(LiveJob):
         self._is_shuffled = not any(Message.parse(text).is_answer for text in texts)
         if self._is_shuffled:
             self.facts["shuffled"] = _digest(data)
-        return self._as_file(texts)
+        return self._as_file(texts, list(range(len(texts))))
 
-    def _as_file(self, texts: list[bytes], skipped: int = 0) -> Lines:
-        """Some lines, shuffled if the input is, and without the first `skipped`."""
-        places = list(range(len(texts)))
+    def _as_file(self, texts: list[bytes], places: list[int], skipped: int = 0) -> Lines:
+        """The lines at some places, shuffled if the input is, and without the first `skipped`."""
         if self._is_shuffled:  # A file may well be sorted.
             self.warn("The input is shuffled, so that the spot checks stand for all of it.")
             np.random.default_rng(self.sizes.seed).shuffle(places)
@@ -139,7 +141,7 @@ class StreamJob(LiveJob):
         return Lines(io.BytesIO(b"\n".join(texts[place] for place in places)), places)
 
     def _table_lines(self, file: str) -> Lines:
-        """A table's rows as a file of lines, each with its id and any label and time."""
+        """A table's rows as a file of lines, each with its id and any label, in time order."""
         options = self.options
         rows = self.table(file)
         labels = rows.labels(self.schema.with_labels(self.ys))
@@ -151,11 +153,13 @@ class StreamJob(LiveJob):
         elif times is None:
             raise InputError(f"a period needs the rows' times, and {file} has no --time-column")
         else:
-            periods = max((max(times) - min(times)) / options.period, 1)
-            self._first_guess = round(len(rows) / periods)
+            span = max((max(times) - min(times)) / options.period, 1)
+            with_rows = {period_of(time, options.period) for time in times}
+            self._first_guess = round(len(rows) / min(span, len(with_rows)))
         self._is_shuffled = times is None and bool(self.sizes.spot_checks)
         records = rows.records(self.schema)
-        start = self._start_of(plain(records[:_TELLING_ROWS]))
+        order = sorted(range(len(rows)), key=lambda place: times[place] if times else 0)
+        start = self._start_of(plain([records[place] for place in order[:_TELLING_ROWS]]))
         id_column = rows.id_column(self.schema)
         ids = rows.ids(id_column) if id_column else range(start, start + len(rows))
         self.require_same_rows(file, records, ids)
@@ -165,7 +169,7 @@ class StreamJob(LiveJob):
             line = {"x": x, "id": ids[place], "y": labels.get(place), "time": time}
             texts.append(json.dumps(line).encode())
         # The run knows the rows that it has had by their ids, as far back as it remembers those.
-        return self._as_file(texts, skipped=max(self.offered - start - REMEMBERED // 2, 0))
+        return self._as_file(texts, order, skipped=max(self.offered - start - REMEMBERED // 2, 0))
 
     def _start_of(self, first_rows: list[Any]) -> int:
         """The position of a table's first row. One that has streamed is known by its first rows."""

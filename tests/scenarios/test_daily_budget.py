@@ -10,6 +10,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from poolstream.agents import read_journal
+from poolstream.scenarios import Study
 
 DAY = 86400
 
@@ -135,3 +136,61 @@ def test_a_first_day_far_below_the_guess_is_not_spent_on_the_reference(cli):
 def test_an_agent_that_cannot_fill_a_period_says_what_it_needs(cli):
     result = cli("select --period 1d -q 10 --batch 5 --journal job", input=stream(2))
     assert "in a period; use paced, or a smaller pool" in result.stderr
+
+
+def days_table(days=4, a_day=80):
+    count = days * a_day
+    times = pd.date_range("2026-03-02", periods=count, freq=pd.Timedelta(days=1) / a_day)
+    sizes = np.random.default_rng(0).normal(size=count).round(4)
+    return pd.DataFrame({"id": [f"r{n}" for n in range(count)], "at": times, "size": sizes})
+
+
+@pytest.mark.parametrize("order", [np.flip, np.random.default_rng(0).permutation])
+def test_a_table_streams_in_time_order_however_it_is_sorted(cli, order):
+    table = days_table()
+    table.to_csv("sorted.csv", index=False)
+    table.iloc[order(table.index)].to_csv("other.csv", index=False)
+    picks = []
+    for name in ("sorted", "other"):
+        result = cli(f"select {name}.csv --period 1d -q 5 --journal {name}")
+        assert "set back" not in result.stderr
+        picks.append([ticket.id for ticket in read_journal(name).tickets])
+    assert picks[0] == picks[1]
+    assert len(picks[0]) == 20
+
+
+def test_a_time_in_the_wrong_year_does_not_make_paced_wait_for_labels(cli):
+    lines = [json.loads(line) | {"y": None} for line in stream(4, a_day=100).splitlines()]
+    lines[250]["time"] += 365 * DAY
+    text = "".join(json.dumps(line) + "\n" for line in lines)
+    cli("select --period 1d -q 10 --journal job", input=text)
+    times = [ticket.time for ticket in read_journal("job").tickets]
+    assert sum(2 * DAY <= time < 2.5 * DAY for time in times) < 10
+    assert sum(2 * DAY <= time < 3 * DAY for time in times) == 10
+
+
+def test_open_tickets_with_no_journal_are_said_to_be_gone(cli):
+    days_table().to_csv("days.csv", index=False)
+    assert "needs a --journal" in cli("select days.csv --period 1d -q 5").stderr
+    assert "needs a --journal" not in cli("select days.csv --period 1d -q 5 --journal job").stderr
+
+
+def test_predictions_number_a_later_tables_rows_as_its_tickets_do(cli):
+    table = days_table(days=2).drop(columns="id")
+    table["label"] = np.where(table["size"] > 0, "yes", "no")
+    for day in range(2):
+        table[80 * day : 80 * day + 80].to_csv(f"day{day}.csv", index=False)
+        cli(f"select day{day}.csv --period 1d -q 10 --journal job")
+    for day in range(2):
+        cli(f"export job --out out --predict day{day}.csv")
+        ids = pd.read_csv("out/predictions.csv")["id"]
+        assert list(ids) == list(range(80 * day, 80 * day + 80))
+    labels = pd.read_csv("out/labels.csv")
+    assert list(labels["size"]) == list(table["size"][labels["id"]])
+
+
+@pytest.mark.parametrize("end", [{"period": "1min", "periods": 2}, {"deadline": "2min"}])
+def test_a_default_line_up_has_paced_wherever_time_ends_a_budget(end):
+    assert "paced" in Study("sensors", **end).cells[0].agents
+    assert "paced" not in Study("sensors", agents="swap", **end).cells[0].agents
+    assert "paced" not in Study("sensors").cells[0].agents

@@ -211,3 +211,23 @@ def test_a_named_class_may_look_like_a_json_list(cli):
     line = text_of({"x": [1], "y": "a"})
     cli("select --agent first -m 1 -q 1 --journal job --classes [1],a", input=line)
     assert [y for _, y in read_journal("job").labels] == ["a"]
+
+
+@pytest.mark.parametrize(("last", "is_far"), [(310_000, False), (31_000_000, True)])
+def test_a_number_far_from_all_other_labels_is_pointed_out(cli, last, is_far):
+    cli(
+        "select --agent first -m 20 -q 20 --journal job",
+        input=text_of(*[{"x": n} for n in range(20)]),
+    )
+    prices = [*range(100_000, 290_000, 10_000), last]
+    pd.DataFrame({"ticket": range(1, 21), "label": prices}).to_csv("sheet.csv", index=False)
+    shown = cli("label job sheet.csv").stdout
+    assert (f"{last:,} (ticket 20) is far" in shown) == is_far
+    assert shown.count("is far") == is_far
+
+
+def test_a_skip_of_a_ticket_that_has_a_label_is_not_passed_over_in_silence(cli, run):
+    Path("sheet.csv").write_text("ticket,label,skip\n1,,x\n2,,x\n")
+    shown = cli("label job sheet.csv --correct").stdout
+    assert "Ticket 1 keeps its label" in shown
+    assert "Ticket 2" not in shown
