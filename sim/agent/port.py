@@ -153,6 +153,7 @@ class Port:
         """Cancel every open request, and drop an episode that is still running."""
         self._driver.stop()
         self._driver.catch_up()
+        self._driver.recorder.end_pause(self.env.now)
         notes = self._episodes.ledger.notes
         had = len(notes)
         self._episodes.turn(following)

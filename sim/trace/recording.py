@@ -75,11 +75,14 @@ class Recorder:
             self.trace.log(time, self.name, "score", round=self._round, **fields)
             self._scores += 1
 
-    def period(self, now: float) -> None:
-        """A period began, which ends any pause."""
+    def end_pause(self, now: float) -> None:
+        """A period ended, and any pause with it."""
         events = self.trace.events
         if self._last_pause is not None and events[self._last_pause].end > now:
             events[self._last_pause] = events[self._last_pause]._replace(end=now)
+
+    def period(self, now: float) -> None:
+        """A period began."""
         self._add(new_event(now, now, self.name, "period", round=len(self.ledger.kept) + 1))
 
     def attempt(self, now: float) -> None:

@@ -7,9 +7,20 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from poolstream.agents import InputError, Live, Paced, QuantileFilter, Secretary, Swap, UtilityRule
+from poolstream.agents import (
+    Await,
+    InputError,
+    Live,
+    Observe,
+    Paced,
+    QuantileFilter,
+    Secretary,
+    Select,
+    Swap,
+    UtilityRule,
+)
 from poolstream.scenarios import Study
-from poolstream.sim import Oracle, Poisson, Table, Timestamps, simulate
+from poolstream.sim import Oracle, Poisson, Table, Timestamps, analyse, simulate
 from poolstream.sim.demo import highest, uniform
 from tests.agents.test_costs import ADAPTIVE
 from tests.drivers import elements, feed_timed
@@ -125,3 +136,19 @@ def test_with_instant_labels_paced_makes_the_same_picks_on_both_drivers(hold):
                 for pick in picks:
                     live.respond(pick.ticket, ys[pick.position], time=time)
         assert [s.position for s in live.selections] == [t.position for t in run.tickets]
+
+
+def test_a_pause_ends_with_the_last_period():
+    class Slow(Swap):
+        def start(self, rng):
+            yield Observe()
+            yield Select()
+            yield Observe()
+            yield Await([(yield Select())])
+
+    times = iter([500, 1])
+    oracle = Oracle(annotators=2, label_time=lambda rng, x: next(times))
+    run = simulate(Slow(highest, 2, 2), uniform, oracle=oracle, think=1000, period=100, periods=1)
+    timing = analyse(run.trace)
+    assert timing.thinking == pytest.approx(97)
+    assert timing.watching + timing.labelling + timing.thinking == pytest.approx(run.duration)
