@@ -21,9 +21,17 @@ def actor_graph(trace: Trace, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     graph = graph_of(trace)
     roles = dict(graph.nodes(data="role"))
+    stages = dict.fromkeys(graph, 0)
+    used = {(event.actor, event.peer) for event in trace.of("select")}
+    for first, then, channel in list(graph.edges(keys=True)):
+        if channel == "referrals":  # An agent's selections reach a later stage through the first.
+            stages[then] = stages[first] + 1
+            graph.remove_edges_from(
+                (agent, then, "selections") for agent in trace.agents if (agent, then) not in used
+            )
     columns = defaultdict(list)
     for node, role in roles.items():
-        columns[_COLUMNS.index(role)].append(node)
+        columns[_COLUMNS.index(role), stages[node]].append(node)
     place = nx.multipartite_layout(graph, columns)
     boxes = {}
     for node, role in roles.items():
@@ -38,6 +46,8 @@ def actor_graph(trace: Trace, ax: Axes | None = None) -> Axes:
     key = {trace.words.format("{elements}, selections"): symbol(linestyle="-")}
     for sender, receiver, channel in graph.edges(keys=True):
         bend = -0.2 if channel in ("selections", "responses", "lookahead") else 0
+        if channel == "responses" and stages[sender]:  # Around the earlier stages.
+            bend = -0.4
         arrow = {
             "arrowstyle": "-|>",
             "color": GREY,

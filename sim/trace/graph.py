@@ -1,5 +1,6 @@
 """The actor graph: who talks to whom, over which channel."""
 
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from poolstream.sim.trace.events import Trace
@@ -30,4 +31,7 @@ def graph_of(trace: Trace) -> "nx.MultiDiGraph":
             graph.add_node(link.actor, role=sender)
         graph.add_node(link.peer, role=receiver)
         graph.add_edge(link.actor, link.peer, key=link.detail)
+    for agent in trace.agents:
+        stages = [link.peer for link in trace.of("link", agent) if link.detail == "selections"]
+        graph.add_edges_from((first, then, "referrals", {}) for first, then in pairwise(stages))
     return graph

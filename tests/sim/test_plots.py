@@ -158,3 +158,17 @@ def test_a_monitors_axis_says_what_it_estimates():
     label = plots.monitored(world.trace, ax=new_axes()).get_ylabel()
     assert label.split() == monitor.estimator.estimand.split()
     assert " at 0x" not in repr([world, desk, monitor, Table([1], [1]), Timestamps([1])])
+
+
+def test_the_actor_graph_shows_stages_in_turn():
+    world = World()
+    stages = [world.oracle(name=name) for name in ("screen", "clinic")]
+    world.agent(Swap(highest, 5, 2), world.source(Feed(uniform)), stages)
+    world.run()
+    assert world.graph.has_edge("screen", "clinic", "referrals")
+    texts = plots.actor_graph(world.trace, new_axes()).texts
+    places = {text.get_text(): tuple(text.get_position()) for text in texts}
+    assert places["swap"][0] < places["screen"][0] < places["clinic"][0]
+    arrows = [text for text in texts if not text.get_text()]
+    senders = [tuple(arrow.xyann) for arrow in arrows if tuple(arrow.xy) == places["clinic"]]
+    assert senders == [places["screen"]]
