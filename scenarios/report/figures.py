@@ -106,8 +106,8 @@ def of_study(runs: pd.DataFrame, sweep: Sweep) -> list[Picture]:
         (own.agent, own.cell.number): with_levels(sweep.levels[own]).strip()
         for own in ranking.named
     }
-    if "stage" in runs:
-        return [frontier(runs, names)]
+    if "stage" in runs:  # A stored plan does not say which of its finalists it recommended.
+        return [frontier(runs, {cell.number: cell.levels["variant"] for cell in sweep.cells})]
     changed = [
         cost
         for cost in ranking.concerns
@@ -127,10 +127,9 @@ def _of_sweep(runs: pd.DataFrame, sweep: Sweep, costs: list[str]) -> Iterator[Pi
     columns = {}
     for name in sorted(sweep.settings, key=lambda name: -len(sweep.values[name])):
         columns[name] = column_of(name, runs)
-        if not all(isinstance(cell.record.parameters[name], int | float) for cell in sweep.cells):
-            runs = in_order(runs, columns[name])  # Text keeps this order.
-            levels = {cell.number: cell.levels[name] for cell in sweep.cells}
-            runs[columns[name]] = runs["cell"].map(levels)
+        runs = in_order(runs, columns[name])  # Text keeps this order.
+        levels = {cell.number: cell.levels[name] for cell in sweep.cells}
+        runs[columns[name]] = runs["cell"].map(levels)
     few = [columns[name] for name in columns if len(sweep.values[name]) <= _MOST_PANELS]
     outcome = sweep.ranking.outcome.name
     staff = sweep.ranking.choice.say("{annotators}")

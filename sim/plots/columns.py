@@ -14,11 +14,11 @@ from poolstream.sim.study.summary import TITLES, Metric, Unit
 
 _TITLES = TITLES | {
     "annotators": "{annotators}",
-    "rate": "arrival rate ({elements} a second)",
-    "label_time": "{label} time (s)",
-    "hold": "hold (s)",
-    "deadline": "deadline (s)",
+    "rate": "arrival rate",
+    "label_time": "{label} time",
 }
+_UNITS = {"rate": "{elements} a second", "label_time": "s", "hold": "s", "deadline": "s"}
+"""Those of settings that are plain numbers. As text, each value has its own."""
 
 
 class RunColumn:
@@ -44,8 +44,9 @@ class RunColumn:
         self._confidence = Confidence(is_anytime=about.get("is_anytime", False))
         self.unit = 1.0
         label = self.name.removeprefix("setting_")
-        if label in _TITLES and self.name not in outcomes:
-            label = self.words.format(_TITLES[label])
+        unit = _UNITS.get(label) if pd.api.types.is_numeric_dtype(runs[self.name]) else None
+        if self.name not in outcomes and (label in _TITLES or unit):
+            label = self.words.format(_TITLES.get(label, label) + (f" ({unit})" if unit else ""))
         if self.name == "duration" or self.metric.unit == Unit.SECONDS:
             self.unit, in_units = time_unit(runs[self.name].median() or runs[self.name].mean())
             label += in_units.removeprefix("time")
