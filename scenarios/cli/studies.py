@@ -3,8 +3,10 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from poolstream.scenarios.cli.screen import say, show_json, tell, working
+from poolstream.scenarios.report.export import has_more_runs
 from poolstream.scenarios.report.record import Report
 from poolstream.scenarios.report.text import Screen
 from poolstream.scenarios.studies.loading import RunFailed
@@ -35,6 +37,8 @@ def perform(make: Callable[[], Study], *, as_json: bool, detail: bool) -> None:
     show_report(results.report(in_full=detail), as_json=as_json)
     if study.effort.out and not as_json:
         say([f"runs.csv, report.html and run.html are in {study.effort.out}"])
+        if has_more_runs(Path(study.effort.out), len(results.frame())):
+            say(["Those files rest on more runs than this. Give a larger --runs to use them all."])
 
 
 def show_report(report: Report, *, as_json: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from poolstream.agents import Notes
 from poolstream.agents.elements import Array
 from poolstream.scenarios.planning.options import Goal
 from poolstream.scenarios.studies.cell import Cell
@@ -73,7 +74,8 @@ class Candidate(AgentRuns):
         """Which runs spent each budget in time, and kept within the money."""
         periods = self.settings.periods or 1
         affordable = [self.goal.affords(run.costs.money / periods) for run in self.runs]
-        return np.logical_and(affordable, np.logical_not(self.cuts))
+        is_short = [run.was_cut_short or Notes.RAN_OUT in run.notes for run in self.runs]
+        return np.logical_and(affordable, np.logical_not(is_short))
 
     @property
     def has_limits(self) -> bool:
@@ -91,14 +93,16 @@ class Candidate(AgentRuns):
         """Whether its runs show that it meets the limits as often as the goal asks."""
         return not self.has_limits or self.chance_on_time.lower >= self.goal.confidence
 
-    def promise(self, runs: int) -> tuple[float, float]:
+    def promise(self, runs: int, *, by_picks: bool = False) -> tuple[float, int, float]:
         """Return a key that is larger for an option that is likelier to win on so many fresh runs.
 
         Being on time counts first, up to the chance that would probably be shown in those runs.
-        The theory can tell that a chance is too low long before a few runs do.
+        The theory can tell that a chance is too low long before a few runs do. `by_picks` puts a
+        larger budget before the outcome, for an outcome that each pick makes worse.
         """
         enough = _chance_to_show(self.goal.confidence, runs, self.confidence)
-        return min(self.on_time.mean(), self.chance, enough), self.merit
+        picks = self.settings.budget if by_picks else 0
+        return min(self.on_time.mean(), self.chance, enough), picks, self.merit
 
 
 @cache

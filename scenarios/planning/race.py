@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from poolstream.scenarios.planning.plan import Candidate
+from poolstream.scenarios.studies.ranking import more_is_worse
 from poolstream.scenarios.studies.records import FRESH
 from poolstream.scenarios.studies.runner import Runner
 
@@ -61,10 +63,11 @@ class Race:
             racing = [each for group in groups if len(group) > 1 or not made for each in group]
             made = max(int(part * runs), made + 1)
             self._run(racing, range(made), total)
+            promise = partial(Candidate.promise, runs=runs, by_picks=more_is_worse(field))
             for group in groups:
-                group.sort(key=lambda each: each.promise(runs), reverse=True)
+                group.sort(key=promise, reverse=True)
                 del group[_going_on(len(group), share) :]
-            best = max((group[0] for group in groups), key=lambda each: each.promise(runs))
+            best = max((group[0] for group in groups), key=promise)
             if on_leader and best is not leader:
                 on_leader(best)
             leader = best

@@ -10,7 +10,7 @@ from poolstream.scenarios.values import counted
 from poolstream.sim.study.summary import Unit
 
 _MANY_MORE = 1.1
-"""A stream agent that sees so many times the elements of a pool has an advantage over it."""
+"""A stream agent with so many times a pool's elements, or picks, has an advantage over it."""
 
 _UNCLEAR = "After {runs} it is not yet clear whether {who} "
 _VERBS = {"duration": "takes", "money": "costs", "service_level": "has a service level of"}
@@ -72,6 +72,19 @@ def against_random(ranking: Ranking) -> list[str]:
     return [_claim(ranking, template, *ranking.against_random)]
 
 
+def fewer_picks(ranking: Ranking) -> list[str]:
+    """Say why an option that leads by making fewer picks is not chosen."""
+    choice = ranking.choice
+    leader = next((own for own in ranking.short if own.merit > choice.merit), None)
+    if leader is None:
+        return []
+    text = (
+        f"{{who}} has a better {{outcome}}, but with {leader.kept:,.1f} {{picks}} against"
+        f" {choice.kept:,.1f}. Each {{pick}} makes that worse, so it is not in the running."
+    )
+    return [choice.say(text, who=_name(ranking, leader, choice), outcome=ranking.outcome.name)]
+
+
 def trades(ranking: Ranking) -> list[str]:
     """Say what storage, foresight and exactness would each gain or cost."""
     lines = []
@@ -86,7 +99,7 @@ def trades(ranking: Ranking) -> list[str]:
 
 def _handicap(pool: AgentRuns, choice: AgentRuns) -> str:
     """Storage does no harm in itself, but a pool may be too large or too small for its stream."""
-    if any(pool.cuts) and pool.kept < choice.kept:
+    if any(pool.cuts) and _MANY_MORE * pool.kept < choice.kept:
         text = f"makes {pool.kept:,.1f} {{picks}} against {choice.kept:,.1f}, so try a smaller pool"
     elif _MANY_MORE * pool.mean("observed") < choice.mean("observed") and not choice.has_guarantee:
         seen = f"{pool.mean('observed'):,.0f} {{elements}} against {choice.mean('observed'):,.0f}"

@@ -149,22 +149,11 @@ def cut_short(own: AgentRuns) -> str:
         f" P(unfinished) is at most {own.confidence.of_share(cuts).upper:.1%}."
     )
     if own.agent in own.record.largest_pools:
-        size = own.record.largest_pools[own.agent] or 0
-        text += f" By theory, the largest pool that would finish in 99% of runs is {size:,}."
+        if size := own.record.largest_pools[own.agent]:
+            text += f" By theory, the largest pool that would finish in 99% of runs is {size:,}."
+        else:
+            text += " By theory, no pool is small enough to finish in 99% of runs."
     return text
-
-
-def fewer_picks(own: AgentRuns) -> list[str]:
-    """Warn that an agent may lead only because a limit kept it from making its picks."""
-    fullest = max(own.cell.agents.values(), key=lambda other: other.kept)
-    if 2 * own.kept > fullest.kept or not any(own.cuts):
-        return []
-    text = (
-        f"Take care: a limit left {{who}} with {own.kept:,.1f} {{picks}} against"
-        f" {fullest.kept:,.1f} for {{other}}. If having fewer improves the outcome, that may be why"
-        " it is chosen."
-    )
-    return [own.say(text, who=own.agent, other=fullest.agent)]
 
 
 def most_picked(own: AgentRuns) -> dict[str, float]:

@@ -97,6 +97,7 @@ def _verdict(plan: PlanRuns) -> list[str]:
             lines.append(_limits(own))
     lines += findings.rivals(ranking, told=ranking.alternatives.values())
     lines += findings.against_random(ranking) + findings.trades(ranking)
+    lines += findings.fewer_picks(ranking)
     longer = plan.longer_hold
     size = plan.reference.settings.pool_size
     if longer and not longer.is_useless:
@@ -160,6 +161,8 @@ def _table(plan: PlanRuns, shown: list[Candidate]) -> TextTable:
         ]
         rows.append(row)
     for column in cost_columns(shown, ["duration", "money"]):
+        if column[0] == "selected":  # There is room only for the picks that were kept.
+            continue
         for row, entry in zip(rows, column, strict=True):
             row.insert(-1, entry)
     note = (

@@ -95,11 +95,12 @@ def cost_columns(shown: Sequence[AgentRuns], names: Sequence[str] = COMPARED) ->
     """Make a column for each cost, but for one that would hold only zeros or only the budget."""
     first = shown[0]
     columns = []
+    has_losses = any(own.has_losses for own in shown)
     if any(own.mean("selected") != own.record.settings["budget"] for own in shown):
-        paid_for = first.say("{labels}")
-        if any(own.has_losses for own in shown):
-            paid_for = "selected"
+        paid_for = "selected" if has_losses else first.say("{labels}")
         columns.append([paid_for, *(f"{own.mean('selected'):,.1f}" for own in shown)])
+    if has_losses and any(own.kept != own.record.settings["budget"] for own in shown):
+        columns.append(["kept", *(f"{own.kept:,.1f}" for own in shown)])
     for name in names:
         if name != first.headline.name and all(name in own.metrics for own in shown):
             means = [own.mean(name) for own in shown]

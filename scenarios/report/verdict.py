@@ -149,7 +149,7 @@ def _remarks(sweep: Sweep) -> Iterator[str]:
         yield f"{who} leads, but most of its runs reached the {leader.stuck_at} with no result."
     if Notes.WENT_BEYOND in leader.notes:
         yield leader.say("{who} leads, but with more {picks} than the budget.", who=leader.agent)
-    yield from phrases.fewer_picks(choice)
+    yield from findings.fewer_picks(ranking)
     exact = ranking.alternatives.get("exactness", choice)
     for own in agents.values():
         has_remedy = own.reasons and own.agent in own.record.largest_pools

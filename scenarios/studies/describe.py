@@ -136,6 +136,8 @@ def _oracle(oracle: Oracle, teams: list[Team], words: Words) -> str:
         text += ", some decline"
     elif oracle.decline:
         text += f", {oracle.decline:.0%} decline"
+    if loss := max(team.loss for team in teams):
+        text += f", {'' if len(teams) == 1 else 'up to '}{loss:.0%} lost"
     if oracle.patience and oracle.patience.mean is not None:
         text += f", leaving the queue after {_about(oracle.patience)}"
     return text

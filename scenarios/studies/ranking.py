@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -118,6 +119,7 @@ class Ranking:
 
     Attributes:
         options: Best first.
+        short: Those that made fewer picks than others, where that alone improves the outcome.
         contenders: Those that the choice is made from, best first.
         choice: The least costly contender that is within the margin of the best one.
         margin: The loss of outcome that does not matter.
@@ -141,7 +143,10 @@ class Ranking:
         self.concerns = sorted(self.costs)
         if all("service_level" in own.metrics for own in options):
             self.concerns.append("service_level")
-        self.contenders = _contenders(by_merit(allowed or options))
+        contenders = _contenders(by_merit(allowed or options))
+        fewest = max(own.kept for own in contenders) / _SAME_COST if more_is_worse(options) else 0
+        self.short = [own for own in self.options if own.kept < fewest]
+        self.contenders = [own for own in contenders if own not in self.short]
         self.choice = self._preferred(self.contenders)
 
     def between(self, first: AgentRuns, second: AgentRuns) -> Difference:
@@ -166,13 +171,13 @@ class Ranking:
     def _near_best(self, options: Sequence[AgentRuns]) -> list[AgentRuns]:
         """Keep those whose mean is within the margin of the first's, unless they fall short.
 
-        The first may owe its place to luck, so all but random picks get one standard error more.
-        That must not keep an option which is behind one that is dropped.
+        The first may owe its place to luck, so all but random picks get one standard error more,
+        up to half the margin. That must not keep an option which is behind one that is dropped.
         """
         close = []
         for own in options:
             found = self.between(own, options[0])
-            luck = 0 if own.is_random else found.standard_error
+            luck = 0 if own.is_random else min(found.standard_error, self.margin / 2)
             if found.mean + luck < -self.margin:
                 break
             if not found.falls_short:
@@ -191,7 +196,8 @@ class Ranking:
     def _is_comparable(self, own: AgentRuns, but: str | None = None) -> bool:
         chosen = self.levels[self.choice]
         levels = [(name, level) for name, level in self.levels[own].items() if name != but]
-        return not own.stuck_at and all(chosen.get(name, level) == level for name, level in levels)
+        is_alike = all(chosen.get(name, level) == level for name, level in levels)
+        return is_alike and not own.stuck_at and own not in self.short
 
     @cached_property
     def alternatives(self) -> dict[str, AgentRuns]:
@@ -263,16 +269,34 @@ def by_merit(options: Iterable[_Option]) -> list[_Option]:
     return sorted(options, key=lambda own: -own.merit)
 
 
+def more_is_worse(options: Iterable[AgentRuns]) -> bool:
+    """Say whether each pick makes the outcome worse, as with a sum of prices, in the first runs."""
+    worsens = []
+    for own in options:
+        sign = 1 if own.headline.higher_is_better else -1
+        for run in own.runs[:FEWEST_RUNS]:
+            if len(run.curve) > 1:
+                steps = pairwise(sign * point.headline for point in run.curve)
+                worsens.append(all(later < earlier for earlier, later in steps))
+    return sum(worsens) > 0.9 * len(worsens)
+
+
 def is_notable(cost: str, means: Collection[float]) -> bool:
     """Say whether some means of a cost differ enough to be worth a word."""
     return max(means) > min(means) * (1.1 if cost == "duration" else _SAME_COST)
 
 
 def _least_costly(options: Sequence[AgentRuns], costs: Sequence[str]) -> AgentRuns:
-    """Return the option with the least of the first cost, then of the next; then the first."""
+    """Return the option with the least of the first cost, then of the next.
+
+    Among equals it is the one with the best service level, and then the first.
+    """
     for cost in costs:
         least = min(own.mean(cost) for own in options)
         options = [own for own in options if own.mean(cost) <= _SAME_COST * least]
+    if all("service_level" in own.metrics for own in options):
+        best = max(own.mean("service_level") for own in options)
+        options = [own for own in options if _SAME_COST * own.mean("service_level") >= best]
     return options[0]
 
 

@@ -11,7 +11,7 @@ from poolstream.scenarios.settings import Effort
 from poolstream.scenarios.studies import store
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.loading import RunFailed
-from poolstream.scenarios.studies.records import Key, Manifest, Replications, RunRecord
+from poolstream.scenarios.studies.records import FRESH, Key, Manifest, Replications, RunRecord
 from poolstream.scenarios.studies.runs import StudyRuns
 from poolstream.scenarios.studies.sweep import Sweep
 from poolstream.sim.study.summary import LEAST_RUNS
@@ -100,6 +100,8 @@ def replicate_until_answered(runner: Runner, max_runs: int) -> None:
 def _replicate(cells: list[Cell], wanted: dict[str, bool], key: Key) -> list[RunRecord]:
     """What a worker does."""
     number, index = key
+    if not wanted.get("curves", True) and index in (0, FRESH):
+        wanted = {"saving": False}  # A plan needs a few curves, to tell whether picks help.
     try:
         return cells[number].replicate(index, agents=(), **wanted)
     except RunFailed as error:

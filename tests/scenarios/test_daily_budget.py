@@ -163,7 +163,7 @@ def test_a_time_in_the_wrong_year_does_not_make_paced_wait_for_labels(cli):
     lines = [json.loads(line) | {"y": None} for line in stream(4, a_day=100).splitlines()]
     lines[250]["time"] += 365 * DAY
     text = "".join(json.dumps(line) + "\n" for line in lines)
-    cli("select --period 1d -q 10 --journal job", input=text)
+    cli("select --period 1d -q 10 --journal job --no-pause", input=text)
     times = [ticket.time for ticket in read_journal("job").tickets]
     assert sum(2 * DAY <= time < 2.5 * DAY for time in times) < 10
     assert sum(2 * DAY <= time < 3 * DAY for time in times) == 10

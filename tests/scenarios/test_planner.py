@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from poolstream.agents import BlackBoxRule, First, InputError, Swap, UtilityRule
-from poolstream.scenarios import Scenario, Trial, plan
+from poolstream.scenarios import Metric, Results, Scenario, Trial, plan
 from poolstream.scenarios.planning import race
 from poolstream.scenarios.planning.forecast import Queue, durations
 from poolstream.scenarios.planning.plan import Candidate
@@ -252,3 +252,27 @@ def test_money_that_outlasts_the_horizon_adds_no_deadline():
     job = {"horizon": 100, "budget": 8, "rate": "1/min", "label_time": "3min", "hourly_wage": 30}
     table = plan("offers", **job, agents="paced", money=200, runs=36, jobs=1).table()
     assert table["deadline"].isna().all()
+
+
+def test_a_run_whose_offers_ran_out_does_not_meet_the_limits():
+    job = JOB | {"pool_size": 10, "budget": 8, "decline": 0.6, "count_acceptances": True}
+    swap = plan(Large, agents="swap,first", **job).best_exact
+    is_full = [run.kept == 8 for run in swap.runs]
+    assert list(swap.on_time) == is_full
+    assert not all(is_full)
+
+
+def test_a_plan_does_not_cut_the_budget_to_lower_a_sum_of_costs():
+    class Buying(Misled):
+        outcome = Metric("cost", higher_is_better=False)
+
+    job = {"budget": 8, "pool_size": 50, "deadline": "5min", "runs": 40, "jobs": 1}
+    found = plan(Buying, agents="swap,quantile,first", **job)
+    assert any(option.settings.budget < 8 for option in found.candidates)
+    assert found.recommended.settings.budget == 8
+
+
+def test_a_stored_plans_figure_numbers_every_finalist(tmp_path):
+    found = plan(Large, agents="swap,first", out=tmp_path, **JOB | {"pool_size": 20, "runs": 6})
+    (ax,) = Results.load(tmp_path).figures()["frontier"].axes
+    assert len(ax.texts) == len(found.finalists) > 1

@@ -479,12 +479,66 @@ class Spending(Total):
     outcome = Metric("total", higher_is_better=False)
 
 
-def test_a_lead_that_may_come_from_fewer_picks_is_flagged():
+def test_an_agent_does_not_win_by_making_fewer_picks():
     job = JOB | {"agents": "swap,paced", "runs": 20, "budget": 8}
-    assert "Take care: a limit left swap with" in said(
-        Study(Spending, **job, deadline=60).results()
-    )
-    assert "Take care" not in said(Study(Spending, **job).results())
+    results = Study(Spending, **job, deadline=60).results()
+    assert results.sweep.ranking.options[0].agent == "swap"
+    assert "se paced" in results.verdict[0]
+    assert "swap has a better total, but with" in said(results)
+    assert "not in the running" not in said(Study(Spending, **job).results())
+
+
+def test_nor_does_a_team_by_losing_picks_and_the_table_shows_them():
+    world = {"label_time": "10s", "max_wait": "5s", "horizon": 50, "hourly_wage": 30}
+    job = {"agents": "paced", "budget": 8, "runs": 20, "jobs": 1, "sweep": {"annotators": [1, 4]}}
+    results = Study(Spending, **job, **world).results()
+    assert "with annotators=4" in results.verdict[0]
+    kept = results.frame().query("annotators == 1")["kept"].mean()
+    table = results.report().table
+    assert table.rows[0][table.columns.index("kept")] == f"{kept:.1f}"
+    assert kept < 6
+
+
+def test_fewer_picks_that_do_as_well_stay_in_the_running():
+    class Best(Total):
+        def trial(self, seed):
+            return Trial(highest, uniform, lambda output: max(x for x, _ in output))
+
+    job = {"agents": "pool", "label_cost": 1, "runs": 20, "jobs": 1, "sweep": {"budget": [2, 8]}}
+    assert "with budget=2" in Study(Best, **job).results().verdict[0]
+
+
+@pytest.mark.parametrize("teams", [[1, 2, 4], [4, 2, 1]])
+def test_the_service_level_decides_between_teams_that_are_otherwise_equal(teams):
+    job = {"agents": "paced", "label_time": "20s", "answer_within": "30s", "runs": 10, "jobs": 1}
+    results = Study("offers", **job, sweep={"annotators": teams}).results()
+    assert "with annotators=4" in results.verdict[0]
+
+
+def test_noise_does_not_excuse_a_loss_of_twice_the_margin():
+    def swings(rng, n):
+        return 0.46 + 0.2 * (-1) ** np.arange(n)
+
+    results = fixed({"swap": normal(0.5, 0), "quantile": swings}, runs=20, margin=0.02)
+    assert results.sweep.ranking.choice.agent == "swap"
+
+
+def test_a_deadline_that_no_pool_meets_is_not_given_a_pool_of_none():
+    text = said(Study(Total, **JOB, agents="swap,first", deadline=4, runs=5).results())
+    assert "no pool is small enough" in text
+
+
+def test_a_sweeps_figure_writes_durations_as_its_table_does():
+    job = {"agents": "paced", "rate": "4/h", "runs": 2, "jobs": 1}
+    results = Study("offers", **job, sweep={"deadline": ["2d", "12h"]}).results()
+    (ax,) = results.figures()["sweep-deadline-value"].axes
+    assert [tick.get_text() for tick in ax.get_xticklabels()] == ["12h", "2d"]
+    assert ax.get_xlabel() == "deadline"
+
+
+def test_a_verdict_on_fewer_runs_than_the_folder_has_says_so(cli):
+    assert "more runs than this" not in cli("run offers --runs 3 --jobs 1 --out study").stdout
+    assert "more runs than this" in cli("run offers --runs 2 --jobs 1 --out study").stdout
 
 
 def test_a_leader_that_got_no_result_is_explained():
