@@ -47,7 +47,9 @@ def read_delimited(name: str, data: bytes, format: Format, known_column: str | N
     if lines is None:
         require_cells(name, text.count("\n"))
         stray: list[int] = []
-        lines = _collect(name, _parse(name, text, separator, size, stray))
+        head = "".join(sample)
+        is_spaced = 2 * head.count(separator + " ") > head.count(separator)
+        lines = _collect(name, _parse(name, text, separator, size, stray, is_spaced=is_spaced))
         if stray:
             remarks.append(f"Unmatched quotes were read as text, from line {first_few(stray, 10)}.")
     lines = pa.ListArray.from_arrays(lines.offsets, pc.utf8_trim_whitespace(lines.values))
@@ -146,12 +148,13 @@ def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> An
 
 
 def _parse(
-    name: str, text: str, separator: str, size: int, stray: list[int]
+    name: str, text: str, separator: str, size: int, stray: list[int], *, is_spaced: bool
 ) -> Iterator[list[str]]:
     """The cells on each line. A row that spans several lines has them all on its first.
 
     Most rows have `size` cells. A stray quote joins lines that each look like a row. They are read
-    one by one, and the number of the first is added to `stray`.
+    one by one, and the number of the first is added to `stray`. `is_spaced` says that spaces
+    follow the file's separators.
     """
     # With an empty line added, a quote that is never closed joins lines even on the last one.
     source = io.TextIOWrapper(io.BytesIO(text.encode() + b"\n\n"), "utf-8")
@@ -162,7 +165,7 @@ def _parse(
         joined = list(islice(copies, reader.line_num - start))
         if len(joined) == 1:
             yield cells
-        elif _has_stray_quote(f"{name}, line {start + 1}", joined, separator, size):
+        elif _has_stray_quote(f"{name}, line {start + 1}", joined, separator, size, is_spaced):
             stray.append(start + 1)
             for line in joined:
                 if _is_well_quoted([line], separator):
@@ -175,19 +178,20 @@ def _parse(
         start = reader.line_num
 
 
-def _has_stray_quote(place: str, joined: list[str], separator: str, size: int) -> bool:
+def _has_stray_quote(
+    place: str, joined: list[str], separator: str, size: int, is_spaced: bool
+) -> bool:
     """Whether lines that a quote joined are rows of their own. Where that is unclear, refuse."""
-    sizes = [len(_split(line, separator)) for line in joined]
-    are_rows = all(count == size or not line for count, line in zip(sizes, joined, strict=True))
+    like_rows = [len(_split(line, separator)) == size or not line for line in joined]
     closed = _is_well_quoted(joined, separator)
-    if are_rows and (separator == "\t" or not closed):
+    if all(like_rows) and (separator == "\t" or not closed):
         return True
-    # The first and the last may have other cells in quotes, which hold separators.
-    may_be_rows = are_rows or (min(sizes) == size and set(sizes[1:-1]) == {size})
-    swallowed = sum(line.count(separator) for line in joined[1:-1])
-    if not closed or (may_be_rows and swallowed >= 4):
-        doubt = ". If they are the lines of one cell, save the table as .xlsx" if closed else ""
-        raise InputError(f"{place}: a stray quote swallows the rows below{doubt}")
+    inner = "\n".join(joined[1:-1])
+    swallowed = inner.count(separator)
+    if not is_spaced:  # Then a comma with a space after it is punctuation.
+        swallowed -= inner.count(separator + " ")
+    if not closed or (all(like_rows[1:-1]) and swallowed >= 4):
+        raise InputError(f"{place}: a stray quote swallows the rows below")
     return False
 
 

@@ -367,6 +367,7 @@ def test_times_in_two_forms_and_a_mark_of_a_gap_in_another_case(saved):
     [
         "Hello,\nI paid on Monday, Tuesday, Wednesday, Thursday, and Friday.\nThanks",
         "First, a start, and more.\n\nOne, two, three, four, five.\n\nSo, an end, and, yes, more.",
+        "Hi,\nOne, two, three, four, five.\nSo, an end, and, yes, more.",
     ],
 )
 def test_a_text_of_several_lines_may_have_as_many_commas_in_one_as_a_row_has(cell, saved):
@@ -375,3 +376,14 @@ def test_a_text_of_several_lines_may_have_as_many_commas_in_one_as_a_row_has(cel
     frame = pd.DataFrame({"text": texts, "a": 1, "b": 2, "c": 3, "kind": ["x", "y"] * 12})
     data = load(saved(frame.to_csv(index=False)), features=["text"])
     assert data.values["text"].tolist() == texts
+
+
+@pytest.mark.parametrize("gap", ["", " "])
+@pytest.mark.parametrize("first", ['3,"big', '3,"big,1,x\n'])
+def test_rows_between_two_stray_quotes_are_never_dropped(first, gap, saved):
+    rows = [f"{n},soup,{n % 7},{'xy'[n % 2]}" for n in range(40)]
+    rows[3] = first
+    rows[20] = '20,about 15",2,y'
+    content = "\n".join(["id,text,n,kind", *rows]).replace(",", "," + gap)
+    with pytest.raises(InputError, match="line 5: a stray quote"):
+        load(saved(content))
