@@ -159,7 +159,8 @@ class StreamJob(LiveJob):
         self._is_shuffled = times is None and bool(self.sizes.spot_checks)
         records = rows.records(self.schema)
         order = sorted(range(len(rows)), key=lambda place: times[place] if times else 0)
-        start = self._start_of(plain([records[place] for place in order[:_TELLING_ROWS]]))
+        oldest = [records[place] for place in order[:_TELLING_ROWS]]
+        start = self._start_of(plain(records[:_TELLING_ROWS]), plain(oldest))
         id_column = rows.id_column(self.schema)
         ids = rows.ids(id_column) if id_column else range(start, start + len(rows))
         self.require_same_rows(file, records, ids)
@@ -171,14 +172,14 @@ class StreamJob(LiveJob):
         # The run knows the rows that it has had by their ids, as far back as it remembers those.
         return self._as_file(texts, order, skipped=max(self.offered - start - REMEMBERED // 2, 0))
 
-    def _start_of(self, first_rows: list[Any]) -> int:
-        """The position of a table's first row. One that has streamed is known by its first rows."""
+    def _start_of(self, first_rows: list[Any], oldest_rows: list[Any]) -> int:
+        """The position at which a table began. It is known by its first rows, or by its oldest."""
         starts = self.facts.setdefault("table", {})
-        keys = []
-        for count in range(1, len(first_rows) + 1):  # It may have been shorter then.
-            keys.append(_digest(json.dumps(first_rows[:count]).encode()))
-        key = next((key for key in keys if key in starts), keys[-1])
-        return int(starts.setdefault(key, self.offered))
+        counts = range(1, len(first_rows) + 1)  # It may have been shorter then.
+        keys = [_key(rows[:count]) for rows in (first_rows, oldest_rows) for count in counts]
+        start = next((starts[key] for key in keys if key in starts), self.offered)
+        starts[_key(first_rows)] = starts[_key(oldest_rows)] = start
+        return int(start)
 
     @cached_property
     def _offers(self) -> list[Message]:
@@ -234,3 +235,7 @@ class StreamJob(LiveJob):
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _key(rows: list[Any]) -> str:
+    return _digest(json.dumps(rows).encode())
