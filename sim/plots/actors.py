@@ -23,6 +23,8 @@ def actor_graph(trace: Trace, ax: Axes | None = None) -> Axes:
     roles = dict(graph.nodes(data="role"))
     stages = dict.fromkeys(graph, 0)
     used = {(event.actor, event.peer) for event in trace.of("select")}
+    for agent in trace.agents:
+        used.add((agent, next(iter(graph.successors(agent)))))  # Its first oracle.
     for first, then, channel in list(graph.edges(keys=True)):
         if channel == "referrals":  # An agent's selections reach a later stage through the first.
             stages[then] = stages[first] + 1

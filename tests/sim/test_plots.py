@@ -163,12 +163,13 @@ def test_a_monitors_axis_says_what_it_estimates():
 def test_the_actor_graph_shows_stages_in_turn():
     world = World()
     stages = [world.oracle(name=name) for name in ("screen", "clinic")]
-    world.agent(Swap(highest, 5, 2), world.source(Feed(uniform)), stages)
-    world.run()
+    source = world.source(Feed(uniform))
+    world.agent(Swap(highest, 5, 2), source, stages)
+    world.agent(First(highest, 5, 2), source, stages[1])
     assert world.graph.has_edge("screen", "clinic", "referrals")
     texts = plots.actor_graph(world.trace, new_axes()).texts
     places = {text.get_text(): tuple(text.get_position()) for text in texts}
     assert places["swap"][0] < places["screen"][0] < places["clinic"][0]
     arrows = [text for text in texts if not text.get_text()]
     senders = [tuple(arrow.xyann) for arrow in arrows if tuple(arrow.xy) == places["clinic"]]
-    assert senders == [places["screen"]]
+    assert sorted(senders) == [places["first"], places["screen"]]
