@@ -14,8 +14,11 @@ from poolstream.agents.episodes.chain import require_period
 from poolstream.agents.rule import Rule
 from poolstream.scenarios.options import Use
 from poolstream.scenarios.settings import Settings
-from poolstream.scenarios.values import suggestion
+from poolstream.scenarios.values import mean_rate, suggestion
 from poolstream.sim import Process
+
+_MOST_PACED = 1_000_000
+"""Paced reads on to the end, so it joins a default line-up only for so many elements a run."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,10 @@ def _made_for(settings: Settings) -> list[str]:
     """The agents that are built for a run's kind of end."""
     if settings.horizon:
         return ["paced", "rolling", "dynamic", "kleinberg"]
-    return ["paced"] if settings.deadline or settings.period else []
+    if settings.shared or settings.max_elements:  # It would slow the others, or meet the cap.
+        return []
+    seconds = settings.deadline or (settings.period or 0) * (settings.periods or 0)
+    return ["paced"] if 0 < seconds * mean_rate(settings.rate) <= _MOST_PACED else []
 
 
 def lineup(settings: Settings, extra: Mapping[str, type[Agent]]) -> list[Entrant]:

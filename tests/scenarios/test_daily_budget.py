@@ -193,4 +193,21 @@ def test_predictions_number_a_later_tables_rows_as_its_tickets_do(cli):
 def test_a_default_line_up_has_paced_wherever_time_ends_a_budget(end):
     assert "paced" in Study("sensors", **end).cells[0].agents
     assert "paced" not in Study("sensors", agents="swap", **end).cells[0].agents
+    for other in ({"shared": True}, {"rate": "100000/s"}):
+        assert "paced" not in Study("sensors", **end, **other).cells[0].agents
     assert "paced" not in Study("sensors").cells[0].agents
+
+
+@pytest.mark.parametrize("is_newest_first", [False, True])
+def test_a_table_that_gains_a_row_does_not_stream_again(cli, is_newest_first):
+    table = days_table()
+    late = table[:1].assign(id="late", at=table["at"][0] + pd.Timedelta(minutes=1))
+    before, after = table, pd.concat([table, late])
+    if is_newest_first:
+        before, after = table[:-1][::-1], table[::-1]
+    for rows in (before, after):
+        rows.to_csv("days.csv", index=False)
+        cli("select days.csv --period 1d -q 5 --journal job")
+    state = read_journal("job")
+    assert state.cursor.offered == len(after)
+    assert set(state.about["table"].values()) == {0}
