@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from poolstream.scenarios.planning.plan import Candidate
-from poolstream.scenarios.studies.ranking import more_is_worse
+from poolstream.scenarios.studies.ranking import loss_by_pick
 from poolstream.scenarios.studies.records import FRESH
 from poolstream.scenarios.studies.runner import Runner
 
@@ -63,7 +63,7 @@ class Race:
             racing = [each for group in groups if len(group) > 1 or not made for each in group]
             made = max(int(part * runs), made + 1)
             self._run(racing, range(made), total)
-            promise = partial(Candidate.promise, runs=runs, by_picks=more_is_worse(field))
+            promise = partial(Candidate.promise, runs=runs, by_picks=bool(loss_by_pick(field)))
             for group in groups:
                 group.sort(key=promise, reverse=True)
                 del group[_going_on(len(group), share) :]

@@ -1,10 +1,12 @@
 """Which agent to use, and whether the runs settle that. Nothing here knows an agent by name."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
@@ -22,6 +24,9 @@ FEWEST_RUNS = 10
 
 _SAME_COST = 1.02
 """Mean costs within this factor of each other count as equal."""
+
+_FEWEST_FALLS = 4
+"""The outcome must fall at so many different places in the runs, as one run may be unlucky."""
 
 _PADDING = 1.15
 """A padded interval is about this much wider than a plain one."""
@@ -119,7 +124,7 @@ class Ranking:
 
     Attributes:
         options: Best first.
-        short: Those that made fewer picks than others, where that alone improves the outcome.
+        short: Those that owe their place to making fewer picks, where each worsens the outcome.
         contenders: Those that the choice is made from, best first.
         choice: The least costly contender that is within the margin of the best one.
         margin: The loss of outcome that does not matter.
@@ -144,8 +149,7 @@ class Ranking:
         if all("service_level" in own.metrics for own in options):
             self.concerns.append("service_level")
         contenders = _contenders(by_merit(allowed or options))
-        fewest = max(own.kept for own in contenders) / _SAME_COST if more_is_worse(options) else 0
-        self.short = [own for own in self.options if own.kept < fewest]
+        self.short = _short(self.options, contenders, self.margin)
         self.contenders = [own for own in contenders if own not in self.short]
         self.choice = self._preferred(self.contenders)
 
@@ -269,16 +273,40 @@ def by_merit(options: Iterable[_Option]) -> list[_Option]:
     return sorted(options, key=lambda own: -own.merit)
 
 
-def more_is_worse(options: Iterable[AgentRuns]) -> bool:
-    """Say whether each pick makes the outcome worse, as with a sum of prices, in the first runs."""
-    worsens = []
+def loss_by_pick(options: Iterable[AgentRuns]) -> float:
+    """Return what a pick takes off the outcome, as with a sum of prices; 0 unless all picks do.
+
+    It goes by the curves of the first runs, and is that of the option that loses most.
+    """
+    losses = defaultdict(list)
+    falls = set()
     for own in options:
         sign = 1 if own.headline.higher_is_better else -1
         for run in own.runs[:FEWEST_RUNS]:
-            if len(run.curve) > 1:
-                steps = pairwise(sign * point.headline for point in run.curve)
-                worsens.append(all(later < earlier for earlier, later in steps))
-    return sum(worsens) > 0.9 * len(worsens)
+            for before, after in pairwise(run.curve):
+                loss = sign * (before.headline - after.headline) / (after.labels - before.labels)
+                losses[own].append(loss)
+                if loss > 0:
+                    falls.add((run.run, after.labels))
+    gains = sum(loss < 0 for each in losses.values() for loss in each)
+    if len(falls) < _FEWEST_FALLS or gains > 0.02 * sum(map(len, losses.values())):
+        return 0.0
+    return max(map(fmean, losses.values()))
+
+
+def _short(options: list[AgentRuns], contenders: list[AgentRuns], margin: float) -> list[AgentRuns]:
+    """Those that made under half of the picks, or that lead only by the picks that they lack."""
+    loss = loss_by_pick(options)
+    if not loss:
+        return []
+    most = max(own.kept for own in contenders)
+    fewer = [own for own in options if _SAME_COST * own.kept < most]
+    to_beat = max(own.merit for own in contenders if own not in fewer) + margin
+    return [
+        own
+        for own in fewer
+        if 2 * own.kept < most or own.merit - loss * (most - own.kept) < to_beat
+    ]
 
 
 def is_notable(cost: str, means: Collection[float]) -> bool:

@@ -13,9 +13,10 @@ from bs4 import BeautifulSoup
 from matplotlib.figure import Figure
 from scipy import stats
 
-from poolstream.agents import First, Setting
+from poolstream.agents import First, Setting, UtilityRule
 from poolstream.scenarios import Actors, InputError, Metric, Results, Scenario, Study, Trial
 from poolstream.scenarios.report.json_form import as_json
+from poolstream.scenarios.studies.ranking import loss_by_pick
 from poolstream.scenarios.studies.sweep import Sweep
 from poolstream.sim import Feed, Oracle, Poisson, Words
 from poolstream.sim.demo import highest, uniform
@@ -488,7 +489,44 @@ def test_an_agent_does_not_win_by_making_fewer_picks():
     assert "not in the running" not in said(Study(Spending, **job).results())
 
 
-def test_nor_does_a_team_by_losing_picks_and_the_table_shows_them():
+class Faults(Spending):
+    """The rule avoids large elements, and most of those that it takes add nothing."""
+
+    def trial(self, seed):
+        rule = UtilityRule(lambda history: lambda xs: -xs)
+        return Trial(rule, uniform, {"total": lambda output: sum(int(6 * x) for x, _ in output)})
+
+
+def test_fewer_picks_do_not_win_where_some_picks_add_nothing():
+    job = {"agents": "swap,first", "pool_size": 50, "budget": 10, "runs": 20, "jobs": 1}
+    ranking = Study(Faults, **job, deadline=150).results().sweep.ranking
+    assert (ranking.options[0].agent, ranking.choice.agent) == ("swap", "first")
+
+
+def test_a_lead_that_the_missing_picks_cannot_explain_stands():
+    job = {"agents": "quantile,first", "pool_size": 50, "budget": 10, "runs": 40, "jobs": 1}
+    choice = Study(Faults, **job, deadline=80).results().sweep.ranking.choice
+    assert choice.agent == "quantile"
+    assert 5 < choice.kept < 9.7
+
+
+def test_a_lead_with_few_picks_is_flagged_where_picks_may_help_or_harm():
+    class Mixed(Spending):
+        def trial(self, seed):
+            rule = UtilityRule(lambda history: lambda xs: -abs(xs - 1 / 3))
+            return Trial(rule, uniform, {"total": lambda output: total(output) - len(output) / 3})
+
+    job = JOB | {"agents": "swap,first", "runs": 20, "budget": 8}
+    assert "Take care: a limit left swap" in said(Study(Mixed, **job, deadline=60).results())
+
+
+def test_one_unlucky_curve_does_not_show_that_picks_do_harm():
+    results = Study(Spending, **JOB | {"budget": 2}, agents="swap,first").results
+    assert not loss_by_pick(results(runs=1).sweep.options)
+    assert loss_by_pick(results(runs=10).sweep.options) > 0.5
+
+
+def test_a_team_does_not_win_by_losing_picks_and_the_table_shows_them():
     world = {"label_time": "10s", "max_wait": "5s", "horizon": 50, "hourly_wage": 30}
     job = {"agents": "paced", "budget": 8, "runs": 20, "jobs": 1, "sweep": {"annotators": [1, 4]}}
     results = Study(Spending, **job, **world).results()
