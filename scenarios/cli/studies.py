@@ -37,7 +37,7 @@ def perform(make: Callable[[], Study], *, as_json: bool, detail: bool) -> None:
     show_report(results.report(in_full=detail), as_json=as_json)
     if study.effort.out and not as_json:
         say([f"runs.csv, report.html and run.html are in {study.effort.out}"])
-        if has_more_runs(Path(study.effort.out), len(results.frame())):
+        if has_more_runs(Path(study.effort.out), sum(len(cell.runs) for cell in results.cells)):
             say(["Those files rest on more runs than this. Give a larger --runs to use them all."])
 
 

@@ -61,7 +61,7 @@ def _ids(state: RunState, schema: Schema, rows: Rows, xs: list[Any]) -> Sequence
     names = rows.names(schema)
     if is_stored_pool(state) or names != list(range(len(xs))):
         return names
-    for start in state.about.get("table", {}).values():
+    for start in dict.fromkeys(state.about.get("table", {}).values()):
         by_id: dict[Any, Any] = dict(enumerate(xs, start))
         picks = [ticket for ticket in state.tickets if ticket.id in by_id]
         now = feature_keys(schema, (by_id[ticket.id] for ticket in picks))

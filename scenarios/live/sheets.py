@@ -229,7 +229,7 @@ def _far_numbers(answers: dict[int, Any], earlier: list[Any]) -> list[str]:
     return [
         f"{y:,} (ticket {ticket}) is far from the other labels; see --correct."
         for ticket, y in answers.items()
-        if numbers.count(y) == 1 and abs(y - middle) > _FAR * usual > 0
+        if type(y) in (int, float) and abs(y - middle) > _FAR * usual > 0 and numbers.count(y) == 1
     ]
 
 

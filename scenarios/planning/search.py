@@ -70,9 +70,8 @@ def plan(
     entries = _Entries(CellMaker(scenario, loader), given, goal, asked)
     options = [*entries.racing, *entries.pools.values(), *entries.longer.values()]
     manifest = _manifest(scenario, given, loader, options, asked)
-    runner = Runner(
-        manifest, [option.live_cell for option in options], effort, progress, curves=False
-    )
+    cells = [option.live_cell for option in options]
+    runner = Runner(manifest, cells, effort, progress, curves=False, saving=False)
     race = Race(options, runner)
     with runner.opened():
         field, runs = race.affordable(entries.racing, effort.runs)

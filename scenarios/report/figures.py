@@ -17,7 +17,7 @@ from poolstream.scenarios.report import periods
 from poolstream.scenarios.report.phrases import with_levels
 from poolstream.scenarios.scenario import Scenario
 from poolstream.scenarios.studies.ranking import is_notable
-from poolstream.scenarios.studies.runs import CellRuns, column_of
+from poolstream.scenarios.studies.runs import CellRuns, setting_column
 from poolstream.scenarios.studies.sweep import Sweep
 from poolstream.sim import Run, Trace, plots
 from poolstream.sim.plots.lanes import lanes_of
@@ -101,13 +101,13 @@ def frontier(runs: pd.DataFrame, names: dict[Any, str], cost: str = "duration") 
 
 def of_study(runs: pd.DataFrame, sweep: Sweep) -> list[Picture]:
     """List a study's figures, the main ones first. Those of one cell are of the recommended one."""
+    if "stage" in runs:  # A stored plan does not say which of its finalists it recommended.
+        return [frontier(runs, {cell.number: cell.levels["variant"] for cell in sweep.cells})]
     ranking = sweep.ranking
     names = {
         (own.agent, own.cell.number): with_levels(sweep.levels[own]).strip()
         for own in ranking.named
     }
-    if "stage" in runs:  # A stored plan does not say which of its finalists it recommended.
-        return [frontier(runs, {cell.number: cell.levels["variant"] for cell in sweep.cells})]
     changed = [
         cost
         for cost in ranking.concerns
@@ -126,7 +126,7 @@ def _of_sweep(runs: pd.DataFrame, sweep: Sweep, costs: list[str]) -> Iterator[Pi
     """The outcome and each cost by each setting, with a panel for each value of another."""
     columns = {}
     for name in sorted(sweep.settings, key=lambda name: -len(sweep.values[name])):
-        columns[name] = column_of(name, runs)
+        columns[name] = setting_column(name, runs)
         runs = in_order(runs, columns[name])  # Text keeps this order.
         levels = {cell.number: cell.levels[name] for cell in sweep.cells}
         runs[columns[name]] = runs["cell"].map(levels)

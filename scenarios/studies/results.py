@@ -21,7 +21,7 @@ from poolstream.scenarios.report.verdict import conclude
 from poolstream.scenarios.report.wording import counted_in, time
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.records import CellRecord
-from poolstream.scenarios.studies.runs import StudyRuns, column_of
+from poolstream.scenarios.studies.runs import StudyRuns, setting_column
 from poolstream.scenarios.studies.store import read_manifest, read_replications
 from poolstream.scenarios.studies.sweep import Sweep, rows_along
 from poolstream.sim import Run
@@ -74,7 +74,7 @@ class Results(StudyRuns, Reported):
         """Its `attrs` also list the `takers` of each swept setting, by the setting's column."""
         frame = super().frame()
         frame.attrs["takers"] = {
-            column_of(name, frame): list(rows_along(self.started, name))
+            setting_column(name, frame): list(rows_along(self.started, name))
             for name in self.started[0].levels
         }
         return frame

@@ -24,7 +24,7 @@ OnProgress = Callable[[int, int | None], None]
 class Runner:
     """Makes no replication twice. `done` has all that were asked for, and no others.
 
-    `wanted` has arguments for `Cell.replicate`.
+    `Cell.replicate` explains `curves` and `saving`.
     """
 
     def __init__(
@@ -33,12 +33,14 @@ class Runner:
         cells: list[Cell],
         effort: Effort,
         progress: OnProgress | None,
-        **wanted: bool,
+        *,
+        curves: bool = True,
+        saving: bool = True,
     ):
         self.manifest = manifest
         self.done: Replications = {}
         self.folder = Path(effort.out) if effort.out else None
-        work = partial(_replicate, cells, wanted)
+        work = partial(_replicate, cells, curves=curves, saving=saving)
         self.workers = Workers[Key, list[RunRecord]](work, effort.jobs, effort.cluster)
         self._progress = progress or (lambda done, total: None)
         self._stored: Replications = {}
@@ -97,13 +99,11 @@ def replicate_until_answered(runner: Runner, max_runs: int) -> None:
             return
 
 
-def _replicate(cells: list[Cell], wanted: dict[str, bool], key: Key) -> list[RunRecord]:
-    """What a worker does."""
+def _replicate(cells: list[Cell], key: Key, *, curves: bool, saving: bool) -> list[RunRecord]:
+    """What a worker does. First runs have curves in any case, to tell whether picks help."""
     number, index = key
-    if not wanted.get("curves", True) and index in (0, FRESH):
-        wanted = {"saving": False}  # A plan needs a few curves, to tell whether picks help.
     try:
-        return cells[number].replicate(index, agents=(), **wanted)
+        return cells[number].replicate(index, curves=curves or index in (0, FRESH), saving=saving)
     except RunFailed as error:
         if len(cells) > 1:
             error.args = (f"in cell {number}, {error}",)

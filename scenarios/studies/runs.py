@@ -351,6 +351,6 @@ class StudyRuns:
         return runs
 
 
-def column_of(setting: str, frame: pd.DataFrame) -> str:
+def setting_column(setting: str, frame: pd.DataFrame) -> str:
     """Return a setting's column in a frame of runs, where an outcome may have taken its name."""
     return f"setting_{setting}" if f"setting_{setting}" in frame else setting

@@ -200,6 +200,7 @@ class KernelBlend(ClassifierMixin, _Blend):  # type: ignore[misc]
         one_hot = np.eye(len(self.classes_))[codes]
         self._shares = one_hot.mean(axis=0)
         judges, residuals, _ = self._solve(points, one_hot - self._shares)
+        # The log likelihood of each sharpness. scipy's softmax is slow along a few classes.
         left_out = (one_hot[judges] - residuals).T
         left_out -= left_out.max(axis=0)
         of_truth = left_out[codes[judges], range(len(judges))].sum()
