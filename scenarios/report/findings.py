@@ -76,7 +76,7 @@ def fewer_picks(ranking: Ranking) -> list[str]:
     """Say why an option that leads with fewer picks is not chosen, or warn if one is."""
     choice = ranking.choice
     fullest = max(choice.cell.agents.values(), key=lambda own: own.kept)
-    if any(choice.cuts) and 2 * choice.kept < fullest.kept:
+    if any(choice.cuts) and fullest.kept and 2 * choice.kept <= fullest.kept:
         text = (
             f"Take care: a limit left {{who}} with {choice.kept:,.1f} {{picks}} against"
             f" {fullest.kept:,.1f} for {{other}}. If having fewer improves the outcome, that may be"
