@@ -70,11 +70,10 @@ class _ByPhase(Pacer):
         if self._phases[-1].quota - outlook.picks >= phase.quota:
             return TOP
         ranking = self.seen.ranking()
-        order = ranking.best_first()
-        order = order[self.seen.elements.index[order] <= self._last_before]
-        if len(order) < phase.rank:
+        earlier = np.flatnonzero(self.seen.elements.index[ranking.offsets] <= self._last_before)
+        if len(earlier) < phase.rank:
             return BOTTOM
-        return ranking.place(order[phase.rank - 1])
+        return ranking.place(earlier.item(phase.rank - 1))
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"phases": self._phases, "last_before": self._last_before}

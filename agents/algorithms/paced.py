@@ -35,10 +35,9 @@ class _ByRank(Pacer):
 
     def bar(self, outlook: Outlook, ahead: int) -> Bar:
         ranking = self.seen.ranking()
-        order = ranking.best_first()
-        chance = chance_of_better(weight_above(ranking.weights[order]), self.seen.count + ahead)
+        chance = chance_of_better(weight_above(ranking.weights), self.seen.count + ahead)
         is_wanted = outlook.after(ahead).elements * chance < outlook.picks
-        return lowest_wanted(ranking, order, is_wanted)
+        return lowest_wanted(ranking, is_wanted)
 
 
 def weight_above(weights: Array) -> Array:
@@ -55,10 +54,10 @@ def chance_of_better(better: Array, known: float) -> Array:
     return (better + 0.75) / (known + 1)
 
 
-def lowest_wanted(ranking: Places, order: Array, is_wanted: Array) -> Bar:
-    """The bar, from whether each place in `order` is wanted, and last a place below them all."""
+def lowest_wanted(ranking: Places, is_wanted: Array) -> Bar:
+    """The bar, from whether each place is wanted, and last a place below them all."""
     if is_wanted.all():
         return BOTTOM
     if not is_wanted.any():
         return TOP
-    return ranking.place(order[np.count_nonzero(is_wanted) - 1])
+    return ranking.place(int(np.count_nonzero(is_wanted)) - 1)

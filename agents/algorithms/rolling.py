@@ -13,7 +13,7 @@ from poolstream.agents.errors import require_count
 from poolstream.agents.protocol import Outlook, Peek, Step
 from poolstream.agents.scoring.learning import Learning
 from poolstream.agents.scoring.scorer import Bar
-from poolstream.agents.scoring.seen import NEWEST, Places
+from poolstream.agents.scoring.seen import NEWEST, ranked
 
 _CAUTION = 0.3
 """With most of the horizon in sight, it wants this much room among the picks left."""
@@ -93,14 +93,13 @@ class _WithSight(Pacer):
         seen = self.seen.ranking()
         possible = self._possible[ahead:]
         draws = possible.shape[1]
-        ranking = Places(
+        ranking = ranked(
             scores=np.append(seen.scores, possible),
             tags=np.append(seen.tags, self._sight.tags[ahead:].repeat(draws)),
             weights=np.append(seen.weights, np.full(possible.size, 1 / draws)),
         )
-        order = ranking.best_first()
-        weights = ranking.weights[order]
-        better_in_sight = weight_above(weights * (order >= len(seen.scores)))
+        weights = ranking.weights
+        better_in_sight = weight_above(weights * (ranking.offsets >= len(seen.scores)))
         in_sight: float = len(self._sight)
         if ahead:  # With a reach in time, more may come into sight during a wait than go by.
             in_sight += _SWELL * math.sqrt(in_sight + 1)
@@ -108,7 +107,7 @@ class _WithSight(Pacer):
         chance = chance_of_better(weight_above(weights), self.seen.count + ahead + in_sight)
         room = _CAUTION * len(possible) / max(outlook.elements, 1)
         is_wanted = better_in_sight + beyond * chance < outlook.picks - room
-        return lowest_wanted(ranking, order, is_wanted)
+        return lowest_wanted(ranking, is_wanted)
 
     def _is_takeable(self, sight: Elements, scores: Array) -> Array:
         """Copies of picks are not, and of equal elements only one is."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from poolstream.agents.elements import NOTHING, Array, Elements, join
+from poolstream.agents.last import Last
 from poolstream.agents.scoring.copies import Copies
 from poolstream.agents.scoring.scorer import BOTTOM, Bar, Scorer
 
@@ -14,23 +15,28 @@ NEWEST = 1000
 
 
 class Places(NamedTuple):
-    """Some places in the order, each of which stands for `weights` elements."""
+    """Some places, the best first, each of which stands for `weights` elements.
+
+    `offsets` says where each was before they were sorted.
+    """
 
     scores: Array
     tags: Array
     weights: Array
+    offsets: Array
 
-    def best_first(self) -> Array:
-        """The offsets in falling order, by score and then by tag."""
-        order = self.scores.argsort()
-        ranked = self.scores[order]
-        if (ranked[1:] == ranked[:-1]).any():  # Only ties need the slower sort.
-            order = np.lexsort((self.tags, self.scores))
-        return order[::-1]
+    def place(self, rank: int) -> Bar:
+        """One of the places, from 0 for the best."""
+        return Bar(self.scores.item(rank), self.tags.item(rank))
 
-    def place(self, offset: int) -> Bar:
-        """One of the places."""
-        return Bar(self.scores.item(offset), self.tags.item(offset))
+
+def ranked(scores: Array, tags: Array, weights: Array) -> Places:
+    """Sort some places by score, and then by tag."""
+    order = scores.argsort()[::-1]
+    falling = scores[order]
+    if (falling[1:] == falling[:-1]).any():  # Only ties need the slower sort.
+        order = np.lexsort((tags, scores))[::-1]
+    return Places(falling, tags[order], weights[order], order)
 
 
 class Seen:
@@ -45,7 +51,7 @@ class Seen:
 
     Attributes:
         elements: The sample, in the order of the stream.
-        scores: Their scores.
+        scores: Their scores. Any change to the sample replaces this array.
         count: How many elements the sample stands for.
         picks: The positions of the picks.
         changed_at: The last position that was seen before the scores last changed.
@@ -61,6 +67,8 @@ class Seen:
         self._best = best
         self._is_new = np.empty(0, bool)
         self._is_copy = np.empty(0, bool)  # A pick is neither.
+        self._hashes = np.empty(0, int)
+        self._ranking: Last[Places] = Last()
 
     def state(self) -> list[Any]:
         """What a checkpoint stores."""
@@ -72,7 +80,9 @@ class Seen:
         best, *rest = state
         seen = cls(bought, best)
         seen.elements, seen.scores, seen.count, seen.picks, seen.changed_at = rest
-        seen._find_copies()
+        seen._hashes = _hashes(seen.elements)
+        seen._is_new = bought.new(seen.elements.keys)
+        seen._is_copy = ~seen._is_new & ~np.isin(seen.elements.index, seen.picks)
         return seen
 
     @property
@@ -92,10 +102,11 @@ class Seen:
         self.scores = np.append(self.scores, np.where(is_new, scorer.scores(block), -np.inf))
         self._is_new = np.append(self._is_new, is_new)
         self._is_copy = np.append(self._is_copy, ~is_new)
+        self._hashes = np.append(self._hashes, _hashes(block))
         self.count += len(block)
         if len(self.elements) > NEWEST + 2 * self._best:
             stays = self._newest()
-            stays[self.ranking().best_first()[: self._best]] = True
+            stays[self.ranking().offsets[: self._best]] = True
             self._keep(stays)
         return bool(is_new.any())
 
@@ -103,7 +114,11 @@ class Seen:
         """Record a selection."""
         self.picks.append(pick.index.item(0))
         self.bought.add(pick.x(0))
-        self._find_copies()
+        alike = np.flatnonzero(self._hashes == _hashes(pick))
+        equal = alike[~self.bought.new(self.elements[alike].keys)]
+        self._is_copy[equal] |= self._is_new[equal]
+        self._is_copy &= self.elements.index != self.picks[-1]
+        self._is_new[equal] = False
         self.scores = np.where(self._is_copy, -np.inf, self.scores)
 
     def take_oldest(self, count: int) -> Elements:
@@ -126,27 +141,24 @@ class Seen:
 
     def ranking(self) -> Places:
         """The best stand for themselves, and the others share the rest of the count."""
-        size = len(self.elements)
-        ranking = Places(self.scores, self.elements.tags, np.ones(size))
-        if self.count > size:
-            others = ranking.best_first()[self._best :]
-            ranking.weights[others] = (self.count - self._best) / len(others)
-        return ranking
+        return self._ranking.of(self.scores, self._ranked)
 
     def best_of(self, positions: Sequence[int], bar: Bar) -> tuple[Elements, Bar]:
         """The best new element at one of some positions and its place, unless it is below a bar."""
         ranking = self.ranking()
-        for offset in ranking.best_first().tolist():
-            place = ranking.place(offset)
-            if place < bar:
-                break
-            if self._is_new[offset] and self.elements.index.item(offset) in positions:
-                return self.elements[offset : offset + 1], place
+        is_wanted = self._is_new[ranking.offsets] & (ranking.scores >= bar.score)
+        for rank in np.flatnonzero(is_wanted).tolist():
+            offset = ranking.offsets.item(rank)
+            if self.elements.index.item(offset) in positions and ranking.place(rank) >= bar:
+                return self.elements[offset : offset + 1], ranking.place(rank)
         return NOTHING, BOTTOM
 
-    def _find_copies(self) -> None:
-        self._is_new = self.bought.new(self.elements.keys)
-        self._is_copy = ~self._is_new & ~np.isin(self.elements.index, self.picks)
+    def _ranked(self, scores: Array) -> Places:
+        size = len(scores)
+        ranking = ranked(scores, self.elements.tags, np.ones(size))
+        if self.count > size:
+            ranking.weights[self._best :] = (self.count - self._best) / (size - self._best)
+        return ranking
 
     def _newest(self) -> Array:
         return np.arange(len(self.elements)) >= len(self.elements) - NEWEST
@@ -156,3 +168,9 @@ class Seen:
         self.scores = self.scores[stays]
         self._is_new = self._is_new[stays]
         self._is_copy = self._is_copy[stays]
+        self._hashes = self._hashes[stays]
+
+
+def _hashes(block: Elements) -> Array:
+    """Equal elements have equal hashes, so few must be compared with a new pick."""
+    return np.fromiter(map(hash, block.keys), int)
