@@ -169,6 +169,11 @@ class Agent:
         return isinstance(self.rule, Utility)
 
     @property
+    def meets_horizon(self) -> bool:
+        """Whether it spreads its picks up to any end that the run has, and waits for no label."""
+        return False
+
+    @property
     def has_wait_law(self) -> bool:
         """Whether its waits have the law of `theory.swap_chances`."""
         return False

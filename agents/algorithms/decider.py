@@ -63,6 +63,10 @@ class Decider(LaggingAgent):
         return Setting.PRECOGNITIVE if sees_ahead else Setting.STREAM
 
     @property
+    def meets_horizon(self) -> bool:
+        return "outlook" in signature(self.policy.decide).parameters
+
+    @property
     def reference_size(self) -> int:
         return 0
 

@@ -70,6 +70,10 @@ class HorizonAgent(LaggingAgent):
     def role(self) -> Role:
         return Role.RIVAL
 
+    @property
+    def meets_horizon(self) -> bool:
+        return True
+
     def cost(self) -> Cost:
         return Cost(self.reference_size + self.pool_size, self.budget, "about")
 
@@ -314,7 +318,7 @@ class Pacer:
             labels = len(learning.xs) - len(out)
             if labels - tally.labels < self._labels_for_a_fit:
                 labels = tally.labels
-            if labels > tally.labels:
+            if out and labels > tally.labels:
                 order = np.argsort([ticket in out for ticket in learning.tickets], kind="stable")
                 learning.xs = [learning.xs[offset] for offset in order]
                 learning.tickets = [learning.tickets[offset] for offset in order]

@@ -13,7 +13,6 @@ from functools import cached_property
 from typing import Any
 
 from poolstream.agents.agent import Agent
-from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.agents.elements import Array
 from poolstream.agents.episodes.episode import Driver, Episode, EpisodeStart
 from poolstream.agents.episodes.model import Fitter, studies_unlabelled
@@ -133,7 +132,7 @@ class Episodes:
         """The open tickets that the next episode waits for. Those of earlier periods are not."""
         if self.period is None:
             return sorted(self.ledger.unanswered(self.ledger.kept))
-        if isinstance(self.agent, HorizonAgent):  # Waiting could cost it the rest of its budget.
+        if self.agent.meets_horizon:  # Waiting could cost it the rest of its budget.
             return []
         return [ticket.ticket for ticket in self._tickets_of_period() if ticket.state is State.OPEN]
 

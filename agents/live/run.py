@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.agents.elements import NO_LABEL, Array, Pair, own_copy
 from poolstream.agents.episodes.model import studies_unlabelled
 from poolstream.agents.episodes.traffic import Traffic, slot_of
@@ -337,7 +336,7 @@ class LiveRun:
                 why = f"It was waiting for the labels of tickets {abridged(wait.tickets)}"
             elif self.state.chain.stopped:
                 why = "The agent had stopped"
-            elif not isinstance(agent, HorizonAgent) and (cost := agent.cost()):
+            elif not agent.meets_horizon and (cost := agent.cost()):
                 why += (
                     f". {agent.name} needs about {cost.observed:,.0f} in a period; use paced, or a"
                     " smaller pool"

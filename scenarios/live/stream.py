@@ -13,7 +13,6 @@ from typing import IO, Any
 import numpy as np
 
 from poolstream.agents import Agent, InputError, Live, SpotChecks
-from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.agents.elements import Array, Pair
 from poolstream.agents.episodes.model import learner_of
 from poolstream.agents.ledger import period_of
@@ -214,7 +213,7 @@ class StreamJob(LiveJob):
         if self.options.period and entrant.name == "paced":
             pool_size = self._first_guess or max(pool_size, _GUESS_PER_PICK * sizes.budget)
         agent = entrant.agent(rule, replace(sizes, pool_size=max(pool_size, sizes.budget)))
-        if isinstance(agent, HorizonAgent) and self._is_table and not self.options.period:
+        if agent.meets_horizon and self._is_table and not self.options.period:
             rows = int(self._elements)  # It spreads its picks over the whole table.
             return entrant.agent(rule, replace(sizes, pool_size=rows, horizon=rows))
         return agent

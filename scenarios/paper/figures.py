@@ -12,7 +12,6 @@ from matplotlib.axes import Axes
 
 from poolstream.agents import Secretary, theory
 from poolstream.agents.algorithms import AGENTS
-from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.scenarios.paper.experiment import Chart, Experiment
 from poolstream.scenarios.report.figures import Picture
 from poolstream.sim import Table
@@ -84,9 +83,9 @@ def _frontier(seed: int) -> Chart:
     table = Table(np.arange(100), np.zeros(100))
     points: list[Any] = [("the lower bound", theory.ordered_lower_bound(m, q), q)]
     for name, (kind, options) in AGENTS.items():
-        if issubclass(kind, HorizonAgent):  # These have no pool to emulate.
-            continue
         agent = kind(highest, m, q, **options)
+        if agent.meets_horizon:  # It has no pool to emulate.
+            continue
         cost = agent.cost()
         if cost is not None and cost.kind == "at most":
             # The agent is too slow to run, and under this rule it meets its bound.

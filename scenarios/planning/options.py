@@ -11,7 +11,6 @@ import numpy as np
 
 from poolstream.agents import First, InputError, Utility
 from poolstream.agents.agent import Agent, Guarantee, Role
-from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.scenarios import values
 from poolstream.scenarios.options import Options, option
 from poolstream.scenarios.planning.forecast import durations
@@ -106,7 +105,7 @@ def choices(
             sizes = {round(size) for size in np.geomspace(least, base.pool_size, 6)}
         timings = _timings(model.world, agent, budget, entrant.took.keys() - fixed)
         own = replace(base, agents=[base.agents[entrant.place]])
-        if isinstance(agent, HorizonAgent):
+        if agent.meets_horizon:
             own = _within_money(model.world, own, goal, budget)
             if own.deadline or own.period:
                 sizes = {_elements_in_time(model.world, agent, own, budget)}
@@ -218,7 +217,7 @@ def _chance(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> flo
     limit = min(seconds or math.inf, _seconds_paid_for(world, goal, prices))
     if limit == math.inf:
         return 1
-    if seconds and isinstance(agent, HorizonAgent):
+    if seconds and agent.meets_horizon:
         # It then waits for no label, and for no whole reference.
         agent = First(agent.rule, agent.pool_size, agent.budget)
     return float(np.mean(durations(agent, world.rate, world.queue(), held) <= limit))

@@ -3,7 +3,6 @@
 import math
 
 from poolstream.agents.agent import Agent, Guarantee, Setting
-from poolstream.agents.algorithms.horizon import HorizonAgent
 from poolstream.scenarios.options import Use
 from poolstream.scenarios.report.wording import counted_in, number, time
 from poolstream.scenarios.settings import Settings
@@ -51,7 +50,7 @@ def describe_agent(
     theory = agent.cost_with_hold(world.held)
     has_other_budget = settings.count_acceptances or settings.period or settings.spot_checks
     sees_less = agent.setting is Setting.PRECOGNITIVE and took["reach"] != agent.reach
-    watches_to_the_end = isinstance(agent, HorizonAgent) and (settings.horizon or settings.deadline)
+    watches_to_the_end = agent.meets_horizon and (settings.horizon or settings.deadline)
     is_beyond_theory = has_other_budget or world.is_exclusive or sees_less or watches_to_the_end
     if is_beyond_theory or not (theory and math.isfinite(theory.observed)):
         theory = None

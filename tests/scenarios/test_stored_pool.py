@@ -192,6 +192,19 @@ def test_with_a_stream_agent_the_rows_stream_as_lines_would(cli):
     assert lines(cli("select data.csv --journal job"))[-1] == expected[-1]
 
 
+def test_an_own_agent_that_reads_the_outlook_has_the_whole_table_as_its_horizon(cli):
+    Path("waits.py").write_text(
+        "class Waits:\n"
+        "    def decide(self, x, outlook): return outlook.spare < 0\n"
+        "    def learn(self, x, y): pass\n"
+    )
+    pd.DataFrame({"a": np.sin(range(700)), "label": ["yes", "no"] * 350}).to_csv(
+        "data.csv", index=False
+    )
+    *picks, _ = lines(cli("select data.csv --agent waits.py:Waits -q 3"))
+    assert [pick["position"] for pick in picks] == [697, 698, 699]
+
+
 def test_a_table_of_each_day_follows_the_last_and_none_streams_twice(cli):
     times = pd.date_range("2025-03-01", periods=240, freq="12min")
     for day in (0, 1, 0, 1):
