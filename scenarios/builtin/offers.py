@@ -19,6 +19,7 @@ from poolstream.scenarios import values as v
 from poolstream.scenarios.options import option
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.format import Format
+from poolstream.scenarios.readers.roles import ID_NAME, id_column
 from poolstream.scenarios.readers.sheet import read_sheet
 from poolstream.scenarios.report.wording import number
 from poolstream.scenarios.scenario import Scenario, Trial, digest
@@ -118,9 +119,10 @@ class OffersSettings(OffersSource, Settings):
 
 
 class OfferedValues(NamedTuple):
-    """A file's values, what messages call them, and any sentences for the user."""
+    """A file's values, their rows' ids or places, what messages call them, and any remarks."""
 
     values: Array
+    items: list[Any]
     name: str
     remarks: list[str]
 
@@ -161,7 +163,12 @@ class Offers(Scenario):
         remarks = list(sheet.remarks)
         if len(values) < len(cells):
             remarks.append(f"Left out: {v.counted(len(cells) - len(values), 'row')} with no value.")
-        return OfferedValues(values, f"{column!r} in {sheet.name}", remarks)
+        has_value = cells.notna().to_numpy()
+        items = np.flatnonzero(has_value).tolist()
+        like_ids = [name for name in names if name != column and ID_NAME.search(name)]
+        if ids := id_column(ColumnReader(sheet.rows(has_value)), like_ids):
+            items = sheet.frame[ids][has_value].tolist()
+        return OfferedValues(values, items, f"{column!r} in {sheet.name}", remarks)
 
     def __init__(self, settings: OffersSettings, data: OfferedValues | None):
         super().__init__(settings, data)
@@ -179,7 +186,8 @@ class Offers(Scenario):
         rows = len(self._table)
         order = rng.permutation(rows)
         if self.settings.replay:
-            order = np.arange(rng.integers(rows - (self.settings.horizon or rows) + 1), rows)
+            first = rng.integers(rows - (self.settings.horizon or 1) + 1)
+            order = np.roll(np.arange(rows), -first)  # Only a horizon ends before the last row.
         stream = self._table.subset(order, in_order=True)
         return Trial(rule, stream, _outcome, rows=rows, forecast=forecast)
 
@@ -198,14 +206,15 @@ class Offers(Scenario):
 
     def _use_file(self, data: OfferedValues) -> Array:
         """Returns its values."""
-        values, name, remarks = data
+        values, items, name, remarks = data
         horizon = self.settings.horizon
         if horizon is not None and horizon > len(values):
             raise InputError(
                 f"{name} has {v.counted(len(values), 'value')}, fewer than the horizon of"
                 f" {horizon:,}; give a horizon of at most {len(values):,}"
             )
-        self._table = Table(np.column_stack([values, np.arange(len(values))]), values)
+        offers = np.column_stack([values, np.arange(len(values))])
+        self._table = Table(offers, values, names=items)
         self.fingerprint = digest(values)
         self.facts = {"name": name, "rows": len(values)}
         order = "in random order"

@@ -17,7 +17,7 @@ from poolstream.scenarios.readers.arrays import ARRAY_KINDS, as_matrix, read_arr
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.files import read_file
 from poolstream.scenarios.readers.labels import labels_in
-from poolstream.scenarios.readers.roles import unfit
+from poolstream.scenarios.readers.roles import id_column
 from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.schema import Content, LeftOut, Schema, whole
 from poolstream.scenarios.values import first_few
@@ -66,14 +66,8 @@ class Rows:
         return len(self._reader.present(column)) < len(self) / 2
 
     def id_column(self, schema: Schema) -> str | None:
-        """A column that is no feature and names each row. One called `id` comes first."""
-        frame = self.sheet.frame
-        names = [name for name in schema.left_out if name in frame]
-        for name in sorted(names, key=lambda name: name.casefold() != "id"):
-            is_id = name.casefold() == "id" or unfit(self._reader, name) is LeftOut.ID
-            if is_id and self._reader.present(name).astype(str).nunique() == len(frame):
-                return name
-        return None
+        """A column that is no feature and names each row."""
+        return id_column(self._reader, schema.left_out)
 
     def ids(self, column: str | None) -> list[Id]:
         """The values of an `id_column`. Without one, the rows' places from 0."""

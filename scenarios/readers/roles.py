@@ -1,7 +1,7 @@
 """What each column is to a model: a feature of some kind, or an id or a time to leave out."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from numbers import Real
 from typing import Any
 
@@ -86,6 +86,17 @@ def unfit(reader: ColumnReader, name: str, enough: int = 0) -> LeftOut | None:
         is_code = name not in reader.sheet.texts and not _are_phrases(cells)
         return LeftOut.ID if is_code and _seldom_repeat(cells) else None
     return _unfit_numbers(reader, name) if _has_more_values(cells, than=few) else None
+
+
+def id_column(reader: ColumnReader, candidates: Iterable[str]) -> str | None:
+    """Which of some columns names each row, if any does. One called `id` comes first."""
+    frame = reader.sheet.frame
+    names = [name for name in candidates if name in frame]
+    for name in sorted(names, key=lambda name: name.casefold() != "id"):
+        is_id = name.casefold() == "id" or unfit(reader, name) is LeftOut.ID
+        if is_id and reader.present(name).astype(str).nunique() == len(frame):
+            return name
+    return None
 
 
 def _has_more_values(cells: pd.Series, than: float) -> bool:

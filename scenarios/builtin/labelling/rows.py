@@ -17,7 +17,7 @@ from poolstream.scenarios.builtin.labelling.holdout import Groups
 from poolstream.scenarios.job import standardise
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.dataset import Dataset
-from poolstream.scenarios.readers.roles import FEW_IDS, ID_NAME
+from poolstream.scenarios.readers.roles import FEW_IDS, ID_NAME, id_column
 from poolstream.scenarios.scenario import digest
 from poolstream.scenarios.schema import LeftOut, Task
 from poolstream.sim import Table
@@ -201,12 +201,8 @@ class TableRows:
         """What traces call each row: its id, or else its place in the user's table, from 0."""
         data = self.data
         names: list[Any] = data.places.tolist()
-        for column, why in data.left_out.items():
-            if why is LeftOut.ID:
-                ids = data.sheet.frame[column]
-                if ids.is_unique and ids.notna().all():
-                    names = ids.tolist()
-                    break
+        if column := id_column(ColumnReader(data.sheet), data.left_out):
+            names = data.sheet.frame[column].tolist()
         # The rows of the other tables are never streamed.
         return names + [None] * (len(self.labels) - len(names))
 
