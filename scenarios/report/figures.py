@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from poolstream.scenarios.report import periods
@@ -21,18 +20,11 @@ from poolstream.scenarios.studies.runs import CellRuns, setting_column
 from poolstream.scenarios.studies.sweep import Sweep
 from poolstream.sim import Run, Trace, plots
 from poolstream.sim.plots.lanes import lanes_of
-from poolstream.sim.plots.style import plain
+from poolstream.sim.plots.style import Printable, plain
 from poolstream.sim.plots.sweeps import in_order
 
 _TITLES = {"duration": "Time", "money": "Money", "service_level": "Service level"}
 _MOST_PANELS = 5
-
-
-class _Printable(Figure):
-    def savefig(self, *arguments: Any, **options: Any) -> None:
-        """Publishers refuse the Type 3 fonts that matplotlib embeds by default."""
-        with rc_context({"pdf.fonttype": 42}):
-            super().savefig(*arguments, **options)
 
 
 class Picture(NamedTuple):
@@ -46,7 +38,7 @@ class Picture(NamedTuple):
 
     def figure(self) -> Figure:
         """Draw it on a new matplotlib figure."""
-        figure = _Printable((9, self.height), dpi=110, layout="constrained")
+        figure = Printable((9, self.height), dpi=110, layout="constrained")
         self.draw(ax=figure.add_subplot())
         figure.suptitle(plain(self.title), x=0.01, ha="left", fontsize=11, fontweight="bold")
         return figure

@@ -71,12 +71,13 @@ class Results(StudyRuns, Reported):
         return Sweep([cell for cell in self.started if cell.searched] or self.started)
 
     def frame(self) -> pd.DataFrame:
-        """Its `attrs` also list the `takers` of each swept setting, by the setting's column."""
+        """Its `attrs` also have each swept setting's `takers`, and its `levels` in each cell."""
         frame = super().frame()
-        frame.attrs["takers"] = {
-            setting_column(name, frame): list(rows_along(self.started, name))
-            for name in self.started[0].levels
-        }
+        frame.attrs |= {"takers": {}, "levels": {}}
+        for name in self.started[0].levels:
+            column = setting_column(name, frame)
+            frame.attrs["takers"][column] = list(rows_along(self.started, name))
+            frame.attrs["levels"][column] = [cell.levels[name] for cell in self.cells]
         return frame
 
     def report(self, *, in_full: bool = False) -> Report:

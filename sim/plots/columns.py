@@ -27,6 +27,7 @@ class RunColumn:
     Attributes:
         unit: What its values are divided by, so that times read well.
         label: For its axis.
+        levels: For a swept number, its value in each cell with its unit, such as "10min".
         words: What the runs' scenario calls its things.
     """
 
@@ -44,7 +45,11 @@ class RunColumn:
         self._confidence = Confidence(is_anytime=about.get("is_anytime", False))
         self.unit = 1.0
         label = self.name.removeprefix("setting_")
-        unit = _UNITS.get(label) if pd.api.types.is_numeric_dtype(runs[self.name]) else None
+        is_number = pd.api.types.is_numeric_dtype(runs[self.name])
+        self.levels: list[str] | None = None
+        if is_number and "cell" in runs:
+            self.levels = about.get("levels", {}).get(self.name)
+        unit = _UNITS.get(label) if is_number and not self.levels else None
         if self.name not in outcomes and (label in _TITLES or unit):
             label = self.words.format(_TITLES.get(label, label) + (f" ({unit})" if unit else ""))
         if self.name == "duration" or self.metric.unit == Unit.SECONDS:

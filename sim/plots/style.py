@@ -5,7 +5,9 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
@@ -34,6 +36,14 @@ _OTHERS = ("#B66DFF", "#004949", "#661100", "#00C2D1", "#777777", "#5B6B00")
 _MARKERS = "d>8PX"
 GREY = "#777777"
 BLUE = "#0072B2"
+
+
+class Printable(Figure):
+    """A figure without matplotlib's usual Type 3 fonts, which publishers refuse."""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with rc_context({"pdf.fonttype": 42}):
+            super().savefig(*arguments, **options)
 
 
 def look(agent: str) -> dict[str, Any]:
@@ -67,7 +77,7 @@ def axes(ax: Axes | None) -> Axes:
     if ax is None:
         import matplotlib.pyplot as plt
 
-        _, ax = plt.subplots(figsize=(8, 4.5), layout="constrained")
+        _, ax = plt.subplots(figsize=(8, 4.5), layout="constrained", FigureClass=Printable)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

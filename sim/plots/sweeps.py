@@ -36,8 +36,10 @@ def sweep(
     parts = [runs]
     if by is not None:
         names = _levels(runs, by)
-        panels = _split(panels[0], [f"{by} = {name}" for name in names.dropna().unique()])
-        parts = [runs[names.fillna(name) == name] for name in names.dropna().unique()]
+        values = _levels(in_order(runs, by), by).dropna().unique()
+        title = RunColumn(runs, by).label
+        panels = _split(panels[0], [f"{title} = {plain(value)}" for value in values])
+        parts = [runs[names.fillna(value) == value] for value in values]
     levels = _levels(runs, parameter)
     key: dict[str, Any] = {}
     for panel, part in zip(panels, parts, strict=True):
@@ -101,6 +103,8 @@ def _levels(runs: pd.DataFrame, setting: str) -> pd.Series:
         lambda value: f"{value:g}" if isinstance(value, float) else str(value)
     )
     names = names.where(runs[setting].notna(), "none")
+    if levels := RunColumn(runs, setting).levels:
+        names = runs["cell"].map(levels.__getitem__).rename(setting)
     takes = names.groupby(runs["agent"]).transform("nunique") > 1
     if takers := runs.attrs.get("takers", {}).get(setting):
         takes = runs["agent"].isin(takers)
@@ -149,7 +153,7 @@ def _split(ax: Axes, titles: list[str]) -> list[Axes]:
     ax.remove()
     (panels,) = place.subgridspec(1, len(titles)).subplots(sharey=True, squeeze=False)
     for panel, title in zip(panels, titles, strict=True):
-        axes(panel).set_title(plain(title), fontsize=10)
+        axes(panel).set_title(title, fontsize=10)
     return list(panels)
 
 
