@@ -75,7 +75,8 @@ def against_random(ranking: Ranking) -> list[str]:
 def fewer_picks(ranking: Ranking) -> list[str]:
     """Say why an option that leads with fewer picks is not chosen, or warn if one is."""
     choice = ranking.choice
-    fullest = max(choice.cell.agents.values(), key=lambda own: own.kept)
+    others = [own for own in choice.cell.agents.values() if own.runs]  # A plan's cell has none.
+    fullest = max([choice, *others], key=lambda own: own.kept)
     if any(choice.cuts) and fullest.kept and 2 * choice.kept <= fullest.kept:
         text = (
             f"Take care: a limit left {{who}} with {choice.kept:,.1f} {{picks}} against"
@@ -107,12 +108,13 @@ def trades(ranking: Ranking) -> list[str]:
 
 def _handicap(pool: AgentRuns, choice: AgentRuns) -> str:
     """Storage does no harm in itself, but a pool may be too large or too small for its stream."""
+    text = f"makes {pool.kept:,.1f} {{picks}} against {choice.kept:,.1f}"
     if any(pool.cuts) and _MANY_MORE * pool.kept < choice.kept:
-        text = f"makes {pool.kept:,.1f} {{picks}} against {choice.kept:,.1f}, so try a smaller pool"
+        text += ", so try a smaller pool"
     elif _MANY_MORE * pool.mean("observed") < choice.mean("observed") and not choice.has_guarantee:
         seen = f"{pool.mean('observed'):,.0f} {{elements}} against {choice.mean('observed'):,.0f}"
         text = f"sees {seen}, so try a larger pool"
-    else:
+    elif pool.kept <= _MANY_MORE * choice.kept:
         return ""
     return pool.say(f" The two are not on equal terms: it {text}.")
 

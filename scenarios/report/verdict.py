@@ -55,12 +55,15 @@ def _effects(sweep: Sweep, setting: str) -> Iterator[str]:
     if not sweep.takers(setting):
         yield f"{setting} changes nothing in any run."
     told: set[str] = set()
+    gain_told = -math.inf
     for effect in sweep.effects(setting):
         changes = _changes(ranking, effect)
         news = {"anything", *changes}
-        if effect.difference.is_ahead and not effect.difference.gains_little:
-            news.add("outcome")
-        if news - told:
+        found = effect.difference
+        gains_more = found.is_ahead and not found.gains_little and found.interval.lower > gain_told
+        if gains_more:
+            gain_told = found.interval.upper
+        if gains_more or news - told:
             costs = "; ".join(changes.values())
             if costs and len(sweep.settings) > 1:
                 costs += ", averaged over other settings"
@@ -121,6 +124,8 @@ def _saving(sweep: Sweep) -> str:
         return ""
     noun = "pick" if own.record.settings.get("count_acceptances") else "label"
     labels = counted_in(own.record.words, round(need.labels - need.used), noun)
+    if noun == "label" and own.has_losses:
+        labels += " with an answer"
     lower, upper = (end - need.used for end in need.interval)
     ends = f"{lower:,.0f} to {upper:,.0f}" if upper < math.inf else f"at least {lower:,.0f}"
     saved = [f"{labels} (95% interval: {ends})"]

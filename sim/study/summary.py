@@ -40,6 +40,9 @@ _FIRST_RUNS = 10
 _MARGIN = 0.02
 """The usual margin is at most this share of an outcome's range, or else this share of its size."""
 
+_LARGEST_MARGIN = 0.05
+"""However much runs differ by chance, a loss of this share of an outcome's size matters."""
+
 
 class Unit(enum.StrEnum):
     """How a metric is shown."""
@@ -163,7 +166,8 @@ class Metric:
         else:
             widest = max(other.std() for other in others)
             size = min(_MARGIN * abs(first.mean()), widest or math.inf)
-            size = max(size, first.std() / 3)
+            chance = min(first.std() / 3, _LARGEST_MARGIN * np.abs(first).mean())
+            size = max(size, chance)
             size = size or _MARGIN * ((self.limit or 1) - self.low)
         return float(f"{size:.2g}")
 

@@ -10,6 +10,7 @@ from poolstream.agents import InputError, read_journal
 from poolstream.scenarios import Study, plan
 from poolstream.scenarios.studies.cell import CellMaker
 from poolstream.scenarios.studies.loading import Loader
+from poolstream.sim import plots
 
 
 def cell(**given):
@@ -276,3 +277,72 @@ def test_a_file_sweeps_none_and_the_figure_puts_it_last(tmp_path):
     figures = Study.from_file(file).results(jobs=1).figures()
     ticks = figures["sweep-max_wait-value"].axes[0].get_xticklabels()
     assert [tick.get_text() for tick in ticks] == ["1min", "5min", "none"]
+
+
+@pytest.mark.parametrize("end", [{"deadline": "10s"}, {"period": "10s", "periods": 1}])
+def test_a_replay_without_a_horizon_begins_at_any_row_and_goes_round(end):
+    table = pd.DataFrame({"bid": np.arange(12.0)})
+    offers = cell(data=table, replay=True, agents="first", budget=3, **end)
+    runs = [[y for _, y in offers.replay(index)["first"].output] for index in range(100)]
+    assert {run[0] for run in runs} == set(range(12))
+    assert set(np.concatenate([np.diff(run) for run in runs])) == {1, -11}
+
+
+@pytest.mark.parametrize("has_ids", [False, True])
+def test_records_name_the_files_own_rows_though_some_have_no_value(tmp_path, has_ids):
+    table = pd.DataFrame({"who": "x", "bid": [None if n % 3 else n + 0.5 for n in range(90)]})
+    if has_ids:
+        table["offer_id"] = table.index = [f"H{n}" for n in range(90)]
+    table.to_csv(tmp_path / "bids.csv", index=False)
+    run = cell(data=tmp_path / "bids.csv", target="bid", pool_size=20).replay(0)["paced"]
+    assert list(table["bid"][run.trace.selections()["item"]]) == [y for _, y in run.output]
+
+
+def test_runs_that_differ_widely_do_not_excuse_a_large_loss():
+    job = {"values": "lognorm(2)", "hourly_wage": 30, "label_time": "1s", "agents": "dynamic,paced"}
+    ranking = Study("offers", **job, runs=100).results(jobs=1).sweep.ranking
+    assert ranking.margin < 0.1 * ranking.options[0].mean()
+    assert ranking.choice.agent == "dynamic"
+
+
+class BestInSight:
+    def decide(self, x, ahead):
+        return not len(ahead) or x[0] > ahead.xs[:, 0].max()
+
+    def learn(self, x, y):
+        pass
+
+
+def test_a_sweep_tells_of_an_agent_that_its_setting_affects_more():
+    job = {"values": "expon", "agents": ["rolling", BestInSight], "sweep": {"reach": [0, 10]}}
+    verdict = Study("offers", **job, runs=60).results(jobs=1).verdict
+    effects = [line.partition(" for value")[0] for line in verdict if line.startswith("For ")]
+    assert effects == ["For rolling, reach matters", "For BestInSight, reach matters"]
+
+
+def test_a_pool_is_not_blamed_for_making_more_picks_that_each_cost_something():
+    job = {"values": "norm(-50, 10)", "label_time": "20s", "max_wait": "5s", "runs": 20}
+    verdict = Study("offers", **job, agents="pool,paced").results(jobs=1).verdict
+    (storage,) = [line for line in verdict if line.startswith("With storage")]
+    assert "not on equal terms: it makes 8.0 picks against" in storage
+
+
+def test_a_saving_says_that_it_leaves_out_lost_labels():
+    job = {"deadline": "100s", "label_loss": 0.5, "agents": "paced,first", "runs": 60}
+    assert "purchases with an answer" in Study("offers", **job).results(jobs=1).verdict[0]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_plan_takes_no_mean_of_no_runs():
+    found = plan("offers", deadline="100s", label_time="10s", budget=3, agents="paced", jobs=1)
+    assert "paced" in found.verdict[0]
+
+
+def test_a_sweep_drawn_from_the_frame_is_fit_for_print(tmp_path):
+    sweep = {"label_time": ["4h", "10min"], "annotators": [2, 1]}
+    runs = Study("offers", agents="paced", sweep=sweep, runs=2).run(jobs=1)
+    figure = plots.sweep(runs, "label_time", "wait", by="annotators").figure
+    assert [ax.get_title() for ax in figure.axes] == ["buyers = 1", "buyers = 2"]
+    assert [tick.get_text() for tick in figure.axes[0].get_xticklabels()] == ["10min", "4h"]
+    figure.savefig(tmp_path / "figure.pdf")
+    assert b"Type3" not in (tmp_path / "figure.pdf").read_bytes()
