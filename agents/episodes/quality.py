@@ -29,8 +29,8 @@ After those the bar rises with the square of their number, so that false alarms 
 _DOUBT = 2.0
 """A change is put at the last place whose log evidence is this near the best."""
 
-_LARGE = 0.8
-"""For the alarm, a quantity is mispredicted if the error is above this share of earlier ones."""
+_LARGE = (0.5, 0.7, 0.9)
+"""For the alarm, a quantity's misses are its errors above each of these quantiles in turn."""
 
 _SCALE_CHECKS = 5
 _CAP = 3
@@ -94,7 +94,6 @@ class Scorecard:
         self._answers_read = 0
         self._numbers: list[int] = []
         self._losses: list[float] = []
-        self._misses: list[bool] = []
         self._alarms: list[Alarm] = []
         self._latest: tuple[object, Quality] | None = None
 
@@ -153,7 +152,7 @@ class Scorecard:
         if changed:
             first = min(changed)
             same = bisect_left(self._numbers, first)
-            del self._numbers[same:], self._losses[same:], self._misses[same:]
+            del self._numbers[same:], self._losses[same:]
             self._alarms = [alarm for alarm in self._alarms if alarm.ticket < first]
             for ticket in _judged(tickets[first - 1 :]):
                 if ticket.answered:
@@ -163,15 +162,12 @@ class Scorecard:
     def _add(self, ticket: Ticket) -> None:
         since_alarm = bisect_right(self._numbers, self._last_alarm)
         oldest = max(since_alarm, len(self._numbers) - _LOOK_BACK)
-        loss = self._loss(ticket)
-        is_miss = loss > 0
-        if self._is_quantity:
-            earlier = np.array(self._losses[oldest:])
-            is_miss = bool(np.count_nonzero(earlier < loss) >= _LARGE * len(earlier))
         self._numbers.append(ticket.ticket)
-        self._losses.append(loss)
-        self._misses.append(is_miss)
-        evidence = evidence_of_rise(np.array(self._misses[oldest:]))
+        self._losses.append(self._loss(ticket))
+        losses = np.array(self._losses[oldest:])
+        bars = np.quantile(losses, _LARGE) if self._is_quantity else np.zeros(1)
+        at_each_bar = [evidence_of_rise(losses > bar) for bar in bars]
+        evidence = np.logaddexp.reduce(at_each_bar) - math.log(len(bars))
         lateness = max((len(self._numbers) - since_alarm) / _EARLY, 1)
         if np.logaddexp.reduce(evidence) > _EVIDENCE + 2 * math.log(lateness):
             before = int(np.flatnonzero(evidence >= evidence.max() - _DOUBT)[-1]) + 1

@@ -105,6 +105,12 @@ def test_larger_errors_raise_the_alarm_and_smaller_ones_do_not():
     assert scored(errors[::-1], QUANTITY).alarms == []
 
 
+def test_errors_that_grow_early_in_a_run_raise_the_alarm():
+    rng = np.random.default_rng(0)
+    runs = np.abs(rng.normal(size=(50, 60))) * np.repeat([1, 6], [20, 40])
+    assert sum(bool(scored(errors, QUANTITY).alarms) for errors in runs) >= 45
+
+
 def test_corrections_withdraw_an_alarm_and_bring_the_old_labels_back():
     card = scored([0] * 50 + [1] * 10)
     (alarm,) = card.alarms
