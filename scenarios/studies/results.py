@@ -71,13 +71,17 @@ class Results(StudyRuns, Reported):
         return Sweep([cell for cell in self.started if cell.searched] or self.started)
 
     def frame(self) -> pd.DataFrame:
-        """Its `attrs` also have each swept setting's `takers`, and its `levels` in each cell."""
+        """Its `attrs` also have each swept setting's `takers`, and its numbers as `written`."""
         frame = super().frame()
-        frame.attrs |= {"takers": {}, "levels": {}}
+        frame.attrs |= {"takers": {}, "written": {}}
         for name in self.started[0].levels:
             column = setting_column(name, frame)
             frame.attrs["takers"][column] = list(rows_along(self.started, name))
-            frame.attrs["levels"][column] = [cell.levels[name] for cell in self.cells]
+            frame.attrs["written"][column] = {
+                cell.record.parameters[name]: cell.levels[name]
+                for cell in self.cells
+                if isinstance(cell.record.parameters[name], float)
+            }
         return frame
 
     def report(self, *, in_full: bool = False) -> Report:

@@ -27,7 +27,7 @@ class RunColumn:
     Attributes:
         unit: What its values are divided by, so that times read well.
         label: For its axis.
-        levels: For a swept number, its value in each cell with its unit, such as "10min".
+        written: For a swept number, each value with its unit, such as "10min".
         words: What the runs' scenario calls its things.
     """
 
@@ -46,10 +46,10 @@ class RunColumn:
         self.unit = 1.0
         label = self.name.removeprefix("setting_")
         is_number = pd.api.types.is_numeric_dtype(runs[self.name])
-        self.levels: list[str] | None = None
-        if is_number and "cell" in runs:
-            self.levels = about.get("levels", {}).get(self.name)
-        unit = _UNITS.get(label) if is_number and not self.levels else None
+        self.written: dict[float, str] = about.get("written", {}).get(self.name, {})
+        if not runs[self.name].dropna().isin(self.written).all():  # The user has changed them.
+            self.written = {}
+        unit = _UNITS.get(label) if is_number and not self.written else None
         if self.name not in outcomes and (label in _TITLES or unit):
             label = self.words.format(_TITLES.get(label, label) + (f" ({unit})" if unit else ""))
         if self.name == "duration" or self.metric.unit == Unit.SECONDS:

@@ -99,12 +99,11 @@ def _levels(runs: pd.DataFrame, setting: str) -> pd.Series:
     A study's frame lists the `takers` in its `attrs`. One that has lost those, as a CSV file
     has, shows only whose value varies.
     """
+    written = RunColumn(runs, setting).written
     names = runs[setting].map(
-        lambda value: f"{value:g}" if isinstance(value, float) else str(value)
+        lambda value: written.get(value, f"{value:g}") if isinstance(value, float) else str(value)
     )
     names = names.where(runs[setting].notna(), "none")
-    if levels := RunColumn(runs, setting).levels:
-        names = runs["cell"].map(levels.__getitem__).rename(setting)
     takes = names.groupby(runs["agent"]).transform("nunique") > 1
     if takers := runs.attrs.get("takers", {}).get(setting):
         takes = runs["agent"].isin(takers)
