@@ -209,7 +209,9 @@ def _chance(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> flo
     settings, agent, _ = choice
     cost = agent.cost()
     prices = cost.selected * world.price if cost else 0
-    if not goal.affords(prices):
+    periods = settings.periods or 1
+    wages_of_period = world.wages(0, (settings.period or 0) * periods) / periods
+    if not goal.affords(prices + wages_of_period):
         return 0
     if cost and cost.observed > agent.hopeless and not agent.has_loose_bound:
         return 0

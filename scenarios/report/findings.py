@@ -101,19 +101,24 @@ def trades(ranking: Ranking) -> list[str]:
         lines.append(trade(ranking, _CONDITIONS[kind], own))
         if kind == "foresight" and not own.has_guarantee:
             lines[-1] += _lead_over_runner_up(ranking, own)
-        if kind == "storage" and ranking.between(own, ranking.choice).is_behind:
+        if kind != "foresight" and ranking.between(own, ranking.choice).is_behind:
             lines[-1] += _handicap(own, ranking.choice)
     return lines
 
 
 def _handicap(pool: AgentRuns, choice: AgentRuns) -> str:
-    """Storage does no harm in itself, but a pool may be too large or too small for its stream."""
+    """A stored or an emulated pool may be too large or too small for its stream."""
+    candidates = choice.mean("observed")
+    if choice.record.settings.get("hold"):  # What went by unwatched could still be selected.
+        candidates += choice.mean("missed")
+    settings = pool.record.settings
+    size = settings["pool_size"] * (settings.get("periods") or 1)
+    size = min(size + (pool.traits.settings.get("reference") or 0), round(pool.mean("observed")))
     text = f"makes {pool.kept:,.1f} {{picks}} against {choice.kept:,.1f}"
     if any(pool.cuts) and _MANY_MORE * pool.kept < choice.kept:
         text += ", so try a smaller pool"
-    elif _MANY_MORE * pool.mean("observed") < choice.mean("observed") and not choice.has_guarantee:
-        seen = f"{pool.mean('observed'):,.0f} {{elements}} against {choice.mean('observed'):,.0f}"
-        text = f"sees {seen}, so try a larger pool"
+    elif _MANY_MORE * size < candidates and not choice.has_guarantee:
+        text = f"has {size:,} {{elements}} against {candidates:,.0f}, so try a larger pool"
     elif pool.kept <= _MANY_MORE * choice.kept:
         return ""
     return pool.say(f" The two are not on equal terms: it {text}.")

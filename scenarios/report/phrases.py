@@ -168,7 +168,12 @@ def bottleneck(own: AgentRuns) -> str:
     part = max(_BOTTLENECKS, key=own.mean)
     share = own.mean(part) / (sum(map(own.mean, _BOTTLENECKS)) or 1)
     text = _BOTTLENECKS[part]
-    if own.traits.role not in (Role.RANDOM, Role.OTHER):  # It follows a pool.
+    in_queue = own.mean("wait") * own.mean("selected") / own.mean("duration")  # Little's law.
+    if part == "watching" and in_queue >= 1:
+        text = (
+            f"waiting for {{elements}}, with a mean queue of {in_queue:,.0f}; more {{annotators}}"
+        )
+    elif own.traits.role not in (Role.RANDOM, Role.OTHER):  # It follows a pool.
         # With no prediction under a deadline, it may pace itself by that, whatever its pool.
         if part == "watching" and (own.traits.theory or not own.record.settings.get("deadline")):
             text += ", a longer hold or a smaller pool"

@@ -195,7 +195,7 @@ class Cell:
         if settings.exclusive:
             self.about.append(
                 f"What one agent takes is gone for the rest, and {', '.join(self.agents)} choose in"
-                " that order, which favours the first."
+                " that order, which can change every result."
             )
         size = settings.pool_size
         smallest = min(self.agents.values(), key=lambda agent: agent.pool_size)

@@ -172,7 +172,7 @@ def _misfit(agent: Agent, settings: Settings, held: float) -> str | None:
 def require_taken(
     settings: Settings, entrants: list[Entrant], agents: Iterable[Agent] = ()
 ) -> None:
-    """Refuse a setting that no entrant takes. Any of the `agents` that sees ahead takes reach."""
+    """Refuse a setting that nobody takes. Any of the `agents` that sees ahead takes reach."""
     taken = {name for entrant in entrants for name in entrant.took}
     if any(agent.setting is Setting.PRECOGNITIVE for agent in agents):
         taken.add("reach")
@@ -180,6 +180,11 @@ def require_taken(
         if name not in taken:
             names = ", ".join(dict.fromkeys(entrant.name for entrant in entrants))
             raise InputError(f"{name} is set, but none of these agents takes it: {names}")
+    changed = settings.changed(Use.WORLD)
+    if settings.staff and "staff" not in changed:
+        for name in changed:
+            if all(name in entry for entry in settings.staff):
+                raise InputError(f"{name} has no effect, as all staff have their own; give staff")
 
 
 def _named(spec: str, extra: Mapping[str, type[Agent]]) -> tuple[str, Any]:

@@ -317,8 +317,10 @@ def is_notable(cost: str, means: Collection[float]) -> bool:
 def _least_costly(options: Sequence[AgentRuns], costs: Sequence[str]) -> AgentRuns:
     """Return the option with the least of the first cost, then of the next.
 
-    Among equals it is the one with the best service level, and then the first.
+    Among equals it is the one with the best service level, and then the first. Buying more labels
+    than the budget counts before any cost.
     """
+    options = [own for own in options if not own.buys_spares] or options
     for cost in costs:
         least = min(own.mean(cost) for own in options)
         options = [own for own in options if own.mean(cost) <= _SAME_COST * least]

@@ -190,6 +190,16 @@ class AgentRuns:
         return any(run.lost.keys() - {"departed"} for run in self.runs)
 
     @property
+    def buys_spares(self) -> bool:
+        """Whether it gets more labels than its budget, as one does that discards some."""
+        settings = self.record.settings
+        budget = settings["budget"] * (settings.get("periods") or 1)
+        return any(
+            run.costs.selected - sum(run.lost.values()) + run.lost.get("departed", 0) > budget
+            for run in self.runs
+        )
+
+    @property
     def is_limited(self) -> bool:
         """Whether it has a guarantee, which a limit weakens as it can cut runs short."""
         is_set = any(self.record.settings.get(name) for name in _LIMITS)

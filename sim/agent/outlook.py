@@ -124,7 +124,11 @@ class Prospects:
             self._traffic.record((time - origin) / length, number)
         self._recorded = position
         phase = (now * (1 + SLACK) - origin) / length
-        outlook = self._traffic.outlook(phase, position, picks, self._guess)
+        guess = self._guess
+        arrivals = self._source.feeds[0].arrivals
+        if isinstance(arrivals, Timestamps) and arrivals.expected_rate and not self._period:
+            guess = math.ceil(arrivals.expected_rate * length)
+        outlook = self._traffic.outlook(phase, position, picks, guess)
         if self._deadline is None:
             return outlook
         rate = outlook.elements / (length * (1 - phase % 1))

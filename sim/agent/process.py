@@ -13,6 +13,7 @@ from poolstream.agents.ledger import period_of
 from poolstream.agents.protocol import Await, Keep, Note, Notes, Select, Steps
 from poolstream.sim.actor import Behaviour, Request
 from poolstream.sim.agent.port import Port, RunEnded
+from poolstream.sim.oracle.shifts import WEEK
 from poolstream.sim.run import Ending
 
 _OFFERS = 100
@@ -98,13 +99,14 @@ class AgentProcess:
     def _by_periods(self, length: float) -> Behaviour:
         port = self.port
         first = period_of(port.env.now, length)
+        pays_wages = any(desk.oracle.wages(0, WEEK) for desk in port.desks)
         for following in range(first + 1, first + self.periods + 1):
             is_last = following == first + self.periods
             end = port.env.timeout(following * length - port.env.now)
             # As a callback, the turn comes before whatever else happens at that instant.
             end.callbacks.append(partial(self._turn, following, is_last))
             yield from self._follow(end)
-            if not is_last:
+            if pays_wages or not is_last:  # Idle staff are paid in the last period too.
                 yield end
 
     def _turn(self, number: int, is_last: bool, _: simpy.Event) -> None:

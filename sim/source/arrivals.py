@@ -105,9 +105,15 @@ ONE_A_SECOND = Regular()
 
 
 class Timestamps:
-    """Recorded arrival times, as seconds or as time deltas. The stream ends with them."""
+    """Recorded arrival times, as seconds or as time deltas. The stream ends with them.
 
-    def __init__(self, seconds: Any):
+    Under a deadline, agents begin by expecting `rate` a second, or without one their pool in all.
+    """
+
+    def __init__(self, seconds: Any, rate: float | None = None):
+        if rate is not None:
+            require_amount("rate", rate, positive=True)
+        self.expected_rate = rate
         self.seconds = _in_seconds(seconds)
         steps = np.diff(self.seconds, prepend=0.0)
         bad = ~(steps >= 0) | np.isinf(steps)

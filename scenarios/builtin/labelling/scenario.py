@@ -169,9 +169,9 @@ class Labelling(Scenario):
         if self._times is None:
             arrivals = arrivals_at(self.settings.rate, self.settings)
         elif self._start is None:  # Held-out stretches take no time, or a run would sit them out.
-            arrivals = Timestamps(np.diff(self._times, prepend=0)[rows].cumsum())
+            arrivals = Timestamps(np.diff(self._times, prepend=0)[rows].cumsum(), self.rate)
         else:
-            arrivals = Timestamps(self._times[rows])
+            arrivals = Timestamps(self._times[rows], self.rate)
             trial = replace(trial, start=self._start)
         drawn = generator(seed, "control").choice(rows, len(rows))
         control = replace(trial, feeds=[Feed(self._table.subset(drawn, in_order=True), arrivals)])
