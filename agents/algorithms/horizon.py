@@ -37,6 +37,9 @@ TOP = Bar(math.inf, 2.0)
 _MOST_LEAD = 1.0
 """How many picks ahead of an even pace a rule that learns may get."""
 
+_MOST_LAG = 2.0
+"""How many picks behind that pace it may fall."""
+
 _WORTH_A_FIT = 0.05
 """A model is refitted once the new labels are this share of those that it started from."""
 
@@ -153,7 +156,8 @@ class Pacer:
         self.seen = Seen(learning.bought(), best=100 + agent.budget)
         self.tally = Tally()
         self._labels_for_a_fit = 0.0
-        if hasattr(agent.rule, "learner"):
+        self._has_model = hasattr(agent.rule, "learner")
+        if self._has_model:
             self._labels_for_a_fit = _WORTH_A_FIT * len(agent.rule.known)
 
     def bar(self, outlook: Outlook, ahead: int) -> Bar:
@@ -357,7 +361,19 @@ class Pacer:
         needed = outlook.picks + 3 * math.sqrt(outlook.picks * (1 - share))
         if (outlook.spare - ahead + outlook.picks) * share < needed:
             return BOTTOM
+        if self._has_model or self.seen.changed_at >= 0:
+            outlook = self._hurried(outlook)
         return self.bar(outlook, ahead)
+
+    def _hurried(self, outlook: Outlook) -> Outlook:
+        """The next pick has an end of its own, so that a rule that learns never falls far behind.
+
+        Under drift, nothing may beat the early elements again until the horizon forces the picks.
+        """
+        made = len(self.learning.xs)
+        observed = self.tally.observed
+        due = (made + 0.5 + _MOST_LAG) / (made + outlook.picks) * (observed + outlook.elements)
+        return outlook._replace(spare=min(outlook.spare, due - observed - 1))
 
     def _takes_copy(self, outlook: Outlook) -> bool:
         """A stream with no end may yet bring something new, until m copies have come in a row."""

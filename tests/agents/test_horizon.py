@@ -466,3 +466,24 @@ def test_poor_elements_that_stay_longer_do_not_lower_the_bar(kind):
         return sum(total(simulate(agent, uniform, seed=seed, **world)) for seed in range(20))
 
     assert value(lambda x, rng: 200 if x < 0.6 else 0) > 0.97 * value(0)
+
+
+@pytest.mark.parametrize("kind", [Paced, Dynamic, partial(Rolling, reach=5)])
+def test_a_rule_that_learns_keeps_pace_though_nothing_beats_the_early_elements(kind):
+    """The first pick comes among rising scores, and then they fall for good."""
+    values = np.append(np.arange(60) + 1000.0, np.arange(940, 0, -1))
+    rule = UtilityRule(lambda history: lambda xs: xs + len(history))
+    run = simulate(kind(rule, 1000, 20), Table(values, values, in_order=True), horizon=1000)
+    assert len(run.output) == 20
+    assert max(np.array(positions(run)) - 50 * np.arange(20)) <= 150
+
+
+def test_under_a_deadline_recorded_times_may_come_with_a_rate_to_expect():
+    def last_pick(**known):
+        arrivals = Timestamps(np.arange(5000.0), **known)
+        return max(
+            positions(simulate(Paced(highest, 50, 8), uniform, arrivals=arrivals, deadline=2000))
+        )
+
+    assert last_pick() < 50
+    assert last_pick(rate=1) > 1000

@@ -346,3 +346,9 @@ def test_a_sweep_drawn_from_the_frame_is_fit_for_print(tmp_path):
     assert [tick.get_text() for tick in figure.axes[0].get_xticklabels()] == ["10min", "4h"]
     figure.savefig(tmp_path / "figure.pdf")
     assert b"Type3" not in (tmp_path / "figure.pdf").read_bytes()
+
+
+def test_a_plan_with_periods_pays_wages_for_the_whole_of_each():
+    job = {"period": "1h", "hourly_wage": 20, "label_cost": 1, "rate": "2/min", "agents": "paced"}
+    found = plan("offers", **job, money=25, jobs=1)
+    assert "paced -q 5 " in found.verdict[0]

@@ -583,3 +583,26 @@ def test_a_leader_that_got_no_result_is_explained():
     variants = {"short": {"deadline": 5}, "long": {"deadline": "1h"}}
     results = Study(Spending, **JOB, agents="swap", variants=variants, runs=10).results()
     assert "swap with variant=short leads, but most of its runs reached" in said(results)
+
+
+def test_an_agent_that_buys_spare_labels_is_not_chosen_for_its_speed():
+    results = Study(Total, **JOB, agents="nowait,swap", margin=1, runs=20).results()
+    nowait, swap = results.cells[0].agents.values()
+    assert nowait.mean("duration") < swap.mean("duration") / 2
+    assert results.sweep.ranking.choice.agent == "swap"
+
+
+def test_held_elements_count_among_those_that_a_pool_is_set_against():
+    text = said(Study("trial", agents="pool,quantile", runs=10, jobs=1).results())
+    assert "not on equal terms: it has 100 patients against" in text
+
+
+def test_a_faster_stream_is_not_advised_while_selections_queue():
+    text = said(Study("trial", agents="first", budget=53, runs=10, jobs=1).results())
+    assert "more nurses would help" in text
+
+
+def test_a_setting_that_all_of_a_scenarios_staff_override_is_refused():
+    with pytest.raises(InputError, match="label_cost has no effect"):
+        Study("trial", label_cost=500)
+    assert Study("trial", hourly_wage=20).cells

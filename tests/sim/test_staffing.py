@@ -173,3 +173,9 @@ def test_a_priority_costs_exactness_only_with_a_hold():
 def test_bad_wages_and_priorities_are_refused(arguments, cause):
     with pytest.raises(InputError, match=cause):
         simulate(first(3), uniform, oracle=Oracle(label_time=5, **arguments))
+
+
+def test_wages_are_paid_to_the_end_of_the_last_period():
+    oracle = Oracle(label_time=60, hourly_wage=10)
+    run = simulate(First(highest, 10, 2), uniform, oracle=oracle, period=HOUR, periods=3)
+    assert (run.finished, run.selected, run.money) == (True, 6, pytest.approx(30))
