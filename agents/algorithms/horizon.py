@@ -14,6 +14,7 @@ import numpy as np
 
 from poolstream.agents.agent import Cost, LaggingAgent, Role
 from poolstream.agents.elements import NOTHING, Array, Elements, join
+from poolstream.agents.episodes.model import is_fixed
 from poolstream.agents.protocol import (
     Checkpoint,
     Held,
@@ -156,8 +157,8 @@ class Pacer:
         self.seen = Seen(learning.bought(), best=100 + agent.budget)
         self.tally = Tally()
         self._labels_for_a_fit = 0.0
-        self._has_model = hasattr(agent.rule, "learner")
-        if self._has_model:
+        self._learns = hasattr(agent.rule, "learner") and not is_fixed(agent.rule)
+        if hasattr(agent.rule, "learner"):
             self._labels_for_a_fit = _WORTH_A_FIT * len(agent.rule.known)
 
     def bar(self, outlook: Outlook, ahead: int) -> Bar:
@@ -341,7 +342,9 @@ class Pacer:
 
     def _wait(self, outlook: Outlook) -> Step[Elements]:
         tally = self.tally
-        longest = self.longest_wait(outlook)
+        hurried = self._hurried(outlook)
+        # Once a pick is overdue, the bar can fall no further during a wait.
+        longest = self.longest_wait(hurried if hurried.spare >= 0 else outlook)
         if tally.has_horizon and tally.labels < len(self.learning.xs):
             # It then notices a label within twice the time that the label took.
             longest = min(longest, tally.observed - tally.observed_at_pick)
@@ -361,15 +364,15 @@ class Pacer:
         needed = outlook.picks + 3 * math.sqrt(outlook.picks * (1 - share))
         if (outlook.spare - ahead + outlook.picks) * share < needed:
             return BOTTOM
-        if self._has_model or self.seen.changed_at >= 0:
-            outlook = self._hurried(outlook)
-        return self.bar(outlook, ahead)
+        return self.bar(self._hurried(outlook), ahead)
 
     def _hurried(self, outlook: Outlook) -> Outlook:
         """The next pick has an end of its own, so that a rule that learns never falls far behind.
 
         Under drift, nothing may beat the early elements again until the horizon forces the picks.
         """
+        if not self._learns and self.seen.changed_at < 0:
+            return outlook
         made = len(self.learning.xs)
         observed = self.tally.observed
         due = (made + 0.5 + _MOST_LAG) / (made + outlook.picks) * (observed + outlook.elements)

@@ -203,7 +203,8 @@ class StreamJob(LiveJob):
         rule = on_features(self.rule(self._definition, stored, self._elements), self.schema)
         sizes = replace(self.sizes, agents=[self.options.agent or self._default_agent(rule)])
         (entrant,) = lineup(sizes, {})
-        require_taken(sizes, [entrant])
+        # A journal stores the size of the reference, whether or not its agent has that option.
+        require_taken(sizes if self.is_new else replace(sizes, reference=None), [entrant])
         if self._is_shuffled and sizes.spot_checks == 1:
             # The checks are spread over the pool, and the first rows are as random as any.
             return entrant.agent(rule, replace(sizes, pool_size=sizes.budget))

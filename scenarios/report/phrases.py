@@ -168,18 +168,20 @@ def bottleneck(own: AgentRuns) -> str:
     part = max(_BOTTLENECKS, key=own.mean)
     share = own.mean(part) / (sum(map(own.mean, _BOTTLENECKS)) or 1)
     text = _BOTTLENECKS[part]
-    in_queue = own.mean("wait") * own.mean("selected") / own.mean("duration")  # Little's law.
-    if part == "watching" and in_queue >= 1:
-        text = (
-            f"waiting for {{elements}}, with a mean queue of {in_queue:,.0f}; more {{annotators}}"
-        )
-    elif own.traits.role not in (Role.RANDOM, Role.OTHER):  # It follows a pool.
+    if own.traits.role not in (Role.RANDOM, Role.OTHER):  # It follows a pool.
         # With no prediction under a deadline, it may pace itself by that, whatever its pool.
         if part == "watching" and (own.traits.theory or not own.record.settings.get("deadline")):
             text += ", a longer hold or a smaller pool"
         if part == "labelling" and own.mean("annotator_use") < 0.5:
             text += " or a longer lag"
-    return f"{own.agent} spends {share:.0%} of its time {own.say(text)} would help."
+    text += " would help."
+    in_queue = own.mean("wait") * own.mean("selected") / own.mean("duration")  # Little's law.
+    if part == "watching" and in_queue >= 1:
+        text = (
+            f"waiting for {{elements}}, with a mean queue of {in_queue:,.0f}; either the stream or"
+            " the {annotators} may be what holds it up."
+        )
+    return f"{own.agent} spends {share:.0%} of its time {own.say(text)}"
 
 
 def about_intervals(own: AgentRuns) -> str:

@@ -127,7 +127,8 @@ class Prospects:
         guess = self._guess
         arrivals = self._source.feeds[0].arrivals
         if isinstance(arrivals, Timestamps) and arrivals.expected_rate and not self._period:
-            guess = math.ceil(arrivals.expected_rate * length)
+            expected = max(math.ceil(arrivals.expected_rate * length), guess)
+            guess = min(expected, len(arrivals.seconds))
         outlook = self._traffic.outlook(phase, position, picks, guess)
         if self._deadline is None:
             return outlook

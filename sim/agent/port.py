@@ -1,5 +1,6 @@
 """An agent's only way into the world, from its start to the result of its run."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,6 +32,7 @@ class Port:
         agent: The agent, with its rule and sizes.
         rng: Its randomness.
         process: Its SimPy process, which may be interrupted.
+        deadline: The time at which its run ends, if it has not by then.
         closed: Fires when its run has ended.
         is_over: Whether the run has ended, or only waits for its last responses.
         doubts: Reasons against exactness that only the world can see.
@@ -46,6 +48,7 @@ class Port:
         self.desks = driver.route
         self.oracle_link = driver.oracle_link
         self.closed = self.env.event()
+        self.deadline = math.inf
         self.is_over = False
         self.doubts: list[str] = []
         self._episodes = episodes
@@ -180,6 +183,7 @@ class Port:
 
     def _end_at(self, deadline: float) -> None:
         """Everything up to and at the deadline counts."""
+        self.deadline = deadline
         last = deadline * (1 + SLACK)
         self._driver.deadline = last
         alarm = self.env.timeout(deadline * (1 + 2 * SLACK) - self.env.now)

@@ -99,15 +99,17 @@ class AgentProcess:
     def _by_periods(self, length: float) -> Behaviour:
         port = self.port
         first = period_of(port.env.now, length)
-        pays_wages = any(desk.oracle.wages(0, WEEK) for desk in port.desks)
         for following in range(first + 1, first + self.periods + 1):
             is_last = following == first + self.periods
             end = port.env.timeout(following * length - port.env.now)
             # As a callback, the turn comes before whatever else happens at that instant.
             end.callbacks.append(partial(self._turn, following, is_last))
             yield from self._follow(end)
-            if pays_wages or not is_last:  # Idle staff are paid in the last period too.
+            if not is_last:
                 yield end
+        if any(desk.oracle.wages(0, WEEK) for desk in port.desks):  # Idle staff are paid too.
+            paid_until = min((first + self.periods) * length, port.deadline)
+            yield port.env.timeout(max(paid_until - port.env.now, 0))
 
     def _turn(self, number: int, is_last: bool, _: simpy.Event) -> None:
         if self.port.is_over:

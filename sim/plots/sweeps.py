@@ -1,6 +1,5 @@
 """Figures of what swept settings do, from a study's frame."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -41,9 +40,10 @@ def sweep(
         panels = _split(panels[0], [f"{title} = {plain(value)}" for value in values])
         parts = [runs[names.fillna(value) == value] for value in values]
     levels = _levels(runs, parameter)
+    places = _places(runs[parameter].groupby(levels, sort=False).first(), len(panels))
     key: dict[str, Any] = {}
     for panel, part in zip(panels, parts, strict=True):
-        key |= _lines(panel, part, levels, column)
+        key |= _lines(panel, part, levels, places, column)
         is_middle = panel is panels[len(panels) // 2]  # Several notes would overprint.
         note = _note_on_averaging(part, [levels], column) if is_middle else ""
         panel.set_xlabel(label + note)
@@ -110,20 +110,22 @@ def _levels(runs: pd.DataFrame, setting: str) -> pd.Series:
     return names.where(takes) if takes.any() else names
 
 
-def _places(names: Sequence[str]) -> dict[str, float]:
-    """Numbers stand to scale, unless that would crowd them. All else is evenly spaced."""
+def _places(values: pd.Series, panels: int) -> dict[str, float]:
+    """Where each value stands, by its text: numbers to scale, unless that would crowd them."""
+    names = values.index
     places = np.arange(len(names), dtype=float)
-    numbers = pd.to_numeric(list(names), errors="coerce")
+    numbers = pd.to_numeric(values, errors="coerce").to_numpy(float)
     if len(names) > 2 and np.isfinite(numbers).all():
         to_scale = np.interp(numbers, [numbers.min(), numbers.max()], [0, len(names) - 1])
-        if np.diff(to_scale).min() >= _LEAST_GAP:
+        if np.diff(to_scale).min() >= _LEAST_GAP * panels:
             places = to_scale
     return dict(zip(names, places.tolist(), strict=True))
 
 
-def _lines(ax: Axes, runs: pd.DataFrame, levels: pd.Series, column: RunColumn) -> dict[str, Any]:
+def _lines(
+    ax: Axes, runs: pd.DataFrame, levels: pd.Series, places: dict[str, float], column: RunColumn
+) -> dict[str, Any]:
     """Draw each agent's means and intervals on one panel, and return the legend's entries."""
-    places = _places(levels.dropna().unique())
     line = "-" if levels.dropna().str.match(r"-?\d|none$").all() else ""
     levels = levels[runs.index]
     agents = runs[levels.notna()].groupby("agent", sort=False)

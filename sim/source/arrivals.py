@@ -107,7 +107,8 @@ ONE_A_SECOND = Regular()
 class Timestamps:
     """Recorded arrival times, as seconds or as time deltas. The stream ends with them.
 
-    Under a deadline, agents begin by expecting `rate` a second, or without one their pool in all.
+    Under a deadline, agents begin by expecting a pool of them. Given a `rate`, they expect as many
+    as that brings if those are more, and know how many there are in all.
     """
 
     def __init__(self, seconds: Any, rate: float | None = None):

@@ -19,6 +19,7 @@ from poolstream.agents import (
     read_journal,
 )
 from poolstream.agents.algorithms import dynamic, kleinberg
+from poolstream.agents.algorithms.horizon import Pacer
 from poolstream.agents.scoring import seen
 from poolstream.agents.seeds import generator
 from poolstream.sim import (
@@ -487,3 +488,19 @@ def test_under_a_deadline_recorded_times_may_come_with_a_rate_to_expect():
 
     assert last_pick() < 50
     assert last_pick(rate=1) > 1000
+    assert last_pick(rate=0.001) == last_pick()
+
+
+def test_a_deadline_long_after_the_last_recorded_time_leaves_no_pick_unmade():
+    arrivals = Timestamps(np.arange(300.0), rate=1)
+    assert simulate(Paced(highest, 50, 8), uniform, arrivals=arrivals, deadline=DAY).selected == 8
+
+
+def test_keeping_pace_takes_few_requests(monkeypatch):
+    waits = []
+    watch = Pacer.watch
+    monkeypatch.setattr(Pacer, "watch", lambda *a, **k: waits.append(1) or watch(*a, **k))
+    rule = UtilityRule(lambda history: lambda xs: np.sin(1000 * xs + len(history)))
+    for seed in range(5):
+        assert simulate(Paced(rule, 100_000, 20), uniform, seed=seed).selected == 20
+    assert len(waits) < 5 * 200

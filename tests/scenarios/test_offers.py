@@ -352,3 +352,8 @@ def test_a_plan_with_periods_pays_wages_for_the_whole_of_each():
     job = {"period": "1h", "hourly_wage": 20, "label_cost": 1, "rate": "2/min", "agents": "paced"}
     found = plan("offers", **job, money=25, jobs=1)
     assert "paced -q 5 " in found.verdict[0]
+
+
+def test_swept_times_stand_to_scale():
+    runs = Study("offers", agents="first", sweep={"label_time": [1, 2, 5]}, runs=1).run(jobs=1)
+    assert list(plots.sweep(runs, "label_time", "wait").get_xticks()) == [0, 0.5, 2]

@@ -599,7 +599,7 @@ def test_held_elements_count_among_those_that_a_pool_is_set_against():
 
 def test_a_faster_stream_is_not_advised_while_selections_queue():
     text = said(Study("trial", agents="first", budget=53, runs=10, jobs=1).results())
-    assert "more nurses would help" in text
+    assert "either the stream or the nurses" in text
 
 
 def test_a_setting_that_all_of_a_scenarios_staff_override_is_refused():

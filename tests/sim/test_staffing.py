@@ -175,7 +175,10 @@ def test_bad_wages_and_priorities_are_refused(arguments, cause):
         simulate(first(3), uniform, oracle=Oracle(label_time=5, **arguments))
 
 
-def test_wages_are_paid_to_the_end_of_the_last_period():
+@pytest.mark.parametrize(("deadline", "money"), [(None, 30), (2.5 * HOUR, 25)])
+def test_wages_are_paid_to_the_end_of_the_last_period(deadline, money):
     oracle = Oracle(label_time=60, hourly_wage=10)
-    run = simulate(First(highest, 10, 2), uniform, oracle=oracle, period=HOUR, periods=3)
-    assert (run.finished, run.selected, run.money) == (True, 6, pytest.approx(30))
+    run = simulate(
+        First(highest, 10, 2), uniform, oracle=oracle, period=HOUR, periods=3, deadline=deadline
+    )
+    assert (run.finished, run.selected, run.money) == (True, 6, pytest.approx(money))
