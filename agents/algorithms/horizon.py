@@ -157,8 +157,9 @@ class Pacer:
         self.seen = Seen(learning.bought(), best=100 + agent.budget)
         self.tally = Tally()
         self._labels_for_a_fit = 0.0
-        self._learns = hasattr(agent.rule, "learner") and not is_fixed(agent.rule)
+        self._learns = False
         if hasattr(agent.rule, "learner"):
+            self._learns = not is_fixed(agent.rule)
             self._labels_for_a_fit = _WORTH_A_FIT * len(agent.rule.known)
 
     def bar(self, outlook: Outlook, ahead: int) -> Bar:

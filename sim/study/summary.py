@@ -154,9 +154,9 @@ class Metric:
         """Return a loss that should not matter, judged by the first runs.
 
         For a share that is a tenth of the way to perfect, from 0.1 to 2 points. Otherwise it is 2%
-        of the outcome, or a third of the difference that chance makes to one run if that is more.
-        An outcome's zero may be far off, as in kelvins. So the 2% are at most the largest such
-        difference among the `others` that it is compared with.
+        of the outcome, or a third of the difference that chance makes to one run if that is more,
+        up to 5%. An outcome's zero may be far off, as in kelvins. So the 2% are at most the largest
+        such difference among the `others` that it is compared with.
         """
         first = values[:_FIRST_RUNS]
         if self.limit is not None and self.unit is Unit.SHARE:
