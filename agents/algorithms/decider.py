@@ -62,7 +62,7 @@ class Decider(LaggingAgent):
         sees_ahead = "ahead" in signature(self.policy.decide).parameters
         return Setting.PRECOGNITIVE if sees_ahead else Setting.STREAM
 
-    @property
+    @cached_property
     def meets_horizon(self) -> bool:
         return "outlook" in signature(self.policy.decide).parameters
 

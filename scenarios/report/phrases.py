@@ -167,6 +167,13 @@ def bottleneck(own: AgentRuns) -> str:
     """Say where most of its time goes, and what would shorten that."""
     part = max(_BOTTLENECKS, key=own.mean)
     share = own.mean(part) / (sum(map(own.mean, _BOTTLENECKS)) or 1)
+    opening = f"{own.agent} spends {share:.0%} of its time"
+    in_queue = own.mean("wait") * own.mean("selected") / own.mean("duration")  # Little's law.
+    if part == "watching" and in_queue >= 1:
+        return opening + own.say(
+            f" waiting for {{elements}}, with a mean queue of {in_queue:,.0f}; either the stream or"
+            " the {annotators} may be what holds it up."
+        )
     text = _BOTTLENECKS[part]
     if own.traits.role not in (Role.RANDOM, Role.OTHER):  # It follows a pool.
         # With no prediction under a deadline, it may pace itself by that, whatever its pool.
@@ -174,14 +181,7 @@ def bottleneck(own: AgentRuns) -> str:
             text += ", a longer hold or a smaller pool"
         if part == "labelling" and own.mean("annotator_use") < 0.5:
             text += " or a longer lag"
-    text += " would help."
-    in_queue = own.mean("wait") * own.mean("selected") / own.mean("duration")  # Little's law.
-    if part == "watching" and in_queue >= 1:
-        text = (
-            f"waiting for {{elements}}, with a mean queue of {in_queue:,.0f}; either the stream or"
-            " the {annotators} may be what holds it up."
-        )
-    return f"{own.agent} spends {share:.0%} of its time {own.say(text)}"
+    return f"{opening} {own.say(text)} would help."
 
 
 def about_intervals(own: AgentRuns) -> str:

@@ -135,6 +135,11 @@ class RunRecord:
         return self.reason is None or self.reason.is_normal
 
     @property
+    def unanswered(self) -> int:
+        """How many selections got no response. Elements that departed were never selected."""
+        return sum(count for cause, count in self.lost.items() if cause != "departed")
+
+    @property
     def was_cut_short(self) -> bool:
         """Whether the run, or any of its periods, ended unfinished."""
         return not self.finished or Notes.UNSPENT in (self.why_not_exact or ())

@@ -187,17 +187,14 @@ class AgentRuns:
     @property
     def has_losses(self) -> bool:
         """Whether any selection got no response."""
-        return any(run.lost.keys() - {"departed"} for run in self.runs)
+        return any(run.unanswered for run in self.runs)
 
     @property
     def buys_spares(self) -> bool:
         """Whether it gets more labels than its budget, as one does that discards some."""
         settings = self.record.settings
         budget = settings["budget"] * (settings.get("periods") or 1)
-        return any(
-            run.costs.selected - sum(run.lost.values()) + run.lost.get("departed", 0) > budget
-            for run in self.runs
-        )
+        return any(run.costs.selected - run.unanswered > budget for run in self.runs)
 
     @property
     def is_limited(self) -> bool:

@@ -197,6 +197,7 @@ class TableRows:
         )
         return TableRows(ordered, self._known, self._embedder, self._unlabelled, self._group)
 
+    @cached_property
     def _names(self) -> list[Any]:
         """What traces call each row: its id, or else its place in the user's table, from 0."""
         data = self.data
@@ -208,7 +209,7 @@ class TableRows:
 
     def _represented(self, values: Any, prepare: Standardise) -> Representation:
         xs = as_array(values)
-        return Representation(xs, Table(xs, self.labels, names=self._names()), prepare)
+        return Representation(xs, Table(xs, self.labels, names=self._names), prepare)
 
 
 def _usual_group(data: Dataset) -> str | None:
