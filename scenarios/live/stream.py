@@ -34,7 +34,7 @@ from poolstream.scenarios.live.settling import (
 from poolstream.scenarios.live.values import plain
 from poolstream.scenarios.readers.text import is_regular
 from poolstream.scenarios.schema import Task
-from poolstream.scenarios.studies.lineup import lineup, require_taken
+from poolstream.scenarios.studies.lineup import Entrant, lineup, require_taken
 
 _SAMPLE = 1000
 """The schema is settled from at most so many elements."""
@@ -77,7 +77,8 @@ class StreamJob(LiveJob):
             self._require_task(known)
         stored = self.reference_rows()
         agent = self._agent(stored)
-        if agent.rule.reference is not None and stored is None:
+        takes_reference = "reference" in self._entrant(agent.rule).takes
+        if takes_reference and agent.rule.reference is not None and stored is None:
             self.given["reference"] = agent.reference_size  # Its default depends on the input.
         live = self._open(agent, options.journal, known)
         self.begin(live, stored)
@@ -201,10 +202,9 @@ class StreamJob(LiveJob):
 
     def _agent(self, stored: Array | None = None) -> Agent:
         rule = on_features(self.rule(self._definition, stored, self._elements), self.schema)
-        sizes = replace(self.sizes, agents=[self.options.agent or self._default_agent(rule)])
-        (entrant,) = lineup(sizes, {})
-        # A journal stores the size of the reference, whether or not its agent has that option.
-        require_taken(sizes if self.is_new else replace(sizes, reference=None), [entrant])
+        sizes = self.sizes
+        entrant = self._entrant(rule)
+        require_taken(sizes, [entrant])
         if self._is_shuffled and sizes.spot_checks == 1:
             # The checks are spread over the pool, and the first rows are as random as any.
             return entrant.agent(rule, replace(sizes, pool_size=sizes.budget))
@@ -219,9 +219,10 @@ class StreamJob(LiveJob):
             return entrant.agent(rule, replace(sizes, pool_size=rows, horizon=rows))
         return agent
 
-    def _default_agent(self, rule: Rule) -> str:
+    def _entrant(self, rule: Rule) -> Entrant:
         may_pace = isinstance(rule, Utility) and _ONLY_FOR_SWAP.isdisjoint(self.given)
-        return "paced" if self.options.period and may_pace else "swap"
+        usual = "paced" if self.options.period and may_pace else "swap"
+        return lineup(replace(self.sizes, agents=[self.options.agent or usual]), {})[0]
 
     def _open(self, agent: Agent, journal: str | None = None, known: Sequence[Pair] = ()) -> Live:
         options = self.options

@@ -139,6 +139,8 @@ def _oracle(oracle: Oracle, teams: list[Team], words: Words) -> str:
         text += f", {'' if len(teams) == 1 else 'up to '}{loss:.0%} lost"
     if oracle.patience and oracle.patience.mean is not None:
         text += f", leaving the queue after {_about(oracle.patience)}"
+    if oracle.expiry:
+        text += f", given up after {time(oracle.expiry)}"
     return text
 
 

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
@@ -26,13 +26,15 @@ class Entrant:
     """An agent that lacks only its rule.
 
     Attributes:
-        took: The settings that are passed on to it by name.
+        takes: The names of the settings that it can be given.
+        took: Those that are set, with their values.
         place: Its place in the `agents` option.
         is_users: Whether it was given as code, rather than by name.
     """
 
     name: str
     make: Callable[..., Agent]
+    takes: Collection[str]
     took: Mapping[str, Any]
     place: int
     is_users: bool
@@ -103,17 +105,14 @@ def lineup(settings: Settings, extra: Mapping[str, type[Agent]]) -> list[Entrant
     for place, spec in enumerate(settings.agents):
         is_users = not isinstance(spec, str)
         name, make = _given(spec) if is_users else _named(spec, extra)
-        took = {}
+        takes = ["lag"] if make.func is Decider else []
         if not is_users or (isinstance(spec, type) and issubclass(spec, Agent)):
-            for field in fields(make.func):
-                if offered.get(field.name) is not None:
-                    took[field.name] = offered[field.name]
-        elif make.func is Decider and offered["lag"] is not None:
-            took["lag"] = offered["lag"]
+            takes = [field.name for field in fields(make.func)]
+        took = {key: offered[key] for key in takes if offered.get(key) is not None}
         names.append(name)
         if names.count(name) > 1:
             name += f"#{names.count(name)}"
-        entrants.append(Entrant(name, make, took, place, is_users))
+        entrants.append(Entrant(name, make, takes, took, place, is_users))
     return entrants
 
 

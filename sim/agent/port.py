@@ -157,6 +157,10 @@ class Port:
         self._driver.stop()
         self._driver.catch_up()
         self._driver.recorder.end_pause(self.env.now)
+        link = self.oracle_link
+        if link.undecided and len(link.accepted) == self._driver.acceptances:
+            link.decisive |= link.undecided
+            self.end_episode()
         notes = self._episodes.ledger.notes
         had = len(notes)
         self._episodes.turn(following)

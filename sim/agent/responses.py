@@ -8,6 +8,7 @@ import simpy
 
 from poolstream.agents.elements import NO_LABEL
 from poolstream.agents.ledger import Ticket
+from poolstream.agents.protocol import Notes
 from poolstream.sim.actor import Request
 from poolstream.sim.oracle.actor import Desk, Submission
 from poolstream.sim.oracle.staff import Fate
@@ -26,13 +27,15 @@ class OracleLink:
 
     `Run` explains `fates`, and `queue_times` and `response_times`, which are complete once it is
     closed. Of the kept tickets of this episode, `accepted` holds those that have a response or may
-    get one, and `undecided` those that are still out.
+    get one, and `undecided` those that are still out. `decisive` are those on which an earlier
+    period's budget of acceptances depends.
     """
 
     def __init__(self, env: simpy.Environment, recorder: Recorder, desks: Sequence[Desk]):
         self.fates: dict[int, Fate] = {}
         self.accepted: set[int] = set()
         self.undecided: set[int] = set()
+        self.decisive: set[int] = set()
         self.queue_times: list[float] = []
         self.response_times: list[float] = []
         self._env = env
@@ -118,6 +121,9 @@ class OracleLink:
         if isinstance(y, Fate):
             self.fates[number] = y
             self.accepted.discard(number)
+            if number in self.decisive and Notes.UNSPENT not in self._ledger.notes:
+                self._ledger.note(Notes.UNSPENT)
+                self._recorder.note(now, Notes.UNSPENT)
             y = NO_LABEL
         else:
             self.response_times[number - 1] = now - (ticket.time or 0.0)

@@ -6,6 +6,7 @@ from itertools import permutations, product
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from poolstream.agents import (
     Dynamic,
@@ -20,6 +21,7 @@ from poolstream.agents import (
 )
 from poolstream.agents.algorithms import dynamic, kleinberg
 from poolstream.agents.algorithms.horizon import Pacer
+from poolstream.agents.rules import Learner, Uncertainty
 from poolstream.agents.scoring import seen
 from poolstream.agents.seeds import generator
 from poolstream.sim import (
@@ -477,6 +479,16 @@ def test_a_rule_that_learns_keeps_pace_though_nothing_beats_the_early_elements(k
     run = simulate(kind(rule, 1000, 20), Table(values, values, in_order=True), horizon=1000)
     assert len(run.output) == 20
     assert max(np.array(positions(run)) - 50 * np.arange(20)) <= 150
+
+
+def test_a_fixed_model_is_not_hurried():
+    """It is least sure at 0, and the twenty elements nearest to that come last."""
+    values = np.append(np.arange(3.0, 13, 0.01)[:980], np.arange(20) / 100)[:, None]
+    model = LogisticRegression().fit([[-1], [1]], [0, 1])
+    rule = Uncertainty(Learner(model, trained=True))
+    table = Table(values, np.arange(1000) % 2, in_order=True)
+    run = simulate(Paced(rule, 1000, 20), table, horizon=1000)
+    assert min(positions(run)) > 970
 
 
 def test_under_a_deadline_recorded_times_may_come_with_a_rate_to_expect():

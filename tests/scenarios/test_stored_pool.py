@@ -204,6 +204,8 @@ def test_an_own_agent_that_reads_the_outlook_has_the_whole_table_as_its_horizon(
     *picks, result = lines(cli("select data.csv --agent waits.py:Waits -q 3 --journal job"))
     assert [pick["position"] for pick in picks] == [697, 698, 699]
     assert lines(cli("select data.csv --agent waits.py:Waits --journal job")) == [result]
+    refused = cli("select data.csv --agent waits.py:Waits --journal job --reference 9", status=2)
+    assert "none of these agents takes it" in refused.stderr
 
 
 def test_a_table_of_each_day_follows_the_last_and_none_streams_twice(cli):

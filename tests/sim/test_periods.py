@@ -9,6 +9,7 @@ from scipy import stats
 
 from poolstream.agents import (
     Await,
+    First,
     InputError,
     Live,
     Observe,
@@ -19,8 +20,9 @@ from poolstream.agents import (
     Swap,
     UtilityRule,
 )
+from poolstream.agents.protocol import Notes
 from poolstream.scenarios import Study
-from poolstream.sim import Oracle, Poisson, Table, Timestamps, analyse, simulate
+from poolstream.sim import DECLINED, Oracle, Poisson, Table, Timestamps, analyse, simulate
 from poolstream.sim.demo import highest, uniform
 from tests.agents.test_costs import ADAPTIVE
 from tests.drivers import elements, feed_timed
@@ -152,3 +154,19 @@ def test_a_pause_ends_with_the_last_period():
     timing = analyse(run.trace)
     assert timing.thinking == pytest.approx(97)
     assert timing.watching + timing.labelling + timing.thinking == pytest.approx(run.duration)
+
+
+@pytest.mark.parametrize("refused", [None, 0, 1])
+def test_offers_that_are_out_at_a_periods_end_leave_it_unspent_only_if_refused(refused):
+    """Each period's two offers are answered during the next."""
+    answers = count()
+
+    def respond(x, y, rng):
+        return DECLINED if refused is not None and next(answers) == 2 * refused else y
+
+    oracle = Oracle(annotators=4, label_time=15, spread=0, respond=respond)
+    world = {"oracle": oracle, "count_acceptances": True, "period": 10, "periods": 2}
+    run = simulate(First(highest, 10, 2), uniform, **world)
+    assert len(run.output) == (4 if refused is None else 3)
+    assert (Notes.UNSPENT in run.notes) == (refused is not None)
+    assert len(run.trace.of("note")) == (refused is not None)
