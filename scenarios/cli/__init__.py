@@ -3,6 +3,7 @@
 import atexit
 import gc
 import importlib
+import inspect
 import io
 import os
 import sys
@@ -36,7 +37,8 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
         command.name = cmd_name
-        command.help = "\n\n".join(filter(None, [COMMANDS[cmd_name], command.callback.__doc__]))
+        details = inspect.getdoc(command.callback)
+        command.help = "\n\n".join(filter(None, [COMMANDS[cmd_name], details]))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

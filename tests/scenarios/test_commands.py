@@ -25,7 +25,10 @@ print("numpy" in sys.modules)
 """
     *shown, loaded = python(code).split()
     assert (set(COMMANDS) <= set(shown), loaded) == (True, "False")
-    assert all("--help" in cli(f"{name} --help").stdout for name in COMMANDS)
+    for name in COMMANDS:
+        about, options = cli(f"{name} --help").stdout.split("Options:")
+        assert "--help" in options
+        assert "    " not in about
 
 
 def test_compare_prints_the_data_the_theory_and_a_verdict(cli):
