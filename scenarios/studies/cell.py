@@ -24,6 +24,9 @@ from poolstream.scenarios.studies.replication import Replication
 from poolstream.scenarios.studies.world_summary import WorldSummary
 from poolstream.sim import Run, Table
 
+BlindRuns = dict[str, list[RunRecord]]
+"""By their agents' names, the latest runs that foresight cannot change."""
+
 _CROWDED = 0.8
 """A pool with a smaller share of distinct rows is worth a word."""
 
@@ -154,30 +157,47 @@ class Cell:
         return runs
 
     def replicate(
-        self, index: int, agents: Collection[str] = (), *, curves: bool = True, saving: bool = True
+        self,
+        index: int,
+        agents: Collection[str] = (),
+        *,
+        curves: bool = True,
+        saving: bool = True,
+        blind: BlindRuns | None = None,
     ) -> list[RunRecord]:
         """Make one replication of some agents, or of all. They all get the same stream.
 
-        `curves` are the outcome as labels add up. The one of random picks is for the `saving`.
+        `curves` are the outcome as labels add up. The one of random picks is for the `saving`. Runs
+        that are among the `blind` ones are not made again.
         """
         began = time.process_time()
         seed = self.settings.seed
         origin = f"seed {seed}, run seed {replication_seed(seed, index)}"
         with explained(f"run {index} failed ({origin})"):
             replication = self.replication(index)
+        blind = {} if blind is None else blind
         records = []
         for group in self._groups(agents):
             who = ", ".join(entrant.name for entrant in group)
-            with explained(f"run {index} of {who} failed ({origin})"):
-                if index == 0:
-                    replication.check_causality(group)
-                records += replication.records(group, curves=curves)
+            made = blind.get(who)
+            if not made or made[0].run != index:
+                with explained(f"run {index} of {who} failed ({origin})"):
+                    if index == 0:
+                        replication.check_causality(group)
+                    made = replication.records(group, curves=curves)
+            if all(map(self._is_blind, group)):
+                blind[who] = made
+            records += made
         random_curve = []
         if curves and saving and not (self.settings.period or self.settings.horizon):
             random_curve = replication.random_curve(self.world)
         effort = time.process_time() - began
         records[0] = replace(records[0], random_curve=random_curve, effort=effort)
         return records
+
+    def _is_blind(self, entrant: Entrant) -> bool:
+        sees_ahead = self.agents[entrant.name].setting is Setting.PRECOGNITIVE
+        return not (sees_ahead or "reach" in entrant.takes)
 
     def _groups(self, names: Collection[str] = ()) -> list[list[Entrant]]:
         """The agents of each world that these agents are in; by default of every world."""

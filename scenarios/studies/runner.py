@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from poolstream.agents import InputError
+from poolstream.scenarios.builtin import SCENARIOS
 from poolstream.scenarios.settings import Effort
 from poolstream.scenarios.studies import store
-from poolstream.scenarios.studies.cell import Cell
+from poolstream.scenarios.studies.cell import BlindRuns, Cell
 from poolstream.scenarios.studies.loading import RunFailed
 from poolstream.scenarios.studies.records import FRESH, Key, Manifest, Replications, RunRecord
 from poolstream.scenarios.studies.runs import StudyRuns
@@ -40,7 +41,7 @@ class Runner:
         self.manifest = manifest
         self.done: Replications = {}
         self.folder = Path(effort.out) if effort.out else None
-        work = partial(_replicate, cells, curves=curves, saving=saving)
+        work = partial(_replicate, cells, _blind_runs(manifest), curves=curves, saving=saving)
         self.workers = Workers[Key, list[RunRecord]](work, effort.jobs, effort.cluster)
         self._progress = progress or (lambda done, total: None)
         self._stored: Replications = {}
@@ -99,11 +100,29 @@ def replicate_until_answered(runner: Runner, max_runs: int) -> None:
             return
 
 
-def _replicate(cells: list[Cell], key: Key, *, curves: bool, saving: bool) -> list[RunRecord]:
+def _blind_runs(manifest: Manifest) -> list[BlindRuns]:
+    """Each cell's. Those of a sweep that differ only in foresight have the same.
+
+    A user's scenario may read those settings for ends of its own, so its cells share nothing.
+    """
+    if manifest.is_plan or manifest.scenario not in SCENARIOS:
+        return [{} for _ in manifest.cells]
+    shared: dict[str, BlindRuns] = {}
+    found = []
+    for cell in manifest.cells:
+        others = cell.parameters | {"reach": None, "forecast_error": None}
+        found.append(shared.setdefault(repr(others), {}))
+    return found
+
+
+def _replicate(
+    cells: list[Cell], blind: list[BlindRuns], key: Key, *, curves: bool, saving: bool
+) -> list[RunRecord]:
     """What a worker does. First runs have curves in any case, to tell whether picks help."""
     number, index = key
+    curves = curves or index in (0, FRESH)
     try:
-        return cells[number].replicate(index, curves=curves or index in (0, FRESH), saving=saving)
+        return cells[number].replicate(index, curves=curves, saving=saving, blind=blind[number])
     except RunFailed as error:
         if len(cells) > 1:
             error.args = (f"in cell {number}, {error}",)

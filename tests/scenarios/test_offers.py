@@ -1,15 +1,19 @@
 """The offers scenario, and paced in plans and from the shell."""
 
 import json
+from collections import Counter
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from poolstream.agents import InputError, read_journal
+from poolstream.agents import Agent, InputError, Observe, Select, read_journal
 from poolstream.scenarios import Study, plan
+from poolstream.scenarios.builtin.offers import Offers
 from poolstream.scenarios.studies.cell import CellMaker
 from poolstream.scenarios.studies.loading import Loader
+from poolstream.scenarios.studies.replication import Replication
 from poolstream.sim import plots
 
 
@@ -357,3 +361,40 @@ def test_a_plan_with_periods_pays_wages_for_the_whole_of_each():
 def test_swept_times_stand_to_scale():
     runs = Study("offers", agents="first", sweep={"label_time": [1, 2, 5]}, runs=1).run(jobs=1)
     assert list(plots.sweep(runs, "label_time", "wait").get_xticks()) == [0, 0.5, 2]
+
+
+@dataclass(frozen=True)
+class Farther(Agent):
+    """It sees nothing ahead, and takes the reach for a number of offers to pass."""
+
+    reach: int = 0
+
+    def start(self, rng):
+        yield Observe(self.reach + 1)
+        yield Select()
+
+
+class PricedSight(Offers):
+    def trial(self, seed):
+        return replace(super().trial(seed), outcome=lambda taken: {"price": self.settings.reach})
+
+
+def test_a_sweep_of_foresight_runs_each_blind_agent_once_for_all_its_values(monkeypatch):
+    played = Counter()
+    play = Replication.play
+
+    def counted(self, group):
+        played[group[0].name] += 1
+        return play(self, group)
+
+    sweep = {"reach": [2, 9], "forecast_error": [0, 1], "label_time": [0, 5]}
+    study = Study("offers", agents=["rolling", "paced", Farther], sweep=sweep, runs=3, jobs=1)
+    alone = [[run for i in range(3) for run in cell.replicate(i)] for cell in study.cells]
+    monkeypatch.setattr(Replication, "play", counted)
+    assert [cell.runs for cell in study.results().cells] == alone
+    assert played == {"rolling": 24, "paced": 6, "Farther": 24}
+
+
+def test_a_users_scenario_may_read_the_reach_for_any_agent():
+    study = Study(PricedSight, agents="rolling,paced", sweep={"reach": [2, 9]}, runs=1, jobs=1)
+    assert study.run()["price"].tolist() == [2, 2, 9, 9]
