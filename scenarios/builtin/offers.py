@@ -16,15 +16,23 @@ from poolstream.agents.elements import Array, Pair
 from poolstream.agents.rule import Score
 from poolstream.agents.seeds import generator
 from poolstream.scenarios import values as v
+from poolstream.scenarios.builtin.recording import (
+    Recording,
+    follows_clock,
+    order_in_time,
+    recording_of,
+)
 from poolstream.scenarios.options import option
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.format import Format
-from poolstream.scenarios.readers.roles import ID_NAME, id_column
+from poolstream.scenarios.readers.roles import ID_NAME, id_column, unfit
 from poolstream.scenarios.readers.sheet import read_sheet
 from poolstream.scenarios.report.wording import number
 from poolstream.scenarios.scenario import Scenario, Trial, digest
+from poolstream.scenarios.schema import LeftOut
 from poolstream.scenarios.settings import Settings
-from poolstream.sim import Sampler, Table, Words
+from poolstream.sim import Feed, Sampler, Table, Timestamps, Words
+from poolstream.sim.oracle.shifts import WEEK
 
 _USUAL_LEAD = 10
 """`forecast_error` is the error so many offers ahead."""
@@ -85,18 +93,22 @@ def _values(value: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class OffersSource(Format):
-    """Where the offers' values come from."""
+    """Where the offers' values come from, and their order."""
 
     values: Any = option(
         "uniform", _values, "The offers' values, a scipy distribution such as 'norm(100, 15)'."
     )
     data: Any = option(None, v.thing, "A table with a row for each offer, in place of values.")
     target: str | None = option(None, v.text, "Its column of values, by name or number from 1.")
+    replay: bool = option(False, v.flag, "Stream each row once, in file order. Not i.i.d.")
+    time_column: str | None = option(
+        None, v.text, "A replay's timestamps, if not the first found; '' for none."
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class OffersSettings(OffersSource, Settings):
-    """The offers, their order, and how well they are foreseen."""
+    """The offers, and how well they are foreseen."""
 
     defaults: ClassVar = {
         "agents": "pool,rolling,dynamic,paced,kleinberg,first",
@@ -104,7 +116,6 @@ class OffersSettings(OffersSource, Settings):
         "budget": 8,
         "reach": 10,
     }
-    replay: bool = option(False, v.flag, "Stream each row once, in file order. Not i.i.d.")
     forecast_error: float = option(
         0,
         v.at_most(1000, v.amount),
@@ -119,12 +130,24 @@ class OffersSettings(OffersSource, Settings):
 
 
 class OfferedValues(NamedTuple):
-    """A file's values, their rows' ids or places, what messages call them, and any remarks."""
+    """A file's values, their rows' ids or places, what messages call them, remarks and times."""
 
     values: Array
     items: list[Any]
     name: str
     remarks: list[str]
+    recording: Recording | None
+
+
+def _time_column(reader: ColumnReader, names: list[str], source: OffersSource) -> str | None:
+    """Which of some columns has the times of a replay, if any does."""
+    if source.time_column and not source.replay:
+        raise InputError("time_column is for a replay; add replay")
+    if source.time_column:
+        return reader.sheet.find(source.time_column)
+    if not source.replay or source.time_column == "":
+        return None
+    return next((name for name in names if unfit(reader, name) is LeftOut.TIMESTAMP), None)
 
 
 def highest_value(history: list[Pair]) -> Score:
@@ -163,12 +186,22 @@ class Offers(Scenario):
         remarks = list(sheet.remarks)
         if len(values) < len(cells):
             remarks.append(f"Left out: {v.counted(len(cells) - len(values), 'row')} with no value.")
-        has_value = cells.notna().to_numpy()
-        items = np.flatnonzero(has_value).tolist()
-        like_ids = [name for name in names if name != column and ID_NAME.search(name)]
-        if ids := id_column(ColumnReader(sheet.rows(has_value)), like_ids):
-            items = sheet.frame[ids][has_value].tolist()
-        return OfferedValues(values, items, f"{column!r} in {sheet.name}", remarks)
+        items = np.flatnonzero(cells.notna())
+        sheet = sheet.rows(cells.notna())
+        reader = ColumnReader(sheet)
+        names.remove(column)
+        if ids := id_column(reader, filter(ID_NAME.search, names)):
+            items = sheet.frame[ids].to_numpy(object)
+        recording = None
+        if stamps := _time_column(reader, names, source):
+            seconds = reader.seconds(stamps).rename(stamps)
+            order = order_in_time(seconds, may_sort=bool(source.time_column))
+            if order is not None:
+                seconds, values, items = seconds.iloc[order], values[order], items[order]
+                remarks.append(f"The rows were sorted by {stamps!r}, oldest first.")
+            recording = recording_of(sheet, seconds)
+        name = f"{column!r} in {sheet.name}"
+        return OfferedValues(values, items.tolist(), name, remarks, recording)
 
     def __init__(self, settings: OffersSettings, data: OfferedValues | None):
         super().__init__(settings, data)
@@ -184,6 +217,9 @@ class Offers(Scenario):
             return Trial(rule, Sampler(self._draw), _outcome, forecast=forecast)
         rng = generator(seed, "order")
         rows = len(self._table)
+        if self.data.recording:
+            start, feed = self._as_recorded(self.data.recording, rng)
+            return Trial(rule, feed.stream, _outcome, feeds=[feed], start=start, forecast=forecast)
         order = rng.permutation(rows)
         if self.settings.replay:
             first = rng.integers(rows - (self.settings.horizon or 1) + 1)
@@ -191,10 +227,29 @@ class Offers(Scenario):
         stream = self._table.subset(order, in_order=True)
         return Trial(rule, stream, _outcome, rows=rows, forecast=forecast)
 
+    def _as_recorded(self, recording: Recording, rng: np.random.Generator) -> tuple[float, Feed]:
+        """The clock's start, and the rows from one that leaves room for a run, if any does.
+
+        With periods, a run begins where that row's period does.
+        """
+        s = self.settings
+        times = recording.start + recording.times
+        starts = times[: len(times) - (s.horizon or 1) + 1]
+        seconds = s.deadline or 0
+        if s.period:
+            starts = np.unique(starts - starts % WEEK % s.period)
+            seconds = s.period * s.periods
+        end = times[-1] + recording.times[-1] / max(len(times) - 1, 1)  # After a usual gap.
+        fitting = starts[(starts >= times[0]) & (starts + seconds <= end)]
+        start = rng.choice(fitting) if len(fitting) else starts[0]
+        first = times.searchsorted(start)
+        # The earlier rows never arrive, but an agent that knows the distribution knows them too.
+        stream = self._table.subset(np.roll(np.arange(len(times)), -first), in_order=True)
+        feed = Feed(stream, Timestamps(times[first:] - start, self.rate))
+        return (float(start % WEEK) if follows_clock(s) else 0.0), feed
+
     def _use_distribution(self) -> Array:
         """Returns a sample of it."""
-        if self.settings.replay:
-            raise InputError("replay has no effect, as there is no data file")
         self._law = _distribution(self.settings.values)
         sample = np.asarray(self._law.rvs(size=10_000, random_state=0), float)
         low, high = np.quantile(sample, [0.05, 0.95])
@@ -206,7 +261,7 @@ class Offers(Scenario):
 
     def _use_file(self, data: OfferedValues) -> Array:
         """Returns its values."""
-        values, items, name, remarks = data
+        values, items, name, remarks, recording = data
         horizon = self.settings.horizon
         if horizon is not None and horizon > len(values):
             raise InputError(
@@ -222,6 +277,15 @@ class Offers(Scenario):
             order = "in file order, from a random row"
             self.drift = "the table is replayed in file order"
         self.about = [f"{name}: {v.counted(len(values), 'offer')}, {order}.", *remarks]
+        if recording:
+            if changed := {"rate", "arrivals"}.intersection(self.settings.changed()):
+                raise InputError(
+                    f"{min(changed)} has no effect, as rows arrive at the times in"
+                    f" {recording.name!r}. To leave those out, give --time-column ''"
+                )
+            self.rate = recording.rate
+            self.fingerprint += digest(recording.times)
+            self.about.append(recording.about)
         return values
 
     def _draw(self, rng: np.random.Generator, n: int) -> tuple[Array, Array]:
@@ -231,7 +295,7 @@ class Offers(Scenario):
     def _forecast(self, offers: Array, leads: Array, rng: np.random.Generator) -> Array:
         """Normal errors, whose variance grows in step with the lead, as a random walk's does."""
         if self.settings.foresight().seconds is not None:
-            leads = leads * v.mean_rate(self.settings.rate)
+            leads = leads * (self.rate or v.mean_rate(self.settings.rate))
         foreseen = offers.copy()
         foreseen[:, 0] += rng.normal(0, self._error * np.sqrt(leads / _USUAL_LEAD))
         return foreseen

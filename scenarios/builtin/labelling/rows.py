@@ -14,6 +14,7 @@ from poolstream.agents.errors import InputError
 from poolstream.agents.rules import Embedder, Standardise
 from poolstream.agents.rules.models.fields import category_code
 from poolstream.scenarios.builtin.labelling.holdout import Groups
+from poolstream.scenarios.builtin.recording import order_in_time
 from poolstream.scenarios.job import standardise
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.dataset import Dataset
@@ -178,13 +179,7 @@ class TableRows:
         """The rows sorted by `time_column`. Without it, they are reversed if newest is first."""
         data = self.data
         seconds = self.timestamps(time_column)
-        if seconds is None or seconds.is_monotonic_increasing:
-            return self
-        if seconds.is_monotonic_decreasing:
-            order = np.arange(len(seconds))[::-1]
-        elif time_column:
-            order = seconds.to_numpy().argsort(kind="stable")
-        else:
+        if seconds is None or (order := order_in_time(seconds, may_sort=bool(time_column))) is None:
             return self
         ordered = replace(
             data,

@@ -19,6 +19,7 @@ from poolstream.scenarios.builtin.labelling.holdout import Holdout
 from poolstream.scenarios.builtin.labelling.outcomes import Judge, Outcomes
 from poolstream.scenarios.builtin.labelling.rows import TableRows
 from poolstream.scenarios.builtin.labelling.settings import LabellingSettings, TableSource
+from poolstream.scenarios.builtin.recording import follows_clock, recording_of
 from poolstream.scenarios.datasets import BUILT_IN, built_in, is_built_in
 from poolstream.scenarios.job import Job
 from poolstream.scenarios.readers.dataset import Dataset, make_dataset, read_labelled
@@ -28,13 +29,6 @@ from poolstream.scenarios.schema import Content, Task
 from poolstream.scenarios.settings import Settings, arrivals_at
 from poolstream.scenarios.studies.loading import explained
 from poolstream.sim import Feed, LabelNoise, Timestamps
-from poolstream.sim.oracle.shifts import DAY, WEEK
-
-_THURSDAY = 3 * DAY
-"""Unix time begins on one."""
-
-_EARLIEST_DATE = 1e8
-"""Smaller times count from the start of a recording."""
 
 _MOST_SCORED = 10_000
 """A trained model is scored as it is on at most this many random rows."""
@@ -256,24 +250,14 @@ class Labelling(Scenario):
         if seconds is None:
             self.about.append("Rows arrive in file order, at the given rate.")
             return None
-        name = seconds.name
-        bad = seconds.isna() | (seconds.diff() < 0)
-        if bad.any():
-            line = bad.idxmax()
-            fault = "is earlier than the row before. To sort by it, give --time-column"
-            if np.isnan(seconds[line]):
-                fault = "is missing"
-            raise InputError(f"{data.sheet.quote(name, line)} {fault}")
-        times: Array = (seconds - seconds.iloc[0]).to_numpy()
-        self.rate = len(times) / max(times[-1], 1e-9)
-        self.fingerprint += digest(times)
-        span = f"over {times[-1] / 3600:,.4g} hours"
-        self.about.append(f"Rows arrive at the times in {name!r}, {span}.")
-        if s.period or any("shift" in entry for entry in s.staff or ()):
-            first = float(seconds.iloc[0])
-            self._start = (first + _THURSDAY if first > _EARLIEST_DATE else first) % WEEK
+        recording = recording_of(data.sheet, seconds)
+        self.rate = recording.rate
+        self.fingerprint += digest(recording.times)
+        self.about.append(recording.about)
+        if follows_clock(s):
+            self._start = recording.start
             self.about.append("Shifts and periods follow that clock. Held-out rows leave gaps.")
-        return times
+        return recording.times
 
     def _split_sources(self, data: Dataset) -> dict[str, Array]:
         """For each source, which rows come from it."""
