@@ -76,11 +76,14 @@ class Confidence:
         mean = samples.mean(axis=-1)
         squares = samples.var(axis=-1) * count
         factor = self.standard_errors(count + 1)
+        # Among very few runs, one more adds more certainty than its value takes away.
+        plain = self.standard_errors(count) * np.sqrt(squares / (count - 1) / count)
 
         def reach(extreme: Array | float) -> Array:
             gap = np.abs(extreme - mean)
             variance = squares / count + gap**2 / (count + 1)
-            return np.asarray(gap / (count + 1) + factor * np.sqrt(variance / (count + 1)))
+            padded = gap / (count + 1) + factor * np.sqrt(variance / (count + 1))
+            return np.asarray(np.maximum(padded, plain))
 
         lowest, highest = extremes or (samples.min(axis=-1), samples.max(axis=-1))
         return mean - reach(lowest), mean + reach(highest)

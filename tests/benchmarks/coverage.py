@@ -9,12 +9,12 @@ STUDIES = 20_000
 
 
 def main():
-    print("| Outcome | Student's, 100 runs | 100 runs | 1,000 runs | Ever, from 80 to 1,000 runs |")
-    print("|---|---|---|---|---|")
+    print("| Outcome | Student's, 100 runs | 20 runs | 100 | 1,000 | Ever, from 80 to 1,000 |")
+    print("|---|---|---|---|---|---|")
     for kind in KINDS:
         samples, truth = studies(kind, STUDIES, 1000)
         rates = [misses(np.transpose(student(samples[:, :100])), truth)]
-        for runs in (100, 1000):
+        for runs in (20, 100, 1000):
             rates.append(misses([ANY.interval(values[:runs]) for values in samples], truth))
         rates.append(np.logical_or(*ever_misses(ANYTIME.ends, samples, truth)).mean())
         print(f"| {kind} |", " | ".join(f"{rate:.1%}" for rate in rates), "|")

@@ -64,6 +64,12 @@ def ever_misses(ends, samples, truth):
     return (lower > truth).any(axis=0), (upper < truth).any(axis=0)
 
 
+@pytest.mark.parametrize("runs", [2, 3, 5])
+def test_very_few_normal_runs_have_an_interval_that_holds_too(runs):
+    samples, truth = studies("normal", 10_000, runs)
+    assert misses(np.transpose(FIXED.ends(samples)), truth) <= MOST_MISSES
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("runs", [100, 300, 1000])
 def test_the_interval_holds_the_true_mean_and_the_printed_one(kind, runs):
