@@ -55,9 +55,9 @@ LOOKS = {
     "held": Look("held until selected", "#7B5EA7", y=-0.41, height=0.06),
     "attempt": Look("a new attempt", "#555555", shape="y", y=-0.32),
     "period": Look("a new period", "#555555", shape="triangle", y=-0.32),
-    "kept": Look("selection kept", "#000000", shape="inverted_triangle", y=0.33),
-    "discarded": Look("selection discarded", "#000000", shape="x", y=0.33),
-    "unanswered": Look("no response", "#CC3311", shape="diamond", y=0.33),
+    "kept": Look("selection kept", "#000000", shape="inverted_triangle", y=0.28),
+    "discarded": Look("selection discarded", "#000000", shape="x", y=0.44),
+    "unanswered": Look("no response", "#CC3311", shape="diamond", y=0.44),
 }
 
 _KINDS = {

@@ -53,7 +53,7 @@ def _oracle_lanes(trace: Trace) -> Iterator[Lane]:
     for oracle in (event.actor for event in trace.of("oracle")):
         times, lengths = queue_length(trace, oracle)
         if longest := lengths.max(initial=0):
-            name = f"{oracle} queue\n(longest: {longest:.0f})".removeprefix("oracle ")
+            name = f"{oracle} queue\n(longest: {longest:.0f})".replace("oracle queue", "queue")
             corners = np.append(times, max(time_span(trace)[1], times[-1])).repeat(2)[1:-1]
             yield Lane(name, times=corners, shares=lengths.repeat(2) / longest)
         work = [s for s in stays if s.oracle == oracle and s.dequeued < s.finished < np.inf]

@@ -32,8 +32,7 @@ def timeline(trace: Trace, ax: Axes | None = None) -> Axes:
         for look, pieces in lane.layers:
             starts, stops = np.reshape([piece[:2] for piece in pieces], (-1, 2)).T / unit
             if look.shape == "bar":
-                # A short span is drawn wide enough to see, and a long one ends with a gap.
-                widths = np.maximum(stops - starts - least, least)
+                widths = np.maximum(stops - starts, least)  # A short span is wide enough to see.
                 boxes = list(zip(starts, widths, strict=True))
                 ax.broken_barh(boxes, (y + look.y - look.height / 2, look.height), fc=look.colour)
                 key[look.label] = Patch(color=look.colour)

@@ -173,3 +173,15 @@ def test_the_actor_graph_shows_stages_in_turn():
     arrows = [text for text in texts if not text.get_text()]
     senders = [tuple(arrow.xyann) for arrow in arrows if tuple(arrow.xy) == places["clinic"]]
     assert sorted(senders) == [places["first"], places["screen"]]
+
+
+def test_the_timeline_leaves_no_gap_in_unbroken_work_and_no_mark_hides_another_kind():
+    oracle = Oracle(label_time=10, decline=0.3)
+    ax = plots.timeline(
+        simulate(First(highest, 300, 300), uniform, oracle=oracle).trace, new_axes()
+    )
+    jobs = np.array([path.get_extents().intervalx for path in ax.collections[-1].get_paths()])
+    assert len(jobs) > 150
+    assert jobs[1:, 0] == pytest.approx(jobs[:-1, 1])
+    kept, unanswered = (line.get_ydata()[0] for line in ax.lines)
+    assert kept != unanswered
