@@ -78,4 +78,6 @@ def subject(data: str | None, scenario: str | None, options: dict[str, Any]) -> 
     is_class = data and ":" in data and not (data.startswith("river:") or os.path.exists(data))
     if (data in SCENARIOS or is_class) and scenario is None:
         return given({"scenario": data} | options)
+    if data and "data" in options:
+        raise InputError(f"give {data} or --data, not both")
     return given({"scenario": scenario or "labelling", "data": data} | options)

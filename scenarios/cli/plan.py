@@ -31,12 +31,12 @@ from poolstream.scenarios.studies.store import portable
 
 
 @click.command()
-@click.argument("data", required=False)
+@click.argument("named", metavar="[DATA]", required=False)
 @scenario_option
 @flags(
     Goal,
     *all_options(),
-    without=["data", "agents", "shared", "exclusive", "allow_leak"],
+    without=["agents", "shared", "exclusive", "allow_leak"],
 )
 @click.option("--agents", metavar="X", help="Agents to try.  [default: swap,quantile,paced,first]")
 @flags(Effort, only=["jobs", "cluster", "currency", "margin"])
@@ -51,7 +51,7 @@ from poolstream.scenarios.studies.store import portable
 @own_options
 @as_json
 def command(
-    data: str | None, scenario: str | None, out: Path | None, as_json: bool, **options: Any
+    named: str | None, scenario: str | None, out: Path | None, as_json: bool, **options: Any
 ) -> None:
     """DATA is a table, a scenario or a TOML file. Give any of --deadline, --budget and --money.
     Pools go up to --pool-size. With --period, the budget and the money are each period's. --rule
@@ -61,7 +61,7 @@ def command(
             progress=progress,
             on_leader=lambda leader: tell(f"Best so far: {in_brief(leader)}"),
             out=out,
-            **_settings(data, scenario, options),
+            **_settings(named, scenario, options),
         )
     if out:
         runs = replace(found, manifest=portable(found.manifest, out)).frame()
@@ -72,7 +72,7 @@ def command(
 
 def _settings(data: str | None, scenario: str | None, options: dict[str, Any]) -> dict[str, Any]:
     if not data or not data.lower().endswith(".toml"):
-        return subject(data, scenario, options)
+        return subject(data, scenario, given(options))
     settings = read_scenario_file(Path(data))
     if grid := settings.keys() & {"sweep", "variants"}:
         raise InputError(f"{data} has {min(grid)}, but a plan makes its own options")

@@ -84,6 +84,12 @@ def fewer_picks(ranking: Ranking) -> list[str]:
             " why it is chosen."
         )
         return [choice.say(text, who=choice.agent, other=fullest.agent)]
+    settings = choice.record.settings
+    budget = settings["budget"] * (settings.get("periods") or 1)
+    if all(choice.cuts) and 2 * choice.kept <= budget:
+        made = f"{choice.kept:,.1f} of {budget:,} {{picks}}"
+        text = f"Take care: every run of {{who}} was cut short, with {made} on average."
+        return [choice.say(text, who=choice.agent)]
     leader = next((own for own in ranking.short if own.merit > choice.merit), None)
     if leader is None:
         return []
@@ -101,7 +107,9 @@ def trades(ranking: Ranking) -> list[str]:
         lines.append(trade(ranking, _CONDITIONS[kind], own))
         if kind == "foresight" and not own.has_guarantee:
             lines[-1] += _lead_over_runner_up(ranking, own)
-        if kind != "foresight" and ranking.between(own, ranking.choice).is_behind:
+        found = ranking.between(own, ranking.choice)
+        may_lose = found.is_behind or found.mean < -found.margin or any(own.cuts)
+        if kind != "foresight" and may_lose and not found.is_ahead:
             lines[-1] += _handicap(own, ranking.choice)
     return lines
 
@@ -114,6 +122,8 @@ def _handicap(pool: AgentRuns, choice: AgentRuns) -> str:
     settings = pool.record.settings
     size = settings["pool_size"] * (settings.get("periods") or 1)
     size = min(size + (pool.traits.settings.get("reference") or 0), round(pool.mean("observed")))
+    if settings["budget"] != choice.record.settings["budget"]:  # Its name has said so.
+        return ""
     text = f"makes {pool.kept:,.1f} {{picks}} against {choice.kept:,.1f}"
     if any(pool.cuts) and _MANY_MORE * pool.kept < choice.kept:
         text += ", so try a smaller pool"

@@ -74,7 +74,7 @@ class Plan(PlanRuns, Reported):
         if in_full:
             return report
         if len(record.about) > 1 and excess(fitted(report)) > 0:
-            gist = f"{record.about[0]} With --out, report.html says more of the data. {searched}"
+            gist = f"{record.about[0]} The report (--out) says more of the data. {searched}"
             report = replace(report, introduction=[gist])
         return fitted(report)
 
@@ -104,6 +104,8 @@ def _verdict(plan: PlanRuns) -> list[str]:
         template = "If {elements} could be held for {hold} (the row with *)"
         condition = longer.say(template, hold=time(longer.settings.hold))
         lines.append(findings.trade(ranking, condition, longer))
+        if longer.has_limits and not longer.meets_limits:
+            lines[-1] += f" But {_limits(longer)}"
     elif plan.best_exact and plan.best_exact.live_cell.world.held >= size:
         lines.append(f"A longer hold would buy little: this one spans a pool of {size}.")
     exact = ranking.alternatives.get("exactness")

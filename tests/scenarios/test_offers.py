@@ -398,3 +398,74 @@ def test_a_sweep_of_foresight_runs_each_blind_agent_once_for_all_its_values(monk
 def test_a_users_scenario_may_read_the_reach_for_any_agent():
     study = Study(PricedSight, agents="rolling,paced", sweep={"reach": [2, 9]}, runs=1, jobs=1)
     assert study.run()["price"].tolist() == [2, 2, 9, 9]
+
+
+HOURS = pd.DataFrame(
+    {
+        "at": pd.date_range("2025-03-05 18:00", periods=246, freq="h"),
+        "price": np.random.default_rng(0).random(246),
+    }
+)
+
+
+@pytest.mark.parametrize("table", [HOURS, HOURS[::-1]], ids=["oldest first", "newest first"])
+def test_a_replay_with_a_day_in_sight_takes_the_best_of_each_recorded_day(table):
+    job = {"period": "1d", "periods": 3, "reach": "1d", "budget": 2, "agents": "rolling"}
+    offers = cell(data=table, target="price", replay=True, **job)
+    by_day = HOURS[6:].groupby(HOURS["at"].dt.date)["price"]
+    best = by_day.apply(lambda prices: prices.nlargest(2).sum()).rolling(3).sum().dropna()
+    totals = [sum(values_taken(offers.replay(index))["rolling"]) for index in range(60)]
+    assert set(np.round(totals, 9)) == set(best.round(9))
+
+
+def test_a_reach_in_time_counts_recorded_hours():
+    job = {"data": HOURS, "target": "price", "replay": True, "agents": "rolling", "runs": 5}
+    in_time, in_rows = (Study("offers", reach=reach, **job).run(jobs=1) for reach in ("3h", 3))
+    assert in_time["value"].equals(in_rows["value"])
+    assert (in_time["duration"] == 3600 * (in_time["observed"] - 1)).all()
+
+
+def test_shifts_follow_the_recorded_clock():
+    staff = [{"shift": "Mon-Fri 09:00-17:00"}]
+    offers = cell(data=HOURS, target="price", replay=True, agents="first", staff=staff)
+    for index in range(5):
+        pick = offers.replay(index)["first"].trace.selections().iloc[0]
+        at = HOURS["at"][pick["item"]]
+        assert pick["arrived"] == 3600 * (24 * at.day_of_week + at.hour)
+
+
+def test_a_rate_is_refused_beside_recorded_times_unless_they_are_left_out():
+    job = {"data": HOURS, "target": "price", "replay": True, "rate": "5/s"}
+    with pytest.raises(InputError, match="rate has no effect, as rows arrive at the times in 'at'"):
+        cell(**job)
+    assert cell(**job, time_column="").world.rate == 5
+
+
+def test_rows_out_of_order_in_time_are_refused_unless_their_column_is_named():
+    job = {"target": "price", "replay": True, "agents": "first"}
+    shuffled = HOURS.sample(frac=1, random_state=0)
+    with pytest.raises(InputError, match="is earlier than the row before"):
+        cell(data=shuffled, **job)
+    named = cell(data=shuffled, time_column="at", **job)
+    assert values_taken(named.replay(0)) == values_taken(cell(data=HOURS, **job).replay(0))
+
+
+def test_a_choice_whose_runs_all_ended_early_comes_with_a_warning():
+    job = {"period": "1d", "periods": 7, "budget": 2, "agents": "first", "runs": 3, "jobs": 1}
+    results = Study("offers", data=HOURS[["price"]], **job).results()
+    assert "every run of first was cut short, with 2.0 of 14 picks" in " ".join(results.verdict)
+
+
+def test_a_pool_that_missed_a_period_is_not_on_equal_terms_though_it_is_not_clearly_behind():
+    """The first day has only 47 regular arrivals."""
+    job = {"period": "1d", "periods": 7, "rate": "2/h", "arrivals": "regular", "pool_size": 48}
+    study = Study("offers", values="norm(0, 1)", agents="pool,paced", budget=4, **job)
+    (line,) = [line for line in study.results(runs=3, jobs=1).verdict if "With storage" in line]
+    assert "makes 24.0 picks against 28.0" in line
+
+
+def test_a_plan_takes_a_scenarios_data_as_run_does(cli, bids):
+    job = "--target bid -m 20 -q 2 --agents paced --runs 4 --jobs 1"
+    expected = cli(f"plan {bids} --scenario offers {job}").stdout
+    assert cli(f"plan offers --data {bids} {job}").stdout == expected
+    assert "not both" in cli(f"plan {bids} --data {bids} {job}", status=2).stderr
