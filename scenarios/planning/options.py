@@ -79,12 +79,12 @@ def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> lis
         raise InputError(
             "with instant labels a deadline does not limit them; give a budget or money"
         )
-    most = math.floor(min(most, answered))
+    most = math.floor(min(most, answered, base.horizon or math.inf))
     if most < 1:
         raise InputError("not even one label fits the limits")
     if _counts_wages(world, goal):
         most = bisect_left(range(1, most + 1), True, key=costs_too_much) or 1
-    elif not base.deadline:
+    elif not base.deadline and answered > 2 * most:  # The staff have time to spare.
         return [most]
     return sorted({math.ceil(share * most) for share in _BUDGET_SHARES}, reverse=True)
 
@@ -107,7 +107,7 @@ def choices(
         own = replace(base, agents=[base.agents[entrant.place]])
         if agent.meets_horizon:
             own = _within_money(model.world, own, goal, budget)
-            if own.deadline or own.period:
+            if own.deadline or own.period or own.horizon:
                 sizes = {_elements_in_time(model.world, agent, own, budget)}
                 timings = timings[-1:]
         for size, timing in product(sorted(sizes, reverse=True), timings):
@@ -129,12 +129,14 @@ def _within_money(world: WorldSummary, settings: Settings, goal: Goal, budget: i
 def _elements_in_time(world: WorldSummary, agent: Agent, base: Settings, budget: int) -> int:
     """The pool size with which a live run, which has no deadline, picks over the same time.
 
-    With a deadline or a period, the pool size and the lag change nothing, so one choice will do.
+    In a run that has an end, the pool size and the lag change nothing, so one choice will do.
     """
-    if base.deadline is None:
-        return int(np.clip(world.rate * (base.period or 0), budget, _MAX_POOL))
-    (last_pick,) = latest_picks(world.oracles, world.feeds, base.deadline, picks=1)
-    elements = min(world.rate * last_pick, base.horizon or math.inf) - agent.reference_size
+    elements = base.horizon or math.inf
+    if base.period:
+        elements = min(elements, world.rate * base.period)
+    elif base.deadline:
+        (last_pick,) = latest_picks(world.oracles, world.feeds, base.deadline, picks=1)
+        elements = min(elements, world.rate * last_pick) - agent.reference_size
     return int(np.clip(elements, budget, _MAX_POOL))
 
 

@@ -100,8 +100,13 @@ def fewer_picks(ranking: Ranking) -> list[str]:
     return [choice.say(text, who=_name(ranking, leader, choice), outcome=ranking.outcome.name)]
 
 
-def trades(ranking: Ranking) -> list[str]:
-    """Say what storage, foresight and exactness would each gain or cost."""
+def trades(
+    ranking: Ranking, sized_by_user: Collection[str] = ("storage", "exactness")
+) -> list[str]:
+    """Say what storage, foresight and exactness would each gain or cost.
+
+    Another pool size is suggested only for those that are `sized_by_user`, and not by a plan.
+    """
     lines = []
     for kind, own in ranking.alternatives.items():
         lines.append(trade(ranking, _CONDITIONS[kind], own))
@@ -109,7 +114,7 @@ def trades(ranking: Ranking) -> list[str]:
             lines[-1] += _lead_over_runner_up(ranking, own)
         found = ranking.between(own, ranking.choice)
         may_lose = found.is_behind or found.mean < -found.margin or any(own.cuts)
-        if kind != "foresight" and may_lose and not found.is_ahead:
+        if kind in sized_by_user and may_lose and not found.is_ahead:
             lines[-1] += _handicap(own, ranking.choice)
     return lines
 
@@ -122,8 +127,6 @@ def _handicap(pool: AgentRuns, choice: AgentRuns) -> str:
     settings = pool.record.settings
     size = settings["pool_size"] * (settings.get("periods") or 1)
     size = min(size + (pool.traits.settings.get("reference") or 0), round(pool.mean("observed")))
-    if settings["budget"] != choice.record.settings["budget"]:  # Its name has said so.
-        return ""
     text = f"makes {pool.kept:,.1f} {{picks}} against {choice.kept:,.1f}"
     if any(pool.cuts) and _MANY_MORE * pool.kept < choice.kept:
         text += ", so try a smaller pool"

@@ -96,7 +96,7 @@ def _verdict(plan: PlanRuns) -> list[str]:
         if own.has_limits and (own is best or (not own.meets_limits and own.merit > best.merit)):
             lines.append(_limits(own))
     lines += findings.rivals(ranking, told=ranking.alternatives.values())
-    lines += findings.against_random(ranking) + findings.trades(ranking)
+    lines += findings.against_random(ranking) + findings.trades(ranking, ["storage"])
     lines += findings.fewer_picks(ranking)
     longer = plan.longer_hold
     size = plan.reference.settings.pool_size
@@ -104,7 +104,7 @@ def _verdict(plan: PlanRuns) -> list[str]:
         template = "If {elements} could be held for {hold} (the row with *)"
         condition = longer.say(template, hold=time(longer.settings.hold))
         lines.append(findings.trade(ranking, condition, longer))
-        if longer.has_limits and not longer.meets_limits:
+        if longer.has_limits and longer.on_time.mean() < longer.goal.confidence:
             lines[-1] += f" But {_limits(longer)}"
     elif plan.best_exact and plan.best_exact.live_cell.world.held >= size:
         lines.append(f"A longer hold would buy little: this one spans a pool of {size}.")

@@ -469,3 +469,20 @@ def test_a_plan_takes_a_scenarios_data_as_run_does(cli, bids):
     expected = cli(f"plan {bids} --scenario offers {job}").stdout
     assert cli(f"plan offers --data {bids} {job}").stdout == expected
     assert "not both" in cli(f"plan {bids} --data {bids} {job}", status=2).stderr
+
+
+def test_a_plan_buys_no_more_than_come_and_tries_paced_once_for_a_horizon():
+    found = plan("offers", horizon=12, label_cost=1, label_time=1, money=50, runs=4, jobs=1)
+    (paced,) = [option.settings for option in found.candidates if option.agent == "paced"]
+    assert (paced.budget, paced.pool_size) == (12, 12)
+
+
+def test_a_plan_advises_no_pool_that_its_limits_have_ruled_out():
+    found = plan("offers", period="128s", budget=5, pool_size=50, runs=40, jobs=1)
+    (line,) = [line for line in found.verdict if line.startswith("For exactness, swap does worse")]
+    assert "try a" not in line
+
+
+def test_a_plan_lowers_a_periods_budget_to_what_the_staff_can_answer():
+    job = {"period": "1h", "periods": 2, "label_time": "10min", "rate": "50/h", "agents": "paced"}
+    assert 3 <= plan("offers", budget=20, runs=4, jobs=1, **job).recommended.settings.budget < 6
