@@ -31,8 +31,9 @@ from poolstream.scenarios.report.wording import number
 from poolstream.scenarios.scenario import Scenario, Trial, digest
 from poolstream.scenarios.schema import LeftOut
 from poolstream.scenarios.settings import Settings
-from poolstream.sim import Feed, Sampler, Table, Timestamps, Words
+from poolstream.sim import Feed, Sampler, Table, Timestamps, Words, World
 from poolstream.sim.oracle.shifts import WEEK
+from poolstream.sim.source.actor import Source
 
 _USUAL_LEAD = 10
 """`forecast_error` is the error so many offers ahead."""
@@ -227,6 +228,10 @@ class Offers(Scenario):
         stream = self._table.subset(order, in_order=True)
         return Trial(rule, stream, _outcome, rows=rows, forecast=forecast)
 
+    def usual_source(self, world: World, trial: Trial) -> Source:
+        world.horizon = world.horizon or trial.rows  # Agents know where a file with no times ends.
+        return super().usual_source(world, trial)
+
     def _as_recorded(self, recording: Recording, rng: np.random.Generator) -> tuple[float, Feed]:
         """The clock's start, and the rows from one that leaves room for a run, if any does.
 
@@ -245,8 +250,8 @@ class Offers(Scenario):
         first = times.searchsorted(start)
         # The earlier rows never arrive, but an agent that knows the distribution knows them too.
         stream = self._table.subset(np.roll(np.arange(len(times)), -first), in_order=True)
-        feed = Feed(stream, Timestamps(times[first:] - start, self.rate))
-        return (float(start % WEEK) if follows_clock(s) else 0.0), feed
+        arrivals = Timestamps(times[first:] - start, self.rate, timetable=recording.is_timetable)
+        return (float(start % WEEK) if follows_clock(s) else 0.0), Feed(stream, arrivals)
 
     def _use_distribution(self) -> Array:
         """Returns a sample of it."""
@@ -285,7 +290,8 @@ class Offers(Scenario):
                 )
             self.rate = recording.rate
             self.fingerprint += digest(recording.times)
-            self.about.append(recording.about)
+            known = "know that timetable" if recording.is_timetable else "must estimate the traffic"
+            self.about.append(f"{recording.about} Agents {known}.")
         return values
 
     def _draw(self, rng: np.random.Generator, n: int) -> tuple[Array, Array]:

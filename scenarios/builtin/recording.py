@@ -1,6 +1,9 @@
 """The times at which a table's rows came, for a replay."""
 
-from typing import NamedTuple
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +11,7 @@ import pandas as pd
 from poolstream.agents import InputError
 from poolstream.agents.elements import Array
 from poolstream.scenarios.readers.sheet import Sheet
+from poolstream.scenarios.report.wording import time
 from poolstream.scenarios.settings import Settings
 from poolstream.sim.oracle.shifts import DAY, WEEK
 
@@ -18,13 +22,14 @@ _EARLIEST_DATE = 1e8
 """Smaller times count from the start of a recording."""
 
 
-class Recording(NamedTuple):
+@dataclass(frozen=True)
+class Recording:
     """A column of times.
 
     Attributes:
         name: The column's.
         times: Each row's, in seconds from the first.
-        start: The first row's, in seconds from midnight on a Monday.
+        start: The first row's, in seconds from midnight on a Monday, in its own time zone.
     """
 
     name: str
@@ -39,8 +44,13 @@ class Recording(NamedTuple):
     @property
     def about(self) -> str:
         """What users are told."""
-        hours = self.times[-1] / 3600
-        return f"Rows arrive at the times in {self.name!r}, over {hours:,.4g} hours."
+        return f"Rows arrive at the times in {self.name!r}, over {time(self.times[-1])}."
+
+    @cached_property
+    def is_timetable(self) -> bool:
+        """Whether nearly all gaps have one of three lengths, as with weekdays or months."""
+        shares = pd.Series(np.diff(self.times).round(3)).value_counts(normalize=True)
+        return bool(shares.head(3).sum() >= 0.95)
 
 
 def recording_of(sheet: Sheet, seconds: pd.Series) -> Recording:
@@ -54,8 +64,17 @@ def recording_of(sheet: Sheet, seconds: pd.Series) -> Recording:
             fault = "is missing"
         raise InputError(f"{sheet.quote(name, line)} {fault}")
     first = float(seconds.iloc[0])
-    start = (first + _THURSDAY if first > _EARLIEST_DATE else first) % WEEK
-    return Recording(name, (seconds - first).to_numpy(), start)
+    start = first
+    if first > _EARLIEST_DATE:
+        start += _THURSDAY + _ahead_of_utc(sheet.frame[name][seconds.index[0]])
+    return Recording(name, (seconds - first).to_numpy(), start % WEEK)
+
+
+def _ahead_of_utc(cell: Any) -> float:
+    """The seconds by which the clock that wrote a time was ahead, if the time says so."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # On the day's place.
+        moment = pd.to_datetime(cell, errors="coerce")
+    return float(moment.utcoffset().total_seconds()) if moment.tzinfo else 0.0
 
 
 def order_in_time(seconds: pd.Series, *, may_sort: bool) -> Array | None:

@@ -74,9 +74,10 @@ class Prospects:
             outlooks.append(Outlook.exactly(self._source.horizon - position, picks))
         if self._deadline is not None or self._period is not None:
             expected = None
-            if all(isinstance(feed.arrivals, AtRate) for feed in self._source.feeds):
-                expected = self._by_schedule(now, picks)
-            elif self._period is not None or not outlooks:
+            feeds = self._source.feeds
+            if all(isinstance(feed.arrivals, AtRate) or _is_known(feed) for feed in feeds):
+                expected = self._by_schedule(now, position, picks)
+            elif self._period or not outlooks or getattr(feeds[0].arrivals, "expected_rate", None):
                 expected = self._by_traffic(now, position, picks)
             if expected is not None:
                 outlooks.append(self._with_sight(expected, now, in_sight) if in_sight else expected)
@@ -99,7 +100,7 @@ class Prospects:
             return math.inf
         return (math.floor(now * (1 + SLACK) / self._period) + 1) * self._period * (1 - 4 * SLACK)
 
-    def _by_schedule(self, now: float, picks: int) -> Outlook:
+    def _by_schedule(self, now: float, position: int, picks: int) -> Outlook:
         """Each of the picks left has a time by which it is due, and needs elements by then."""
         counts = np.full(picks, math.inf)
         if self._deadline is not None:
@@ -110,9 +111,9 @@ class Prospects:
         if self._period is not None:
             counts = np.minimum(counts, self._count_by(self._last_moment_of_period(now)))
         needed: Array = np.arange(1, picks + 1)
-        if not all(isinstance(feed.arrivals, Regular) for feed in self._source.feeds):
-            needed = enough_for(needed)
-        return _outlook_of(np.maximum(counts - self._count_by(now), 0), needed)
+        if all(map(_is_known, self._source.feeds)):  # More may come at this very moment.
+            return _outlook_of(np.maximum(counts - position, 0), needed)
+        return _outlook_of(np.maximum(counts - self._count_by(now), 0), enough_for(needed))
 
     def _by_traffic(self, now: float, position: int, picks: int) -> Outlook:
         """Estimate as a live run does. Without periods, the time to the deadline is one period."""
@@ -158,10 +159,15 @@ class Prospects:
         time = max(time * (1 + SLACK) - self._source.origin, 0.0)
         count = 0.0
         for feed in self._source.feeds:
-            assert isinstance(feed.arrivals, AtRate)
+            assert isinstance(feed.arrivals, AtRate | Timestamps)
             mean = feed.arrivals.count_by(time)
-            count += math.floor(mean) if isinstance(feed.arrivals, Regular) else mean
+            count += math.floor(mean) if _is_known(feed) else mean
         return count
+
+
+def _is_known(feed: Feed) -> bool:
+    """Whether agents know in advance just when its elements come."""
+    return isinstance(feed.arrivals, Regular) or getattr(feed.arrivals, "is_timetable", False)
 
 
 def _outlook_of(counts: Array, needed: Array) -> Outlook:

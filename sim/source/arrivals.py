@@ -108,13 +108,15 @@ class Timestamps:
     """Recorded arrival times, as seconds or as time deltas. The stream ends with them.
 
     Under a deadline, agents begin by expecting a pool of them. Given a `rate`, they expect as many
-    as that brings if those are more, and know how many there are in all.
+    as that brings if those are more, and know how many there are in all. If the times are a
+    `timetable`, such as trading days or appointments, agents know them in advance.
     """
 
-    def __init__(self, seconds: Any, rate: float | None = None):
+    def __init__(self, seconds: Any, rate: float | None = None, *, timetable: bool = False):
         if rate is not None:
             require_amount("rate", rate, positive=True)
         self.expected_rate = rate
+        self.is_timetable = timetable
         self.seconds = _in_seconds(seconds)
         steps = np.diff(self.seconds, prepend=0.0)
         bad = ~(steps >= 0) | np.isinf(steps)
@@ -128,6 +130,10 @@ class Timestamps:
 
     def times(self, rng: LazyGenerator, start: int, n: int, last: float) -> Array:
         return self.seconds[start : start + n]
+
+    def count_by(self, time: float) -> float:
+        """The number of arrivals up to and at a time."""
+        return float(self.seconds.searchsorted(time, "right"))
 
 
 def _in_seconds(times: Any) -> Array:
