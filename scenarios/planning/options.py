@@ -224,7 +224,10 @@ def _chance(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> flo
     if seconds and agent.meets_horizon:
         # It then waits for no label, and for no whole reference.
         agent = First(agent.rule, agent.pool_size, agent.budget)
-    return float(np.mean(durations(agent, world.rate, world.queue(), held) <= limit))
+    chance = float(np.mean(durations(agent, world.rate, world.queue(), held) <= limit))
+    if settings.period and agent.role is Role.RANDOM and chance >= goal.confidence:
+        return 1  # The staff keep up, and a label that comes a little late misses no limit.
+    return chance
 
 
 def _seconds_paid_for(world: WorldSummary, goal: Goal, prices: float) -> float:

@@ -90,14 +90,17 @@ def fewer_picks(ranking: Ranking) -> list[str]:
         made = f"{choice.kept:,.1f} of {budget:,} {{picks}}"
         text = f"Take care: every run of {{who}} was cut short, with {made} on average."
         return [choice.say(text, who=choice.agent)]
-    leader = next((own for own in ranking.short if own.merit > choice.merit), None)
-    if leader is None:
+    leaders = [own for own in ranking.short if own.merit > choice.merit]
+    if not leaders:
         return []
+    leader = leaders[0]
     text = (
         f"{{who}} has a better {{outcome}}, but with {leader.kept:,.1f} {{picks}} against"
         f" {choice.kept:,.1f}. Each {{pick}} makes that worse, so it is not in the running."
     )
-    return [choice.say(text, who=_name(ranking, leader, choice), outcome=ranking.outcome.name)]
+    text = choice.say(text, who=_name(ranking, leader, choice), outcome=ranking.outcome.name)
+    alike = sorted({own.agent for own in leaders} - {leader.agent, choice.agent})
+    return [f"{text} The same goes for {listed(alike)}." if alike else text]
 
 
 def trades(

@@ -142,13 +142,13 @@ class Ranking:
         self.options = by_merit(options)
         self.levels = levels or {own: {} for own in options}
         self.outcome = options[0].headline
-        self.margin = _margin(options)
+        contenders = _contenders(by_merit(allowed or options))
+        self.margin = _margin(contenders, options)
         self.confidence = options[0].confidence.shared_by(len(options) - 1)
         self.costs = _costs(options)
         self.concerns = sorted(self.costs)
         if all("service_level" in own.metrics for own in options):
             self.concerns.append("service_level")
-        contenders = _contenders(by_merit(allowed or options))
         self.short = _short(self.options, contenders, self.margin)
         self.contenders = [own for own in contenders if own not in self.short]
         self.choice = self._preferred(self.contenders)
@@ -352,12 +352,12 @@ def _contenders(options: list[AgentRuns]) -> list[AgentRuns]:
     return [own for own in options if not own.is_useless] or options
 
 
-def _margin(options: Sequence[AgentRuns]) -> float:
-    """The user's, or else what suits the option that is best in the first runs."""
+def _margin(contenders: Sequence[AgentRuns], options: Sequence[AgentRuns]) -> float:
+    """The user's, or else what suits the contender that is best in the first runs."""
     outcome = options[0].headline
     given = options[0].asked.margin
     if given and given >= 1 and outcome.unit is Unit.SHARE:
         raise InputError(f"margin: {outcome.name} is a share, so write it like {given:g}%")
     pick = max if outcome.higher_is_better else min
-    first_runs = [own.values()[:FEWEST_RUNS] for own in options]
-    return given or outcome.margin(pick(first_runs, key=math.fsum), others=first_runs)
+    best = pick((own.values()[:FEWEST_RUNS] for own in contenders), key=math.fsum)
+    return given or outcome.margin(best, others=[own.values()[:FEWEST_RUNS] for own in options])

@@ -21,7 +21,8 @@ def timeline(trace: Trace, ax: Axes | None = None) -> Axes:
     ax = axes(ax)
     start, end = time_span(trace)
     unit, label = time_unit(end)
-    least = (end - start) / unit / 500
+    span = (end - start) / unit or 1
+    least = span / 500
     lanes = lanes_of([trace])
     centres = range(-1, -len(lanes) - 1, -1)
     key: dict[str, Any] = {}
@@ -41,6 +42,6 @@ def timeline(trace: Trace, ax: Axes | None = None) -> Axes:
                 marker = _MARKERS[look.shape]
                 (key[look.label],) = ax.plot(starts, heights, marker, color=look.colour, ms=5)
     ax.set_yticks(centres, [plain(lane.name) for lane in lanes])
-    ax.set(xlabel=label, xlim=(start / unit, end / unit + 10 * least or 1))
+    ax.set(xlabel=label, xlim=(start / unit, start / unit + 1.02 * span))
     legend(ax, key)
     return ax

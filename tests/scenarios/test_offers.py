@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from poolstream.agents import Agent, InputError, Observe, Select, read_journal
+from poolstream.agents import Agent, InputError, Observe, Paced, Select, read_journal
 from poolstream.scenarios import Study, plan
 from poolstream.scenarios.builtin.offers import Offers
 from poolstream.scenarios.studies.cell import CellMaker
 from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.studies.replication import Replication
-from poolstream.sim import plots
+from poolstream.sim import Table, plots, simulate
+from poolstream.sim.demo import highest
 
 
 def cell(**given):
@@ -486,3 +487,62 @@ def test_a_plan_advises_no_pool_that_its_limits_have_ruled_out():
 def test_a_plan_lowers_a_periods_budget_to_what_the_staff_can_answer():
     job = {"period": "1h", "periods": 2, "label_time": "10min", "rate": "50/h", "agents": "paced"}
     assert 3 <= plan("offers", budget=20, runs=4, jobs=1, **job).recommended.settings.budget < 6
+
+
+@pytest.mark.parametrize("rows_a_day", [1, 6])
+def test_on_a_timetable_each_week_is_a_known_horizon(rows_a_day):
+    days = pd.bdate_range("2024-01-01", periods=200).repeat(rows_a_day)
+    table = pd.DataFrame({"day": days, "price": np.random.default_rng(0).random(len(days))})
+    job = {"data": table, "target": "price", "replay": True, "agents": "paced", "budget": 2}
+    offers = cell(**job, period="7d", periods=1)
+    assert "know that timetable" in offers.about[-1]
+    for index in range(20):
+        run = offers.replay(index)["paced"]
+        first = run.trace.selections()["item"][0] // (5 * rows_a_day) * 5 * rows_a_day
+        week = table["price"].to_numpy()[first:][: 5 * rows_a_day]
+        stream = Table(week, week, in_order=True)
+        alone = simulate(Paced(highest, len(week), 2), stream, horizon=len(week))
+        assert [y for _, y in run.output] == [y for _, y in alone.output]
+
+
+def test_times_that_come_by_chance_are_no_timetable_and_a_deadline_binds_beside_a_horizon():
+    seconds = 1.7e9 + np.random.default_rng(0).exponential(60, 3000).cumsum()
+    table = pd.DataFrame({"time": seconds, "price": np.random.default_rng(1).random(3000)})
+    job = {"horizon": 1000, "deadline": "2h", "agents": "paced", "runs": 10, "jobs": 1}
+    study = Study("offers", data=table, target="price", replay=True, **job)
+    assert "must estimate the traffic" in study.cells[0].about[-1]
+    assert (study.run()["kept"] == 8).all()
+
+
+@pytest.mark.parametrize("form", [str, lambda moment: moment])
+def test_shifts_follow_the_time_zone_that_the_file_is_in(form):
+    hours = pd.date_range("2025-03-03", periods=400, freq="h", tz="Asia/Tokyo")
+    office = [form(moment) for moment in hours if 9 <= moment.hour < 17]
+    table = pd.DataFrame({"at": office, "price": np.sin(range(len(office)))})
+    job = {"staff": [{"shift": "09:00-17:00"}], "label_time": 60, "agents": "first", "runs": 5}
+    assert (
+        not Study("offers", data=table, target="price", replay=True, **job)
+        .run(jobs=1)["wait"]
+        .any()
+    )
+
+
+def test_agents_know_where_a_file_ends_though_the_deadline_is_later():
+    runs = Study("offers", data=HOURS[["price"]], deadline="365d", runs=3).run(jobs=1)
+    assert (runs["kept"] == 8).all()
+
+
+def test_the_margin_does_not_depend_on_an_agent_that_cannot_be_chosen():
+    def margin(agents):
+        study = Study("offers", values="lognorm(1)", agents=agents, reach=100, runs=10, jobs=1)
+        return study.results().sweep.ranking.margin
+
+    assert margin("rolling,kleinberg,first") == margin("pool,rolling,kleinberg,first")
+    assert margin("rolling,first") < margin("rolling,kleinberg,first")
+
+
+def test_a_plan_does_not_credit_a_hold_with_the_picks_that_it_misses():
+    found = plan("offers", values="norm(-100, 15)", deadline=60, budget=5, runs=40, jobs=1)
+    (line,) = [line for line in found.verdict if "could be held" in line]
+    assert "under the 90% asked" in line
+    assert "does better" not in line
