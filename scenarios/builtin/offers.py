@@ -5,9 +5,8 @@ being taken for copies. The response is the value.
 """
 
 import math
-import re
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,20 +15,19 @@ from poolstream.agents.elements import Array, Pair
 from poolstream.agents.rule import Score
 from poolstream.agents.seeds import generator
 from poolstream.scenarios import values as v
+from poolstream.scenarios.builtin.offered import (
+    OfferedValues,
+    OffersSource,
+    distribution,
+    read_offered,
+)
 from poolstream.scenarios.builtin.recording import (
     Recording,
     follows_clock,
-    order_in_time,
-    recording_of,
 )
 from poolstream.scenarios.options import option
-from poolstream.scenarios.readers.columns import ColumnReader
-from poolstream.scenarios.readers.format import Format
-from poolstream.scenarios.readers.roles import ID_NAME, id_column, unfit
-from poolstream.scenarios.readers.sheet import read_sheet
 from poolstream.scenarios.report.wording import number
 from poolstream.scenarios.scenario import Scenario, Trial, digest
-from poolstream.scenarios.schema import LeftOut
 from poolstream.scenarios.settings import Settings
 from poolstream.sim import Feed, Sampler, Table, Timestamps, Words, World
 from poolstream.sim.oracle.shifts import WEEK
@@ -37,74 +35,6 @@ from poolstream.sim.source.actor import Source
 
 _USUAL_LEAD = 10
 """`forecast_error` is the error so many offers ahead."""
-
-_PLAIN_NAMES = {"normal": "norm", "exponential": "expon", "lognormal": "lognorm"}
-_BY_CENTRE_AND_SPREAD = ("norm", "laplace", "logistic")
-_EXAMPLES = {
-    "uniform": "uniform(loc=10, scale=20), for 10 to 30: scale is the width",
-    "expon": "expon(scale=40), for a mean of 40",
-    "gamma": "gamma(2, scale=20), for a shape of 2 and a mean of 2 times 20",
-    "lognorm": "lognorm(0.5, scale=40), for a median of 40 and a sigma of 0.5",
-}
-
-
-def _distribution(value: Any) -> Any:
-    """A frozen scipy distribution, from itself or from text such as "norm(100, 15)"."""
-    if hasattr(value, "rvs"):
-        return value
-    written = re.fullmatch(r"\s*(\w+)\s*(?:\(([^()]*)\))?\s*", str(value).lower()[:2000])
-    if written is None:
-        raise InputError(f"{value!r:.60} is not a distribution; write it like norm(100, 15)")
-    name = _PLAIN_NAMES.get(written[1], written[1])
-    family = v.scipy_family(name)
-    arguments = v.several(v.text)(written[2] or "")
-    if name == "lognorm" and not arguments:
-        arguments = ["1"]
-    try:
-        positional = [float(argument) for argument in arguments if "=" not in argument]
-        pairs = [argument.split("=") for argument in arguments if "=" in argument]
-        frozen = family(*positional, **{key.strip(): float(text) for key, text in pairs})
-    except (TypeError, ValueError):
-        raise InputError(f"write {name} like {_example(family)}") from None
-    # scipy takes the 40 of expon(40) for a shift, and the 30 of uniform(10, 30) for a width.
-    shift_and_scale = positional[family.numargs :]
-    is_unshifted = len(shift_and_scale) == 2 and shift_and_scale[0] == 0
-    if shift_and_scale and not is_unshifted and name not in _BY_CENTRE_AND_SPREAD:
-        raise InputError(f"scipy may misread {value!r}; write it like {_example(family)}")
-    return frozen
-
-
-def _example(family: Any) -> str:
-    """How to write a distribution of a family, for a message."""
-    parts = [f"{shape}=NUMBER" for shape in re.findall(r"\w+", family.shapes or "")]
-    parts.append("loc=SHIFT")
-    if hasattr(family, "pdf"):
-        parts.append("scale=SCALE")
-    return _EXAMPLES.get(family.name, f"{family.name}({', '.join(parts)})")
-
-
-def _values(value: Any) -> Any:
-    """A distribution with a mean, kept as it was written."""
-    with np.errstate(all="ignore"):
-        mean = _distribution(value).mean()
-    if not abs(mean) < 1e15:
-        raise InputError(f"{value!r:.60} is invalid, or has no mean under 1e15 in size")
-    return value
-
-
-@dataclass(frozen=True, eq=False)
-class OffersSource(Format):
-    """Where the offers' values come from, and their order."""
-
-    values: Any = option(
-        "uniform", _values, "The offers' values, a scipy distribution such as 'norm(100, 15)'."
-    )
-    data: Any = option(None, v.thing, "A table with a row for each offer, in place of values.")
-    target: str | None = option(None, v.text, "Its column of values, by name or number from 1.")
-    replay: bool = option(False, v.flag, "Stream each row once, in file order. Not i.i.d.")
-    time_column: str | None = option(
-        None, v.text, "A replay's timestamps, if not the first found; '' for none."
-    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,27 +60,6 @@ class OffersSettings(OffersSource, Settings):
         super().__post_init__()
 
 
-class OfferedValues(NamedTuple):
-    """A file's values, their rows' ids or places, what messages call them, remarks and times."""
-
-    values: Array
-    items: list[Any]
-    name: str
-    remarks: list[str]
-    recording: Recording | None
-
-
-def _time_column(reader: ColumnReader, names: list[str], source: OffersSource) -> str | None:
-    """Which of some columns has the times of a replay, if any does."""
-    if source.time_column and not source.replay:
-        raise InputError("time_column is for a replay; add replay")
-    if source.time_column:
-        return reader.sheet.find(source.time_column)
-    if not source.replay or source.time_column == "":
-        return None
-    return next((name for name in names if unfit(reader, name) is LeftOut.TIMESTAMP), None)
-
-
 def highest_value(history: list[Pair]) -> Score:
     """The rule: an offer scores its value."""
     return lambda offers: offers[:, 0]
@@ -170,39 +79,7 @@ class Offers(Scenario):
 
     @classmethod
     def load(cls, source: OffersSource) -> OfferedValues | None:
-        if source.data is None:
-            source.require_only("values", why="there is no data file")
-            return None
-        if "values" in source.changed():
-            raise InputError("give values or data, not both")
-        sheet = read_sheet(source.data, source, source.target)
-        names = list(sheet.frame.columns)
-        if source.target is None and len(names) > 1:
-            raise InputError(f"give the column of values as target: {v.first_few(names, 30)}")
-        column = sheet.find(source.target or names[0])
-        cells = ColumnReader(sheet).numbers(column)
-        values = cells.dropna().to_numpy(float)
-        if not len(values):
-            raise InputError(f"the column {column!r} of {sheet.name} has no values")
-        remarks = list(sheet.remarks)
-        if len(values) < len(cells):
-            remarks.append(f"Left out: {v.counted(len(cells) - len(values), 'row')} with no value.")
-        items = np.flatnonzero(cells.notna())
-        sheet = sheet.rows(cells.notna())
-        reader = ColumnReader(sheet)
-        names.remove(column)
-        if ids := id_column(reader, filter(ID_NAME.search, names)):
-            items = sheet.frame[ids].to_numpy(object)
-        recording = None
-        if stamps := _time_column(reader, names, source):
-            seconds = reader.seconds(stamps).rename(stamps)
-            order = order_in_time(seconds, may_sort=bool(source.time_column))
-            if order is not None:
-                seconds, values, items = seconds.iloc[order], values[order], items[order]
-                remarks.append(f"The rows were sorted by {stamps!r}, oldest first.")
-            recording = recording_of(sheet, seconds)
-        name = f"{column!r} in {sheet.name}"
-        return OfferedValues(values, items.tolist(), name, remarks, recording)
+        return read_offered(source)
 
     def __init__(self, settings: OffersSettings, data: OfferedValues | None):
         super().__init__(settings, data)
@@ -255,7 +132,7 @@ class Offers(Scenario):
 
     def _use_distribution(self) -> Array:
         """Returns a sample of it."""
-        self._law = _distribution(self.settings.values)
+        self._law = distribution(self.settings.values)
         sample = np.asarray(self._law.rvs(size=10_000, random_state=0), float)
         low, high = np.quantile(sample, [0.05, 0.95])
         self.about = [

@@ -1,8 +1,10 @@
 """The times at which a table's rows came, for a replay."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 
 from poolstream.agents import InputError
 from poolstream.agents.elements import Array
+from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.report.wording import time
 from poolstream.scenarios.settings import Settings
@@ -17,6 +20,8 @@ from poolstream.sim.oracle.shifts import DAY, WEEK
 
 _THURSDAY = 3 * DAY
 """Unix time begins on one."""
+
+_TIME_OF_DAY = r"(?i)\d?\d:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?"
 
 _EARLIEST_DATE = 1e8
 """Smaller times count from the start of a recording."""
@@ -51,6 +56,28 @@ class Recording:
         """Whether nearly all gaps have one of three lengths, as with weekdays or months."""
         shares = pd.Series(np.diff(self.times).round(3)).value_counts(normalize=True)
         return bool(shares.head(3).sum() >= 0.95)
+
+
+def seconds_in(sheet: Sheet, named: str | None, stamps: Iterable[str]) -> pd.Series | None:
+    """The times in the column that is `named`, or else in the first of some, if there is any.
+
+    A column called "time" that has only times of day is added to one of dates.
+    """
+    reader = ColumnReader(sheet)
+    clocks = [name for name in sheet.frame if name.casefold() == "time" and _is_clock(reader, name)]
+    name = named or next(chain((name for name in stamps if name not in clocks), clocks), None)
+    if name is None:
+        return None
+    name = sheet.find(name)
+    seconds = reader.seconds(name)
+    if clocks and not (seconds % DAY).any():
+        seconds += reader.seconds(clocks[0]) % DAY
+    return seconds.rename(name)
+
+
+def _is_clock(reader: ColumnReader, name: str) -> bool:
+    cells = reader.present(name).astype(str)
+    return bool(len(cells) and cells.str.fullmatch(_TIME_OF_DAY).all())
 
 
 def recording_of(sheet: Sheet, seconds: pd.Series) -> Recording:

@@ -546,3 +546,14 @@ def test_a_plan_does_not_credit_a_hold_with_the_picks_that_it_misses():
     (line,) = [line for line in found.verdict if "could be held" in line]
     assert "under the 90% asked" in line
     assert "does better" not in line
+
+
+@pytest.mark.parametrize("clock", ["%H:%M", "%I:%M:%S %p"])
+@pytest.mark.parametrize("columns", [["Date", "Time"], ["Time", "Date"]])
+def test_a_date_and_a_time_of_day_in_two_columns_are_one_time(tmp_path, clock, columns):
+    table = HOURS.assign(Date=HOURS["at"].dt.date, Time=HOURS["at"].dt.strftime(clock))
+    table[[*columns, "price"]].to_csv(tmp_path / "two.csv", index=False)
+    job = {"target": "price", "replay": True, "agents": "first"}
+    two, one = (cell(data=data, **job).scenario.data for data in (tmp_path / "two.csv", HOURS))
+    assert two.recording.start == one.recording.start
+    assert (two.recording.times == one.recording.times).all()
