@@ -66,6 +66,8 @@ class Traffic:
     def outlook(self, time: float, position: int, picks: int, guess: int) -> Outlook:
         """What is left of the period. `guess` is its size, while no earlier one is known."""
         counts = self._counts(time, position)
+        if (usual := self._timetable(time, counts)) is not None:
+            return Outlook.exactly(int(usual.sum() - counts[-1].sum()), picks)
         if counts[:-1].any():
             elements = self._by_shape(time, counts)
             # More caution would leave the end of a quiet period without picks, day after day.
@@ -88,6 +90,13 @@ class Traffic:
         is_kept = (slots >= 0) & (slots < size)
         counts = np.bincount(slots[is_kept], arrivals[is_kept], minlength=size)
         return counts.reshape(-1, _SLOTS)
+
+    def _timetable(self, time: float, counts: Array) -> Array | None:
+        """The last two periods' counts, if those are equal and this period has kept to them."""
+        before, usual, current = counts[-3:]
+        slot = math.floor(time * _SLOTS) % _SLOTS
+        has_kept = (current[:slot] == usual[:slot]).all() and current[slot] <= usual[slot]
+        return usual if usual.any() and (before == usual).all() and has_kept else None
 
     def _by_shape(self, time: float, counts: Array) -> float:
         """The run's first period was seen only in part, so it serves only until there is more."""

@@ -516,3 +516,26 @@ def test_keeping_pace_takes_few_requests(monkeypatch):
     for seed in range(5):
         assert simulate(Paced(rule, 100_000, 20), uniform, seed=seed).selected == 20
     assert len(waits) < 5 * 200
+
+
+def test_a_guess_at_traffic_does_not_override_a_horizon_that_comes_first():
+    times = np.append([0, 60, 120], 2.5 * DAY + 100.0 * np.arange(5000))
+    world = {"arrivals": Timestamps(times, rate=len(times) / times[-1]), "horizon": 400}
+    free, limited = (
+        simulate(Paced(highest, 400, 10), uniform, deadline=d, **world) for d in (None, 4 * DAY)
+    )
+    assert positions(limited) == positions(free)
+
+
+def test_live_paced_counts_on_traffic_that_has_kept_to_a_timetable():
+    """One element comes a day, and it takes two a week. Once, a day is missing."""
+    xs = np.random.default_rng(0).random(7 * 200)
+    live = Live(Paced(highest, 7, 2), period=7 * DAY, on_warning=None)
+    for day, x in enumerate(xs):
+        if day != 7 * 100 + 2:
+            live.offer(x, time=day * DAY)
+    weeks = [ticket.time // (7 * DAY) for ticket in live.selections]
+    assert weeks == [week for week in range(200) for _ in range(2)]
+    for week in range(2, 100):
+        taken = [ticket.position % 7 for ticket in live.selections[2 * week :][:2]]
+        assert taken == plain_picks(xs[7 * week :][:7], 2, 0)
