@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -21,6 +21,7 @@ FILES = ("data", "labels", "initial_file", "reference_file")
 _SAVED_MODELS = (".pkl", ".pickle", ".joblib")
 _MAX_CELLS = 1000
 _DURATIONS = ("hold", "label_time", "deadline", "think", "max_wait", "expiry", "period")
+_OF_FORESIGHT = ("reach", "forecast_error")
 _OBJECT = "<Python object "
 
 
@@ -50,6 +51,12 @@ def expand(sweep: Any, variants: Any) -> list[tuple[str | None, dict[str, Any]]]
     return cells
 
 
+def apart_from_foresight(variant: str | None, changes: Mapping[str, Any]) -> Hashable:
+    """What is equal for those cells from one call of `expand` that differ only in foresight."""
+    others = [id(value) for name, value in changes.items() if name not in _OF_FORESIGHT]
+    return variant, *others
+
+
 def distinct(levels: Iterable[Any], option: Option | None) -> list[Any]:
     """Drop each value of a sweep that means what an earlier one does, as "60s" after "1min".
 
@@ -66,11 +73,11 @@ def distinct(levels: Iterable[Any], option: Option | None) -> list[Any]:
     return list(kept.values())
 
 
-def numbered(stored: Any, level: Any, levels: Sequence[Any]) -> Any:
+def numbered(stored: Any, level: Any, levels: Sequence[Any], key: str) -> Any:
     """Tell a swept object from others that are described alike, as two lambdas are."""
     if not is_described(stored):
         return stored
-    alike = [id(other) for other in levels if storable(other) == storable(level)]
+    alike = [id(other) for other in levels if storable(other, key) == storable(level, key)]
     return f"{stored} #{alike.index(id(level)) + 1}" if len(alike) > 1 else stored
 
 

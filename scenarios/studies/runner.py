@@ -1,13 +1,12 @@
 """Getting the replications that a study or a plan asks for, from its folder or from workers."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
 from poolstream.agents import InputError
-from poolstream.scenarios.builtin import SCENARIOS
 from poolstream.scenarios.settings import Effort
 from poolstream.scenarios.studies import store
 from poolstream.scenarios.studies.cell import BlindRuns, Cell
@@ -25,7 +24,8 @@ OnProgress = Callable[[int, int | None], None]
 class Runner:
     """Makes no replication twice. `done` has all that were asked for, and no others.
 
-    `Cell.replicate` explains `curves` and `saving`.
+    `Cell.replicate` explains `curves` and `saving`. Cells whose `kinds` are equal differ only in
+    foresight, and share the runs that it cannot change.
     """
 
     def __init__(
@@ -37,11 +37,14 @@ class Runner:
         *,
         curves: bool = True,
         saving: bool = True,
+        kinds: Sequence[Hashable] = (),
     ):
         self.manifest = manifest
         self.done: Replications = {}
         self.folder = Path(effort.out) if effort.out else None
-        work = partial(_replicate, cells, _blind_runs(manifest), curves=curves, saving=saving)
+        shared: dict[Hashable, BlindRuns] = {}
+        blind = [shared.setdefault(kind, {}) for kind in kinds or range(len(cells))]
+        work = partial(_replicate, cells, blind, curves=curves, saving=saving)
         self.workers = Workers[Key, list[RunRecord]](work, effort.jobs, effort.cluster)
         self._progress = progress or (lambda done, total: None)
         self._stored: Replications = {}
@@ -98,21 +101,6 @@ def replicate_until_answered(runner: Runner, max_runs: int) -> None:
             going = [cell for cell in going if not cells[cell].is_precise(precision)]
         elif not Sweep(cells).more_runs:
             return
-
-
-def _blind_runs(manifest: Manifest) -> list[BlindRuns]:
-    """Each cell's. Those of a sweep that differ only in foresight have the same.
-
-    A user's scenario may read those settings for ends of its own, so its cells share nothing.
-    """
-    if manifest.is_plan or manifest.scenario not in SCENARIOS:
-        return [{} for _ in manifest.cells]
-    shared: dict[str, BlindRuns] = {}
-    found = []
-    for cell in manifest.cells:
-        others = cell.parameters | {"reach": None, "forecast_error": None}
-        found.append(shared.setdefault(repr(others), {}))
-    return found
 
 
 def _replicate(

@@ -9,7 +9,7 @@ from typing import Any, Self
 import pandas as pd
 
 from poolstream.agents.errors import InputError, require_count
-from poolstream.scenarios.builtin import find_scenario
+from poolstream.scenarios.builtin import SCENARIOS, find_scenario
 from poolstream.scenarios.report.export import export, has_more_runs
 from poolstream.scenarios.report.reproduce import command
 from poolstream.scenarios.settings import Effort, Settings
@@ -75,7 +75,11 @@ class Study:
             swept = {"rule": settings["rule"], **swept}
         self.cells = []
         records = []
-        for variant, changes in grid.expand(swept, variants):
+        points = grid.expand(swept, variants)
+        # A user's scenario may read the settings of foresight for ends of its own.
+        is_built_in = isinstance(scenario, str) and scenario in SCENARIOS
+        self._kinds = [grid.apart_from_foresight(*point) for point in points if is_built_in]
+        for variant, changes in points:
             given = settings | changes
             parsed = make.kind.options.parse(given)
             if not loader.is_old:
@@ -84,7 +88,7 @@ class Study:
             parameters = {} if variant is None else {"variant": variant}
             for name, levels in swept.items():
                 value = grid.storable(getattr(cell.settings, name), name)
-                parameters[name] = grid.numbered(value, changes[name], levels)
+                parameters[name] = grid.numbered(value, changes[name], levels, name)
             self.cells.append(cell)
             records.append(
                 replace(cell.record, parameters=parameters, largest_pools=cell.largest_pools())
@@ -182,7 +186,7 @@ class Study:
         asked = Asked(**{field.name: getattr(effort, field.name) for field in fields(Asked)})
         manifest = replace(self.manifest, effort=asked)
         saving = is_reported or bool(effort.out)  # Only a report needs more random picks.
-        runner = Runner(manifest, self.cells, effort, progress, saving=saving)
+        runner = Runner(manifest, self.cells, effort, progress, saving=saving, kinds=self._kinds)
         with runner.opened():
             if asked.confidence.is_anytime:
                 replicate_until_answered(runner, effort.max_runs)
