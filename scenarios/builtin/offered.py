@@ -130,12 +130,15 @@ def read_offered(source: OffersSource) -> OfferedValues | None:
     if source.time_column and not source.replay:
         raise InputError("time_column is for a replay; add replay")
     stamps = (name for name in names if unfit(reader, name) is LeftOut.TIMESTAMP)
-    has_times = source.replay and source.time_column != ""
-    if has_times and (seconds := seconds_in(sheet, source.time_column, stamps)) is not None:
-        order = order_in_time(seconds, may_sort=bool(source.time_column))
-        if order is not None:
-            seconds, values, items = seconds.iloc[order], values[order], items[order]
-            remarks.append(f"The rows were sorted by {seconds.name!r}, oldest first.")
-        recording = recording_of(sheet, seconds)
+    try:
+        if source.replay and (seconds := seconds_in(sheet, source.time_column, stamps)) is not None:
+            order = order_in_time(seconds, may_sort=bool(source.time_column))
+            if order is not None:
+                seconds, values, items = seconds.iloc[order], values[order], items[order]
+                remarks.append(f"The rows were sorted by {seconds.name!r}, oldest first.")
+            recording = recording_of(sheet, seconds)
+    except InputError as error:
+        error.add_note("For other times name their column as --time-column, or '' for none")
+        raise
     name = f"{column!r} in {sheet.name}"
     return OfferedValues(values, items.tolist(), name, remarks, recording)

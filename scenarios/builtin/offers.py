@@ -109,26 +109,36 @@ class Offers(Scenario):
         world.horizon = world.horizon or trial.rows  # Agents know where a file with no times ends.
         return super().usual_source(world, trial)
 
-    def _as_recorded(self, recording: Recording, rng: np.random.Generator) -> tuple[float, Feed]:
-        """The clock's start, and the rows from one that leaves room for a run, if any does.
+    def _starts_in(self, recording: Recording) -> tuple[Array, Array]:
+        """The times at which a run may begin, and its first row at each.
 
-        With periods, a run begins where that row's period does.
+        They leave room for the run, if any does. With periods, they are where those begin.
         """
         s = self.settings
-        times = recording.start + recording.times
-        starts = times[: len(times) - (s.horizon or 1) + 1]
+        times = recording.clock
+        rows = np.arange(len(times) - (s.horizon or 1) + 1)
+        starts = times[rows]
         seconds = s.deadline or 0
         if s.period:
             starts = np.unique(starts - starts % WEEK % s.period)
+            rows = times.searchsorted(starts)
             seconds = s.period * s.periods
         end = times[-1] + recording.times[-1] / max(len(times) - 1, 1)  # After a usual gap.
-        fitting = starts[(starts >= times[0]) & (starts + seconds <= end)]
-        start = rng.choice(fitting) if len(fitting) else starts[0]
-        first = times.searchsorted(start)
+        fits = (starts >= times[0]) & (starts + seconds <= end)
+        return (starts[fits], rows[fits]) if fits.any() else (starts[:1], rows[:1])
+
+    def _as_recorded(self, recording: Recording, rng: np.random.Generator) -> tuple[float, Feed]:
+        """The clock's start, and the rows from then on."""
+        times = recording.clock
+        chosen = rng.integers(len(self._starts))
+        start = self._starts[chosen]
+        first = self._first_rows[chosen]
         # The earlier rows never arrive, but an agent that knows the distribution knows them too.
         stream = self._table.subset(np.roll(np.arange(len(times)), -first), in_order=True)
         arrivals = Timestamps(times[first:] - start, self.rate, timetable=recording.is_timetable)
-        return (float(start % WEEK) if follows_clock(s) else 0.0), Feed(stream, arrivals)
+        return (float(start % WEEK) if follows_clock(self.settings) else 0.0), Feed(
+            stream, arrivals
+        )
 
     def _use_distribution(self) -> Array:
         """Returns a sample of it."""
@@ -160,16 +170,22 @@ class Offers(Scenario):
             self.drift = "the table is replayed in file order"
         self.about = [f"{name}: {v.counted(len(values), 'offer')}, {order}.", *remarks]
         if recording:
-            if changed := {"rate", "arrivals"}.intersection(self.settings.changed()):
-                raise InputError(
-                    f"{min(changed)} has no effect, as rows arrive at the times in"
-                    f" {recording.name!r}. To leave those out, give --time-column ''"
-                )
-            self.rate = recording.rate
-            self.fingerprint += digest(recording.times)
-            known = "know that timetable" if recording.is_timetable else "must estimate the traffic"
-            self.about.append(f"{recording.about} Agents {known}.")
+            self._use_times(recording)
         return values
+
+    def _use_times(self, recording: Recording) -> None:
+        if changed := {"rate", "arrivals"}.intersection(self.settings.changed()):
+            raise InputError(
+                f"{min(changed)} has no effect, as rows arrive at the times in"
+                f" {recording.name!r}. To leave those out, give --time-column ''"
+            )
+        self.rate = recording.rate
+        self.fingerprint += digest(recording.times)
+        self._starts, self._first_rows = self._starts_in(recording)
+        known = "know those in advance" if recording.is_timetable else "must estimate the traffic"
+        self.about = [*self.about, f"{recording.about} Agents {known}."]
+        if len(self._starts) == 1:
+            self.about.append("All runs have the same rows, so no interval allows for other days.")
 
     def _draw(self, rng: np.random.Generator, n: int) -> tuple[Array, Array]:
         values = np.asarray(self._law.rvs(size=n, random_state=rng), float)

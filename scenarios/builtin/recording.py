@@ -15,6 +15,7 @@ from poolstream.agents.elements import Array
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.report.wording import time
+from poolstream.scenarios.schema import Content
 from poolstream.scenarios.settings import Settings
 from poolstream.sim.oracle.shifts import DAY, WEEK
 
@@ -24,7 +25,7 @@ _THURSDAY = 3 * DAY
 _TIME_OF_DAY = r"(?i)\d?\d:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?"
 
 _EARLIEST_DATE = 1e8
-"""Smaller times count from the start of a recording."""
+"""Smaller numbers count from the start of a recording."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,11 @@ class Recording:
         """The mean rows a second."""
         return float(len(self.times) / max(self.times[-1], 1e-9))
 
+    @cached_property
+    def clock(self) -> Array:
+        """Each row's time, in seconds from that Monday."""
+        return self.start + self.times
+
     @property
     def about(self) -> str:
         """What users are told."""
@@ -61,12 +67,13 @@ class Recording:
 def seconds_in(sheet: Sheet, named: str | None, stamps: Iterable[str]) -> pd.Series | None:
     """The times in the column that is `named`, or else in the first of some, if there is any.
 
-    A column called "time" that has only times of day is added to one of dates.
+    An empty name means none. A column called "time" that has only times of day
+    is added to one of dates.
     """
     reader = ColumnReader(sheet)
     clocks = [name for name in sheet.frame if name.casefold() == "time" and _is_clock(reader, name)]
     name = named or next(chain((name for name in stamps if name not in clocks), clocks), None)
-    if name is None:
+    if name is None or named == "":
         return None
     name = sheet.find(name)
     seconds = reader.seconds(name)
@@ -92,7 +99,7 @@ def recording_of(sheet: Sheet, seconds: pd.Series) -> Recording:
         raise InputError(f"{sheet.quote(name, line)} {fault}")
     first = float(seconds.iloc[0])
     start = first
-    if first > _EARLIEST_DATE:
+    if first > _EARLIEST_DATE or ColumnReader(sheet).content(name) is Content.TIMES:
         start += _THURSDAY + _ahead_of_utc(sheet.frame[name][seconds.index[0]])
     return Recording(name, (seconds - first).to_numpy(), start % WEEK)
 
@@ -115,4 +122,9 @@ def order_in_time(seconds: pd.Series, *, may_sort: bool) -> Array | None:
 
 def follows_clock(settings: Settings) -> bool:
     """Whether the time of the week matters to a run."""
-    return bool(settings.period or any("shift" in entry for entry in settings.staff or ()))
+    return bool(settings.period) or has_shifts(settings)
+
+
+def has_shifts(settings: Settings) -> bool:
+    """Whether any of the staff are not always on duty."""
+    return any("shift" in entry for entry in settings.staff or ())

@@ -26,6 +26,8 @@ from poolstream.scenarios.report.wording import time
 _FIRST_PAUSE = 3.0
 """The seconds before the first word on progress. Later pauses are longer."""
 
+_LONGEST_PAUSE = 30.0
+
 _QUICK = 20
 """So many seconds of work need no estimate."""
 
@@ -73,7 +75,7 @@ def working(what: str, at_most: float | None = None) -> Iterator[Callable[[int, 
                 return
             if line := forecast.line(monotonic()):
                 tell(line)
-                pause *= 3
+                pause = min(3 * pause, _LONGEST_PAUSE)
             elif look == 2 and not forecast.has_begun and at_most is None:
                 tell("Still at work, with no estimate of the time yet.")
 

@@ -40,6 +40,6 @@ def period_records(state: RunState, last: int) -> list[dict[str, Any]]:
 
 def moment(seconds: float) -> str:
     """A date, if the run's clock looks like Unix time."""
-    if 1e9 < seconds < 1e10:
+    if 1e8 < seconds < 1e10:
         return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
     return f"time {seconds:,.0f}"

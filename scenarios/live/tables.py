@@ -10,6 +10,7 @@ import pandas as pd
 from poolstream.agents import InputError
 from poolstream.agents.elements import Pair
 from poolstream.agents.ledger import Id
+from poolstream.scenarios.builtin.recording import seconds_in
 from poolstream.scenarios.job import DataOptions
 from poolstream.scenarios.live.sheets import OWN_COLUMNS, column_named, column_of, read_unquoted
 from poolstream.scenarios.live.values import as_text, plain
@@ -86,13 +87,14 @@ class Rows:
 
     def seconds(self, column: str | None, schema: Schema) -> list[float] | None:
         """The times in a column, by default the first of timestamps. None if there is none."""
-        found = (name for name, why in schema.left_out.items() if why == LeftOut.TIMESTAMP)
-        column = column or next(found, None)
-        if column is None:
+        stamps = [name for name, why in schema.left_out.items() if why == LeftOut.TIMESTAMP]
+        for name in self.sheet.frame:  # To ignore one as a feature is not to ignore the clock.
+            if name in schema.left_out and self._reader.content(name) is Content.TIMES:
+                stamps.append(name)
+        times = seconds_in(self.sheet, column, stamps)
+        if times is None:
             return None
-        name = self.sheet.find(column)
-        times = self._reader.seconds(name)
-        self.sheet.refuse(name, times.isna(), "is not a time")
+        self.sheet.refuse(str(times.name), times.isna(), "is not a time")
         return list(times)
 
     def records(self, schema: Schema) -> list[dict[str, Any]]:

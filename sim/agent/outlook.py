@@ -77,11 +77,17 @@ class Prospects:
             feeds = self._source.feeds
             if all(isinstance(feed.arrivals, AtRate) or _is_known(feed) for feed in feeds):
                 expected = self._by_schedule(now, position, picks)
-            elif self._period or not outlooks or getattr(feeds[0].arrivals, "expected_rate", None):
+            elif self._period or self._may_meet_deadline_first():
                 expected = self._by_traffic(now, position, picks)
             if expected is not None:
                 outlooks.append(self._with_sight(expected, now, in_sight) if in_sight else expected)
         return reduce(Outlook.sooner, outlooks) if outlooks else None
+
+    def _may_meet_deadline_first(self) -> bool:
+        """A guess at recorded traffic must not override a horizon that should come sooner."""
+        horizon = self._source.horizon
+        rate = getattr(self._source.feeds[0].arrivals, "expected_rate", None) or math.inf
+        return horizon is None or rate * (self._deadline or math.inf) < horizon
 
     def _with_sight(self, expected: Outlook, now: float, in_sight: InSight) -> Outlook:
         """Elements in sight are sure to come, so they need no allowance for bad luck."""

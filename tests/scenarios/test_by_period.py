@@ -77,3 +77,16 @@ def test_a_plan_with_a_period_deploys_the_job_that_it_simulated(cli, checks):
         assert state.settings[name] == simulated[name]
     assert state.settings.get("spot_checks") == simulated["spot_checks"]
     assert [period.picks for period in state.periods()[:2]] == [8, 8]
+
+
+def test_a_replay_does_not_sit_out_whole_periods_of_held_out_rows():
+    rng = np.random.default_rng(0)
+    times = pd.date_range("2025-03-03", periods=24 * 120, freq="h")
+    table = pd.DataFrame({"at": times, "a": rng.normal(size=len(times))})
+    table["y"] = table["a"] > 0
+    study = Study(data=table, target="y", replay=True, period="1d", periods=5, agents="first")
+    for index in range(5):
+        (feed,) = study.cells[0].trial(index).feeds
+        hours = feed.arrivals.seconds / 3600
+        assert np.diff(hours, prepend=0).max() <= 24
+        assert (hours % 24 == feed.stream.names.astype(int) % 24).all()

@@ -19,7 +19,7 @@ from poolstream.scenarios.builtin.labelling.holdout import Holdout
 from poolstream.scenarios.builtin.labelling.outcomes import Judge, Outcomes
 from poolstream.scenarios.builtin.labelling.rows import TableRows
 from poolstream.scenarios.builtin.labelling.settings import LabellingSettings, TableSource
-from poolstream.scenarios.builtin.recording import follows_clock, recording_of
+from poolstream.scenarios.builtin.recording import follows_clock, has_shifts, recording_of
 from poolstream.scenarios.datasets import BUILT_IN, built_in, is_built_in
 from poolstream.scenarios.job import Job
 from poolstream.scenarios.readers.dataset import Dataset, make_dataset, read_labelled
@@ -162,15 +162,27 @@ class Labelling(Scenario):
         """The trial with its rows in file order, and with a twin that draws them i.i.d."""
         if self._times is None:
             arrivals = arrivals_at(self.settings.rate, self.settings)
-        elif self._start is None:  # Held-out stretches take no time, or a run would sit them out.
-            arrivals = Timestamps(np.diff(self._times, prepend=0)[rows].cumsum(), self.rate)
         else:
-            arrivals = Timestamps(self._times[rows], self.rate)
-            trial = replace(trial, start=self._start)
+            arrivals = Timestamps(self._closed_up(self._times, rows), self.rate)
+            trial = replace(trial, start=self._start or 0.0)
         drawn = generator(seed, "control").choice(rows, len(rows))
         control = replace(trial, feeds=[Feed(self._table.subset(drawn, in_order=True), arrivals)])
         ordered = self._table.subset(rows, in_order=True)
         return replace(trial, stream=ordered, feeds=[Feed(ordered, arrivals)], control=control)
+
+    def _closed_up(self, times: Array, rows: Array) -> Array:
+        """Some rows' times, without those of the others, which a run would have to sit out.
+
+        Where the clock matters, only whole periods go; and none with shifts.
+        """
+        own_gaps = np.diff(times, prepend=0)[rows]
+        if self._start is None:
+            return own_gaps.cumsum()
+        period = self.settings.period
+        if not period or has_shifts(self.settings):
+            return np.asarray(times[rows])
+        held_out = np.diff(times[rows], prepend=0) - own_gaps
+        return np.asarray(times[rows] - (held_out // period * period).cumsum())
 
     def _make_holdout(self, rows: TableRows) -> Holdout:
         settings = self.settings
