@@ -133,11 +133,11 @@ def _elements_in_time(world: WorldSummary, agent: Agent, base: Settings, budget:
     """
     elements = base.horizon or math.inf
     if base.period:
-        elements = min(elements, world.rate * base.period)
-    elif base.deadline:
+        return int(np.clip(min(elements, world.rate * base.period), budget, _MAX_POOL))
+    if base.deadline:
         (last_pick,) = latest_picks(world.oracles, world.feeds, base.deadline, picks=1)
-        elements = min(elements, world.rate * last_pick) - agent.reference_size
-    return int(np.clip(elements, budget, _MAX_POOL))
+        elements = min(elements, world.rate * last_pick)
+    return int(np.clip(elements - agent.reference_size, budget, _MAX_POOL))
 
 
 def _timings(

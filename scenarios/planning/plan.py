@@ -145,11 +145,12 @@ class PlanRuns(StudyRuns):
         """The finalists and the stored pool, ranked as a study's agents are.
 
         The choice is among those that are shown to meet the limits. Failing that, it is among those
-        that met them often enough in their runs, or else most often.
+        that met them often enough in their runs, or else not clearly less often than any.
         """
         finalists = self.finalists
-        enough = min(finalists[0].goal.confidence, max(each.on_time.mean() for each in finalists))
-        likely = [each for each in finalists if each.on_time.mean() >= enough]
+        likely = [each for each in finalists if each.on_time.mean() >= each.goal.confidence]
+        most = max(each.on_time.mean() for each in finalists)
+        likely = likely or [each for each in finalists if each.chance_on_time.upper >= most]
         shown = [each for each in finalists if each.meets_limits]
         return Ranking([*finalists, self.reference], allowed=shown or likely)
 

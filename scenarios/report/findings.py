@@ -69,7 +69,10 @@ def against_random(ranking: Ranking) -> list[str]:
         template = "{who} does worse than random {picks}"
     elif found.gains_little:
         template = "{who} is no better than random {picks}, to within {margin}"
-    return [_claim(ranking, template, *ranking.against_random)]
+    claim = _claim(ranking, template, *ranking.against_random)
+    if ranking.choice.record.settings.get("replay"):
+        claim += " In a replay those are the earliest rows, and no fair sample."
+    return [claim]
 
 
 def fewer_picks(ranking: Ranking) -> list[str]:

@@ -95,8 +95,9 @@ def _verdict(plan: PlanRuns) -> list[str]:
     for own in plan.finalists:
         if own.has_limits and (own is best or (not own.meets_limits and own.merit > best.merit)):
             lines.append(_limits(own))
+    sized_by_user = [] if best.settings.period else ["storage"]
     lines += findings.rivals(ranking, told=ranking.alternatives.values())
-    lines += findings.against_random(ranking) + findings.trades(ranking, ["storage"])
+    lines += findings.against_random(ranking) + findings.trades(ranking, sized_by_user)
     lines += findings.fewer_picks(ranking)
     longer = plan.longer_hold
     size = plan.reference.settings.pool_size
@@ -117,8 +118,9 @@ def _verdict(plan: PlanRuns) -> list[str]:
 
 def _limits(option: Candidate) -> str:
     lower, upper = option.chance_on_time
+    limits = "the limits (no period's budget unspent)" if option.settings.period else "the limits"
     text = (
-        f"{option.agent} met the limits in {option.on_time.sum():,} of {len(option.runs):,} runs,"
+        f"{option.agent} met {limits} in {option.on_time.sum():,} of {len(option.runs):,} runs,"
         f" a chance of {percent(lower)} to {percent(upper)}."
     )
     if option.meets_limits:

@@ -495,7 +495,7 @@ def test_on_a_timetable_each_week_is_a_known_horizon(rows_a_day):
     table = pd.DataFrame({"day": days, "price": np.random.default_rng(0).random(len(days))})
     job = {"data": table, "target": "price", "replay": True, "agents": "paced", "budget": 2}
     offers = cell(**job, period="7d", periods=1)
-    assert "know that timetable" in offers.about[-1]
+    assert "know those in advance" in offers.about[-1]
     for index in range(20):
         run = offers.replay(index)["paced"]
         first = run.trace.selections()["item"][0] // (5 * rows_a_day) * 5 * rows_a_day
@@ -557,3 +557,37 @@ def test_a_date_and_a_time_of_day_in_two_columns_are_one_time(tmp_path, clock, c
     two, one = (cell(data=data, **job).scenario.data for data in (tmp_path / "two.csv", HOURS))
     assert two.recording.start == one.recording.start
     assert (two.recording.times == one.recording.times).all()
+
+
+def test_a_replay_may_start_at_any_of_the_rows_that_share_a_date():
+    table = HOURS.assign(at=HOURS["at"].dt.date)
+    runs = Study("offers", data=table, target="price", replay=True, agents="first", runs=60).run(
+        jobs=1
+    )
+    assert runs["value"].nunique() > 40
+
+
+def test_a_study_says_when_all_its_runs_replay_the_same_rows():
+    job = {"data": HOURS, "target": "price", "replay": True}
+    assert "All runs have the same rows" in cell(**job, deadline="30d").about[-1]
+    assert "All runs have the same rows" not in cell(**job, deadline="3d").about[-1]
+
+
+def test_dates_before_1973_keep_their_weekdays():
+    table = HOURS.assign(at=pd.date_range("1971-03-01", periods=len(HOURS)))
+    assert cell(data=table, target="price", replay=True).scenario.data.recording.start == 0
+
+
+def test_a_fault_in_times_that_nobody_asked_for_names_the_way_out(cli):
+    HOURS.assign(at=HOURS["at"].where(HOURS.index != 7)).to_csv("gap.csv", index=False)
+    job = "run offers --data gap.csv --target price --replay --agents first --runs 1 --jobs 1"
+    assert "or '' for none" in cli(job, status=2).stderr
+    cli(f"{job} --time-column=")
+
+
+def test_cells_on_data_that_is_described_alike_share_no_runs():
+    xs = np.random.default_rng(0).normal(size=(200, 2))
+    sweep = {"data": [(xs, xs[:, 0] > 0), (xs, np.arange(200) % 2)]}
+    runs = Study(sweep=sweep, agents="first", model="logistic", runs=2).run(jobs=1)
+    easy, random = runs.groupby("data", sort=False)["accuracy"].mean()
+    assert easy > random + 0.2
