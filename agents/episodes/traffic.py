@@ -92,11 +92,20 @@ class Traffic:
         return counts.reshape(-1, _SLOTS)
 
     def _timetable(self, time: float, counts: Array) -> Array | None:
-        """The last two periods' counts, if those are equal and this period has kept to them."""
-        before, usual, current = counts[-3:]
+        """The counts of all earlier periods, if those are equal and this one has kept to them.
+
+        Periods without elements are left out, and so is the first, which was seen only in part.
+        """
+        first_row = math.floor(self.began or 0) - math.floor(time) + _PERIODS
+        earlier = counts[max(first_row + 1, 0) : -1]
+        earlier = earlier[earlier.any(axis=1)]
+        if len(earlier) < 2 or (earlier != earlier[0]).any():
+            return None
+        usual: Array = earlier[0]
+        current = counts[-1]
         slot = math.floor(time * _SLOTS) % _SLOTS
         has_kept = (current[:slot] == usual[:slot]).all() and current[slot] <= usual[slot]
-        return usual if usual.any() and (before == usual).all() and has_kept else None
+        return usual if has_kept else None
 
     def _by_shape(self, time: float, counts: Array) -> float:
         """The run's first period was seen only in part, so it serves only until there is more."""

@@ -22,7 +22,7 @@ from poolstream.sim.oracle.shifts import DAY, WEEK
 _THURSDAY = 3 * DAY
 """Unix time begins on one."""
 
-_TIME_OF_DAY = r"(?i)\d?\d:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?"
+_TIME_OF_DAY = r"(?i)([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)? ?([ap]m)?"
 
 _EARLIEST_DATE = 1e8
 """Smaller numbers count from the start of a recording."""
@@ -68,7 +68,7 @@ def seconds_in(sheet: Sheet, named: str | None, stamps: Iterable[str]) -> pd.Ser
     """The times in the column that is `named`, or else in the first of some, if there is any.
 
     An empty name means none. A column called "time" that has only times of day
-    is added to one of dates.
+    is added to one of dates, if the rows are then in order.
     """
     reader = ColumnReader(sheet)
     clocks = [name for name in sheet.frame if name.casefold() == "time" and _is_clock(reader, name)]
@@ -78,7 +78,9 @@ def seconds_in(sheet: Sheet, named: str | None, stamps: Iterable[str]) -> pd.Ser
     name = sheet.find(name)
     seconds = reader.seconds(name)
     if clocks and not (seconds % DAY).any():
-        seconds += reader.seconds(clocks[0]) % DAY
+        finer = seconds + reader.seconds(clocks[0]) % DAY
+        if finer.is_monotonic_increasing or finer.is_monotonic_decreasing:  # Else it may be a span.
+            seconds = finer
     return seconds.rename(name)
 
 

@@ -88,9 +88,6 @@ class Rows:
     def seconds(self, column: str | None, schema: Schema) -> list[float] | None:
         """The times in a column, by default the first of timestamps. None if there is none."""
         stamps = [name for name, why in schema.left_out.items() if why == LeftOut.TIMESTAMP]
-        for name in self.sheet.frame:  # To ignore one as a feature is not to ignore the clock.
-            if name in schema.left_out and self._reader.content(name) is Content.TIMES:
-                stamps.append(name)
         times = seconds_in(self.sheet, column, stamps)
         if times is None:
             return None

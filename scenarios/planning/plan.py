@@ -145,11 +145,11 @@ class PlanRuns(StudyRuns):
         """The finalists and the stored pool, ranked as a study's agents are.
 
         The choice is among those that are shown to meet the limits. Failing that, it is among those
-        that met them often enough in their runs, or else not clearly less often than any.
+        that met them often enough in their runs, or else about as often as any that chooses.
         """
         finalists = self.finalists
         likely = [each for each in finalists if each.on_time.mean() >= each.goal.confidence]
-        most = max(each.on_time.mean() for each in finalists)
+        most = max((each.on_time.mean() for each in finalists if not each.is_random), default=0)
         likely = likely or [each for each in finalists if each.chance_on_time.upper >= most]
         shown = [each for each in finalists if each.meets_limits]
         return Ranking([*finalists, self.reference], allowed=shown or likely)

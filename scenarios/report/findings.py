@@ -106,12 +106,10 @@ def fewer_picks(ranking: Ranking) -> list[str]:
     return [f"{text} The same goes for {listed(alike)}." if alike else text]
 
 
-def trades(
-    ranking: Ranking, sized_by_user: Collection[str] = ("storage", "exactness")
-) -> list[str]:
+def trades(ranking: Ranking, *, advises: bool = True) -> list[str]:
     """Say what storage, foresight and exactness would each gain or cost.
 
-    Another pool size is suggested only for those that are `sized_by_user`, and not by a plan.
+    A plan has chosen its own pools, and so `advises` no others.
     """
     lines = []
     for kind, own in ranking.alternatives.items():
@@ -120,12 +118,12 @@ def trades(
             lines[-1] += _lead_over_runner_up(ranking, own)
         found = ranking.between(own, ranking.choice)
         may_lose = found.is_behind or found.mean < -found.margin or any(own.cuts)
-        if kind in sized_by_user and may_lose and not found.is_ahead:
-            lines[-1] += _handicap(own, ranking.choice)
+        if kind != "foresight" and may_lose and not found.is_ahead:
+            lines[-1] += _handicap(own, ranking.choice, advises=advises)
     return lines
 
 
-def _handicap(pool: AgentRuns, choice: AgentRuns) -> str:
+def _handicap(pool: AgentRuns, choice: AgentRuns, *, advises: bool) -> str:
     """A stored or an emulated pool may be too large or too small for its stream."""
     candidates = choice.mean("observed")
     if choice.record.settings.get("hold"):  # What went by unwatched could still be selected.
@@ -134,13 +132,15 @@ def _handicap(pool: AgentRuns, choice: AgentRuns) -> str:
     size = settings["pool_size"] * (settings.get("periods") or 1)
     size = min(size + (pool.traits.settings.get("reference") or 0), round(pool.mean("observed")))
     text = f"makes {pool.kept:,.1f} {{picks}} against {choice.kept:,.1f}"
+    advice = ""
     if any(pool.cuts) and _MANY_MORE * pool.kept < choice.kept:
-        text += ", so try a smaller pool"
+        advice = ", so try a smaller pool"
     elif _MANY_MORE * size < candidates and not choice.has_guarantee:
-        text = f"has {size:,} {{elements}} against {candidates:,.0f}, so try a larger pool"
+        text = f"has {size:,} {{elements}} against {candidates:,.0f}"
+        advice = ", so try a larger pool"
     elif pool.kept <= _MANY_MORE * choice.kept:
         return ""
-    return pool.say(f" The two are not on equal terms: it {text}.")
+    return pool.say(f" The two are not on equal terms: it {text}{advice if advises else ''}.")
 
 
 def _lead_over_runner_up(ranking: Ranking, own: AgentRuns) -> str:

@@ -95,9 +95,8 @@ def _verdict(plan: PlanRuns) -> list[str]:
     for own in plan.finalists:
         if own.has_limits and (own is best or (not own.meets_limits and own.merit > best.merit)):
             lines.append(_limits(own))
-    sized_by_user = [] if best.settings.period else ["storage"]
     lines += findings.rivals(ranking, told=ranking.alternatives.values())
-    lines += findings.against_random(ranking) + findings.trades(ranking, sized_by_user)
+    lines += findings.against_random(ranking) + findings.trades(ranking, advises=False)
     lines += findings.fewer_picks(ranking)
     longer = plan.longer_hold
     size = plan.reference.settings.pool_size

@@ -77,17 +77,19 @@ class Prospects:
             feeds = self._source.feeds
             if all(isinstance(feed.arrivals, AtRate) or _is_known(feed) for feed in feeds):
                 expected = self._by_schedule(now, position, picks)
-            elif self._period or self._may_meet_deadline_first():
+            elif self._period or self._may_meet_deadline_first(picks):
                 expected = self._by_traffic(now, position, picks)
             if expected is not None:
                 outlooks.append(self._with_sight(expected, now, in_sight) if in_sight else expected)
         return reduce(Outlook.sooner, outlooks) if outlooks else None
 
-    def _may_meet_deadline_first(self) -> bool:
-        """A guess at recorded traffic must not override a horizon that should come sooner."""
+    def _may_meet_deadline_first(self, picks: int) -> bool:
+        """A guess at recorded traffic must not override a horizon that should come far sooner."""
         horizon = self._source.horizon
-        rate = getattr(self._source.feeds[0].arrivals, "expected_rate", None) or math.inf
-        return horizon is None or rate * (self._deadline or math.inf) < horizon
+        rate = getattr(self._source.feeds[0].arrivals, "expected_rate", None)
+        if horizon is None or rate is None:
+            return horizon is None
+        return bool(rate * (self._latest(picks).item(0) - self._start) < 2 * horizon)
 
     def _with_sight(self, expected: Outlook, now: float, in_sight: InSight) -> Outlook:
         """Elements in sight are sure to come, so they need no allowance for bad luck."""

@@ -536,6 +536,26 @@ def test_live_paced_counts_on_traffic_that_has_kept_to_a_timetable():
             live.offer(x, time=day * DAY)
     weeks = [ticket.time // (7 * DAY) for ticket in live.selections]
     assert weeks == [week for week in range(200) for _ in range(2)]
-    for week in range(2, 100):
+    for week in range(3, 100):
         taken = [ticket.position % 7 for ticket in live.selections[2 * week :][:2]]
         assert taken == plain_picks(xs[7 * week :][:7], 2, 0)
+
+
+def test_two_quiet_days_are_no_timetable_for_a_busy_one():
+    live = Live(Paced(highest, 100, 5), period=DAY, on_warning=None)
+    rng = np.random.default_rng(0)
+    for day in range(29):
+        hours = np.arange(5) if day % 7 > 4 else np.append(np.arange(5), np.linspace(9, 17, 100))
+        for hour in hours:
+            live.offer(rng.random(), time=day * DAY + 3600 * hour)
+    late = {ticket.time // DAY for ticket in live.selections if ticket.time % DAY > 9 * 3600}
+    assert late >= {7, 14, 21, 28}
+
+
+def test_a_deadline_just_after_the_expected_horizon_is_kept_with_slow_labels():
+    for seed in range(20):
+        times = np.random.default_rng(seed).exponential(1, 300).cumsum()
+        world = {"arrivals": Timestamps(times, rate=1), "oracle": Oracle(label_time=5)}
+        assert simulate(
+            Paced(highest, 100, 8), uniform, horizon=100, deadline=105, **world
+        ).finished

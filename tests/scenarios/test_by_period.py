@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from poolstream.agents import read_journal
-from poolstream.scenarios import Study
+from poolstream.scenarios import Study, plan
+from poolstream.sim.run import Ending
 
 DAY = 86400
 QUICK = {"rule": "margin", "model": "naive-bayes", "target": "y", "jobs": 1}
@@ -88,5 +89,20 @@ def test_a_replay_does_not_sit_out_whole_periods_of_held_out_rows():
     for index in range(5):
         (feed,) = study.cells[0].trial(index).feeds
         hours = feed.arrivals.seconds / 3600
-        assert np.diff(hours, prepend=0).max() <= 24
+        days = np.unique(hours // 24)
+        assert (days == np.arange(len(days))).all()
+        assert len(days) == len(np.unique(feed.stream.names.astype(int) // 24))
         assert (hours % 24 == feed.stream.names.astype(int) % 24).all()
+
+
+def test_where_no_option_meets_the_limits_a_few_more_runs_on_time_decide_nothing():
+    job = {"rate": "1/h", "period": "1d", "budget": 2}
+    found = plan("offers", **job, agents="paced,first", runs=36, jobs=1)
+    first, paced = sorted(found.finalists, key=lambda option: option.agent)
+    for option, late in ((first, 5), (paced, 14)):
+        option.runs = [
+            replace(run, reason=Ending.STREAM if number < late else None, why_not_exact=[])
+            for number, run in enumerate(option.runs)
+        ]
+    vars(found).pop("ranking", None)
+    assert found.recommended is paced

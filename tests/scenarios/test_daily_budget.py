@@ -175,10 +175,10 @@ def test_open_tickets_with_no_journal_are_said_to_be_gone(cli):
     assert "needs a --journal" not in cli("select days.csv --period 1d -q 5 --journal job").stderr
 
 
-def test_a_tables_times_are_found_though_ignored_as_a_plans_command_has_them(cli):
+def test_status_shows_dates_from_before_2001(cli):
     times = pd.date_range("1996-05-07", periods=72, freq="h")
     pd.DataFrame({"at": times, "a": np.sin(range(72)), "label": [0, 1] * 36}).to_csv("old.csv")
-    cli("select old.csv --target label --period 1d -q 2 --agent first --ignore at --journal job")
+    cli("select old.csv --target label --period 1d -q 2 --agent first --journal job")
     assert len(read_journal("job").tickets) == 6
     assert "1996-05-09" in cli("status job").stdout
 

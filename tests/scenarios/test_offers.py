@@ -591,3 +591,11 @@ def test_cells_on_data_that_is_described_alike_share_no_runs():
     runs = Study(sweep=sweep, agents="first", model="logistic", runs=2).run(jobs=1)
     easy, random = runs.groupby("data", sort=False)["accuracy"].mean()
     assert easy > random + 0.2
+
+
+@pytest.mark.parametrize("cells", [["41:40", "07:00"], ["9:30", "5:17"], ["24:00", None]])
+def test_a_column_called_time_that_is_no_clock_leaves_the_dates_alone(cells):
+    dates = HOURS.assign(at=HOURS["at"].dt.date)
+    job = {"target": "price", "replay": True, "agents": "first", "time_column": "at"}
+    plain, beside = (cell(data=data, **job) for data in (dates, dates.assign(Time=cells * 123)))
+    assert values_taken(beside.replay(0)) == values_taken(plain.replay(0))

@@ -173,16 +173,16 @@ class Labelling(Scenario):
     def _closed_up(self, times: Array, rows: Array) -> Array:
         """Some rows' times, without those of the others, which a run would have to sit out.
 
-        Where the clock matters, only whole periods go; and none with shifts.
+        With periods, only those go that have none of the rows. With shifts, no time goes.
         """
-        own_gaps = np.diff(times, prepend=0)[rows]
-        if self._start is None:
-            return own_gaps.cumsum()
         period = self.settings.period
+        if self._start is None:
+            return np.diff(times, prepend=0)[rows].cumsum()
         if not period or has_shifts(self.settings):
             return np.asarray(times[rows])
-        held_out = np.diff(times[rows], prepend=0) - own_gaps
-        return np.asarray(times[rows] - (held_out // period * period).cumsum())
+        numbers = (self._start + times) // period
+        held_out = np.setdiff1d(numbers, numbers[rows])
+        return np.asarray(times[rows] - period * held_out.searchsorted(numbers[rows]))
 
     def _make_holdout(self, rows: TableRows) -> Holdout:
         settings = self.settings
