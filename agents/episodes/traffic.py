@@ -91,13 +91,16 @@ class Traffic:
         counts = np.bincount(slots[is_kept], arrivals[is_kept], minlength=size)
         return counts.reshape(-1, _SLOTS)
 
+    def _first_row(self, time: float) -> int:
+        """Which row of the counts is the run's first period. Below 0, that is forgotten."""
+        return math.floor(self.began or 0) - math.floor(time) + _PERIODS
+
     def _timetable(self, time: float, counts: Array) -> Array | None:
         """The counts of all earlier periods, if those are equal and this one has kept to them.
 
         Periods without elements are left out, and so is the first, which was seen only in part.
         """
-        first_row = math.floor(self.began or 0) - math.floor(time) + _PERIODS
-        earlier = counts[max(first_row + 1, 0) : -1]
+        earlier = counts[max(self._first_row(time) + 1, 0) : -1]
         earlier = earlier[earlier.any(axis=1)]
         if len(earlier) < 2 or (earlier != earlier[0]).any():
             return None
@@ -112,7 +115,7 @@ class Traffic:
         assert self.began is not None
         current = counts[-1]
         is_usable = counts[:-1].sum(axis=1) > 0
-        first_row = math.floor(self.began) - math.floor(time) + _PERIODS
+        first_row = self._first_row(time)
         known_from = 0
         if first_row >= 0 and is_usable[first_row + 1 :].any():
             is_usable[first_row] = False

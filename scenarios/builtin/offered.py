@@ -9,17 +9,13 @@ import numpy as np
 from poolstream.agents import InputError
 from poolstream.agents.elements import Array
 from poolstream.scenarios import values as v
-from poolstream.scenarios.builtin.recording import (
-    Recording,
-    order_in_time,
-    recording_of,
-    seconds_in,
-)
+from poolstream.scenarios.builtin.recording import Recording, order_in_time, recording_of
 from poolstream.scenarios.options import option
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.roles import ID_NAME, id_column, unfit
 from poolstream.scenarios.readers.sheet import read_sheet
+from poolstream.scenarios.readers.times import seconds_in
 from poolstream.scenarios.schema import LeftOut
 
 _PLAIN_NAMES = {"normal": "norm", "exponential": "expon", "lognormal": "lognorm"}
@@ -131,7 +127,8 @@ def read_offered(source: OffersSource) -> OfferedValues | None:
         raise InputError("time_column is for a replay; add replay")
     stamps = (name for name in names if unfit(reader, name) is LeftOut.TIMESTAMP)
     try:
-        if source.replay and (seconds := seconds_in(sheet, source.time_column, stamps)) is not None:
+        seconds = seconds_in(reader, source.time_column, stamps) if source.replay else None
+        if seconds is not None:
             order = order_in_time(seconds, may_sort=bool(source.time_column))
             if order is not None:
                 seconds, values, items = seconds.iloc[order], values[order], items[order]

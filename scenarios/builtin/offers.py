@@ -21,10 +21,7 @@ from poolstream.scenarios.builtin.offered import (
     distribution,
     read_offered,
 )
-from poolstream.scenarios.builtin.recording import (
-    Recording,
-    follows_clock,
-)
+from poolstream.scenarios.builtin.recording import Recording, follows_clock
 from poolstream.scenarios.options import option
 from poolstream.scenarios.report.wording import number
 from poolstream.scenarios.scenario import Scenario, Trial, digest
@@ -136,9 +133,8 @@ class Offers(Scenario):
         # The earlier rows never arrive, but an agent that knows the distribution knows them too.
         stream = self._table.subset(np.roll(np.arange(len(times)), -first), in_order=True)
         arrivals = Timestamps(times[first:] - start, self.rate, timetable=recording.is_timetable)
-        return (float(start % WEEK) if follows_clock(self.settings) else 0.0), Feed(
-            stream, arrivals
-        )
+        in_week = float(start % WEEK) if follows_clock(self.settings) else 0.0
+        return in_week, Feed(stream, arrivals)
 
     def _use_distribution(self) -> Array:
         """Returns a sample of it."""

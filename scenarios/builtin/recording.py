@@ -1,10 +1,8 @@
 """The times at which a table's rows came, for a replay."""
 
 import warnings
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from poolstream.agents import InputError
 from poolstream.agents.elements import Array
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.sheet import Sheet
+from poolstream.scenarios.readers.times import EARLIEST_DATE
 from poolstream.scenarios.report.wording import time
 from poolstream.scenarios.schema import Content
 from poolstream.scenarios.settings import Settings
@@ -21,11 +20,6 @@ from poolstream.sim.oracle.shifts import DAY, WEEK
 
 _THURSDAY = 3 * DAY
 """Unix time begins on one."""
-
-_TIME_OF_DAY = r"(?i)([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)? ?([ap]m)?"
-
-_EARLIEST_DATE = 1e8
-"""Smaller numbers count from the start of a recording."""
 
 
 @dataclass(frozen=True)
@@ -64,31 +58,6 @@ class Recording:
         return bool(shares.head(3).sum() >= 0.95)
 
 
-def seconds_in(sheet: Sheet, named: str | None, stamps: Iterable[str]) -> pd.Series | None:
-    """The times in the column that is `named`, or else in the first of some, if there is any.
-
-    An empty name means none. A column called "time" that has only times of day
-    is added to one of dates, if the rows are then in order.
-    """
-    reader = ColumnReader(sheet)
-    clocks = [name for name in sheet.frame if name.casefold() == "time" and _is_clock(reader, name)]
-    name = named or next(chain((name for name in stamps if name not in clocks), clocks), None)
-    if name is None or named == "":
-        return None
-    name = sheet.find(name)
-    seconds = reader.seconds(name)
-    if clocks and not (seconds % DAY).any():
-        finer = seconds + reader.seconds(clocks[0]) % DAY
-        if finer.is_monotonic_increasing or finer.is_monotonic_decreasing:  # Else it may be a span.
-            seconds = finer
-    return seconds.rename(name)
-
-
-def _is_clock(reader: ColumnReader, name: str) -> bool:
-    cells = reader.present(name).astype(str)
-    return bool(len(cells) and cells.str.fullmatch(_TIME_OF_DAY).all())
-
-
 def recording_of(sheet: Sheet, seconds: pd.Series) -> Recording:
     """Check a column of a sheet, which must be in order and have no gaps."""
     name = str(seconds.name)
@@ -101,7 +70,7 @@ def recording_of(sheet: Sheet, seconds: pd.Series) -> Recording:
         raise InputError(f"{sheet.quote(name, line)} {fault}")
     first = float(seconds.iloc[0])
     start = first
-    if first > _EARLIEST_DATE or ColumnReader(sheet).content(name) is Content.TIMES:
+    if first > EARLIEST_DATE or ColumnReader(sheet).content(name) is Content.TIMES:
         start += _THURSDAY + _ahead_of_utc(sheet.frame[name][seconds.index[0]])
     return Recording(name, (seconds - first).to_numpy(), start % WEEK)
 

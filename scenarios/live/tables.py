@@ -10,7 +10,6 @@ import pandas as pd
 from poolstream.agents import InputError
 from poolstream.agents.elements import Pair
 from poolstream.agents.ledger import Id
-from poolstream.scenarios.builtin.recording import seconds_in
 from poolstream.scenarios.job import DataOptions
 from poolstream.scenarios.live.sheets import OWN_COLUMNS, column_named, column_of, read_unquoted
 from poolstream.scenarios.live.values import as_text, plain
@@ -20,6 +19,7 @@ from poolstream.scenarios.readers.files import read_file
 from poolstream.scenarios.readers.labels import labels_in
 from poolstream.scenarios.readers.roles import id_column
 from poolstream.scenarios.readers.sheet import Sheet
+from poolstream.scenarios.readers.times import seconds_in
 from poolstream.scenarios.schema import Content, LeftOut, Schema, whole
 from poolstream.scenarios.values import first_few
 
@@ -88,7 +88,7 @@ class Rows:
     def seconds(self, column: str | None, schema: Schema) -> list[float] | None:
         """The times in a column, by default the first of timestamps. None if there is none."""
         stamps = [name for name, why in schema.left_out.items() if why == LeftOut.TIMESTAMP]
-        times = seconds_in(self.sheet, column, stamps)
+        times = seconds_in(self._reader, column, stamps)
         if times is None:
             return None
         self.sheet.refuse(str(times.name), times.isna(), "is not a time")

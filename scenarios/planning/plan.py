@@ -89,6 +89,11 @@ class Candidate(AgentRuns):
         return self.confidence.of_share(self.on_time)
 
     @property
+    def is_likely(self) -> bool:
+        """Whether it met the limits as often as the goal asks, though that may be luck."""
+        return bool(self.on_time.mean() >= self.goal.confidence)
+
+    @property
     def meets_limits(self) -> bool:
         """Whether its runs show that it meets the limits as often as the goal asks."""
         return not self.has_limits or self.chance_on_time.lower >= self.goal.confidence
@@ -148,7 +153,7 @@ class PlanRuns(StudyRuns):
         that met them often enough in their runs, or else about as often as any that chooses.
         """
         finalists = self.finalists
-        likely = [each for each in finalists if each.on_time.mean() >= each.goal.confidence]
+        likely = [each for each in finalists if each.is_likely]
         most = max((each.on_time.mean() for each in finalists if not each.is_random), default=0)
         likely = likely or [each for each in finalists if each.chance_on_time.upper >= most]
         shown = [each for each in finalists if each.meets_limits]
@@ -172,7 +177,6 @@ class PlanRuns(StudyRuns):
         shown = []
         for candidate, point in zip(self.candidates, points, strict=True):
             beats_it = (points <= point).all(axis=1) & (points < point).any(axis=1)
-            is_likely = candidate.on_time.mean() >= candidate.goal.confidence
-            if candidate.is_confirmed or (is_likely and not beats_it.any()):
+            if candidate.is_confirmed or (candidate.is_likely and not beats_it.any()):
                 shown.append(candidate)
         return sorted(shown, key=lambda each: each.mean("duration"))

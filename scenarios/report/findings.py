@@ -87,10 +87,8 @@ def fewer_picks(ranking: Ranking) -> list[str]:
             " why it is chosen."
         )
         return [choice.say(text, who=choice.agent, other=fullest.agent)]
-    settings = choice.record.settings
-    budget = settings["budget"] * (settings.get("periods") or 1)
-    if all(choice.cuts) and 2 * choice.kept <= budget:
-        made = f"{choice.kept:,.1f} of {budget:,} {{picks}}"
+    if all(choice.cuts) and 2 * choice.kept <= choice.whole_budget:
+        made = f"{choice.kept:,.1f} of {choice.whole_budget:,} {{picks}}"
         text = f"Take care: every run of {{who}} was cut short, with {made} on average."
         return [choice.say(text, who=choice.agent)]
     leaders = [own for own in ranking.short if own.merit > choice.merit]

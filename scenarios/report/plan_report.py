@@ -103,10 +103,10 @@ def _verdict(plan: PlanRuns) -> list[str]:
     if longer and not longer.is_useless:
         template = "If {elements} could be held for {hold} (the row with *)"
         condition = longer.say(template, hold=time(longer.settings.hold))
-        if longer.on_time.mean() < longer.goal.confidence:  # Its outcome is then no fair match.
-            lines.append(f"{condition}, {_limits(longer)}")
-        else:
+        if longer.is_likely:
             lines.append(findings.trade(ranking, condition, longer))
+        else:  # Its outcome is no fair match.
+            lines.append(f"{condition}, {_limits(longer)}")
     elif plan.best_exact and plan.best_exact.live_cell.world.held >= size:
         lines.append(f"A longer hold would buy little: this one spans a pool of {size}.")
     exact = ranking.alternatives.get("exactness")

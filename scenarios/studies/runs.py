@@ -190,11 +190,15 @@ class AgentRuns:
         return any(run.unanswered for run in self.runs)
 
     @property
+    def whole_budget(self) -> int:
+        """The picks that a run may make, over all its periods."""
+        settings = self.record.settings
+        return int(settings["budget"] * (settings.get("periods") or 1))
+
+    @property
     def buys_spares(self) -> bool:
         """Whether it gets more labels than its budget, as one does that discards some."""
-        settings = self.record.settings
-        budget = settings["budget"] * (settings.get("periods") or 1)
-        return any(run.costs.selected - run.unanswered > budget for run in self.runs)
+        return any(run.costs.selected - run.unanswered > self.whole_budget for run in self.runs)
 
     @property
     def is_limited(self) -> bool:

@@ -14,11 +14,12 @@ from poolstream.agents.errors import InputError
 from poolstream.agents.rules import Embedder, Standardise
 from poolstream.agents.rules.models.fields import category_code
 from poolstream.scenarios.builtin.labelling.holdout import Groups
-from poolstream.scenarios.builtin.recording import order_in_time, seconds_in
+from poolstream.scenarios.builtin.recording import order_in_time
 from poolstream.scenarios.job import standardise
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.dataset import Dataset
 from poolstream.scenarios.readers.roles import FEW_IDS, ID_NAME, id_column
+from poolstream.scenarios.readers.times import seconds_in
 from poolstream.scenarios.scenario import digest
 from poolstream.scenarios.schema import LeftOut, Task
 from poolstream.sim import Table
@@ -169,7 +170,7 @@ class TableRows:
     def timestamps(self, time_column: str | None) -> pd.Series | None:
         """Each row's time in seconds, from `time_column` or else the first such column, if any."""
         stamps = (name for name, why in self.data.left_out.items() if why is LeftOut.TIMESTAMP)
-        return seconds_in(self.data.sheet, time_column, stamps)
+        return seconds_in(ColumnReader(self.data.sheet), time_column, stamps)
 
     def oldest_first(self, time_column: str | None) -> "TableRows":
         """The rows sorted by `time_column`. Without it, they are reversed if newest is first."""
