@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from poolstream.agents.agent import Agent, Setting
-from poolstream.agents.elements import Array, Elements
+from poolstream.agents.elements import NOTHING, Array, Elements
 from poolstream.agents.episodes.episode import Episode
 from poolstream.agents.episodes.model import is_fixed, learner_of
 from poolstream.agents.episodes.watch import Watch
@@ -34,6 +34,9 @@ from poolstream.agents.seeds import Tags
 
 _LONGEST_GAP = 250_000
 """The most coins that are tossed at once."""
+
+_LULL = 8
+"""By the time an element comes, so many that were expected before it may have failed to."""
 
 
 @dataclass(frozen=True)
@@ -133,8 +136,10 @@ class CheckedEpisode(Episode):
         if self.start.checks < self.start.budget:
             order = yield from self._beside(steps)
         while self._left:
-            if gap := (yield from self._check_or_gap()):
+            if gap := (yield from self._gap()):
                 yield Observe(where=_none, within=gap)
+            else:
+                yield from self._check_by_chance(Observe())
         if order is None:
             return None
         return [*order, *(number for number in self.kept if self.ledger.find(number).check)]
@@ -164,37 +169,52 @@ class CheckedEpisode(Episode):
     def _observe(self, request: Observe) -> Step[Elements]:
         """Serve a request in parts, with checks between them."""
         watch = self.whole_watch = Watch(request)
+        one = Observe(purpose=request.purpose, scores=request.scores, bar=request.bar)
         while not watch.done:
             gap = None
             if self._left:
-                gap = yield from self._check_or_gap()
+                gap = yield from self._gap()
             if gap != 0:
                 start = self.ledger.position
                 part = yield watch.next_part(gap)
                 watch.add_part(part, self.ledger.position - start)
+            elif len(unchecked := (yield from self._check_by_chance(one))):
+                watch.advance(unchecked)
         self.whole_watch = None
         return watch.reply()
 
-    def _check_or_gap(self) -> Step[int]:
-        """How many elements may go by before it looks again; 0 if it has just made a check.
-
-        With k checks left among r elements to come, the next is checked with chance k / r. So each
-        set of positions is as likely as any other. As r may be an estimate, it looks often.
-        """
-        left = self._left
-        outlook: Outlook | None = yield Remaining(left)
+    def _gap(self) -> Step[int]:
+        """How many elements may go by, as their coins rule out a check however the traffic goes."""
+        expected = yield from self._to_come()
         passed = self.ledger.position - self.start.offered
-        if outlook is None:
-            outlook = Outlook.exactly(self._expected_elements() - passed, left)
-        size = int(min(outlook.elements / left / 2, passed, _LONGEST_GAP)) + 1
+        size = int(min(expected / self._left / 2, passed, _LONGEST_GAP)) + 1
         coins, _ = self.coins.at(self.ledger.position, size)
-        is_checked = coins * (outlook.elements - np.arange(size)) < left
-        if not is_checked[0]:
-            return int(is_checked.argmax()) or size
-        element: Elements = yield Observe()
+        may_be_checked = coins * (expected / 4 - _LULL) < self._left
+        return int(may_be_checked.argmax()) if may_be_checked.any() else size
+
+    def _check_by_chance(self, request: Observe) -> Step[Elements]:
+        """Observe an element, and return it unless it is checked.
+
+        With k checks left and r elements expected after it, its chance is k / (r + 1). So all are
+        as likely, whether r is known or the mean of a Poisson count. An r from before the element
+        came would be too high after a lull, and late elements would be checked too seldom.
+        """
+        element: Elements = yield request
+        position = element.index.item(0)
+        expected = yield from self._to_come()
+        (coin,), _ = self.coins.at(position, 1)
+        if coin * (expected + 1) >= self._left:
+            return element
         yield Select(check=Check(self.predict(element.x(0))))
-        self.checked.append(element.index.item(0))
-        return 0
+        self.checked.append(position)
+        return NOTHING
+
+    def _to_come(self) -> Step[float]:
+        outlook: Outlook | None = yield Remaining(self._left)
+        if outlook is not None:
+            return outlook.elements
+        passed = self.ledger.position - self.start.offered
+        return max(self._expected_elements() - passed, 0)
 
     def _expected_elements(self) -> int:
         """The stretch that the checks are spread over, where the run has no end of its own."""

@@ -123,7 +123,10 @@ class Traffic:
             known_from = math.floor(self.began % 1 * _SLOTS)
         usual = counts[:-1][is_usable].mean(axis=0)
         slot = math.floor(time * _SLOTS) % _SLOTS
-        prior = _PRIOR + 0.02 * usual.sum()
-        level = (current[known_from:slot].sum() + prior) / (usual[known_from:slot].sum() + prior)
+        expected = usual[known_from:slot].sum()
+        surplus = current[known_from:slot].sum() - expected
+        # A level that followed mere noise would move spot checks towards the period's start.
+        by_chance = (expected + 1) / max(surplus**2, expected + 1)
+        level = 1 + (1 - by_chance) * surplus / (expected + _PRIOR + 0.02 * usual.sum())
         rest_of_slot = max(level * usual[slot] - current[slot], 0)
         return float(rest_of_slot + level * usual[slot + 1 :].sum())

@@ -22,7 +22,7 @@ from poolstream.agents import (
     read_journal,
 )
 from poolstream.agents.rules import Cover, KernelBlend, Learner, Spread, Uncertainty
-from poolstream.sim import Oracle, Sampler, simulate
+from poolstream.sim import Oracle, Poisson, Sampler, simulate
 from poolstream.sim.demo import highest, uniform
 from tests.daily import DAY, Centres, day_times, learning, run_through, trained
 
@@ -56,6 +56,21 @@ def test_every_element_is_as_likely_to_be_checked():
         counts.update(ticket.position for ticket in run.tickets if ticket.check)
     assert sum(counts.values()) == 1200
     assert stats.chisquare([counts[position] for position in range(12)]).pvalue > 1e-4
+
+
+@pytest.mark.parametrize(("driver", "days"), [("simulated", 6000), ("live", 1500)])
+def test_on_a_thin_random_stream_the_checks_are_spread_evenly_over_the_day(driver, days):
+    """At 6 elements a day, a day with 1 check has it in 6 cases of 7."""
+    agent = First(trained(), 6, 1)
+    if driver == "live":
+        times = day_times(np.random.default_rng(0), days, size=6)
+        live = Live(agent, period=DAY, spot_checks=1, on_warning=None)
+        tickets = run_through(live, [0.1] * len(times), times, above_half).selections
+    else:
+        world = {"arrivals": Poisson(6 / DAY), "period": DAY, "periods": days}
+        tickets = simulate(agent, uniform, spot_checks=1, **world).tickets
+    assert stats.kstest([ticket.time / DAY % 1 for ticket in tickets], "uniform").pvalue > 1e-4
+    assert stats.binomtest(len(tickets), days, 6 / 7).pvalue > 1e-4
 
 
 @pytest.mark.parametrize("hold", [0, 3.5])
