@@ -63,7 +63,10 @@ def _reach(value: Any) -> int | str:
     if hasattr(value, "total_seconds"):
         return f"{v.duration(value)}s"
     if isinstance(value, str) and re.search(r"[a-z]\s*$|:", value, re.IGNORECASE):
-        v.duration(value)
+        try:
+            v.duration(value)
+        except InputError as error:
+            raise InputError(f"{error}, or give a number of elements") from None
         return value.strip()
     return v.whole(0)(value)
 
@@ -107,7 +110,7 @@ class Settings(Options):
     reach: int | str | None = option(
         None,
         _reach,
-        "How far precognitive agents see, in elements or time: 200 or 2h; else unlimited.",
+        "How far precognitive agents see, in elements or time: 200 or 2h.",
         use=Use.AGENT,
     )
     think: Any = option(

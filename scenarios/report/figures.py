@@ -106,6 +106,9 @@ def of_study(runs: pd.DataFrame, sweep: Sweep) -> list[Picture]:
         if is_notable(cost, [own.mean(cost) for own in ranking.options])
     ]
     cell = ranking.choice.cell
+    seer = ranking.alternatives.get("foresight")
+    if seer and ranking.levels[ranking.choice].items() < seer.cell.levels.items():
+        cell = seer.cell  # The choice is the same there, and its own cell may have a reach of 0.
     pictures = list(_of_cell(cell, runs[runs["cell"] == cell.number]))
     # Time comes first only where it counts, which it does not within a horizon.
     pictures.insert(0 if "duration" in ranking.costs else 1, frontier(runs, names))
@@ -124,11 +127,12 @@ def _of_sweep(runs: pd.DataFrame, sweep: Sweep, costs: list[str]) -> Iterator[Pi
         runs[columns[name]] = runs["cell"].map(levels)
     few = [columns[name] for name in columns if len(sweep.values[name]) <= _MOST_PANELS]
     outcome = sweep.ranking.outcome.name
-    staff = sweep.ranking.choice.say("{annotators}")
+    words = {name: name for name in columns}
+    words["annotators"] = sweep.ranking.choice.say("{annotators}")
     for name, column in columns.items():
         by = next((other for other in few if other != column), None)
         for metric in dict.fromkeys([outcome, *costs]):
-            title = f"{_TITLES.get(metric, 'Outcome')} by {staff if name == 'annotators' else name}"
+            title = f"{_TITLES.get(metric, 'Outcome')} by {words[name]}"
             draw = partial(plots.sweep, runs, column, metric, by=by)
             yield Picture(f"sweep-{name}-{metric}", title, draw)
     if len(columns) > 1:
@@ -137,7 +141,7 @@ def _of_sweep(runs: pd.DataFrame, sweep: Sweep, costs: list[str]) -> Iterator[Pi
             draw = partial(
                 plots.heat_map, runs[runs["agent"] == agent], columns[across], columns[up]
             )
-            title = f"Outcome of {agent} by {across} and {up}"
+            title = f"Outcome of {agent} by {words[across]} and {words[up]}"
             yield Picture(f"heat-{outcome}", title, draw, caption="Darker is better.")
 
 

@@ -175,6 +175,9 @@ def bottleneck(own: AgentRuns) -> str:
             " the {annotators} may be what holds it up."
         )
     text = _BOTTLENECKS[part]
+    is_queue_short = 2 * in_queue < own.mean(part) / own.mean("duration")
+    if part == "queueing" and is_queue_short and own.has_losses:
+        text = "waiting for lost {labels} to expire; a shorter expiry"
     if own.traits.role not in (Role.RANDOM, Role.OTHER):  # It follows a pool.
         # With no prediction under a deadline, it may pace itself by that, whatever its pool.
         if part == "watching" and (own.traits.theory or not own.record.settings.get("deadline")):

@@ -197,6 +197,7 @@ def _certainty(sweep: Sweep) -> str:
     took = ""
     if seconds := sum(run.effort or 0 for cell in sweep.cells for run in cell.runs):
         cores = os.cpu_count() or 1
-        minutes = round(more * seconds / len(ranking.choice.runs) / cores / 60) or 1
-        took = f" ({counted(minutes, 'minute')} on {counted(cores, 'core')})"
+        minutes = round(more * seconds / len(ranking.choice.runs) / cores / 60)
+        length = counted(minutes, "minute") if minutes else "under a minute"
+        took = f" ({length} on {counted(cores, 'core')})"
     return f"About {more:,} more runs{took} should settle the verdict; --until-clear makes them."

@@ -59,7 +59,9 @@ class Study:
         known = [*declared, *Effort.declared(), "scenario", "sweep", "variants"]
         for name in settings:
             if name not in known:
-                raise InputError(f"unknown setting {name!r}; {suggestion(name, known)}")
+                takers = [key for key in SCENARIOS if name in find_scenario(key).options.declared()]
+                advice = f"it is for {', '.join(takers)}" if takers else suggestion(name, known)
+                raise InputError(f"unknown setting {name!r}; {advice}")
         self.effort = Effort.take(settings)
         self._usual_runs = make.kind.runs
         self._folder: Path | None = None

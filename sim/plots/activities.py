@@ -87,6 +87,8 @@ def pieces_of(trace: Trace, agent: str) -> dict[str, list[Piece]]:
             name = event.detail if event.detail in ("reference", "pool") else usual
             text = f"{event.count:,} {elements}" if event.count else ""
             found[name].append(Piece(event.time, event.end, text))
+    selections = selections_of(trace, agent)
+    lost = {each.event.ticket: each.stays[-1] for each in selections if each.stays[-1].is_lost}
     for wait, worked in waits_of(trace, agent):
         text = f"selection {wait.ticket}"
         queued_from = wait.time
@@ -94,9 +96,10 @@ def pieces_of(trace: Trace, agent: str) -> dict[str, list[Piece]]:
             found["queueing"].append(Piece(queued_from, start, text))
             found["labelling"].append(Piece(start, stop, text))
             queued_from = stop
-        found["queueing"].append(Piece(queued_from, wait.end, text))
+        is_lost = wait.ticket in lost and lost[wait.ticket].finished < wait.end
+        found["labelling" if is_lost else "queueing"].append(Piece(queued_from, wait.end, text))
     element = trace.words.format("{element}")
-    for each in selections_of(trace, agent):
+    for each in selections:
         story = _story_of(each, element)
         found["held"].append(Piece(each.arrived, each.event.time, story))
         found[mark_of(each)].append(Piece(each.event.time, each.event.time, story))

@@ -39,7 +39,8 @@ def actor_graph(trace: Trace, ax: Axes | None = None) -> Axes:
     for node, role in roles.items():
         if role == "lookahead":  # Beyond its agent, so that no element's arrow crosses it.
             (agent,) = graph.successors(node)
-            place[node][1] = place[agent][1] + 0.4
+            height = place[agent][1]
+            place[node][1] = height + (0.4 if height >= 0 else -0.4)
         edge = colour(node) if role == "agent" else GREY
         box = {"boxstyle": "round,pad=0.6", "facecolor": "white", "edgecolor": edge, "linewidth": 2}
         x, y = place[node]
@@ -61,7 +62,7 @@ def actor_graph(trace: Trace, ax: Axes | None = None) -> Axes:
         ax.annotate("", xy=place[receiver], xytext=place[sender], arrowprops=arrow, zorder=4)
         if channel in ("lookahead", "responses", "reports"):
             key[channel] = symbol(linestyle=_LINES[channel])
-    ax.set(xlim=(-1.3, 1.3), ylim=(-1.2, 1.2))
+    ax.set(xlim=(-1.3, 1.3), ylim=(-1.3, 1.3))
     ax.set_axis_off()
     legend(ax, key)
     return ax

@@ -17,7 +17,13 @@ _TITLES = TITLES | {
     "rate": "arrival rate",
     "label_time": "{label} time",
 }
-_UNITS = {"rate": "{elements} a second", "label_time": "s", "hold": "s", "deadline": "s"}
+_UNITS = {
+    "rate": "{elements} a second",
+    "reach": "{elements}",
+    "label_time": "s",
+    "hold": "s",
+    "deadline": "s",
+}
 """Those of settings that are plain numbers. As text, each value has its own."""
 
 
@@ -45,7 +51,7 @@ class RunColumn:
         self._confidence = Confidence(is_anytime=about.get("is_anytime", False))
         self.unit = 1.0
         label = self.name.removeprefix("setting_")
-        is_number = pd.api.types.is_numeric_dtype(runs[self.name])
+        is_number = pd.to_numeric(runs[self.name].dropna(), errors="coerce").notna().all()
         self.written: dict[float, str] = about.get("written", {}).get(self.name, {})
         if not runs[self.name].dropna().isin(self.written).all():  # The user has changed them.
             self.written = {}

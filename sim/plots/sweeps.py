@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
@@ -12,6 +13,8 @@ from poolstream.sim.plots.style import axes, colour, legend, look, plain, symbol
 
 _MOST_CELLS_WITH_TEXT = 150
 _LEAST_GAP = 0.25
+_WIDTH = 70
+"""About so many characters fit under the panels of a figure."""
 
 
 def sweep(
@@ -47,6 +50,7 @@ def sweep(
         is_middle = panel is panels[len(panels) // 2]  # Several notes would overprint.
         note = _note_on_averaging(part, [levels], column) if is_middle else ""
         panel.set_xlabel(label + note)
+        _name_places(panel, places, width=_WIDTH // len(panels))
     column.label_means(panels[0].yaxis)
     if parameter != "agent":
         key["95% interval"] = symbol(marker="|", markersize=14)
@@ -126,7 +130,7 @@ def _lines(
     ax: Axes, runs: pd.DataFrame, levels: pd.Series, places: dict[str, float], column: RunColumn
 ) -> dict[str, Any]:
     """Draw each agent's means and intervals on one panel, and return the legend's entries."""
-    line = "-" if levels.dropna().str.match(r"-?\d|none$").all() else ""
+    line = "-" if _is_scale(levels) else ""
     levels = levels[runs.index]
     agents = runs[levels.notna()].groupby("agent", sort=False)
     key: dict[str, Any] = {}
@@ -141,10 +145,22 @@ def _lines(
         (key[agent],) = ax.plot(means.index, means, linestyle=line, **look(agent))
     for agent, group in runs[levels.isna()].groupby("agent", sort=False):
         key[agent] = ax.axhline(column.values(group).mean(), color=colour(agent), linestyle="--")
-    rotation = 25 if sum(map(len, places)) > 40 else 0
-    ax.set_xticks(list(places.values()), map(plain, places), rotation=rotation)
-    ax.set_xlim(-0.4, len(places) - 0.6)
     return key
+
+
+def _is_scale(levels: pd.Series) -> bool:
+    """Whether lines may join them: all are bare numbers, or all have a unit. Rosters are none."""
+    names = levels[levels.notna() & ~levels.isin(["0", "none"])]
+    is_bare = pd.to_numeric(names, errors="coerce").notna()
+    return bool(is_bare.all() or (names.str.fullmatch(r"\d\S*") & ~is_bare).all())
+
+
+def _name_places(ax: Axes, places: dict[str, float], width: int) -> None:
+    """The names are slanted if they would not fit side by side in so many characters."""
+    ax.set_xticks(list(places.values()), map(plain, places))
+    if (max(map(len, places)) + 1) * len(places) > width:
+        setp(ax.get_xticklabels(), rotation=35, ha="right", rotation_mode="anchor")
+    ax.set_xlim(-0.4, len(places) - 0.6)
 
 
 def _split(ax: Axes, titles: list[str]) -> list[Axes]:

@@ -83,7 +83,7 @@ def test_json_is_all_that_is_printed_even_if_a_rule_prints(cli, tmp_path):
         (f"compare {SMALL} --rule rules:blank --agents swap", "NaN score"),
         (f"compare {SMALL} --out table.csv", "is a file"),
         ("run bad.toml", "straight quotes"),
-        ("run sensors --target y", "unknown setting 'target'"),
+        ("run sensors --target y", "unknown setting 'target'; it is for labelling"),
         ("plot table.csv", "not a poolstream trace"),
         ("replay .", "does not hold"),
         ("estimate table.csv", "--column"),

@@ -264,3 +264,9 @@ def test_a_plan_of_an_earlier_release_is_not_resumed_on_runs_that_differ(cli):
     Path("p/runs.jsonl").write_text(stored)
     assert "made by an earlier release" in cli(line, status=2).stderr
     assert Path("p/runs.jsonl").read_text() == stored
+
+
+def test_waiting_for_lost_labels_is_not_blamed_on_the_staff(cli):
+    world = "--agents swap -m 10 -q 5 --label-time 10s --label-loss 0.3 --expiry 1h"
+    verdict = said(cli("compare", *f"iris --rule margin {world} --runs 5 --jobs 1".split()))
+    assert "waiting for lost labels to expire; a shorter expiry would help" in verdict

@@ -19,6 +19,7 @@ from poolstream.sim import (
     simulate,
 )
 from poolstream.sim.demo import highest, uniform
+from poolstream.sim.plots.activities import pieces_of
 from poolstream.sim.plots.style import colour
 from poolstream.sim.trace.arrival_rates import arrived
 from tests.sim.test_traces import new_axes
@@ -185,3 +186,11 @@ def test_the_timeline_leaves_no_gap_in_unbroken_work_and_no_mark_hides_another_k
     assert jobs[1:, 0] == pytest.approx(jobs[:-1, 1])
     kept, unanswered = (line.get_ydata()[0] for line in ax.lines)
     assert kept != unanswered
+
+
+def test_the_wait_for_a_lost_label_is_not_drawn_as_a_queue():
+    oracle = Oracle(label_time=10, loss=0.5, expiry=HOUR)
+    run = simulate(Swap(highest, 10, 6), uniform, oracle=oracle)
+    pieces = pieces_of(run.trace, "swap")
+    assert not pieces["queueing"]
+    assert max(piece.stop - piece.start for piece in pieces["labelling"]) > HOUR / 2

@@ -100,3 +100,27 @@ def test_numbers_stand_in_rising_order_whatever_the_order_of_the_sweep():
 def test_numbers_stand_to_scale_unless_that_would_crowd_them(values, places):
     ax = plots.sweep(swept(values, others=None), "reach", "y", new_axes())
     assert list(ax.get_xticks()) == list(ax.lines[0].get_xdata()) == pytest.approx(places)
+
+
+@pytest.mark.parametrize(
+    ("values", "line"),
+    [([0, 5, 10], "-"), (["0", "1h", "2h"], "-"), (["5", "1h"], "None"), (["1 a", "1 b"], "None")],
+)
+def test_lines_join_only_the_values_of_one_scale(values, line):
+    ax = plots.sweep(swept(values, None), "reach", "y", new_axes())
+    assert ax.lines[0].get_linestyle() == line
+
+
+def test_long_names_are_slanted_in_narrow_panels():
+    runs = swept(["1 day", "2 day", "1 day + 1 night"], None)
+    runs = pd.concat(runs.assign(hold=hold) for hold in range(4))
+    for by, is_slanted in [(None, False), ("hold", True)]:
+        ax = plots.sweep(runs, "reach", "y", new_axes(), by=by)
+        assert bool(ax.get_xticklabels()[0].get_rotation()) == is_slanted
+
+
+def test_figures_of_one_cell_show_foresight_at_its_best_reach():
+    study = Study("offers", agents="paced,rolling", sweep={"reach": [0, 50]})
+    figures = study.results(runs=20, jobs=1).figures()
+    assert figures["outcomes"].get_suptitle().endswith("reach=50")
+    assert figures["sweep-reach-value"].axes[0].get_xlabel() == "reach (offers)"
