@@ -8,7 +8,7 @@ from poolstream.agents.algorithms.swap import NEEDLESS_RELAXING
 from poolstream.scenarios.live.options import FILE_OPTIONS, SIZES, SelectOptions
 from poolstream.scenarios.planning.plan import Candidate
 from poolstream.scenarios.report.reproduce import with_flags
-from poolstream.scenarios.schema import Schema
+from poolstream.scenarios.schema import LeftOut, Schema
 from poolstream.scenarios.studies.grid import storable
 
 _FREE_LABELS = "The plan began with free labels. Give select as many with --initial-file."
@@ -46,6 +46,8 @@ def command(candidate: Candidate, given: Mapping[str, Any]) -> str:
         live["reference"] = reference  # By default it depends on limits that select lacks.
     if "period" in given:
         live["spot_checks"] = given.get("spot_checks", 0)
+    if given.keys() & {"period", "hold"}:  # An ignored column would give no times.
+        live.setdefault("time_column", _time_column(schema))
     live["task"] = facts["task"]
     live["features"] = schema.features
     live["ignore"] = list(schema.left_out)
@@ -58,6 +60,14 @@ def command(candidate: Candidate, given: Mapping[str, Any]) -> str:
     live["journal"] = "job.journal"
     flags = {name: value for name, value in storable(live).items() if value not in (None, [])}
     return with_flags(["select"], flags)
+
+
+def _time_column(schema: Schema) -> str | None:
+    """The first column of timestamps. `select` itself adds a time of day to a date."""
+    stamps = [name for name, why in schema.left_out.items() if why == LeftOut.TIMESTAMP]
+    if [name.casefold() for name in stamps[:2]] == ["time", "date"]:
+        return stamps[1]
+    return stamps[0] if stamps else None
 
 
 def differences(candidate: Candidate) -> list[str]:

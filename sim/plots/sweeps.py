@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
@@ -159,7 +158,8 @@ def _name_places(ax: Axes, places: dict[str, float], width: int) -> None:
     """The names are slanted if they would not fit side by side in so many characters."""
     ax.set_xticks(list(places.values()), map(plain, places))
     if (max(map(len, places)) + 1) * len(places) > width:
-        setp(ax.get_xticklabels(), rotation=35, ha="right", rotation_mode="anchor")
+        for name in ax.get_xticklabels():
+            name.set(rotation=35, ha="right", rotation_mode="anchor")
     ax.set_xlim(-0.4, len(places) - 0.6)
 
 

@@ -120,6 +120,28 @@ def test_the_deployed_job_has_the_plans_columns(cli):
     assert (list(features), features["weight"]) == (["a", "b", "noise", "weight"], 3.5)
 
 
+@pytest.mark.parametrize(
+    "formats", [{"seen": "%F %T"}, {"Date": "%F", "Time": "%T"}, {"Time": "%T", "Date": "%F"}]
+)
+def test_the_command_to_deploy_a_daily_budget_reads_the_tables_times(formats, cli):
+    table = write_table("t.csv", rows=120)
+    times = pd.date_range("2024-03-01", periods=len(table), freq="h")
+    for name, form in formats.items():
+        table[name] = times.strftime(form)
+    table.to_csv("t.csv", index=False)
+    options = "--agents first --period 1d --periods 2 --rate 1/h"
+    found = json.loads(cli(f"plan t.csv --target y {FEW} {options} --json").stdout)
+    deploy = shlex.split(found["commands"]["deploy"])[1:]
+    cli("", *deploy, "t.csv", "--target", "y")
+    firsts = read_journal("job.journal").tickets[:: int(deploy[deploy.index("--budget") + 1])]
+    assert [ticket.position for ticket in firsts] == [0, 24, 48, 72, 96]
+
+    x = table.drop(columns="y").to_dict("records")[0]
+    cli("", *deploy, "--journal", "piped.journal", input=json.dumps({"x": x}))
+    features = stored_schema(read_journal("piped.journal")).features_of(x)
+    assert list(features) == ["a", "b", "noise"]
+
+
 @pytest.mark.parametrize("option", ["--ignore noise", "--features a"])
 def test_the_command_to_deploy_carries_the_choice_of_columns(option, cli):
     assert option in planned(cli, f"--agents first {option}")["commands"]["deploy"]
