@@ -352,6 +352,10 @@ class Pacer:
         size = max(int(longest), 1)
         bar = self._bar_or_bottom(outlook, ahead=size)
         takes_copy = self._takes_copy(outlook.after(size))
+        if tally.has_horizon and not tally.observed:
+            # A live period begins only with this element, so the outlook before it must not count.
+            bar = BOTTOM
+            takes_copy = True
 
         def state() -> dict[str, Any]:
             return self.state() | {"wait": [size, list(bar), takes_copy]}

@@ -211,3 +211,13 @@ def test_the_simulator_holds_any_agent_to_a_periods_budget():
                 yield Select()
 
     assert simulate(Greedy(highest, 5, 2), uniform, period=10.5, periods=3).selected == 6
+
+
+@pytest.mark.parametrize("spot_checks", [0, 0.2])
+def test_paced_agrees_from_the_first_element_of_a_thin_streams_period(spot_checks):
+    agent = Paced(learning(), 30, 10)
+    options = {"period": 30, "spot_checks": spot_checks}
+    for seed in range(12):
+        times = np.random.default_rng(seed).exponential(size=240).cumsum().tolist()
+        job = (agent, seed, times, options, 0, None)
+        assert live_run(*job) == simulated(*job)
