@@ -17,6 +17,9 @@ from poolstream.scenarios.studies.runs import AgentRuns, CellRuns, StudyRuns
 from poolstream.sim.estimate import Interval
 from poolstream.sim.study.confidence import Confidence
 
+SPENT = 0.95
+"""A run with periods must spend this share of their budgets. A thin stream misses a spot check."""
+
 
 class Candidate(AgentRuns):
     """One agent with one choice of settings. Its `runs` are the search's until it is confirmed.
@@ -71,11 +74,14 @@ class Candidate(AgentRuns):
 
     @property
     def on_time(self) -> Array:
-        """Which runs spent each budget in time, and kept within the money."""
+        """Which runs spent their budget in time, and kept within the money."""
         periods = self.settings.periods or 1
         affordable = [self.goal.affords(run.costs.money / periods) for run in self.runs]
         is_short = [run.was_cut_short or Notes.RAN_OUT in run.notes for run in self.runs]
-        return np.logical_and(affordable, np.logical_not(is_short))
+        has_spent = np.logical_not(is_short)
+        if self.settings.period:
+            has_spent |= [run.kept >= SPENT * self.whole_budget for run in self.runs]
+        return np.logical_and(affordable, has_spent)
 
     @property
     def has_limits(self) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from poolstream.agents.agent import Guarantee
 from poolstream.scenarios.options import Use
-from poolstream.scenarios.planning.plan import Candidate, PlanRuns
+from poolstream.scenarios.planning.plan import SPENT, Candidate, PlanRuns
 from poolstream.scenarios.report import deployment, findings, phrases
 from poolstream.scenarios.report.record import Report, TextTable, strict
 from poolstream.scenarios.report.reported import Reported
@@ -117,7 +117,9 @@ def _verdict(plan: PlanRuns) -> list[str]:
 
 def _limits(option: Candidate) -> str:
     lower, upper = option.chance_on_time
-    limits = "the limits (no period's budget unspent)" if option.settings.period else "the limits"
+    limits = "the limits"
+    if option.settings.period:
+        limits += f" ({SPENT:.0%} of the periods' budgets spent)"
     text = (
         f"{option.agent} met {limits} in {option.on_time.sum():,} of {len(option.runs):,} runs,"
         f" a chance of {percent(lower)} to {percent(upper)}."

@@ -106,3 +106,28 @@ def test_where_no_option_meets_the_limits_a_few_more_runs_on_time_decide_nothing
         ]
     vars(found).pop("ranking", None)
     assert found.recommended is paced
+
+
+@pytest.mark.parametrize("start", ["00:00", "17:00"])
+def test_a_replay_streams_each_period_whole_or_not_at_all(start):
+    times = pd.date_range(f"2025-03-03 {start}", periods=24 * 9, freq="h")
+    table = pd.DataFrame({"at": times, "a": np.random.default_rng(0).normal(size=len(times))})
+    table["y"] = table["a"] > 0
+    study = Study(data=table, target="y", replay=True, period="1d", periods=5, agents="first")
+    days = table["at"].dt.day
+    held_out = set()
+    for index in range(30):
+        (feed,) = study.cells[0].trial(index).feeds
+        streamed = days[feed.stream.names.astype(int)].value_counts()
+        assert (streamed == days.value_counts()[streamed.index]).all()
+        assert feed.arrivals.seconds.min() >= 0
+        held_out |= set(days) - set(streamed.index)
+    assert held_out == set(days)
+
+
+@pytest.mark.parametrize(("kept", "is_on_time"), [(49, True), (47, False)])
+def test_a_plan_with_periods_forgives_a_twentieth_of_the_budget(kept, is_on_time):
+    job = {"rate": "10/h", "period": "1d", "budget": 10, "agents": "first"}
+    option = plan("offers", **job, runs=2, jobs=1).recommended
+    option.runs = [replace(run, reason=Ending.STREAM, kept=kept) for run in option.runs]
+    assert option.on_time.tolist() == [is_on_time] * 2

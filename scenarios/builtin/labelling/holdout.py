@@ -40,6 +40,8 @@ class Holdout:
         rare: Marks the rows of a rare class, of which each side gets its share.
         in_time: Whether rows are in time order, so that neighbours must not be parted either.
         groups: Rows that stay on one side, such as a patient's. It has entries as `items` has.
+        periods: For rows in time order, the number of each one's period. Stretches are then whole
+            periods, if the share is half of one or more: a part of one could not spend its budget.
 
     Attributes:
         items: As given, but rows that are a common case are each an item of their own.
@@ -56,6 +58,7 @@ class Holdout:
         *,
         in_time: bool,
         groups: Groups | None = None,
+        periods: Array | None = None,
     ):
         self.size = min(max(round(share * rows), 1), _MAX_HELD_OUT)
         self._rare = rare
@@ -85,6 +88,16 @@ class Holdout:
                 f" {len(np.unique(self._units)):,} groups. --group changes that."
             )
         self._counts = np.bincount(self._units, minlength=rows)
+        # Stretches are made of whole slots. They are the periods, or else the rows.
+        self._slots = numbers
+        self._held_slots = self.size
+        if periods is not None:
+            distinct, slots = np.unique(periods, return_inverse=True)
+            held = round(len(distinct) * self.size / rows)
+            if 0 < held < len(distinct) - 1:
+                self._slots = slots
+                self._held_slots = held
+                self.size = round(rows * held / len(distinct))
         if in_time:
             self.remarks.append(
                 "Held-out rows are in stretches of time, whose ends are not judged."
@@ -143,14 +156,17 @@ class Holdout:
     def _stretches(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Stretches at even gaps round the table, from a random start that favours no row."""
         rows = np.arange(len(self.items))
-        periods = np.array_split(rows, np.clip(self.size // 10, 1, _STRETCHES))
-        lengths = map(len, np.array_split(rows[: self.size], len(periods)))
+        slots = np.arange(self._slots[-1] + 1)
+        count = np.clip(self.size // 10, 1, min(_STRETCHES, self._held_slots))
+        lengths = map(len, np.array_split(slots[: self._held_slots], count))
         held = np.zeros(len(rows), bool)
         kept_back = np.zeros(len(rows), bool)
-        start = rng.integers(len(rows))
-        for period, length in zip(periods, lengths, strict=True):
-            stretch = (period[:length] + start) % len(rows)
-            guard = min(int(np.ceil(_GUARD * length)), (length - 1) // 2)
+        start = rng.integers(len(slots))
+        for part, length in zip(np.array_split(slots, count), lengths, strict=True):
+            own = (part[:length] + start) % len(slots)
+            from_first = np.roll(rows, -self._slots.searchsorted(own[0]))
+            stretch = from_first[: np.isin(self._slots, own).sum()]
+            guard = min(int(np.ceil(_GUARD * len(stretch))), (len(stretch) - 1) // 2)
             kept_back[stretch] = True
-            held[stretch[guard : length - guard]] = True
+            held[stretch[guard : len(stretch) - guard]] = True
         return held, kept_back

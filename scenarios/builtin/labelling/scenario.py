@@ -19,7 +19,12 @@ from poolstream.scenarios.builtin.labelling.holdout import Holdout
 from poolstream.scenarios.builtin.labelling.outcomes import Judge, Outcomes
 from poolstream.scenarios.builtin.labelling.rows import TableRows
 from poolstream.scenarios.builtin.labelling.settings import LabellingSettings, TableSource
-from poolstream.scenarios.builtin.recording import follows_clock, has_shifts, recording_of
+from poolstream.scenarios.builtin.recording import (
+    Recording,
+    follows_clock,
+    has_shifts,
+    recording_of,
+)
 from poolstream.scenarios.datasets import BUILT_IN, built_in, is_built_in
 from poolstream.scenarios.job import Job
 from poolstream.scenarios.readers.dataset import Dataset, make_dataset, read_labelled
@@ -34,7 +39,7 @@ _MOST_SCORED = 10_000
 """A trained model is scored as it is on at most this many random rows."""
 
 _NOT_OF_LEARNER = {"rule", *Settings.declared(), *TableSource.declared()}
-_OF_LEARNER = sorted(LabellingSettings.declared().keys() - _NOT_OF_LEARNER)
+_OF_LEARNER = sorted(LabellingSettings.declared().keys() - _NOT_OF_LEARNER | {"period"})
 """The settings that may shape the final model or its starting labels, among cells of one table."""
 
 
@@ -92,10 +97,9 @@ class Labelling(Scenario):
         self.resolved |= self._job.defaults
         learner = self._job.learner(self._prepare, self._outcomes.classes)
         self._studies_unlabelled = isinstance(learner, Learner) and learner.studies_unlabelled
+        self._recording = self._recorded(data)
         self._holdout = self._make_holdout(rows)
         self._describe(rows)
-        self._start: float | None = None
-        self._times = self._timestamps(data)
         self._sources = self._split_sources(data)
 
     def trial(self, seed: int) -> Trial:
@@ -160,27 +164,31 @@ class Labelling(Scenario):
 
     def _replayed(self, trial: Trial, rows: Array, seed: int) -> Trial:
         """The trial with its rows in file order, and with a twin that draws them i.i.d."""
-        if self._times is None:
+        if self._recording is None:
             arrivals = arrivals_at(self.settings.rate, self.settings)
         else:
-            arrivals = Timestamps(self._closed_up(self._times, rows), self.rate)
-            trial = replace(trial, start=self._start or 0.0)
+            times = self._closed_up(self._recording, rows)
+            lead = min(times.item(0), 0)  # A part of a first period may give way to a whole one.
+            arrivals = Timestamps(times - lead, self.rate)
+            if follows_clock(self.settings):
+                trial = replace(trial, start=self._recording.start + lead)
         drawn = generator(seed, "control").choice(rows, len(rows))
         control = replace(trial, feeds=[Feed(self._table.subset(drawn, in_order=True), arrivals)])
         ordered = self._table.subset(rows, in_order=True)
         return replace(trial, stream=ordered, feeds=[Feed(ordered, arrivals)], control=control)
 
-    def _closed_up(self, times: Array, rows: Array) -> Array:
+    def _closed_up(self, recording: Recording, rows: Array) -> Array:
         """Some rows' times, without those of the others, which a run would have to sit out.
 
         With periods, only those go that have none of the rows. With shifts, no time goes.
         """
         period = self.settings.period
-        if self._start is None:
+        times = recording.times
+        if not follows_clock(self.settings):
             return np.diff(times, prepend=0)[rows].cumsum()
         if not period or has_shifts(self.settings):
             return np.asarray(times[rows])
-        numbers = (self._start + times) // period
+        numbers = recording.clock // period
         held_out = np.setdiff1d(numbers, numbers[rows])
         return np.asarray(times[rows] - period * held_out.searchsorted(numbers[rows]))
 
@@ -189,6 +197,9 @@ class Labelling(Scenario):
         rare = None
         if self._outcomes.has_rare:
             rare = rows.data.labels == list(self._outcomes.shares)[-1]
+        periods = None
+        if self._recording and settings.period:
+            periods = self._recording.clock // settings.period
         holdout = Holdout(
             self._size,
             settings.holdout,
@@ -196,6 +207,7 @@ class Labelling(Scenario):
             rare,
             in_time=settings.replay,
             groups=rows.groups,
+            periods=periods,
         )
         streamed = self._size - holdout.size
         if streamed < max(2, settings.initial_labels):
@@ -227,6 +239,14 @@ class Labelling(Scenario):
             self.about.append(f"The reference file has {stored}, which cost no time.")
         if known := len(self._ys) - self._size - len(self._stored):
             self.about.append(f"Each run starts from {v.counted(known, 'label')} in a file.")
+        if self._recording:
+            self.about.append(self._recording.about)
+            if follows_clock(self.settings):
+                self.about.append("Shifts and periods follow that clock.")
+            if has_shifts(self.settings):
+                self.about.append("Held-out rows leave gaps.")
+        elif self.settings.replay:
+            self.about.append("Rows arrive in file order, at the given rate.")
 
     def _trained_model(self) -> dict[str, Any]:
         """Its score with no new label, and whether runs score a new copy in its place."""
@@ -250,8 +270,8 @@ class Labelling(Scenario):
             rows += streamed[~np.isin(streamed, rows)][: s.initial_labels].tolist()
         return [(item(self._xs, row), item(self._ys, row)) for row in rows]
 
-    def _timestamps(self, data: Dataset) -> Array | None:
-        """Each row's arrival in a replay, in seconds from the first."""
+    def _recorded(self, data: Dataset) -> Recording | None:
+        """When the rows of a replay came, if the table says so."""
         s = self.settings
         if s.time_column and not s.replay:
             raise InputError("time_column is for a replay; add replay")
@@ -260,16 +280,11 @@ class Labelling(Scenario):
         self.drift = "the table is replayed in file order"
         seconds = self._rows.timestamps(s.time_column)
         if seconds is None:
-            self.about.append("Rows arrive in file order, at the given rate.")
             return None
         recording = recording_of(data.sheet, seconds)
         self.rate = recording.rate
         self.fingerprint += digest(recording.times)
-        self.about.append(recording.about)
-        if follows_clock(s):
-            self._start = recording.start
-            self.about.append("Shifts and periods follow that clock. Held-out rows leave gaps.")
-        return recording.times
+        return recording
 
     def _split_sources(self, data: Dataset) -> dict[str, Array]:
         """For each source, which rows come from it."""
