@@ -14,6 +14,8 @@ from poolstream.scenarios.studies.store import write_whole
 FORMULA_START = re.compile(r"[\s\ufeff]*[=+\-@\t\uff1d\uff0b\uff0d\uff20]")
 """What a spreadsheet may run: a sign after any white space, also in its full-width form."""
 
+_NEGATIVE = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]+)?(e-[0-9]+)?")
+
 
 def export(folder: Path, runs: pd.DataFrame, report: Report, command: str) -> None:
     """Write the files. `command` reproduces them."""
@@ -48,4 +50,6 @@ def _as_text(cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
     text = visible(cell)
-    return f"'{text}" if FORMULA_START.match(text) else text
+    if FORMULA_START.match(text) and not _NEGATIVE.fullmatch(text):
+        return f"'{text}"
+    return text

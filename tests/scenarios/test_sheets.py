@@ -1,6 +1,7 @@
 """Tickets and labels through a spreadsheet, starting labels, and the model of a journal."""
 
 import csv
+import io
 import json
 import pickle
 import shutil
@@ -15,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from poolstream.agents import First, Live, read_journal
 from poolstream.agents.rules.models.regressors import Linear
 from poolstream.scenarios.models import logistic
+from poolstream.scenarios.report.export import csv_text
 from poolstream.sim.demo import highest
 from tests.conftest import ROOT
 from tests.scenarios.test_select import messages, text_of
@@ -231,3 +233,9 @@ def test_a_skip_of_a_ticket_that_has_a_label_is_not_passed_over_in_silence(cli, 
     shown = cli("label job sheet.csv --correct").stdout
     assert "Ticket 1 keeps its label" in shown
     assert "Ticket 2" not in shown
+
+
+def test_a_negative_number_is_no_formula():
+    cells = ["-5", "-0.25", "-1e-05", "-5+A1", "-007", "-5\n=A1"]
+    written = pd.read_csv(io.StringIO(csv_text(pd.DataFrame({"y": cells}))), dtype=str)
+    assert written["y"].str.startswith("'").tolist() == [False] * 3 + [True] * 3
