@@ -23,6 +23,7 @@ class Dispatcher:
     Args:
         input: "restarts", "continues", or None if the user has not said which.
         reads_times: Whether a line's "time" is the run's clock, or else the user's own affair.
+        time_field: The element's field that serves if a line has no "time".
         held_labels: Those with which the run last stopped.
 
     Attributes:
@@ -38,6 +39,7 @@ class Dispatcher:
         *,
         input: str | None = None,
         reads_times: bool = False,
+        time_field: str | None = None,
         held_labels: Iterable[list[Any]] = (),
     ):
         self.repeats = 0
@@ -46,6 +48,7 @@ class Dispatcher:
         self._live = live
         self._output = output
         self._reads_times = reads_times
+        self._time_field = time_field
         self._held = OrderedDict((position, Message(y=y)) for position, y in held_labels)
         """The lines of the elements that may still be selected, by position."""
         self._tickets = {ticket.position: ticket.ticket for ticket in live.selections}
@@ -241,7 +244,9 @@ class Dispatcher:
             live.respond(ticket.ticket, y, time=time)
 
     def _time(self, message: Message) -> float | None:
-        return self._live.checked_time(message.seconds()) if self._reads_times else None
+        if not self._reads_times:
+            return None
+        return self._live.checked_time(message.seconds(self._time_field))
 
     def _write(self, line: Mapping[str, Any]) -> None:
         self._output.write(json.dumps(plain(line), allow_nan=False) + "\n")

@@ -51,6 +51,8 @@ def _quality(state: RunState, periods: list[dict[str, Any]], ax: Axes) -> None:
         ax.plot(span, [quality.mean] * 2, color=BLUE, label=label)
         upper = min(quality.upper, max(*ax.get_ylim(), 1))
         ax.fill_between(span, quality.lower, upper, color=BLUE, alpha=0.15, linewidth=0)
+        if upper < quality.upper:  # The band runs off the top, and so shows no false end.
+            ax.set_ylim(top=upper)
     ax.set_ylabel(quality.measure)
     ax.set_ylim(bottom=-0.02 * ax.get_ylim()[1])
     _finish(state, periods, ax)

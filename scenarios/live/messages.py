@@ -80,9 +80,11 @@ class Message(dict[str, Any]):
             raise InputError("it is a header, and no element")
         return x
 
-    def seconds(self) -> float | None:
-        """Its time, which is given in seconds or in ISO 8601."""
+    def seconds(self, field: str | None = None) -> float | None:
+        """Its time, or else that in a field of its element, in seconds or in ISO 8601."""
         given = self.get("time")
+        if given is None and field and isinstance(self.get("x"), dict):
+            given = self["x"].get(field)
         if given is None or type(given) in (int, float):
             return given
         seconds = read_number(str(given), ".")

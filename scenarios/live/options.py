@@ -36,7 +36,7 @@ UNPICKED = "unpicked"
 class LiveJobOptions(JobOptions):
     """The options of a job whose labels come from people, as it runs."""
 
-    time_column: str | None = option(None, v.text, "A FILE's timestamps, if not the first found.")
+    time_column: str | None = option(None, v.text, "The column or field that has the times.")
 
     @property
     def unwanted(self) -> list[str]:

@@ -46,8 +46,8 @@ def command(candidate: Candidate, given: Mapping[str, Any]) -> str:
         live["reference"] = reference  # By default it depends on limits that select lacks.
     if "period" in given:
         live["spot_checks"] = given.get("spot_checks", 0)
-    if given.keys() & {"period", "hold"}:  # An ignored column would give no times.
-        live.setdefault("time_column", _time_column(schema))
+    if "replay" in cell.settings.changed() and given.keys() & {"period", "hold"}:
+        live.setdefault("time_column", _time_column(schema))  # Ignored, it would give no times.
     live["task"] = facts["task"]
     live["features"] = schema.features
     live["ignore"] = list(schema.left_out)

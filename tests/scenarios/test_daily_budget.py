@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from poolstream.agents import read_journal
 from poolstream.scenarios import Study
+from poolstream.scenarios.live.figures import journal_figures
 
 DAY = 86400
 
@@ -219,3 +221,30 @@ def test_a_table_that_gains_a_row_does_not_stream_again(cli, is_newest_first):
     state = read_journal("job")
     assert state.cursor.offered == len(after)
     assert set(state.about["table"].values()) == {0}
+
+
+def test_a_lines_time_may_be_a_field_of_its_element(cli):
+    moved = []
+    for line in map(json.loads, stream(4).splitlines()):
+        line["x"]["seen"] = line.pop("time")
+        moved.append(json.dumps(line) + "\n")
+    cli("select --period 1d -q 10 --seed 1 --journal plain", input=stream(4))
+    options = "--period 1d -q 10 --seed 1 --time-column seen --journal job"
+    cli(f"select {options}", input="".join(moved[:100]))
+    cli("select --journal job", input="".join(moved[100:]))
+    plain, job = ([t.time for t in read_journal(name).tickets] for name in ("plain", "job"))
+    assert job == plain
+
+
+def test_an_interval_with_no_upper_end_runs_off_the_plot(cli):
+    rng = np.random.default_rng(0)
+    lines = []
+    for number, x in enumerate(rng.normal(size=200)):
+        line = {"x": [x], "y": 50 * x + rng.normal(0, 20), "time": number * DAY / 50}
+        lines.append(json.dumps(line) + "\n")
+    cli("select --period 1d -q 10 --task regression --journal job", input="".join(lines))
+    state = read_journal("job")
+    ax = Figure().subplots()
+    journal_figures(state)[0].draw(ax)
+    (band,) = ax.collections
+    assert band.get_paths()[0].vertices[:, 1].max() == ax.get_ylim()[1] < state.quality.upper

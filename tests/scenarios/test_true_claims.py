@@ -129,7 +129,7 @@ def test_the_command_to_deploy_a_daily_budget_reads_the_tables_times(formats, cl
     for name, form in formats.items():
         table[name] = times.strftime(form)
     table.to_csv("t.csv", index=False)
-    options = "--agents first --period 1d --periods 2 --rate 1/h"
+    options = "--agents first --period 1d --periods 2 --replay"
     found = json.loads(cli(f"plan t.csv --target y {FEW} {options} --json").stdout)
     deploy = shlex.split(found["commands"]["deploy"])[1:]
     cli("", *deploy, "t.csv", "--target", "y")
@@ -292,3 +292,11 @@ def test_waiting_for_lost_labels_is_not_blamed_on_the_staff(cli):
     world = "--agents swap -m 10 -q 5 --label-time 10s --label-loss 0.3 --expiry 1h"
     verdict = said(cli("compare", *f"iris --rule margin {world} --runs 5 --jobs 1".split()))
     assert "waiting for lost labels to expire; a shorter expiry would help" in verdict
+
+
+def test_a_date_that_the_plan_did_not_replay_is_not_the_deployments_clock(cli):
+    table = write_table("t.csv")
+    table.assign(born=pd.date_range("1980-01-01", periods=len(table))).to_csv("t.csv", index=False)
+    options = "--agents first --period 1d --periods 2 --rate 1/h"
+    found = json.loads(cli(f"plan t.csv --target y {FEW} {options} --json").stdout)
+    assert "--time-column" not in found["commands"]["deploy"]
