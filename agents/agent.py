@@ -169,6 +169,11 @@ class Agent:
         return isinstance(self.rule, Utility)
 
     @property
+    def needs_sample(self) -> bool:
+        """Whether it must be given the stream's distribution, which only a simulation can do."""
+        return False
+
+    @property
     def meets_horizon(self) -> bool:
         """Whether it spreads its picks up to any end that the run has, and waits for no label."""
         return False

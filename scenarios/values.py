@@ -20,8 +20,10 @@ _UNIT_NAMES = {
     86400.0: "d day",
     604800.0: "w week",
 }
-_UNITS = {name: size for size, names in _UNIT_NAMES.items() for name in names.split()}
-_UNITS |= {f"{name}s": size for name, size in _UNITS.items() if len(name) > 1 and name != "ms"}
+TIME_UNITS = {name: size for size, names in _UNIT_NAMES.items() for name in names.split()}
+TIME_UNITS |= {
+    f"{name}s": size for name, size in TIME_UNITS.items() if len(name) > 1 and name != "ms"
+}
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
 _LONGEST_TEXT = 2000
 _LARGEST = 1e15
@@ -125,22 +127,22 @@ def duration(value: Any) -> float:
         return amount(int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3]))
     term = rf"({_NUMBER})\s*([a-z]+)\s*"
     terms = re.findall(term, text)
-    if not terms or re.sub(term, "", text) or any(unit not in _UNITS for _, unit in terms):
+    if not terms or re.sub(term, "", text) or any(unit not in TIME_UNITS for _, unit in terms):
         raise InputError(f"{value!r} is not a duration; write it like 40s, 1.5min or 2h")
-    return amount(sum(float(number) * _UNITS[unit] for number, unit in terms))
+    return amount(sum(float(number) * TIME_UNITS[unit] for number, unit in terms))
 
 
 def written_duration(seconds: float) -> str:
     """Seconds as `duration` reads them, in the largest unit that leaves no fraction."""
-    exact = [name for name in ("d", "h", "min") if seconds % _UNITS[name] == 0]
+    exact = [name for name in ("d", "h", "min") if seconds % TIME_UNITS[name] == 0]
     unit = exact[0] if exact and seconds else "s"
-    return f"{seconds / _UNITS[unit]:.15g}{unit}"
+    return f"{seconds / TIME_UNITS[unit]:.15g}{unit}"
 
 
 def with_unit(rate: float) -> tuple[float, str]:
     """A rate per second as a count in the shortest unit of time that has one, such as (5, "h")."""
-    unit = next((name for name in ("s", "min", "h") if rate * _UNITS[name] >= 1), "d")
-    return rate * _UNITS[unit], unit
+    unit = next((name for name in ("s", "min", "h") if rate * TIME_UNITS[name] >= 1), "d")
+    return rate * TIME_UNITS[unit], unit
 
 
 def times(value: Any) -> Any:
@@ -270,7 +272,7 @@ def _plain_rate(value: Any) -> float:
     count, *per = re.split(r"/|\bper\b", value.lower(), maxsplit=1)
     span = per[0].strip() if per else "s"
     try:
-        return amount(amount(count) / positive(duration)(_UNITS.get(span, span)))
+        return amount(amount(count) / positive(duration)(TIME_UNITS.get(span, span)))
     except InputError:
         raise InputError(f"{value!r} is not a rate; write it like 5/s or 300/min") from None
 

@@ -47,6 +47,10 @@ class Dynamic(HorizonAgent):
         if self.sample is not None and not len(as_array(self.sample)):
             raise InputError("dynamic's sample is empty")
 
+    @property
+    def needs_sample(self) -> bool:
+        return self.sample is None
+
     def pacer(self, learning: Learning) -> Pacer:
         return _ByValue(self, learning)
 

@@ -8,7 +8,6 @@ from numbers import Real
 from typing import Any, cast
 
 from poolstream.agents.agent import Agent, Role, Setting
-from poolstream.agents.algorithms.dynamic import Dynamic
 from poolstream.agents.episodes.chain import ChainState, Episodes, require_period
 from poolstream.agents.episodes.spot_checks import SpotChecks
 from poolstream.agents.errors import Hopeless, InputError, require_amount, require_count
@@ -35,8 +34,8 @@ class LiveSettings:
         agent = self.agent
         if agent.setting is not Setting.STREAM:
             raise InputError(f"{agent.name} is a {agent.setting.value} agent; live, use swap")
-        if isinstance(agent, Dynamic) and agent.sample is None:
-            raise InputError("live, dynamic needs a `sample` of the stream; paced needs none")
+        if agent.needs_sample:
+            raise InputError(f"live, {agent.name} needs a `sample` of the stream; paced needs none")
         require_count("seed", self.seed, least=0)
         if self.hold != math.inf:
             require_amount("hold", self.hold)

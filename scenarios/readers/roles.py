@@ -26,6 +26,7 @@ ID_NAME = re.compile(
     r"|[^\W_A-Z]I[dD]$|(番号|编号|編號)$"
 )
 _PHRASE = re.compile(r"[^\W\d_]{2}.*\s.*[^\W\d_]{2}|[\u0e00-\u0e7f\u3040-\u9fff]{4}", re.DOTALL)
+_MONTH = r"(19|20)\d\d-(0[1-9]|1[0-2])"
 _TIME_NAME = re.compile(r"(?i)(^|[\W_])((time|date|datetime|timestamp|epoch|ts)($|[\W_])|at$)")
 
 
@@ -83,8 +84,10 @@ def unfit(reader: ColumnReader, name: str, enough: int = 0) -> LeftOut | None:
     if content is Content.EMPTY:
         return LeftOut.EMPTY
     if content is Content.WORDS:
-        is_code = name not in reader.sheet.texts and not _are_phrases(cells)
-        return LeftOut.ID if is_code and _seldom_repeat(cells) else None
+        if name in reader.sheet.texts or _are_phrases(cells) or not _seldom_repeat(cells):
+            return None
+        are_months = _first_words(cells).str.fullmatch(_MONTH).all()
+        return LeftOut.TIMESTAMP if are_months else LeftOut.ID
     return _unfit_numbers(reader, name) if _has_more_values(cells, than=few) else None
 
 

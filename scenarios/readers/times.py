@@ -1,17 +1,28 @@
 """Finding the times of a table's rows."""
 
+import re
 from collections.abc import Iterable
 from itertools import chain
 
 import pandas as pd
 
 from poolstream.scenarios.readers.columns import ColumnReader
+from poolstream.scenarios.schema import Content
+from poolstream.scenarios.values import TIME_UNITS
 from poolstream.sim.oracle.shifts import DAY
 
 _TIME_OF_DAY = r"(?i)([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)? ?([ap]m)?"
 
 EARLIEST_DATE = 1e8
 """Smaller numbers count from the start of a recording."""
+
+_UNIX_DAY = 25_569
+"""A spreadsheet's number for the day on which Unix time begins."""
+
+_YEAR = 365.25 * DAY
+_UNITS = TIME_UNITS | {"month": _YEAR / 12, "months": _YEAR / 12, "year": _YEAR, "years": _YEAR}
+_LONGEST = 3000 * _YEAR
+"""Numbers that would give more are in another unit, as Unix times in a column `day` are."""
 
 
 def seconds_in(reader: ColumnReader, named: str | None, stamps: Iterable[str]) -> pd.Series | None:
@@ -26,12 +37,32 @@ def seconds_in(reader: ColumnReader, named: str | None, stamps: Iterable[str]) -
     if name is None or named == "":
         return None
     name = sheet.find(name)
-    seconds = reader.seconds(name)
+    seconds = _in_named_unit(reader, name)
+    if seconds is None:
+        seconds = reader.seconds(name)
     if clocks and not (seconds % DAY).any():
         finer = seconds + reader.seconds(clocks[0]) % DAY
         if finer.is_monotonic_increasing or finer.is_monotonic_decreasing:  # Else it may be a span.
             seconds = finer
     return seconds.rename(name)
+
+
+def _in_named_unit(reader: ColumnReader, name: str) -> pd.Series | None:
+    """Numbers as seconds, if their column's name says what they count, as `day` and `t_ms` do."""
+    if reader.content(name) is not Content.NUMBERS:
+        return None
+    values = reader.numbers(name)
+    words = re.findall("[a-z]{2,}", name.casefold())
+    if "of" in words:  # A time of day counts no days.
+        words = words[: words.index("of")]
+    word = next((word for word in [*_UNITS, "date"] if word in words), None)
+    if word in ("date", "day") and values.dropna().between(20_000, 80_000).all():
+        return (values - _UNIX_DAY) * DAY
+    if word == "date" and values.dropna().between(1500, 2500).all():
+        word = "year"
+    if word in _UNITS and values.abs().max() * _UNITS[word] < _LONGEST:
+        return values * _UNITS[word]
+    return None
 
 
 def _is_clock(reader: ColumnReader, name: str) -> bool:

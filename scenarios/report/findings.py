@@ -80,7 +80,8 @@ def fewer_picks(ranking: Ranking) -> list[str]:
     choice = ranking.choice
     others = [own for own in choice.cell.agents.values() if own.runs]  # A plan's cell has none.
     fullest = max([choice, *others], key=lambda own: own.kept)
-    if any(choice.cuts) and fullest.kept and 2 * choice.kept <= fullest.kept:
+    may_mislead = any(choice.cuts) or ranking.short
+    if may_mislead and fullest.kept and 2 * choice.kept <= fullest.kept:
         text = (
             f"Take care: a limit left {{who}} with {choice.kept:,.1f} {{picks}} against"
             f" {fullest.kept:,.1f} for {{other}}. If having fewer improves the outcome, that may be"

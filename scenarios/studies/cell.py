@@ -17,7 +17,7 @@ from poolstream.scenarios.scenario import Scenario, Trial
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.describe import describe_agent, describe_world
 from poolstream.scenarios.studies.grid import storable
-from poolstream.scenarios.studies.lineup import Entrant, lineup, suitable
+from poolstream.scenarios.studies.lineup import HINDSIGHT, Entrant, has_hindsight, lineup, suitable
 from poolstream.scenarios.studies.loading import Loader, explained
 from poolstream.scenarios.studies.records import CellRecord, RunRecord
 from poolstream.scenarios.studies.replication import Replication
@@ -64,7 +64,7 @@ class Cell:
         _, actors = first.world()
         self.world = WorldSummary(actors, scenario.rate)
         if may_drop:
-            entrants, reasons = suitable(entrants, trial.rule, settings, self.world.held)
+            entrants, reasons = suitable(entrants, trial.rule, settings, self.world)
             self.about += reasons
         self.entrants = entrants
         self.agents = {each.name: each.agent(trial.rule, settings) for each in entrants}
@@ -212,6 +212,9 @@ class Cell:
             self.about.append(
                 f"Only stream agents make spot checks, and not {', '.join(unchecked)}."
             )
+        for name, agent in self.agents.items():
+            if has_hindsight(agent, settings):
+                self.about.append(f"Take care: {name} has {HINDSIGHT}.")
         if settings.exclusive:
             self.about.append(
                 f"What one agent takes is gone for the rest, and {', '.join(self.agents)} choose in"

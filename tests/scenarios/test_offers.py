@@ -568,7 +568,7 @@ def test_a_replay_may_start_at_any_of_the_rows_that_share_a_date():
 
 
 def test_a_study_says_when_all_its_runs_replay_the_same_rows():
-    job = {"data": HOURS, "target": "price", "replay": True}
+    job = {"data": HOURS, "target": "price", "replay": True, "agents": "paced"}
     assert "All runs have the same rows" in cell(**job, deadline="30d").about[-1]
     assert "All runs have the same rows" not in cell(**job, deadline="3d").about[-1]
 
@@ -599,3 +599,52 @@ def test_a_column_called_time_that_is_no_clock_leaves_the_dates_alone(cells):
     job = {"target": "price", "replay": True, "agents": "first", "time_column": "at"}
     plain, beside = (cell(data=data, **job) for data in (dates, dates.assign(Time=cells * 123)))
     assert values_taken(beside.replay(0)) == values_taken(plain.replay(0))
+
+
+def test_in_a_replay_dynamic_would_have_hindsight_and_runs_only_if_it_is_named():
+    job = {"data": HOURS, "target": "price"}
+    assert "dynamic" in Study("offers", **job).cells[0].agents
+    (default,) = Study("offers", **job, replay=True).cells
+    assert "dynamic" not in default.agents
+    assert "Not run: dynamic, as it would have hindsight" in " ".join(default.about)
+    (named,) = Study("offers", **job, replay=True, agents="dynamic").cells
+    assert "Take care: dynamic has hindsight" in " ".join(named.about)
+
+
+@pytest.mark.parametrize(("deadline", "is_run"), [("24h", False), ("200h", True)])
+def test_a_pool_that_cannot_fill_leaves_the_default_lineup(deadline, is_run):
+    (own,) = Study("offers", rate="1/h", deadline=deadline).cells
+    assert ("pool" in own.agents) == is_run
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "gap"),
+    [
+        ("day", np.arange(200), 86400),
+        ("Hours", np.arange(200) / 2, 1800),
+        ("t_ms", np.arange(200) * 250, 0.25),
+        ("year", np.arange(1800, 2000), 365.25 * 86400),
+        ("date", np.arange(1800, 2000), 365.25 * 86400),
+        ("date", np.arange(45_000, 45_200), 86400),
+        ("day", 1_700_000_000 + np.arange(200) * 86400, 86400),
+        ("time_of_day", np.arange(200) * 60, 60),
+        ("time", np.arange(200), 1),
+    ],
+)
+def test_a_column_of_numeric_times_has_the_unit_in_its_name(name, values, gap):
+    table = pd.DataFrame({name: values, "price": HOURS["price"][:200]})
+    offers = cell(data=table, target="price", replay=True, time_column=name)
+    assert np.diff(offers.scenario.data.recording.times) == pytest.approx(gap)
+
+
+def test_a_column_of_months_gives_the_times():
+    months = pd.period_range("1980-01", periods=len(HOURS), freq="M").astype(str)
+    table = pd.DataFrame({"Month": months, "price": HOURS["price"]})
+    times = cell(data=table, target="price", replay=True).scenario.data.recording.times
+    assert (np.diff(times[:4]) / 86400).tolist() == [31, 29, 31]
+
+
+def test_a_choice_that_a_queue_left_with_few_harmful_picks_is_flagged():
+    world = {"values": "norm(-5, 1)", "label_time": "30s", "max_wait": "5s", "rate": "1/s"}
+    results = Study("offers", **world, runs=20, jobs=1).results()
+    assert "Take care: a limit left" in " ".join(results.verdict)
