@@ -21,6 +21,8 @@ _PERIODS = 7
 _PRIOR = 5
 """The elements that it takes to outweigh a guess at the level."""
 
+_NO_CHANCE = 1e-4
+
 _SURE_SHARE = 0.7
 """Picks are made in time even if only this share of the expected elements comes."""
 
@@ -123,10 +125,26 @@ class Traffic:
             known_from = math.floor(self.began % 1 * _SLOTS)
         usual = counts[:-1][is_usable].mean(axis=0)
         slot = math.floor(time * _SLOTS) % _SLOTS
-        expected = usual[known_from:slot].sum()
-        surplus = current[known_from:slot].sum() - expected
-        # A level that followed mere noise would move spot checks towards the period's start.
-        by_chance = (expected + 1) / max(surplus**2, expected + 1)
-        level = 1 + (1 - by_chance) * surplus / (expected + _PRIOR + 0.02 * usual.sum())
-        rest_of_slot = max(level * usual[slot] - current[slot], 0)
-        return float(rest_of_slot + level * usual[slot + 1 :].sum())
+        shapes = [usual]
+        week_ago = counts[0]
+        if is_usable[0] and week_ago[slot:].any() and _ended_early(week_ago, usual):
+            shapes.append(week_ago)
+        return min(_to_come(shape, current, known_from, slot) for shape in shapes)
+
+
+def _ended_early(counts: Array, usual: Array) -> bool:
+    """Whether a period's elements stopped too soon for chance, as those of a half day do."""
+    last = np.flatnonzero(counts)[-1]
+    share_by_then = usual[: last + 1].sum() / usual.sum()
+    return bool(share_by_then ** counts.sum() < _NO_CHANCE)
+
+
+def _to_come(shape: Array, current: Array, known_from: int, slot: int) -> float:
+    """The rest of a period's traffic, at the level that the current one has had up to a slot."""
+    expected = shape[known_from:slot].sum()
+    surplus = current[known_from:slot].sum() - expected
+    # A level that followed mere noise would move spot checks towards the period's start.
+    by_chance = (expected + 1) / max(surplus**2, expected + 1)
+    level = 1 + (1 - by_chance) * surplus / (expected + _PRIOR + 0.02 * shape.sum())
+    rest_of_slot = max(level * shape[slot] - current[slot], 0)
+    return float(rest_of_slot + level * shape[slot + 1 :].sum())
