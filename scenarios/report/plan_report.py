@@ -18,6 +18,7 @@ from poolstream.scenarios.report.text import excess, fitted
 from poolstream.scenarios.report.wording import percent, time
 from poolstream.scenarios.studies.grid import is_described, storable
 from poolstream.scenarios.studies.ranking import by_merit
+from poolstream.sim.run import Ending
 
 _ASSUMPTION = "A run that reaches the deadline is judged on the {labels} that it has."
 
@@ -95,6 +96,8 @@ def _verdict(plan: PlanRuns) -> list[str]:
     for own in plan.finalists:
         if own.has_limits and (own is best or (not own.meets_limits and own.merit > best.merit)):
             lines.append(_limits(own))
+    if best.settings.period and Ending.STREAM in best.reasons and not best.meets_limits:
+        lines.append("The data ran out before the last period ended; give fewer --periods.")
     lines += findings.rivals(ranking, told=ranking.alternatives.values())
     lines += findings.against_random(ranking) + findings.trades(ranking, advises=False)
     lines += findings.fewer_picks(ranking)

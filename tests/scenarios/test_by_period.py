@@ -131,3 +131,11 @@ def test_a_plan_with_periods_forgives_a_twentieth_of_the_budget(kept, is_on_time
     option = plan("offers", **job, runs=2, jobs=1).recommended
     option.runs = [replace(run, reason=Ending.STREAM, kept=kept) for run in option.runs]
     assert option.on_time.tolist() == [is_on_time] * 2
+
+
+@pytest.mark.parametrize(("periods", "is_said"), [(5, True), (2, False)])
+def test_a_plan_says_when_a_replay_is_too_short_for_its_periods(periods, is_said):
+    data = table(24 * 4, np.inf).assign(at=pd.date_range("2025-03-03", periods=24 * 4, freq="h"))
+    job = {"replay": True, "period": "1d", "budget": 4, "agents": "first", "runs": 2}
+    found = plan(data=data, periods=periods, **job, **QUICK)
+    assert ("give fewer --periods" in " ".join(found.verdict)) == is_said
