@@ -6,6 +6,7 @@ are in periods here, so that each period begins at a whole number.
 
 import math
 from dataclasses import dataclass, field
+from statistics import fmean
 
 import numpy as np
 
@@ -15,13 +16,17 @@ from poolstream.agents.protocol import Outlook
 _SLOTS = 96
 """Arrivals are counted in so many equal parts of a period: quarter hours of a day."""
 
-_PERIODS = 7
-"""How many earlier periods are remembered."""
+_WEEK = 7
+"""How many earlier periods give the usual traffic."""
+
+_PERIODS = 2 * _WEEK
+"""How many are remembered."""
 
 _PRIOR = 5
 """The elements that it takes to outweigh a guess at the level."""
 
-_NO_CHANCE = 1e-4
+_CLEARLY = 3
+"""A count is clearly lower by so many of a Poisson count's standard deviations."""
 
 _SURE_SHARE = 0.7
 """Picks are made in time even if only this share of the expected elements comes."""
@@ -102,7 +107,7 @@ class Traffic:
 
         Periods without elements are left out, and so is the first, which was seen only in part.
         """
-        earlier = counts[max(self._first_row(time) + 1, 0) : -1]
+        earlier = counts[max(self._first_row(time) + 1, _WEEK) : -1]
         earlier = earlier[earlier.any(axis=1)]
         if len(earlier) < 2 or (earlier != earlier[0]).any():
             return None
@@ -123,20 +128,15 @@ class Traffic:
             is_usable[first_row] = False
         elif first_row >= 0:
             known_from = math.floor(self.began % 1 * _SLOTS)
-        usual = counts[:-1][is_usable].mean(axis=0)
+        usual = counts[:-1][is_usable][-_WEEK:].mean(axis=0)
         slot = math.floor(time * _SLOTS) % _SLOTS
-        shapes = [usual]
-        week_ago = counts[0]
-        if is_usable[0] and week_ago[slot:].any() and _ended_early(week_ago, usual):
-            shapes.append(week_ago)
-        return min(_to_come(shape, current, known_from, slot) for shape in shapes)
-
-
-def _ended_early(counts: Array, usual: Array) -> bool:
-    """Whether a period's elements stopped too soon for chance, as those of a half day do."""
-    last = np.flatnonzero(counts)[-1]
-    share_by_then = usual[: last + 1].sum() / usual.sum()
-    return bool(share_by_then ** counts.sum() < _NO_CHANCE)
+        expected = _to_come(usual, current, known_from, slot)
+        # A weekly half day shows in the same weekday of both weeks, and an outage in only one.
+        weekdays = counts[:-1:_WEEK][is_usable[::_WEEK]]
+        rests = [_to_come(shape, current, known_from, slot) for shape in weekdays]
+        if rests and max(rests) < expected - _CLEARLY * math.sqrt(expected / len(rests)):
+            return fmean(rests)
+        return expected
 
 
 def _to_come(shape: Array, current: Array, known_from: int, slot: int) -> float:

@@ -541,18 +541,29 @@ def test_live_paced_counts_on_traffic_that_has_kept_to_a_timetable():
         assert taken == plain_picks(xs[7 * week :][:7], 2, 0)
 
 
-def test_live_paced_spends_the_budget_of_a_weekly_half_day():
+@pytest.mark.parametrize("stragglers", [[], [17.9]])
+def test_live_paced_spends_the_budget_of_a_weekly_half_day(stragglers):
     live = Live(Paced(highest, 300, 10), period=DAY, on_warning=None)
     rng = np.random.default_rng(0)
     for day in range(21):
         closes = 12 if day % 7 == 5 else 18
-        for hour in np.sort(rng.uniform(9, closes, 30 * (closes - 9))):
+        for hour in sorted([*rng.uniform(9, closes, 30 * (closes - 9)), *stragglers]):
             live.offer(rng.random(), time=day * DAY + 3600 * hour)
     days = by_day(live)
     assert [len(picks) for picks in days[7:]] == [10] * 14
     assert min(np.mean(picks) for picks in days[7:]) > 0.8
     late = {ticket.time // DAY for ticket in live.selections if ticket.time % DAY > 13 * 3600}
     assert late >= {day for day in range(7, 21) if day % 7 != 5}
+
+
+def test_one_outage_does_not_hurry_the_same_day_of_the_next_week():
+    live = Live(Paced(highest, 300, 10), period=DAY, on_warning=None)
+    rng = np.random.default_rng(0)
+    for day in range(20):
+        closes = 11 if day == 12 else 18
+        for hour in np.sort(rng.uniform(9, closes, 30 * (closes - 9))):
+            live.offer(rng.random(), time=day * DAY + 3600 * hour)
+    assert live.selections[-1].time > 19 * DAY + 13 * 3600
 
 
 def test_two_quiet_days_are_no_timetable_for_a_busy_one():
