@@ -64,7 +64,7 @@ class Cell:
         _, actors = first.world()
         self.world = WorldSummary(actors, scenario.rate)
         if may_drop:
-            entrants, reasons = suitable(entrants, trial.rule, settings, self.world)
+            entrants, reasons = suitable(entrants, trial.rule, settings, self.world.held)
             self.about += reasons
         self.entrants = entrants
         self.agents = {each.name: each.agent(trial.rule, settings) for each in entrants}

@@ -1,7 +1,6 @@
 """From the `agents` option to agents, and which settings each of them takes."""
 
 import inspect
-import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -15,15 +14,11 @@ from poolstream.agents.episodes.chain import require_period
 from poolstream.agents.rule import Rule
 from poolstream.scenarios.options import Use
 from poolstream.scenarios.settings import Settings
-from poolstream.scenarios.studies.world_summary import WorldSummary
 from poolstream.scenarios.values import mean_rate, suggestion
 from poolstream.sim import Process
 
 _MOST_PACED = 1_000_000
 """Paced reads on to the end, so it joins a default line-up only for so many elements a run."""
-
-_UNEVEN = 1.5
-"""Uneven traffic may fill a pool of so many times the mean arrivals."""
 
 HINDSIGHT = "hindsight, from the distribution of rows that are yet to be replayed"
 
@@ -124,9 +119,9 @@ def lineup(settings: Settings, extra: Mapping[str, type[Agent]]) -> list[Entrant
 
 
 def suitable(
-    entrants: list[Entrant], rule: Rule, settings: Settings, world: WorldSummary
+    entrants: list[Entrant], rule: Rule, settings: Settings, held: float
 ) -> tuple[list[Entrant], list[str]]:
-    """Keep the agents that suit a world. Say why the rest do not.
+    """Keep the agents that suit a world whose hold spans `held` elements. Say why the rest do not.
 
     All are kept if the settings are at fault, so that making or running them shows how.
     """
@@ -135,7 +130,7 @@ def suitable(
     by_objection = defaultdict(list)
     for entrant in entrants:
         why = _objection(entrant, rule, settings)
-        by_objection[why or _misfit(entrant.agent(rule, settings), settings, world)].append(entrant)
+        by_objection[why or _misfit(entrant.agent(rule, settings), settings, held)].append(entrant)
     kept = by_objection.pop(None, None)
     if not kept:
         return entrants, []
@@ -161,17 +156,14 @@ def _objection(entrant: Entrant, rule: Rule, settings: Settings) -> str | None:
     return None
 
 
-def _misfit(agent: Agent, settings: Settings, world: WorldSummary) -> str | None:
+def _misfit(agent: Agent, settings: Settings, held: float) -> str | None:
     """Why an agent does not suit the world, if it does not."""
     may_see_ahead = not settings.shared or (settings.allow_leak and not settings.exclusive)
     if agent.setting is Setting.PRECOGNITIVE and not may_see_ahead:
         return "it would see ahead on a shared source"
     if has_hindsight(agent, settings):
         return f"it would have {HINDSIGHT}"
-    cost = agent.cost_with_hold(world.held) or agent.cost()
-    seconds = min(settings.deadline or math.inf, settings.period or math.inf)
-    if cost and agent.setting is Setting.POOL and cost.observed > _UNEVEN * world.rate * seconds:
-        return "its pool would not fill in time; give a smaller -m"
+    cost = agent.cost_with_hold(held) or agent.cost()
     if not (settings.horizon and cost):
         return None
     needed = cost.observed

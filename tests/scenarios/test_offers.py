@@ -611,10 +611,9 @@ def test_in_a_replay_dynamic_would_have_hindsight_and_runs_only_if_it_is_named()
     assert "Take care: dynamic has hindsight" in " ".join(named.about)
 
 
-@pytest.mark.parametrize(("deadline", "is_run"), [("24h", False), ("200h", True)])
-def test_a_pool_that_cannot_fill_leaves_the_default_lineup(deadline, is_run):
-    (own,) = Study("offers", rate="1/h", deadline=deadline).cells
-    assert ("pool" in own.agents) == is_run
+def test_a_pool_that_fills_only_at_the_peak_is_in_the_default_lineup():
+    (own,) = Study("offers", rate="200/h for 1h, 0/h for 23h", deadline="1h").cells
+    assert "pool" in own.agents
 
 
 @pytest.mark.parametrize(
