@@ -125,6 +125,36 @@ def test_a_replay_streams_each_period_whole_or_not_at_all(start):
     assert held_out == set(days)
 
 
+def days_of(sizes):
+    """A table with so many rows on each day."""
+    rng = np.random.default_rng(0)
+    days = np.repeat(np.arange(len(sizes)), sizes) + rng.random(sum(sizes))
+    times = pd.Timestamp("2025-03-03") + pd.to_timedelta(np.sort(days), "D")
+    values = rng.normal(size=len(times))
+    return pd.DataFrame({"at": times, "a": values, "y": values > 0})
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [[500, 500, 1], [300] * 4 + [1], [100, 900, 100, 300, 100, 1500], [200, 200, 10, 10] * 3],
+)
+def test_each_replay_holds_out_about_as_many_rows_as_it_says(sizes):
+    job = {"replay": True, "period": "1d", "periods": 1, "agents": "first"}
+    (cell,) = Study(data=days_of(sizes), target="y", **job).cells
+    for index in range(30):
+        (feed,) = cell.trial(index).feeds
+        held_out = sum(sizes) - len(feed.stream.names)
+        assert held_out == pytest.approx(cell.record.data["held_out"], rel=0.35)
+
+
+def test_a_rare_class_that_came_in_one_period_is_still_streamed_and_judged():
+    table = days_of([200] * 10)
+    table["y"] = (table["at"].dt.day == 7) & (table["a"] > 0.5)
+    job = {"replay": True, "period": "1d", "periods": 1, "agents": "first"}
+    (feed,) = Study(data=table, target="y", **job).cells[0].trial(0).feeds
+    assert 0 < table["y"][feed.stream.names.astype(int)].sum() < table["y"].sum()
+
+
 @pytest.mark.parametrize(("kept", "is_on_time"), [(49, True), (47, False)])
 def test_a_plan_with_periods_forgives_a_twentieth_of_the_budget(kept, is_on_time):
     job = {"rate": "10/h", "period": "1d", "budget": 10, "agents": "first"}

@@ -6,12 +6,9 @@ import numpy as np
 
 from poolstream.agents.elements import Array
 from poolstream.agents.errors import InputError
+from poolstream.scenarios.builtin.labelling.stretches import Stretches
 
 _MAX_HELD_OUT = 10_000
-_STRETCHES = 4
-_GUARD = 0.1
-"""The share of a held-out stretch, at each end, that is neither streamed nor judged."""
-
 _TRIES = 100
 
 
@@ -41,7 +38,7 @@ class Holdout:
         in_time: Whether rows are in time order, so that neighbours must not be parted either.
         groups: Rows that stay on one side, such as a patient's. It has entries as `items` has.
         periods: For rows in time order, the number of each one's period. Stretches are then whole
-            periods, if the share is half of one or more: a part of one could not spend its budget.
+            periods where that can be done, since a part of one could not spend its budget.
 
     Attributes:
         items: As given, but rows that are a common case are each an item of their own.
@@ -88,16 +85,10 @@ class Holdout:
                 f" {len(np.unique(self._units)):,} groups. --group changes that."
             )
         self._counts = np.bincount(self._units, minlength=rows)
-        # Stretches are made of whole slots. They are the periods, or else the rows.
-        self._slots = numbers
-        self._held_slots = self.size
-        if periods is not None:
-            distinct, slots = np.unique(periods, return_inverse=True)
-            held = round(len(distinct) * self.size / rows)
-            if 0 < held < len(distinct) - 1:
-                self._slots = slots
-                self._held_slots = held
-                self.size = round(rows * held / len(distinct))
+        self._of_periods = None if periods is None else Stretches.of_periods(periods, self.size)
+        if self._of_periods:
+            self.size = self._of_periods.size
+        self._of_rows = Stretches(np.ones(rows, int), self.size)
         if in_time:
             self.remarks.append(
                 "Held-out rows are in stretches of time, whose ends are not judged."
@@ -112,8 +103,10 @@ class Holdout:
         """One replication's split."""
         order = rng.permutation(len(self.items))
         rare = np.ones(len(order), bool) if self._rare is None else self._rare
-        for _ in range(_TRIES if self._in_time or self._groups else 1):
-            held, kept_back = self._draw(order, rng)
+        tries = [self._of_periods] * _TRIES if self._of_periods else []
+        tries += [self._of_rows] * (_TRIES if self._in_time or self._groups else 1)
+        for stretches in tries:
+            held, kept_back = self._draw(order, stretches, rng)
             is_seen = self._is_known.copy()
             is_seen[self.items[~kept_back]] = True
             held = held & ~is_seen[self.items]
@@ -130,15 +123,17 @@ class Holdout:
             raise InputError("the rare class has too few distinct rows to both stream and judge")
         raise InputError("the rows repeat so much that none can be held out apart from its copies")
 
-    def _draw(self, order: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    def _draw(
+        self, order: Array, stretches: Stretches, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
         """Masks of the rows to judge by, and of all those that are kept out of the stream."""
         if self._in_time and not self._groups:
-            return self._stretches(rng)
+            return stretches.draw(rng)
         held = self._whole_units(order)
         if not self._in_time:
             return held, held
-        inside, stretches = self._stretches(rng)
-        return held & inside, held | stretches
+        inside, whole = stretches.draw(rng)
+        return held & inside, held | whole
 
     def _whole_units(self, order: Array) -> Array:
         firsts = order[(self._counts[order] > 0) & self._may_hold[order]]
@@ -152,21 +147,3 @@ class Holdout:
 
     def _enough(self, firsts: Array, rows: int) -> Array:
         return firsts[: np.cumsum(self._counts[firsts]).searchsorted(rows) + 1]
-
-    def _stretches(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Stretches at even gaps round the table, from a random start that favours no row."""
-        rows = np.arange(len(self.items))
-        slots = np.arange(self._slots[-1] + 1)
-        count = np.clip(self.size // 10, 1, min(_STRETCHES, self._held_slots))
-        lengths = map(len, np.array_split(slots[: self._held_slots], count))
-        held = np.zeros(len(rows), bool)
-        kept_back = np.zeros(len(rows), bool)
-        start = rng.integers(len(slots))
-        for part, length in zip(np.array_split(slots, count), lengths, strict=True):
-            own = (part[:length] + start) % len(slots)
-            from_first = np.roll(rows, -self._slots.searchsorted(own[0]))
-            stretch = from_first[: np.isin(self._slots, own).sum()]
-            guard = min(int(np.ceil(_GUARD * len(stretch))), (len(stretch) - 1) // 2)
-            kept_back[stretch] = True
-            held[stretch[guard : len(stretch) - guard]] = True
-        return held, kept_back
