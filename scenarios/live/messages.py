@@ -9,8 +9,10 @@ from pydantic_core import from_json
 from poolstream.agents import InputError
 from poolstream.agents.ledger import Id
 from poolstream.agents.live.element_type import MAX_DEPTH, require_plain
+from poolstream.scenarios.live.options import field_names
 from poolstream.scenarios.readers.spelling import BLANK, read_number
-from poolstream.scenarios.schema import whole
+from poolstream.scenarios.readers.times import EARLIEST_DATE, named_unit
+from poolstream.scenarios.schema import flattened, whole
 
 MAX_LINE_BYTES = 10**7
 _SHORT_LINE = 308
@@ -81,20 +83,11 @@ class Message(dict[str, Any]):
         return x
 
     def seconds(self, field: str | None = None) -> float | None:
-        """Its time, or else that in a field of its element, in seconds or in ISO 8601."""
+        """Its "time", or else that in a field of its element."""
         given = self.get("time")
-        if given is None and field and isinstance(self.get("x"), dict):
-            given = self["x"].get(field)
-        if given is None or type(given) in (int, float):
-            return given
-        seconds = read_number(str(given), ".")
-        if seconds is not None:
-            return seconds
-        try:
-            moment = datetime.fromisoformat(str(given))
-        except ValueError:
-            raise InputError(f"time {given!r:.60} is neither seconds nor ISO 8601") from None
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        if given is None and field and self.is_element:
+            return _seconds_in_field(self["x"], field)
+        return None if given is None else _as_seconds(given)
 
     def is_set(self, key: str) -> bool:
         """Whether a key such as "skip" is true."""
@@ -102,6 +95,42 @@ class Message(dict[str, Any]):
         if value not in (None, False, True):
             raise InputError(f'"{key}" must be true or false, not {value!r:.60}')
         return bool(value)
+
+
+def _as_seconds(given: Any) -> float:
+    """A time that is written in seconds or in ISO 8601."""
+    seconds = _as_number(given)
+    if seconds is not None:
+        return seconds
+    try:
+        moment = datetime.fromisoformat(str(given))
+    except ValueError:
+        raise InputError(f"time {given!r:.60} is neither seconds nor ISO 8601") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _as_number(given: Any) -> float | None:
+    return given if type(given) in (int, float) else read_number(str(given), ".")
+
+
+def _seconds_in_field(x: Any, name: str) -> float:
+    """One line cannot show what a small number counts, as a table's whole column may."""
+    fields = dict(flattened(x)) if isinstance(x, dict) else {}
+    if name not in fields:
+        (name,) = field_names([name], fields)
+    given = fields.get(name)
+    if given is None:
+        raise InputError(f'it has no "time", and its element has none in {name!r}')
+    number = _as_number(given)
+    if number is None:
+        return _as_seconds(given)
+    if unit := named_unit(name, largest=abs(number)):
+        return number * unit
+    if number < EARLIEST_DATE:
+        raise InputError(
+            f'{given!r} in {name!r} has no unit; write it in ISO 8601, or as "time" in seconds'
+        )
+    return number
 
 
 def _content(line: bytes) -> dict[str, Any]:

@@ -23,7 +23,6 @@ from poolstream.scenarios.live.job import LiveJob
 from poolstream.scenarios.live.lines import Lines
 from poolstream.scenarios.live.messages import Message
 from poolstream.scenarios.live.on_features import on_features
-from poolstream.scenarios.live.options import field_names
 from poolstream.scenarios.live.pipe import Pipe, Working
 from poolstream.scenarios.live.settling import (
     ASK_FOR_TASK,
@@ -94,7 +93,7 @@ class StreamJob(LiveJob):
             output,
             input=options.input if file is None else "continues",  # A table's rows have ids.
             reads_times=self._reads_times,
-            time_field=field_names([options.time_column or ""], self.schema.left_out)[0],
+            time_field=options.time_column,
             held_labels=self.facts.get("held_labels", ()),
         )
         if courier is not None:

@@ -138,8 +138,8 @@ class ColumnReader:
         if values.between(20_000, 80_000).all() and (values % 1 > 0).any():
             first = self.sheet.quote(column, values.index[0])
             raise InputError(f"{first} looks like a spreadsheet's day number; save it as a date")
-        if values.min() > 1e11:  # Milliseconds.
-            return values / 1000
+        while values.min() > 1e11:  # Unix time in milliseconds, or a finer unit.
+            values = values / 1000
         return values
 
     def _day_first(self, column: str, cells: pd.Series) -> bool:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import chain
 
 import pandas as pd
 
+from poolstream.agents import InputError
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.schema import Content
 from poolstream.scenarios.values import TIME_UNITS
@@ -20,7 +22,8 @@ _UNIX_DAY = 25_569
 """A spreadsheet's number for the day on which Unix time begins."""
 
 _YEAR = 365.25 * DAY
-_UNITS = TIME_UNITS | {"month": _YEAR / 12, "months": _YEAR / 12, "year": _YEAR, "years": _YEAR}
+_UNITS = TIME_UNITS | {"ns": 1e-9, "us": 1e-6}
+_UNITS |= {"month": _YEAR / 12, "months": _YEAR / 12, "year": _YEAR, "years": _YEAR}
 _LONGEST = 3000 * _YEAR
 """Numbers that would give more are in another unit, as Unix times in a column `day` are."""
 
@@ -52,17 +55,36 @@ def _in_named_unit(reader: ColumnReader, name: str) -> pd.Series | None:
     if reader.content(name) is not Content.NUMBERS:
         return None
     values = reader.numbers(name)
-    words = re.findall("[a-z]{2,}", name.casefold())
-    if "of" in words:  # A time of day counts no days.
-        words = words[: words.index("of")]
-    word = next((word for word in [*_UNITS, "date"] if word in words), None)
+    word = _telling_word(name)
     if word in ("date", "day") and values.dropna().between(20_000, 80_000).all():
         return (values - _UNIX_DAY) * DAY
     if word == "date" and values.dropna().between(1500, 2500).all():
-        word = "year"
-    if word in _UNITS and values.abs().max() * _UNITS[word] < _LONGEST:
-        return values * _UNITS[word]
+        return values * _YEAR
+    unit = named_unit(name, largest=values.abs().max())
+    return values * unit if unit else None
+
+
+def named_unit(name: str, largest: float) -> float | None:
+    """The seconds in the unit that a name has, if it has one and the numbers are no Unix times."""
+    word = _telling_word(name)
+    if word not in _UNITS:
+        return None
+    if largest * _UNITS[word] < _LONGEST:
+        return _UNITS[word]
+    if largest < EARLIEST_DATE:
+        raise InputError(f"{largest:.0f} is too large for {name!r}; write dates like 2024-01-28")
     return None
+
+
+@lru_cache
+def _telling_word(name: str) -> str:
+    """The last word that is a unit, "date" or "time". `day_time` and `time_of_day` have no unit."""
+    spaced = re.sub(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    words = re.sub(r" (of|since) \w+", "", spaced).split()
+    # A letter is a unit only after a word, and at the end.
+    words = [word for word in words if len(word) > 1 or [word] == words[1:][-1:]]
+    telling = [word for word in words if word in (*_UNITS, "date", "time", "timestamp")]
+    return telling[-1] if telling else ""
 
 
 def _is_clock(reader: ColumnReader, name: str) -> bool:

@@ -224,16 +224,48 @@ def test_a_table_that_gains_a_row_does_not_stream_again(cli, is_newest_first):
 
 
 def test_a_lines_time_may_be_a_field_of_its_element(cli):
-    moved = []
-    for line in map(json.loads, stream(4).splitlines()):
-        line["x"]["seen"] = line.pop("time")
-        moved.append(json.dumps(line) + "\n")
+    moved = with_field("seconds", float).splitlines(keepends=True)
     cli("select --period 1d -q 10 --seed 1 --journal plain", input=stream(4))
-    options = "--period 1d -q 10 --seed 1 --time-column seen --journal job"
+    options = "--period 1d -q 10 --seed 1 --time-column seconds --journal job"
     cli(f"select {options}", input="".join(moved[:100]))
     cli("select --journal job", input="".join(moved[100:]))
     plain, job = ([t.time for t in read_journal(name).tickets] for name in ("plain", "job"))
     assert job == plain
+
+
+def with_field(name, value):
+    """Four days of lines, each with a field that is a function of its time in place of that."""
+    lines = list(map(json.loads, stream(4).splitlines()))
+    for line in lines:
+        line["x"][name] = value(line.pop("time"))
+    return "".join(json.dumps(line) + "\n" for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "column"),
+    [
+        ("time_ms", lambda time: time * 1000, "time_ms"),
+        ("time_ms", lambda time: (20_000 * DAY + time) * 1000, "TIME_MS"),
+        ("day", lambda time: time / DAY, "day"),
+        ("meta", lambda time: {"seen": 20_000 * DAY + time}, "meta.seen"),
+    ],
+)
+def test_a_field_gives_the_times_that_a_column_of_its_name_would(name, value, column, cli):
+    options = f"--period 1d -q 10 --rule margin --time-column {column} --journal job"
+    result = cli(f"select {options}", input=with_field(name, value))
+    assert "no field" not in result.stderr
+    assert [period.picks for period in read_journal("job").periods()] == [10] * 4
+
+
+@pytest.mark.parametrize(
+    ("column", "fault"),
+    [("typo", "has none in 'typo'"), ("date", "20240101 in 'date' has no unit")],
+)
+def test_a_line_whose_field_gives_no_time_is_refused(column, fault, cli):
+    options = f"--period 1d -q 10 --time-column {column} --journal job"
+    result = cli(f"select {options}", input=with_field("date", lambda _: 20240101), status=2)
+    assert fault in result.stderr
+    assert not read_journal("job").tickets
 
 
 def test_an_interval_with_no_upper_end_runs_off_the_plot(cli):

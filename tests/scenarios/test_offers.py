@@ -628,12 +628,25 @@ def test_a_pool_that_fills_only_at_the_peak_is_in_the_default_lineup():
         ("day", 1_700_000_000 + np.arange(200) * 86400, 86400),
         ("time_of_day", np.arange(200) * 60, 60),
         ("time", np.arange(200), 1),
+        ("time (h)", np.arange(200) / 2, 1800),
+        ("timeMs", np.arange(200) * 250, 0.25),
+        ("second_visit_day", np.arange(200), 86400),
+        ("hours_since_day_1", np.arange(200), 3600),
+        ("min_time", np.arange(200), 1),
+        ("h_time", np.arange(200), 1),
+        ("timestamp", (1_700_000_000 + np.arange(200) * 60) * 10**9, 60),
     ],
 )
 def test_a_column_of_numeric_times_has_the_unit_in_its_name(name, values, gap):
     table = pd.DataFrame({name: values, "price": HOURS["price"][:200]})
     offers = cell(data=table, target="price", replay=True, time_column=name)
     assert np.diff(offers.scenario.data.recording.times) == pytest.approx(gap)
+
+
+def test_months_written_as_one_number_are_refused():
+    table = pd.DataFrame({"month": np.arange(202301, 202313), "price": np.arange(12.0)})
+    with pytest.raises(InputError, match="202312 is too large for 'month'"):
+        cell(data=table, target="price", replay=True, time_column="month", pool_size=10)
 
 
 def test_a_column_of_months_gives_the_times():
