@@ -6,7 +6,6 @@ are in periods here, so that each period begins at a whole number.
 
 import math
 from dataclasses import dataclass, field
-from statistics import fmean
 
 import numpy as np
 
@@ -16,17 +15,13 @@ from poolstream.agents.protocol import Outlook
 _SLOTS = 96
 """Arrivals are counted in so many equal parts of a period: quarter hours of a day."""
 
-_WEEK = 7
-"""How many earlier periods give the usual traffic."""
+_PERIODS = 7
+"""How many earlier periods give the usual traffic. Twice as many are remembered."""
 
-_PERIODS = 2 * _WEEK
-"""How many are remembered."""
+_DAY = 86_400
 
 _PRIOR = 5
 """The elements that it takes to outweigh a guess at the level."""
-
-_CLEARLY = 3
-"""A count is clearly lower by so many of a Poisson count's standard deviations."""
 
 _SURE_SHARE = 0.7
 """Picks are made in time even if only this share of the expected elements comes."""
@@ -65,18 +60,23 @@ class Traffic:
         if len(slots) and slots[-1] == slot:
             return
         oldest = (math.floor(time) - _PERIODS) * _SLOTS
-        kept = self.marks[(oldest <= slots) & (slots < slot)]
-        if not len(kept):
+        kept = self.marks[(oldest - _PERIODS * _SLOTS <= slots) & (slots < slot)]
+        if not len(kept) or kept[-1, 0] < oldest:
             self.began = time
         self.marks = np.vstack([kept, [slot, position]])
 
-    def outlook(self, time: float, position: int, picks: int, guess: int) -> Outlook:
-        """What is left of the period. `guess` is its size, while no earlier one is known."""
-        counts = self._counts(time, position)
+    def outlook(
+        self, time: float, position: int, picks: int, *, guess: int, length: float
+    ) -> Outlook:
+        """What is left of a period of `length` seconds. `guess` is the first one's size."""
+        remembered = self._counts(time, position)
+        counts = remembered[_PERIODS:]
         if (usual := self._timetable(time, counts)) is not None:
             return Outlook.exactly(int(usual.sum() - counts[-1].sum()), picks)
         if counts[:-1].any():
             elements = self._by_shape(time, counts)
+            if length == _DAY:
+                elements = min(elements, _by_short_weekday(time, remembered))
             # More caution would leave the end of a quiet period without picks, day after day.
             needed = picks + 2 * math.sqrt(picks) + 2
             return Outlook(elements, spare=_USUAL_SHARE * elements - needed, picks=picks)
@@ -91,9 +91,9 @@ class Traffic:
 
     def _counts(self, time: float, position: int) -> Array:
         """The arrivals in each slot, with a row for each period. The current one is last."""
-        slots = self.marks[:, 0] - (math.floor(time) - _PERIODS) * _SLOTS
+        slots = self.marks[:, 0] - (math.floor(time) - 2 * _PERIODS) * _SLOTS
         arrivals = np.diff(self.marks[:, 1], append=position)
-        size = (_PERIODS + 1) * _SLOTS
+        size = (2 * _PERIODS + 1) * _SLOTS
         is_kept = (slots >= 0) & (slots < size)
         counts = np.bincount(slots[is_kept], arrivals[is_kept], minlength=size)
         return counts.reshape(-1, _SLOTS)
@@ -107,7 +107,7 @@ class Traffic:
 
         Periods without elements are left out, and so is the first, which was seen only in part.
         """
-        earlier = counts[max(self._first_row(time) + 1, _WEEK) : -1]
+        earlier = counts[max(self._first_row(time) + 1, 0) : -1]
         earlier = earlier[earlier.any(axis=1)]
         if len(earlier) < 2 or (earlier != earlier[0]).any():
             return None
@@ -128,15 +128,27 @@ class Traffic:
             is_usable[first_row] = False
         elif first_row >= 0:
             known_from = math.floor(self.began % 1 * _SLOTS)
-        usual = counts[:-1][is_usable][-_WEEK:].mean(axis=0)
+        usual = counts[:-1][is_usable].mean(axis=0)
         slot = math.floor(time * _SLOTS) % _SLOTS
-        expected = _to_come(usual, current, known_from, slot)
-        # A weekly half day shows in the same weekday of both weeks, and an outage in only one.
-        weekdays = counts[:-1:_WEEK][is_usable[::_WEEK]]
-        rests = [_to_come(shape, current, known_from, slot) for shape in weekdays]
-        if rests and max(rests) < expected - _CLEARLY * math.sqrt(expected / len(rests)):
-            return fmean(rests)
-        return expected
+        return _to_come(usual, current, known_from, slot)
+
+
+def _by_short_weekday(time: float, counts: Array) -> float:
+    """What this weekday has yet to bring, if that was clearly less than the others in both weeks.
+
+    Otherwise it is infinite. An outage shows in only one week, and new hours on every day.
+    """
+    slot = math.floor(time * _SLOTS) % _SLOTS
+    rests = []
+    for week in np.split(counts[:-1], 2):
+        if not week[0].any():
+            return math.inf
+        own = _to_come(week[0], counts[-1], 0, slot)
+        usual = _to_come(week[week.any(axis=1)].mean(axis=0), counts[-1], 0, slot)
+        if own >= usual - 2 * math.sqrt(usual):
+            return math.inf
+        rests.append(own)
+    return sum(rests) / 2
 
 
 def _to_come(shape: Array, current: Array, known_from: int, slot: int) -> float:

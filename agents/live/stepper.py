@@ -224,7 +224,8 @@ class Stepper:
         if record is None:
             position = self.episode.ledger.position
             guess = self.episode.agent.pool_size
-            estimate = state.traffic.outlook(state.clock.now / period, position, picks, guess)
+            phase = state.clock.now / period
+            estimate = state.traffic.outlook(phase, position, picks, guess=guess, length=period)
             offered = Outlook.exactly(max(state.memory.block_end - position, 0), picks)
             record = self._add_step(
                 "outlook",

@@ -138,7 +138,7 @@ class Prospects:
         if isinstance(arrivals, Timestamps) and arrivals.expected_rate and not self._period:
             expected = max(math.ceil(arrivals.expected_rate * length), guess)
             guess = min(expected, len(arrivals.seconds))
-        outlook = self._traffic.outlook(phase, position, picks, guess)
+        outlook = self._traffic.outlook(phase, position, picks, guess=guess, length=length)
         if self._deadline is None:
             return outlook
         rate = outlook.elements / (length * (1 - phase % 1))

@@ -545,25 +545,39 @@ def test_live_paced_counts_on_traffic_that_has_kept_to_a_timetable():
 def test_live_paced_spends_the_budget_of_a_weekly_half_day(stragglers):
     live = Live(Paced(highest, 300, 10), period=DAY, on_warning=None)
     rng = np.random.default_rng(0)
-    for day in range(21):
+    for day in range(28):
         closes = 12 if day % 7 == 5 else 18
         for hour in sorted([*rng.uniform(9, closes, 30 * (closes - 9)), *stragglers]):
             live.offer(rng.random(), time=day * DAY + 3600 * hour)
     days = by_day(live)
-    assert [len(picks) for picks in days[7:]] == [10] * 14
-    assert min(np.mean(picks) for picks in days[7:]) > 0.8
+    assert [len(picks) for picks in days[14:]] == [10] * 14
+    assert min(np.mean(picks) for picks in days[14:]) > 0.8
     late = {ticket.time // DAY for ticket in live.selections if ticket.time % DAY > 13 * 3600}
-    assert late >= {day for day in range(7, 21) if day % 7 != 5}
+    assert late >= {day for day in range(7, 28) if day % 7 != 5}
 
 
-def test_one_outage_does_not_hurry_the_same_day_of_the_next_week():
+@pytest.mark.parametrize(
+    ("short", "last", "period"),
+    [({3}, 10, DAY), ({12}, 19, DAY), (range(14), 19, DAY), ({5, 12}, 19, 3600)],
+    ids=["a first week's outage", "a later outage", "longer hours", "seven hours are no week"],
+)
+def test_only_a_weekly_half_day_hurries_the_picks(short, last, period):
+    live = Live(Paced(highest, 300, 10), period=period, on_warning=None)
+    rng = np.random.default_rng(0)
+    for day in range(last + 1):
+        closes = 11 if day in short else 18
+        for hour in np.sort(rng.uniform(9, closes, 30 * (closes - 9))):
+            live.offer(rng.random(), time=(day + hour / 24) * period)
+    assert live.selections[-1].time > (last + 12 / 24) * period
+
+
+def test_the_hours_before_a_gap_of_over_a_week_are_forgotten():
     live = Live(Paced(highest, 300, 10), period=DAY, on_warning=None)
     rng = np.random.default_rng(0)
-    for day in range(20):
-        closes = 11 if day == 12 else 18
-        for hour in np.sort(rng.uniform(9, closes, 30 * (closes - 9))):
+    for day in [*range(14), 24, 25]:
+        for hour in np.sort(rng.uniform(9, 18, 270) if day < 14 else rng.uniform(2, 8, 180)):
             live.offer(rng.random(), time=day * DAY + 3600 * hour)
-    assert live.selections[-1].time > 19 * DAY + 13 * 3600
+    assert live.periods()[-1].picks == 10
 
 
 def test_two_quiet_days_are_no_timetable_for_a_busy_one():
