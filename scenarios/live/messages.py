@@ -1,7 +1,9 @@
 """What one line of `select`'s input says."""
 
 import json
+import re
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from pydantic_core import from_json
@@ -11,7 +13,7 @@ from poolstream.agents.ledger import Id
 from poolstream.agents.live.element_type import MAX_DEPTH, require_plain
 from poolstream.scenarios.live.options import field_names
 from poolstream.scenarios.readers.spelling import BLANK, read_number
-from poolstream.scenarios.readers.times import EARLIEST_DATE, named_unit
+from poolstream.scenarios.readers.times import TIME_OF_DAY, in_named_unit
 from poolstream.scenarios.schema import flattened, whole
 
 MAX_LINE_BYTES = 10**7
@@ -114,23 +116,33 @@ def _as_number(given: Any) -> float | None:
 
 
 def _seconds_in_field(x: Any, name: str) -> float:
-    """One line cannot show what a small number counts, as a table's whole column may."""
+    """It is read as a table's column is, as far as one line can show what a number counts."""
     fields = dict(flattened(x)) if isinstance(x, dict) else {}
-    if name not in fields:
-        (name,) = field_names([name], fields)
+    name, clock = _fields_of_time(name, tuple(fields))
     given = fields.get(name)
     if given is None:
         raise InputError(f'it has no "time", and its element has none in {name!r}')
     number = _as_number(given)
     if number is None:
+        is_bare_date = len(str(given)) == len("2024-01-28")
+        if is_bare_date and re.fullmatch(TIME_OF_DAY, str(fields.get(clock))):
+            given = f"{given} {fields[clock]}"
         return _as_seconds(given)
-    if unit := named_unit(name, largest=abs(number)):
-        return number * unit
-    if number < EARLIEST_DATE:
-        raise InputError(
-            f'{given!r} in {name!r} has no unit; write it in ISO 8601, or as "time" in seconds'
-        )
-    return number
+    seconds = in_named_unit(name, number)
+    if seconds is not None:
+        return float(seconds)
+    for ticks_a_second in (1, 10**3, 10**6, 10**9):
+        if 1e9 <= number / ticks_a_second < 1e10:  # Unix time since 2001, and no 202401280538.
+            return number / ticks_a_second
+    raise InputError(
+        f'{given!r} in {name!r} has no unit; write it in ISO 8601, or as "time" in seconds'
+    )
+
+
+@lru_cache
+def _fields_of_time(name: str, fields: tuple[str, ...]) -> list[str]:
+    """How an element spells the field that was named, and one that may have the time of day."""
+    return field_names([name, "time"], fields)
 
 
 def _content(line: bytes) -> dict[str, Any]:

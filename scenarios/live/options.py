@@ -41,7 +41,9 @@ class LiveJobOptions(JobOptions):
     @property
     def unwanted(self) -> list[str]:
         """The fields that the user has named as no features."""
-        return [*self.ignore, *filter(None, [self.time_column])]
+        if self.time_column and not self.features:
+            return [*self.ignore, self.time_column]
+        return self.ignore
 
     def applied_to(self, schema: Schema) -> Schema:
         """A schema with all that these options say of it."""

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import chain
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from poolstream.agents import InputError
@@ -13,7 +15,7 @@ from poolstream.scenarios.schema import Content
 from poolstream.scenarios.values import TIME_UNITS
 from poolstream.sim.oracle.shifts import DAY
 
-_TIME_OF_DAY = r"(?i)([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)? ?([ap]m)?"
+TIME_OF_DAY = r"(?i)([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)? ?([ap]m)?"
 
 EARLIEST_DATE = 1e8
 """Smaller numbers count from the start of a recording."""
@@ -40,7 +42,9 @@ def seconds_in(reader: ColumnReader, named: str | None, stamps: Iterable[str]) -
     if name is None or named == "":
         return None
     name = sheet.find(name)
-    seconds = _in_named_unit(reader, name)
+    seconds = None
+    if reader.content(name) is Content.NUMBERS:
+        seconds = in_named_unit(name, reader.numbers(name))
     if seconds is None:
         seconds = reader.seconds(name)
     if clocks and not (seconds % DAY).any():
@@ -50,29 +54,23 @@ def seconds_in(reader: ColumnReader, named: str | None, stamps: Iterable[str]) -
     return seconds.rename(name)
 
 
-def _in_named_unit(reader: ColumnReader, name: str) -> pd.Series | None:
-    """Numbers as seconds, if their column's name says what they count, as `day` and `t_ms` do."""
-    if reader.content(name) is not Content.NUMBERS:
+def in_named_unit(name: str, values: Any) -> Any:
+    """A number, or a column of them, as seconds. None unless the name says what they count."""
+    word = _telling_word(name)
+    if not word:
         return None
-    values = reader.numbers(name)
-    word = _telling_word(name)
-    if word in ("date", "day") and values.dropna().between(20_000, 80_000).all():
+    least = np.min(values)
+    most = np.max(values)
+    if word in ("date", "day") and 20_000 <= least <= most <= 80_000:
         return (values - _UNIX_DAY) * DAY
-    if word == "date" and values.dropna().between(1500, 2500).all():
+    if word == "date" and 1500 <= least <= most <= 2500:
         return values * _YEAR
-    unit = named_unit(name, largest=values.abs().max())
-    return values * unit if unit else None
-
-
-def named_unit(name: str, largest: float) -> float | None:
-    """The seconds in the unit that a name has, if it has one and the numbers are no Unix times."""
-    word = _telling_word(name)
     if word not in _UNITS:
         return None
-    if largest * _UNITS[word] < _LONGEST:
-        return _UNITS[word]
-    if largest < EARLIEST_DATE:
-        raise InputError(f"{largest:.0f} is too large for {name!r}; write dates like 2024-01-28")
+    if most * _UNITS[word] < _LONGEST:
+        return values * _UNITS[word]
+    if most < EARLIEST_DATE:
+        raise InputError(f"{most:.0f} is too large for {name!r}; write dates like 2024-01-28")
     return None
 
 
@@ -83,10 +81,10 @@ def _telling_word(name: str) -> str:
     words = re.sub(r" (of|since) \w+", "", spaced).split()
     # A letter is a unit only after a word, and at the end.
     words = [word for word in words if len(word) > 1 or [word] == words[1:][-1:]]
-    telling = [word for word in words if word in (*_UNITS, "date", "time", "timestamp")]
+    telling = [word for word in words if word in (*_UNITS, "date", "time")]
     return telling[-1] if telling else ""
 
 
 def _is_clock(reader: ColumnReader, name: str) -> bool:
     cells = reader.present(name).astype(str)
-    return bool(len(cells) and cells.str.fullmatch(_TIME_OF_DAY).all())
+    return bool(len(cells) and cells.str.fullmatch(TIME_OF_DAY).all())

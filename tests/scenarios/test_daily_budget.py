@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from poolstream.agents import read_journal
 from poolstream.scenarios import Study
 from poolstream.scenarios.live.figures import journal_figures
+from poolstream.scenarios.live.options import stored_schema
 
 DAY = 86400
 
@@ -247,6 +248,7 @@ def with_field(name, value):
         ("time_ms", lambda time: time * 1000, "time_ms"),
         ("time_ms", lambda time: (20_000 * DAY + time) * 1000, "TIME_MS"),
         ("day", lambda time: time / DAY, "day"),
+        ("ts", lambda time: (20_000 * DAY + time) * 1000, "ts"),
         ("meta", lambda time: {"seen": 20_000 * DAY + time}, "meta.seen"),
     ],
 )
@@ -266,6 +268,28 @@ def test_a_line_whose_field_gives_no_time_is_refused(column, fault, cli):
     result = cli(f"select {options}", input=with_field("date", lambda _: 20240101), status=2)
     assert fault in result.stderr
     assert not read_journal("job").tickets
+
+
+@pytest.mark.parametrize(
+    "fields", [{"Date": "2024-05-07", "Time": "12:00"}, {"day": 45419.5}, {"at": 1715083200000}]
+)
+def test_a_field_gives_the_moment_that_a_table_would(fields, cli):
+    options = f"--period 1d -q 1 --agent first --time-column {next(iter(fields))} --journal job"
+    cli(f"select {options}", input=json.dumps({"x": fields | {"size": 1.5}}))
+    assert read_journal("job").clock.now == pd.Timestamp("2024-05-07 12:00Z").timestamp()
+
+
+@pytest.mark.parametrize(("features", "used"), [("", ["a"]), ("--features day,a", ["day", "a"])])
+def test_the_column_of_times_is_a_feature_only_if_it_is_named_as_one(features, used, cli):
+    values = np.random.default_rng(0).normal(size=200)
+    table = pd.DataFrame({"day": np.arange(200) // 50, "a": values, "y": values > 0})
+    table.to_csv("t.csv", index=False)
+    job = f"t.csv --target y --time-column day --period 1d -q 5 {features}"
+    compared = cli(f"compare {job} --replay --periods 2 --agents first --runs 2 --jobs 1")
+    assert f"{len(used)} feature" in compared.stdout
+    cli(f"select {job} --journal job")
+    state = read_journal("job")
+    assert list(stored_schema(state).features_of(state.tickets[0].x)) == used
 
 
 def test_an_interval_with_no_upper_end_runs_off_the_plot(cli):

@@ -328,11 +328,12 @@ def _read(s: TableSource) -> Dataset:
             f"{s.data!r} is no file or built-in table; {v.suggestion(s.data, BUILT_IN)}"
         )
     sheet = read_labelled(s.data, s, s.target, s.labels)
+    clock = None if s.features else s.time_column
     return make_dataset(
         sheet,
         s.target,
         features=s.features,
-        ignore=[*s.ignore, s.group] if s.group else s.ignore,
+        ignore=[*s.ignore, *filter(None, [s.group, clock])],
         categorical=s.categorical,
         task=s.task,
     )

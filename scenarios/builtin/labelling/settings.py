@@ -44,6 +44,9 @@ class TableSource(DataOptions):
         "A column whose rows stay on one side of the split, and which is no feature. By default one"
         " named like an id, whose values repeat; '' for none.",
     )
+    time_column: str | None = option(
+        None, v.text, "A replay's timestamps, if not the first found; '' for none."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +65,6 @@ class LabellingSettings(TableSource, JobOptions, Settings):
     initial_per_class: int = option(0, v.whole(0), "The same, but so many rows of each class.")
     label_noise: float = option(0, v.share, "The chance that a label bought is wrong.")
     replay: bool = option(False, v.flag, "Stream each row once, in file order. Not i.i.d.")
-    time_column: str | None = option(
-        None, v.text, "A replay's timestamps, if not the first found; '' for none."
-    )
     source_column: str | None = option(None, v.text, "A column that names each row's source.")
     source_rates: dict[str, v.Rate] | None = option(
         None, _source_rates, "Each source's rate: north=3/s,south=1/s."
