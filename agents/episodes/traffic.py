@@ -71,12 +71,13 @@ class Traffic:
         """What is left of a period of `length` seconds. `guess` is the first one's size."""
         remembered = self._counts(time, position)
         counts = remembered[_PERIODS:]
-        if (usual := self._timetable(time, counts)) is not None:
+        slot = math.floor(time * _SLOTS) % _SLOTS
+        if (usual := self._timetable(time, counts, slot)) is not None:
             return Outlook.exactly(int(usual.sum() - counts[-1].sum()), picks)
         if counts[:-1].any():
-            elements = self._by_shape(time, counts)
+            elements = self._by_shape(time, counts, slot)
             if length == _DAY:
-                elements = min(elements, _by_short_weekday(time, remembered))
+                elements = min(elements, _by_short_weekday(remembered, slot))
             # More caution would leave the end of a quiet period without picks, day after day.
             needed = picks + 2 * math.sqrt(picks) + 2
             return Outlook(elements, spare=_USUAL_SHARE * elements - needed, picks=picks)
@@ -102,7 +103,7 @@ class Traffic:
         """Which row of the counts is the run's first period. Below 0, that is forgotten."""
         return math.floor(self.began or 0) - math.floor(time) + _PERIODS
 
-    def _timetable(self, time: float, counts: Array) -> Array | None:
+    def _timetable(self, time: float, counts: Array, slot: int) -> Array | None:
         """The counts of all earlier periods, if those are equal and this one has kept to them.
 
         Periods without elements are left out, and so is the first, which was seen only in part.
@@ -113,11 +114,10 @@ class Traffic:
             return None
         usual: Array = earlier[0]
         current = counts[-1]
-        slot = math.floor(time * _SLOTS) % _SLOTS
         has_kept = (current[:slot] == usual[:slot]).all() and current[slot] <= usual[slot]
         return usual if has_kept else None
 
-    def _by_shape(self, time: float, counts: Array) -> float:
+    def _by_shape(self, time: float, counts: Array, slot: int) -> float:
         """The run's first period was seen only in part, so it serves only until there is more."""
         assert self.began is not None
         current = counts[-1]
@@ -129,16 +129,14 @@ class Traffic:
         elif first_row >= 0:
             known_from = math.floor(self.began % 1 * _SLOTS)
         usual = counts[:-1][is_usable].mean(axis=0)
-        slot = math.floor(time * _SLOTS) % _SLOTS
         return _to_come(usual, current, known_from, slot)
 
 
-def _by_short_weekday(time: float, counts: Array) -> float:
+def _by_short_weekday(counts: Array, slot: int) -> float:
     """What this weekday has yet to bring, if that was clearly less than the others in both weeks.
 
     Otherwise it is infinite. An outage shows in only one week, and new hours on every day.
     """
-    slot = math.floor(time * _SLOTS) % _SLOTS
     rests = []
     for week in np.split(counts[:-1], 2):
         if not week[0].any():

@@ -87,9 +87,10 @@ class Message(dict[str, Any]):
     def seconds(self, field: str | None = None) -> float | None:
         """Its "time", or else that in a field of its element."""
         given = self.get("time")
-        if given is None and field and self.is_element:
-            return _seconds_in_field(self["x"], field)
-        return None if given is None else _as_seconds(given)
+        if given is None:
+            return _seconds_in_field(self["x"], field) if field and self.is_element else None
+        number = _as_number(given)
+        return _from_iso(given) if number is None else number
 
     def is_set(self, key: str) -> bool:
         """Whether a key such as "skip" is true."""
@@ -99,11 +100,8 @@ class Message(dict[str, Any]):
         return bool(value)
 
 
-def _as_seconds(given: Any) -> float:
-    """A time that is written in seconds or in ISO 8601."""
-    seconds = _as_number(given)
-    if seconds is not None:
-        return seconds
+def _from_iso(given: Any) -> float:
+    """The Unix time of one that is written in ISO 8601."""
     try:
         moment = datetime.fromisoformat(str(given))
     except ValueError:
@@ -127,7 +125,7 @@ def _seconds_in_field(x: Any, name: str) -> float:
         is_bare_date = len(str(given)) == len("2024-01-28")
         if is_bare_date and re.fullmatch(TIME_OF_DAY, str(fields.get(clock))):
             given = f"{given} {fields[clock]}"
-        return _as_seconds(given)
+        return _from_iso(given)
     seconds = in_named_unit(name, number)
     if seconds is not None:
         return float(seconds)
