@@ -9,13 +9,12 @@ import numpy as np
 from poolstream.agents import InputError
 from poolstream.agents.elements import Array
 from poolstream.scenarios import values as v
-from poolstream.scenarios.builtin.recording import Recording, order_in_time, recording_of
+from poolstream.scenarios.builtin.recording import Recording, ReplayOptions, recording_of
 from poolstream.scenarios.options import option
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.readers.roles import ID_NAME, id_column, unfit
 from poolstream.scenarios.readers.sheet import read_sheet
-from poolstream.scenarios.readers.times import seconds_in
 from poolstream.scenarios.schema import LeftOut
 
 _PLAIN_NAMES = {"normal": "norm", "exponential": "expon", "lognormal": "lognorm"}
@@ -73,7 +72,7 @@ def _values(value: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class OffersSource(Format):
+class OffersSource(ReplayOptions, Format):
     """Where the offers' values come from, and their order."""
 
     values: Any = option(
@@ -81,10 +80,6 @@ class OffersSource(Format):
     )
     data: Any = option(None, v.thing, "A table with a row for each offer, in place of values.")
     target: str | None = option(None, v.text, "Its column of values, by name or number from 1.")
-    replay: bool = option(False, v.flag, "Stream each row once, in file order. Not i.i.d.")
-    time_column: str | None = option(
-        None, v.text, "A replay's timestamps, if not the first found; '' for none."
-    )
 
 
 class OfferedValues(NamedTuple):
@@ -123,13 +118,11 @@ def read_offered(source: OffersSource) -> OfferedValues | None:
     if ids := id_column(reader, filter(ID_NAME.search, names)):
         items = sheet.frame[ids].to_numpy(object)
     recording = None
-    if source.time_column and not source.replay:
-        raise InputError("time_column is for a replay; add replay")
     stamps = (name for name in names if unfit(reader, name) is LeftOut.TIMESTAMP)
     try:
-        seconds = seconds_in(reader, source.time_column, stamps) if source.replay else None
+        seconds = source.times_in(reader, stamps)
         if seconds is not None:
-            order = order_in_time(seconds, may_sort=bool(source.time_column))
+            order = source.order_by(seconds)
             if order is not None:
                 seconds, values, items = seconds.iloc[order], values[order], items[order]
                 remarks.append(f"The rows were sorted by {seconds.name!r}, oldest first.")

@@ -1,6 +1,7 @@
-"""The times at which a table's rows came, for a replay."""
+"""A replay of a table: its options, and the times at which the rows came."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,9 +11,11 @@ import pandas as pd
 
 from poolstream.agents import InputError
 from poolstream.agents.elements import Array
+from poolstream.scenarios import values as v
+from poolstream.scenarios.options import Options, option
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.sheet import Sheet
-from poolstream.scenarios.readers.times import EARLIEST_DATE
+from poolstream.scenarios.readers.times import EARLIEST_DATE, seconds_in
 from poolstream.scenarios.report.wording import time
 from poolstream.scenarios.schema import Content
 from poolstream.scenarios.settings import Settings
@@ -20,6 +23,33 @@ from poolstream.sim.oracle.shifts import DAY, WEEK
 
 _THURSDAY = 3 * DAY
 """Unix time begins on one."""
+
+
+@dataclass(frozen=True, eq=False)
+class ReplayOptions(Options):
+    """Whether a table is streamed as it was recorded, and by which of its columns."""
+
+    replay: bool = option(False, v.flag, "Stream each row once, in file order. Not i.i.d.")
+    time_column: str | None = option(
+        None, v.text, "A replay's timestamps, if not the first found; '' for none."
+    )
+
+    def times_in(self, reader: ColumnReader, stamps: Iterable[str]) -> pd.Series | None:
+        """Each row's time in a replay, in seconds. `stamps` are the likely columns."""
+        if self.time_column and not self.replay:
+            raise InputError("time_column is for a replay; add replay")
+        return seconds_in(reader, self.time_column, stamps) if self.replay else None
+
+    def order_by(self, seconds: pd.Series) -> Array | None:
+        """The rows' places with the oldest first, or None if they are to stay as they are.
+
+        Rows in no order are sorted only by a column that the user has named.
+        """
+        if seconds.is_monotonic_increasing:
+            return None
+        if seconds.is_monotonic_decreasing:
+            return np.arange(len(seconds))[::-1]
+        return seconds.to_numpy().argsort(kind="stable") if self.time_column else None
 
 
 @dataclass(frozen=True)
@@ -80,15 +110,6 @@ def _ahead_of_utc(cell: Any) -> float:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # On the day's place.
         moment = pd.to_datetime(cell, errors="coerce")
     return float(moment.utcoffset().total_seconds()) if moment.tzinfo else 0.0
-
-
-def order_in_time(seconds: pd.Series, *, may_sort: bool) -> Array | None:
-    """The rows' places with the oldest first, or None if they are to stay as they are."""
-    if seconds.is_monotonic_increasing:
-        return None
-    if seconds.is_monotonic_decreasing:
-        return np.arange(len(seconds))[::-1]
-    return seconds.to_numpy().argsort(kind="stable") if may_sort else None
 
 
 def follows_clock(settings: Settings) -> bool:

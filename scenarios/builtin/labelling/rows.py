@@ -14,12 +14,11 @@ from poolstream.agents.errors import InputError
 from poolstream.agents.rules import Embedder, Standardise
 from poolstream.agents.rules.models.fields import category_code
 from poolstream.scenarios.builtin.labelling.holdout import Groups
-from poolstream.scenarios.builtin.recording import order_in_time
+from poolstream.scenarios.builtin.recording import ReplayOptions
 from poolstream.scenarios.job import standardise
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.dataset import Dataset
 from poolstream.scenarios.readers.roles import FEW_IDS, ID_NAME, id_column
-from poolstream.scenarios.readers.times import seconds_in
 from poolstream.scenarios.scenario import digest
 from poolstream.scenarios.schema import LeftOut, Task
 from poolstream.sim import Table
@@ -167,16 +166,16 @@ class TableRows:
         firsts = [first.setdefault(key or row, row) for row, key in enumerate(keys)]
         return Groups(name, np.array(firsts))
 
-    def timestamps(self, time_column: str | None) -> pd.Series | None:
-        """Each row's time in seconds, from `time_column` or else the first such column, if any."""
+    def timestamps(self, options: ReplayOptions) -> pd.Series | None:
+        """Each row's time in seconds, if this is a replay and the table has times."""
         stamps = (name for name, why in self.data.left_out.items() if why is LeftOut.TIMESTAMP)
-        return seconds_in(ColumnReader(self.data.sheet), time_column, stamps)
+        return options.times_in(ColumnReader(self.data.sheet), stamps)
 
-    def oldest_first(self, time_column: str | None) -> "TableRows":
-        """The rows sorted by `time_column`. Without it, they are reversed if newest is first."""
+    def in_order(self, options: ReplayOptions) -> "TableRows":
+        """The rows with the oldest first, if this is a replay."""
         data = self.data
-        seconds = self.timestamps(time_column)
-        if seconds is None or (order := order_in_time(seconds, may_sort=bool(time_column))) is None:
+        seconds = self.timestamps(options)
+        if seconds is None or (order := options.order_by(seconds)) is None:
             return self
         ordered = replace(
             data,

@@ -60,12 +60,11 @@ class Labelling(Scenario):
         unlabelled = None
         if source.reference_file is not None:
             unlabelled = read_unlabelled(source.reference_file, source, data)
-        return TableRows(data, known, source.embedder(), unlabelled, group=source.group)
+        rows = TableRows(data, known, source.embedder(), unlabelled, group=source.group)
+        return rows.in_order(source)
 
     def __init__(self, settings: LabellingSettings, rows: TableRows):
         self.settings = settings
-        if settings.replay:
-            rows = rows.oldest_first(settings.time_column)
         self._rows = rows
         self.fingerprint = rows.fingerprint
         data = rows.data
@@ -272,13 +271,9 @@ class Labelling(Scenario):
 
     def _recorded(self, data: Dataset) -> Recording | None:
         """When the rows of a replay came, if the table says so."""
-        s = self.settings
-        if s.time_column and not s.replay:
-            raise InputError("time_column is for a replay; add replay")
-        if not s.replay:
-            return None
-        self.drift = "the table is replayed in file order"
-        seconds = self._rows.timestamps(s.time_column)
+        if self.settings.replay:
+            self.drift = "the table is replayed in file order"
+        seconds = self._rows.timestamps(self.settings)
         if seconds is None:
             return None
         recording = recording_of(data.sheet, seconds)
@@ -320,6 +315,7 @@ def _read(s: TableSource) -> Dataset:
             "embed",
             "initial_file",
             "reference_file",
+            "replay",
             why=f"{s.data} is built in, and has its own target and features",
         )
         return built_in(s.data)

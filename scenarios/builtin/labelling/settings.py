@@ -5,6 +5,7 @@ from typing import Any
 
 from poolstream.agents.errors import InputError
 from poolstream.scenarios import values as v
+from poolstream.scenarios.builtin.recording import ReplayOptions
 from poolstream.scenarios.job import DataOptions, JobOptions
 from poolstream.scenarios.options import Use, option
 from poolstream.scenarios.settings import Settings
@@ -33,7 +34,7 @@ def _scorers(value: Any) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class TableSource(DataOptions):
+class TableSource(ReplayOptions, DataOptions):
     """Which table, and which of its columns."""
 
     data: Any = option("digits", v.thing, "A file, or a built-in table such as digits.")
@@ -43,9 +44,6 @@ class TableSource(DataOptions):
         v.text,
         "A column whose rows stay on one side of the split, and which is no feature. By default one"
         " named like an id, whose values repeat; '' for none.",
-    )
-    time_column: str | None = option(
-        None, v.text, "A replay's timestamps, if not the first found; '' for none."
     )
 
 
@@ -64,7 +62,6 @@ class LabellingSettings(TableSource, JobOptions, Settings):
     initial_labels: int = option(0, v.whole(0), "Random rows whose labels are known at the start.")
     initial_per_class: int = option(0, v.whole(0), "The same, but so many rows of each class.")
     label_noise: float = option(0, v.share, "The chance that a label bought is wrong.")
-    replay: bool = option(False, v.flag, "Stream each row once, in file order. Not i.i.d.")
     source_column: str | None = option(None, v.text, "A column that names each row's source.")
     source_rates: dict[str, v.Rate] | None = option(
         None, _source_rates, "Each source's rate: north=3/s,south=1/s."
