@@ -32,7 +32,8 @@ _ORIGINS = {
     2: (
         "These runs were made by an earlier release, in which the quantile filter's bar sank,"
         " regression depended on the target's unit, shifts followed UTC, a replay held out parts of"
-        " periods, and agents that shared a queue could be wrongly called exact."
+        " periods and could have its column of times as a feature, and agents that shared a queue"
+        " could be wrongly called exact."
     ),
 }
 _LIBRARIES = ("poolstream", "numpy", "scipy", "scikit-learn", "pandas", "simpy", "networkx")

@@ -213,7 +213,8 @@ def require_same_study(folder: Path, stored: Manifest, ours: Manifest) -> None:
                     f"{folder} holds a study with {name} = {value!r}, not {now!r}. {advice}"
                 )
         if old.fingerprint != new.fingerprint:
-            raise InputError(f"{folder} holds a study of other data: it has changed. {advice}")
+            why = "it has changed, or was read otherwise" if stored.origin else "it has changed"
+            raise InputError(f"{folder} holds a study of other data: {why}. {advice}")
         if old.agents.keys() != new.agents.keys():
             raise InputError(f"{folder} holds a study of {', '.join(old.agents)}. {advice}")
 

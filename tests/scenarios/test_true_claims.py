@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -273,6 +274,16 @@ def test_a_stored_plan_loads_every_run(cli):
 
 def test_a_plan_of_an_earlier_release_loads_every_run():
     assert_loads_every_run(ROOT / "tests" / "stored" / "ca87eb6" / "plan")
+
+
+def test_a_table_that_an_earlier_release_read_otherwise_is_not_said_to_have_changed(cli):
+    shutil.copytree(ROOT / "tests" / "stored" / "ca87eb6" / "study", "s")
+    manifest = json.loads(Path("s/study.json").read_text())
+    manifest["cells"][0]["fingerprint"] = "with another feature"
+    Path("s/study.json").write_text(json.dumps(manifest))
+    refusal = " ".join(cli("replay s", status=2).stderr.split())
+    assert "or was read otherwise" in refusal
+    assert "column of times as a feature" in refusal
 
 
 def test_a_plan_of_an_earlier_release_is_not_resumed_on_runs_that_differ(cli):
