@@ -12,7 +12,7 @@ from poolstream.agents import InputError
 from poolstream.agents.ledger import Id
 from poolstream.agents.live.element_type import MAX_DEPTH, require_plain
 from poolstream.scenarios.live.options import field_names
-from poolstream.scenarios.readers.spelling import BLANK, read_number
+from poolstream.scenarios.readers.spelling import BLANK, COMPACT_TIME, read_number
 from poolstream.scenarios.readers.times import TIME_OF_DAY, in_named_unit
 from poolstream.scenarios.schema import flattened, whole
 
@@ -129,8 +129,10 @@ def _seconds_in_field(x: Any, name: str) -> float:
     seconds = in_named_unit(name, number)
     if seconds is not None:
         return float(seconds)
+    if re.fullmatch(COMPACT_TIME, digits := str(whole(number))):
+        return _from_iso(f"{digits[:8]}T{digits[8:] or '00'}")
     for ticks_a_second in (1, 10**3, 10**6, 10**9):
-        if 1e9 <= number / ticks_a_second < 1e10:  # Unix time since 2001, and no 202401280538.
+        if 1e9 <= number / ticks_a_second < 1e10:  # Unix time since 2001.
             return number / ticks_a_second
     raise InputError(
         f'{given!r} in {name!r} has no unit; write it in ISO 8601, or as "time" in seconds'

@@ -261,17 +261,24 @@ def test_a_field_gives_the_times_that_a_column_of_its_name_would(name, value, co
 
 @pytest.mark.parametrize(
     ("column", "fault"),
-    [("typo", "has none in 'typo'"), ("date", "20240101 in 'date' has no unit")],
+    [("typo", "has none in 'typo'"), ("stamp", "77000 in 'stamp' has no unit")],
 )
 def test_a_line_whose_field_gives_no_time_is_refused(column, fault, cli):
     options = f"--period 1d -q 10 --time-column {column} --journal job"
-    result = cli(f"select {options}", input=with_field("date", lambda _: 20240101), status=2)
+    result = cli(f"select {options}", input=with_field("stamp", lambda _: 77000), status=2)
     assert fault in result.stderr
     assert not read_journal("job").tickets
 
 
 @pytest.mark.parametrize(
-    "fields", [{"Date": "2024-05-07", "Time": "12:00"}, {"day": 45419.5}, {"at": 1715083200000}]
+    "fields",
+    [
+        {"Date": "2024-05-07", "Time": "12:00"},
+        {"day": 45419.5},
+        {"at": 1715083200000},
+        {"date": 202405071200},
+        {"date": "20240507120000"},
+    ],
 )
 def test_a_field_gives_the_moment_that_a_table_would(fields, cli):
     options = f"--period 1d -q 1 --agent first --time-column {next(iter(fields))} --journal job"
@@ -304,3 +311,30 @@ def test_an_interval_with_no_upper_end_runs_off_the_plot(cli):
     journal_figures(state)[0].draw(ax)
     (band,) = ax.collections
     assert band.get_paths()[0].vertices[:, 1].max() == ax.get_ylim()[1] < state.quality.upper
+
+
+def dated(counts):
+    """A table with so many rows on each day, and no times of day."""
+    sizes = np.random.default_rng(0).normal(size=sum(counts)).round(4)
+    dates = np.repeat(pd.date_range("2024-03-01", periods=len(counts)), counts)
+    return pd.DataFrame({"date": dates, "size": sizes, "label": sizes > 0})
+
+
+def test_a_table_of_dates_alone_has_each_days_budget_spent_over_the_whole_day(cli):
+    counts = [100, 600, 150, 900, 200]
+    dated(counts).to_csv("days.csv", index=False)
+    cli("select days.csv --period 1d -q 10 --rule margin --model logistic --journal job")
+    state = read_journal("job")
+    assert [period.picks for period in state.periods()] == [10] * 5
+    ends = np.cumsum(counts)
+    lasts = np.array([ticket.position for ticket in state.tickets[9::10]])
+    assert (ends - lasts < np.divide(counts, 2)).all()
+
+
+def test_rows_that_are_added_to_a_date_neither_renew_its_budget_nor_cost_the_next_days(cli):
+    table = dated([100, 200, 100])
+    table[:200].to_csv("days.csv", index=False)
+    cli("select days.csv --period 1d -q 10 --rule margin --model logistic --journal job")
+    table.to_csv("days.csv", index=False)
+    cli("select days.csv --journal job")
+    assert [period.picks for period in read_journal("job").periods()] == [10] * 3
