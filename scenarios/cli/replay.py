@@ -51,6 +51,20 @@ def command(
     with working("replay", at_most=seconds and 2 * seconds):  # It is made again to be checked.
         study = Study.from_folder(folder, trust=trust, **given({"data": data}))
         run = study.replay(index, agent, cell)
+    saved = []  # Files come first, since printing stops if a pipe is closed.
+    if trace:
+        run.trace.save(trace)
+        saved.append(f"The trace is in {trace}")
+    if picks:
+        write_csv(run.trace.selections(), picks)
+        saved.append(f"The selections are in {picks}")
+    if page:
+        from poolstream.sim import plots
+
+        with working("page", at_most=seconds):
+            runs = [run] if agent else study.cells[cell].replay(index).values()
+            plots.page(*(each.trace for each in runs), title=f"Run {index}").save(page)
+        saved.append(f"The page is {page}")
     timing = analyse(run.trace, run.agent)
     parts = (
         f"{time(timing.watching)} watching, {time(timing.queueing)} queueing,"
@@ -61,19 +75,7 @@ def command(
     columns = ["round", "observed", "missed", "selected", "discarded"]
     rows = [[f"{count:,}" for count in counts] for counts in timing.rounds]
     show(TextTable(title, columns, rows, run.notes))
-    if trace:
-        run.trace.save(trace)
-        say([f"The trace is in {trace}"])
-    if picks:
-        write_csv(run.trace.selections(), picks)
-        say([f"The selections are in {picks}"])
-    if page:
-        from poolstream.sim import plots
-
-        with working("page", at_most=seconds):
-            runs = [run] if agent else study.cells[cell].replay(index).values()
-            plots.page(*(each.trace for each in runs), title=f"Run {index}").save(page)
-        say([f"The page is {page}"])
+    say(saved)
 
 
 def _seconds_taken(folder: Path, cell: int, index: int) -> float | None:

@@ -70,3 +70,13 @@ def test_commands_write_pages_and_never_over_a_file(cli, tmp_path):
     assert [page.read_text("utf-8").count('"card agent"') for page in (both, alone)] == [2, 1]
     assert "exists already" in cli("plot", trace, "--out", both, status=2).stderr
     assert "exists already" in cli("replay", tmp_path / "study", "--picks", both, status=2).stderr
+
+
+def test_a_closed_pipe_costs_no_file(cli, tmp_path, monkeypatch):
+    def closed(*_):
+        raise SystemExit(1)
+
+    Study(data="iris", out=tmp_path / "study", **SMALL).results()
+    monkeypatch.setattr("poolstream.scenarios.cli.replay.show", closed)
+    cli("replay", tmp_path / "study", "--picks", tmp_path / "picks.csv", status=1)
+    assert len(pd.read_csv(tmp_path / "picks.csv")) == 15
