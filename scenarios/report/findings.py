@@ -134,6 +134,8 @@ def _handicap(pool: AgentRuns, choice: AgentRuns, *, advises: bool) -> str:
     advice = ""
     if any(pool.cuts) and _MANY_MORE * pool.kept < choice.kept:
         advice = ", so try a smaller pool"
+        if pool.mean("watching") < pool.mean("queueing") + pool.mean("labelling"):
+            advice = ", as it spends most of its time waiting for {labels}"
     elif _MANY_MORE * size < candidates and not choice.has_guarantee:
         text = f"has {size:,} {{elements}} against {candidates:,.0f}"
         advice = ", so try a larger pool"

@@ -187,6 +187,13 @@ def test_a_pool_that_does_not_suit_its_stream_is_no_case_against_storage(world, 
     assert advice in text
 
 
+def test_a_pool_that_waits_for_its_staff_is_not_told_to_shrink():
+    world = {"period": "1d", "periods": 3, "rate": "1000/d", "label_time": "8h", "pool_size": 10}
+    text = verdict(agents="pool,dynamic", **world)
+    assert "as it spends most of its time waiting for purchases" in text
+    assert "smaller pool" not in text
+
+
 def test_a_pool_that_never_finishes_is_no_yardstick():
     """The error of no sensors at all is above 0, so it would give a ratio."""
     job = {"agents": "pool,paced", "horizon": 30, "budget": 2, "runs": 3, "jobs": 1}
