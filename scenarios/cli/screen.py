@@ -102,6 +102,7 @@ class Forecast:
         self._first: list[tuple[int, float]] = []  # The start, and the first result.
         self._done = 0
         self._total = 0
+        self._is_long = False
 
     @property
     def has_begun(self) -> bool:
@@ -116,16 +117,17 @@ class Forecast:
         self._total = total or 0
 
     def line(self, now: float) -> str | None:
-        """Say how far the work is, unless the rest is quick or the work has only just begun."""
+        """Say how far the work is, unless it has only just begun or has always looked quick."""
         if not self.has_begun or now - self._first[0][1] < _FIRST_PAUSE / 2:
             return None
         before, then = self._first[-1]
         if self._done - before < _STEADY:  # Else leave out the time that workers took to start.
             before, then = self._first[0]
         left = (self._total - self._done) * (now - then) / max(self._done - before, 1)
-        if left < _QUICK:
-            return None
         so_far = f"{self._done:,} of {self._total:,} {self._what} are done."
+        if left < _QUICK:  # The last ones may be the slowest, as a plan's finalists are.
+            return so_far if self._is_long and self._done < self._total else None
+        self._is_long = True
         if not self._done:
             return f"{so_far} At this pace, one core would need over {time(left)}."
         if self._done - before < _STEADY:  # The time so far is mostly that of getting started.

@@ -131,6 +131,8 @@ def test_a_long_study_says_how_long_it_will_take_from_the_start():
         short.hear(done, 25, now=10 + 2 * done)
     assert long.line(now=50) == "20 of 320 runs are done. The rest will take about 10 min."
     assert short.line(now=50) is None
+    long.hear(319, 320, now=600)
+    assert long.line(now=630) == "319 of 320 runs are done."
 
 
 def test_a_slow_first_step_gives_no_wild_estimate():
