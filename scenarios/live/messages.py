@@ -89,7 +89,8 @@ class Message(dict[str, Any]):
         given = self.get("time")
         if given is None:
             return _seconds_in_field(self["x"], field) if field and self.is_element else None
-        number = _as_number(given)
+        is_date = isinstance(given, str) and re.fullmatch(COMPACT_TIME, given)
+        number = None if is_date else _as_number(given)
         return _from_iso(given) if number is None else number
 
     def is_set(self, key: str) -> bool:
@@ -102,8 +103,11 @@ class Message(dict[str, Any]):
 
 def _from_iso(given: Any) -> float:
     """The Unix time of one that is written in ISO 8601."""
+    text = str(given)
+    if re.fullmatch(COMPACT_TIME, text):
+        text = f"{text[:8]}T{text[8:] or '00'}"
     try:
-        moment = datetime.fromisoformat(str(given))
+        moment = datetime.fromisoformat(text)
     except ValueError:
         raise InputError(f"time {given!r:.60} is neither seconds nor ISO 8601") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -129,8 +133,8 @@ def _seconds_in_field(x: Any, name: str) -> float:
     seconds = in_named_unit(name, number)
     if seconds is not None:
         return float(seconds)
-    if re.fullmatch(COMPACT_TIME, digits := str(whole(number))):
-        return _from_iso(f"{digits[:8]}T{digits[8:] or '00'}")
+    if re.fullmatch(COMPACT_TIME, str(whole(number))):
+        return _from_iso(whole(number))
     for ticks_a_second in (1, 10**3, 10**6, 10**9):
         if 1e9 <= number / ticks_a_second < 1e10:  # Unix time since 2001.
             return number / ticks_a_second

@@ -41,22 +41,27 @@ def as_table(name: str, records: list[_Record]) -> TypedTable:
     answered = all(task.get("answer") in ("accept", "reject", "ignore", None) for task in records)
     if "answer" in keys and answered and keys & {"_input_hash", "_task_hash", "text"}:
         return _prodigy(name, records, keys)
-    if keys - _PIPE - {"time"} == {"x", "y"}:
+    if "x" in keys and all(isinstance(line.get("x"), dict | list) for line in records):
         return _pipe_lines(name, records, keys)
-    has_elements = all(isinstance(line.get("x"), dict | list) for line in records)
-    return _table(name, records, target="y" if has_elements and "y" in keys else None)
+    if keys - _PIPE == {"x", "y"}:
+        return _table(name, records, target="y", bookkeeping=_PIPE)
+    return _table(name, records)
 
 
 def _pipe_lines(name: str, lines: list[_Record], keys: set[str]) -> TypedTable:
     """The fields of "x" keep their own names if they can, as a live run sees those."""
-    beside = ["y", "time"] if "time" in keys else ["y"]
-    elements: list[Any] = [line.get("x") for line in lines]
+    target = "y" if "y" in keys else None
+    own = {*_PIPE, "time"}
+    if keys - own - {"x", "y"}:
+        return _table(name, lines, target)
+    elements = [line["x"] for line in lines]
+    beside = sorted(keys & {"y", "time"})
     if not all(isinstance(x, dict) and x.keys().isdisjoint(beside) for x in elements):
-        return _table(name, lines, target="y", bookkeeping=_PIPE)
+        return _table(name, lines, target, bookkeeping=own)
     if "id" in keys and not any("id" in x for x in elements):
         beside.append("id")
     rows = [line["x"] | {key: line.get(key) for key in beside} for line in lines]
-    return _table(name, rows, target="y", bookkeeping={"id"}.intersection(beside))
+    return _table(name, rows, target, bookkeeping=own.intersection(beside))
 
 
 def label_studio_columns(names: Iterable[str]) -> set[str]:

@@ -65,7 +65,7 @@ def unfit(reader: ColumnReader, name: str, enough: int = 0) -> LeftOut | None:
     content = reader.content(name)
     cells = reader.present(name)
     if name in reader.sheet.bookkeeping:
-        return LeftOut.BOOKKEEPING
+        return LeftOut.TIMESTAMP if name == "time" else LeftOut.BOOKKEEPING
     if content is Content.TIMES:
         return LeftOut.TIMESTAMP
     if content is Content.LISTS:

@@ -38,16 +38,24 @@ def test_lines_for_a_pipe_need_no_target(saved):
     assert load(saved(lines(records), "t.jsonl"), None).vectors["x"][3].tolist() == [3, 0.5]
 
 
-def test_a_lines_time_is_no_feature_and_its_y_is_still_the_target(saved):
-    records = [{"x": {"text": text}, "y": kind, "time": 2e9} for text, kind in PAIRS]
+@pytest.mark.parametrize("time", [2e9, 5, "20240101"])
+def test_a_lines_time_is_no_feature_and_its_y_is_still_the_target(time, saved):
+    records = [{"x": {"text": text}, "y": kind, "time": time} for text, kind in PAIRS]
     assert_is_the_texts(load(saved(lines(records), "t.jsonl"), None))
 
 
-@pytest.mark.parametrize("beside", ["time", "source"])
-def test_a_field_and_a_key_of_one_name_are_two_columns(beside, saved):
+def test_lines_without_labels_have_the_same_fields(saved):
+    records = [{"x": {"text": text, "kind": kind}} for text, kind in PAIRS]
+    assert_is_the_texts(load(saved(lines(records), "t.jsonl"), "kind"))
+
+
+@pytest.mark.parametrize(
+    ("beside", "features"), [("time", ["x.time"]), ("source", ["x.source", "source"])]
+)
+def test_a_field_and_a_key_of_one_name_are_two_columns(beside, features, saved):
     records = [{"x": {beside: i % 3}, "y": kind, beside: i % 5} for i, kind in enumerate(KINDS)]
     data = load(saved(lines(records), "t.jsonl"), None)
-    assert (data.target, list(data.values)) == ("y", [f"x.{beside}", beside])
+    assert (data.target, list(data.values)) == ("y", features)
 
 
 @pytest.mark.parametrize(
