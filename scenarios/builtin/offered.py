@@ -128,7 +128,8 @@ def read_offered(source: OffersSource) -> OfferedValues | None:
                 remarks.append(f"The rows were sorted by {seconds.name!r}, oldest first.")
             recording = recording_of(sheet, seconds)
     except InputError as error:
-        error.add_note("For other times name their column as --time-column, or '' for none")
+        if source.replay:
+            error.add_note("For other times name their column as --time-column, or '' for none")
         raise
     name = f"{column!r} in {sheet.name}"
     return OfferedValues(values, items.tolist(), name, remarks, recording)

@@ -91,7 +91,7 @@ class Rows:
         times = seconds_in(self._reader, column, stamps)
         if times is None:
             return None
-        self.sheet.refuse(str(times.name), times.isna(), "is not a time")
+        self.sheet.refuse(str(times.name), times.isna(), "is missing, or is not a time")
         return list(times)
 
     def records(self, schema: Schema) -> list[dict[str, Any]]:

@@ -176,7 +176,7 @@ def setting_text(value: Any) -> str:
     if value is None:
         return "none"
     if isinstance(value, str):
-        return value
+        return value or "''"
     if isinstance(value, float):
         return f"{value:g}"
     if isinstance(value, list) and all(isinstance(entry, str) for entry in value):

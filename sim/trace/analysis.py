@@ -84,7 +84,7 @@ def analyse(trace: Trace, agent: str | None = None) -> Analysis:
     if agent is None and len(trace.agents) == 1:
         (agent,) = trace.agents
     if agent is None or agent not in trace.agents:
-        raise InputError(f"name an agent that has ended, one of {trace.agents}")
+        raise InputError(f"name one of the trace's agents, {trace.agents}")
     if not trace.of("end", agent):
         raise InputError(f"the run of {agent!r} has not ended yet")
     began = trace.of("start", agent)[0].time
