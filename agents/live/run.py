@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from poolstream.agents.elements import NO_LABEL, Array, Pair, own_copy
+from poolstream.agents.episodes.chain import tickets_in_period
 from poolstream.agents.episodes.model import studies_unlabelled
 from poolstream.agents.episodes.traffic import Traffic, slot_of
 from poolstream.agents.errors import InputError, JournalMismatch
@@ -342,7 +343,9 @@ class LiveRun:
                     " smaller pool"
                 )
             self.news.append(News(f"{Notes.UNSPENT}: {budget - left:,} of {budget:,} picks. {why}"))
-        if empty := following - ended - 1:
+        empty = following - ended - 1
+        # The clock may have been set back from one of them.
+        if empty and not tickets_in_period(self.ledger, self.settings.period, ended + 1):
             periods = "a period" if empty == 1 else f"{empty:,} periods"
             self.news.append(News(f"{periods} went by without an element or a pick"))
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from poolstream.scenarios import values as v
 from poolstream.scenarios.options import Options, option
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.sheet import Sheet
-from poolstream.scenarios.readers.times import EARLIEST_DATE, seconds_in
+from poolstream.scenarios.readers.times import EARLIEST_DATE, SPREAD, seconds_in, spread_over_dates
 from poolstream.scenarios.report.wording import time
 from poolstream.scenarios.schema import Content
 from poolstream.scenarios.settings import Settings
@@ -60,11 +60,18 @@ class Recording:
         name: The column's.
         times: Each row's, in seconds from the first.
         start: The first row's, in seconds from midnight on a Monday, in its own time zone.
+        is_spread: Whether the column has only dates, and the times of day are made up.
     """
 
     name: str
     times: Array
     start: float
+    is_spread: bool = False
+
+    def for_periods(self, period: float | None) -> "Recording":
+        """With the times that `select` would give its rows."""
+        spread = spread_over_dates(self.clock, period) if period else None
+        return self if spread is None else replace(self, times=spread - self.start, is_spread=True)
 
     @property
     def rate(self) -> float:
@@ -79,7 +86,8 @@ class Recording:
     @property
     def about(self) -> str:
         """What users are told."""
-        return f"Rows arrive at the times in {self.name!r}, over {time(self.times[-1])}."
+        text = f"Rows arrive at the times in {self.name!r}, over {time(self.times[-1])}."
+        return f"{text} {SPREAD}" if self.is_spread else text
 
     @cached_property
     def is_timetable(self) -> bool:

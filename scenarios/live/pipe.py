@@ -285,6 +285,8 @@ class Pipe:
         ending = "The input ended" if self.lines.is_exhausted else "Reading stopped"
         tickets = list(self.live.open_tickets)
         owed = f"Open tickets: {abridged(tickets)}" if tickets else "No ticket is open."
+        if expired := sum(ticket.state is State.EXPIRED for ticket in self.live.selections):
+            picks += f". {counted(expired, 'ticket')} expired without a label"
         self.warn(f"{ending} with {picks}. {owed}")
         if tickets and self.options.period and not self.options.journal:
             self.warn("Nothing is kept of this run. To give labels later, it needs a --journal.")

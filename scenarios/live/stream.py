@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
-import pandas as pd
 
 from poolstream.agents import Agent, InputError, Live, SpotChecks
 from poolstream.agents.elements import Array, Pair
@@ -34,9 +33,9 @@ from poolstream.scenarios.live.settling import (
 )
 from poolstream.scenarios.live.values import plain
 from poolstream.scenarios.readers.text import is_regular
+from poolstream.scenarios.readers.times import SPREAD, spread_over_dates
 from poolstream.scenarios.schema import Task
 from poolstream.scenarios.studies.lineup import Entrant, lineup, require_taken
-from poolstream.sim.oracle.shifts import DAY
 
 _SAMPLE = 1000
 """The schema is settled from at most so many elements."""
@@ -156,9 +155,9 @@ class StreamJob(LiveJob):
         elif times is None:
             raise InputError(f"a period needs the rows' times, and {file} has no --time-column")
         else:
-            if options.period % DAY == 0 and not any(time % DAY for time in times):
-                self.warn("The rows have dates alone, so each day's are spread evenly over it.")
-                times = _spread_over_days(times)
+            if (spread := spread_over_dates(np.array(times), options.period)) is not None:
+                self.warn(SPREAD)
+                times = list(spread)
             span = max((max(times) - min(times)) / options.period, 1)
             with_rows = {period_of(time, options.period) for time in times}
             self._first_guess = round(len(rows) / min(span, len(with_rows)))
@@ -238,12 +237,6 @@ class StreamJob(LiveJob):
             share = _SPOT_CHECKS
         checks = SpotChecks(share or 0, options.precision, options.estimator)
         return self.open(agent, journal, known, checks)
-
-
-def _spread_over_days(dates: list[float]) -> list[float]:
-    """With the clock at midnight, an agent could not tell how much of the day is left."""
-    days = pd.Series(dates).groupby(dates)
-    return list(dates + DAY * days.cumcount() / days.transform("size"))
 
 
 def _digest(data: bytes) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from poolstream.agents import InputError
+from poolstream.agents.elements import Array
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.schema import Content
 from poolstream.scenarios.values import TIME_UNITS
@@ -19,6 +20,8 @@ TIME_OF_DAY = r"(?i)([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)? ?([ap]m)?"
 
 EARLIEST_DATE = 1e8
 """Smaller numbers count from the start of a recording."""
+
+SPREAD = "The rows have only dates, so each date's are spread evenly over it."
 
 _UNIX_DAY = 25_569
 """A spreadsheet's number for the day on which Unix time begins."""
@@ -52,6 +55,20 @@ def seconds_in(reader: ColumnReader, named: str | None, stamps: Iterable[str]) -
         if finer.is_monotonic_increasing or finer.is_monotonic_decreasing:  # Else it may be a span.
             seconds = finer
     return seconds.rename(name)
+
+
+def spread_over_dates(times: Array, period: float) -> Array | None:
+    """Times of day for rows that have only dates, in periods of whole days. Otherwise None.
+
+    With the clock at midnight, an agent could not tell how much of a period is left. So a date's
+    rows come evenly until another date could begin, and stay in their period.
+    """
+    if period % DAY or (times % DAY).any():
+        return None
+    step = min(np.diff(np.unique(times)), default=DAY)
+    dates = pd.Series(times).groupby(times)
+    shares = dates.cumcount() / dates.transform("size")
+    return np.asarray(times + shares * np.minimum(step, period - times % period))
 
 
 def in_named_unit(name: str, values: Any) -> Any:

@@ -338,3 +338,48 @@ def test_rows_that_are_added_to_a_date_neither_renew_its_budget_nor_cost_the_nex
     table.to_csv("days.csv", index=False)
     cli("select days.csv --journal job")
     assert [period.picks for period in read_journal("job").periods()] == [10] * 3
+
+
+def test_a_replay_of_dates_alone_has_the_times_that_select_gives_them(tmp_path):
+    counts = [100, 180, 60, 150, 72, 160] * 3
+    table = dated(counts)
+    seconds = np.concatenate([np.arange(0, DAY, DAY // count) for count in counts])
+    timed = table.assign(date=table["date"] + pd.to_timedelta(seconds, "s"))
+    job = {"period": "1d", "periods": 6, "budget": 5, "pool_size": 120, "model": "logistic"}
+    picks = []
+    for number, rows in enumerate([table, timed]):
+        rows.to_csv(path := tmp_path / f"{number}.csv", index=False)
+        study = Study(data=str(path), target="label", replay=True, agents="paced", **job)
+        picks.append(study.replay(0).trace.selections())
+    assert picks[0]["item"].tolist() == picks[1]["item"].tolist()
+    assert picks[0]["selected"].tolist() == pytest.approx(picks[1]["selected"].tolist())
+
+
+def test_monthly_dates_spend_periods_that_drift_against_them(cli):
+    table = dated([100, 180, 60, 150] * 3)
+    months = pd.date_range("2024-01-01", periods=12, freq="MS")
+    table["date"] = months[table["date"].factorize()[0]]
+    table.to_csv("months.csv", index=False)
+    cli("select months.csv --period 31d -q 5 --rule margin --model logistic --journal job")
+    assert len(read_journal("job").tickets) >= 0.9 * 12 * 5
+
+
+def test_a_quoted_compact_date_is_a_lines_date(cli):
+    cli("select --period 1d -q 1 --agent first --journal job", input='{"x": 1, "time": "20240507"}')
+    assert read_journal("job").clock.now == pd.Timestamp("2024-05-07", tz="UTC").timestamp()
+
+
+def test_late_rows_leave_no_period_called_empty(cli):
+    table = dated([100] * 4)
+    table[:300].to_csv("days.csv", index=False)
+    cli("select days.csv --period 1d -q 5 --rule margin --model logistic --journal job")
+    late = table[100:140].assign(size=lambda rows: rows["size"] + 0.5)
+    pd.concat([table, late]).to_csv("days.csv", index=False)
+    assert "went by" not in cli("select days.csv --journal job").stderr
+    assert [period.picks for period in read_journal("job").periods()] == [5] * 4
+
+
+def test_the_last_line_counts_the_tickets_that_expired(cli):
+    dated([100] * 2).drop(columns="label").to_csv("days.csv", index=False)
+    result = cli("select days.csv --period 1d -q 5 --expiry 1min --rule margin --journal job")
+    assert "10 tickets expired without a label" in result.stderr

@@ -277,8 +277,9 @@ class Labelling(Scenario):
         if seconds is None:
             return None
         recording = recording_of(data.sheet, seconds)
-        self.rate = recording.rate
         self.fingerprint += digest(recording.times)
+        recording = recording.for_periods(self.settings.period)
+        self.rate = recording.rate
         return recording
 
     def _split_sources(self, data: Dataset) -> dict[str, Array]:
