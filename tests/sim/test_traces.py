@@ -58,7 +58,7 @@ def test_discarded_selections_are_counted_in_their_round(trace):
     found = analyse(trace, "secretary")
     assert [r.selected - r.discarded for r in found.rounds] == [1] * 6
     assert found.discarded > 0
-    with pytest.raises(InputError, match="name an agent"):
+    with pytest.raises(InputError, match="name one of the trace's agents"):
         analyse(trace)
 
 
