@@ -133,11 +133,11 @@ def _seconds_in_field(x: Any, name: str) -> float:
     seconds = in_named_unit(name, number)
     if seconds is not None:
         return float(seconds)
+    for ticks_a_second in (1, 10**3, 10**6, 10**9):
+        if 1e9 <= number / ticks_a_second < 1e10:  # Unix time since 2001, and no 202401280538.
+            return number / ticks_a_second
     if re.fullmatch(COMPACT_TIME, str(whole(number))):
         return _from_iso(whole(number))
-    for ticks_a_second in (1, 10**3, 10**6, 10**9):
-        if 1e9 <= number / ticks_a_second < 1e10:  # Unix time since 2001.
-            return number / ticks_a_second
     raise InputError(
         f'{given!r} in {name!r} has no unit; write it in ISO 8601, or as "time" in seconds'
     )

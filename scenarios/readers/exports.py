@@ -41,7 +41,7 @@ def as_table(name: str, records: list[_Record]) -> TypedTable:
     answered = all(task.get("answer") in ("accept", "reject", "ignore", None) for task in records)
     if "answer" in keys and answered and keys & {"_input_hash", "_task_hash", "text"}:
         return _prodigy(name, records, keys)
-    if "x" in keys and all(isinstance(line.get("x"), dict | list) for line in records):
+    if all(isinstance(line.get("x"), dict | list) for line in records):
         return _pipe_lines(name, records, keys)
     if keys - _PIPE == {"x", "y"}:
         return _table(name, records, target="y", bookkeeping=_PIPE)
