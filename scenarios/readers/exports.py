@@ -27,7 +27,7 @@ _PRODIGY = {
     *("answer", "accept", "label", "options", "config", "score", "priority", "spans", "tokens"),
     *("flagged", "versions", "sessions", "view_id", "meta.score", "meta.pattern"),
 }
-_PIPE = {"id", "ticket", "position"}
+_PIPE = {"id", "ticket", "position", "time"}
 
 
 def as_table(name: str, records: list[_Record]) -> TypedTable:
@@ -41,27 +41,28 @@ def as_table(name: str, records: list[_Record]) -> TypedTable:
     answered = all(task.get("answer") in ("accept", "reject", "ignore", None) for task in records)
     if "answer" in keys and answered and keys & {"_input_hash", "_task_hash", "text"}:
         return _prodigy(name, records, keys)
-    if all(isinstance(line.get("x"), dict | list) for line in records):
+    elements = [line["x"] for line in records if line.get("x") is not None]
+    are_nested = all(isinstance(x, dict | list) for x in elements)
+    if elements and (are_nested or keys - _PIPE == {"x", "y"}):
         return _pipe_lines(name, records, keys)
-    if keys - _PIPE == {"x", "y"}:
-        return _table(name, records, target="y", bookkeeping=_PIPE)
     return _table(name, records)
 
 
 def _pipe_lines(name: str, lines: list[_Record], keys: set[str]) -> TypedTable:
     """The fields of "x" keep their own names if they can, as a live run sees those."""
     target = "y" if "y" in keys else None
-    own = {*_PIPE, "time"}
-    if keys - own - {"x", "y"}:
+    if keys - _PIPE - {"x", "y"}:
         return _table(name, lines, target)
-    elements = [line["x"] for line in lines]
+    elements: list[Any] = [{} if line.get("x") is None else line["x"] for line in lines]
     beside = sorted(keys & {"y", "time"})
     if not all(isinstance(x, dict) and x.keys().isdisjoint(beside) for x in elements):
-        return _table(name, lines, target, bookkeeping=own)
+        return _table(name, lines, target, bookkeeping=_PIPE)
     if "id" in keys and not any("id" in x for x in elements):
         beside.append("id")
-    rows = [line["x"] | {key: line.get(key) for key in beside} for line in lines]
-    return _table(name, rows, target, bookkeeping=own.intersection(beside))
+    rows = [
+        x | {key: line.get(key) for key in beside} for x, line in zip(elements, lines, strict=True)
+    ]
+    return _table(name, rows, target, bookkeeping=_PIPE.intersection(beside))
 
 
 def label_studio_columns(names: Iterable[str]) -> set[str]:

@@ -44,6 +44,26 @@ def test_a_lines_time_is_no_feature_and_its_y_is_still_the_target(time, saved):
     assert_is_the_texts(load(saved(lines(records), "t.jsonl"), None))
 
 
+@pytest.mark.parametrize(
+    "elements", [TEXTS, [i % 7 / 2 for i in range(24)]], ids=["text", "number"]
+)
+def test_a_plain_element_is_the_only_feature_of_a_line_with_a_time(elements, saved):
+    records = [
+        {"x": x, "y": kind, "time": 7 * i % 5}
+        for i, (x, kind) in enumerate(zip(elements, KINDS, strict=True))
+    ]
+    data = load(saved(lines(records), "t.jsonl"), None)
+    assert (data.target, list(data.values)) == ("y", ["x"])
+
+
+@pytest.mark.parametrize("blank", [{"x": None}, {}])
+def test_a_line_without_an_element_changes_no_column(blank, saved):
+    records = [{"x": {"size": i % 5}, "y": kind, "time": i % 3} for i, kind in enumerate(KINDS)]
+    records.append(blank | {"y": "bad", "time": 1})
+    data = load(saved(lines(records), "t.jsonl"), None)
+    assert (data.target, list(data.values)) == ("y", ["size"])
+
+
 def test_lines_without_labels_have_the_same_fields(saved):
     records = [{"x": {"text": text, "kind": kind}} for text, kind in PAIRS]
     assert_is_the_texts(load(saved(lines(records), "t.jsonl"), "kind"))
