@@ -29,6 +29,12 @@ _SURE_SHARE = 0.7
 _USUAL_SHARE = 0.85
 """The same, once an earlier period has shown the traffic."""
 
+_BATCH_SLOTS = 5
+"""The most slots that an hour of a day can touch."""
+
+_SMALL_BATCH = 0.15
+"""The quantile that is about the second lowest of seven. One failed night hardly moves it."""
+
 
 def enough_for(picks: Array | int) -> Array:
     """A Poisson mean that brings at least so many elements, in all but about 1 run of 3,000."""
@@ -75,7 +81,11 @@ class Traffic:
         if (usual := self._timetable(time, counts, slot)) is not None:
             return Outlook.exactly(int(usual.sum() - counts[-1].sum()), picks)
         if counts[:-1].any():
-            elements = self._by_shape(time, counts, slot)
+            earlier, known_from = self._earlier(time, counts)
+            if _are_batches(earlier):
+                size = _USUAL_SHARE * np.quantile(earlier.sum(axis=1), _SMALL_BATCH)
+                return Outlook.exactly(int(size - counts[-1].sum()), picks)
+            elements = _to_come(earlier.mean(axis=0), counts[-1], known_from, slot)
             if length == _DAY:
                 elements = min(elements, _by_short_weekday(remembered, slot))
             # More caution would leave the end of a quiet period without picks, day after day.
@@ -117,10 +127,12 @@ class Traffic:
         has_kept = (current[:slot] == usual[:slot]).all() and current[slot] <= usual[slot]
         return usual if has_kept else None
 
-    def _by_shape(self, time: float, counts: Array, slot: int) -> float:
-        """The run's first period was seen only in part, so it serves only until there is more."""
+    def _earlier(self, time: float, counts: Array) -> tuple[Array, int]:
+        """The counts of the periods that show the usual traffic, and the slot from which they do.
+
+        The run's first period was seen only in part, so it serves only until there is more.
+        """
         assert self.began is not None
-        current = counts[-1]
         is_usable = counts[:-1].sum(axis=1) > 0
         first_row = self._first_row(time)
         known_from = 0
@@ -128,8 +140,16 @@ class Traffic:
             is_usable[first_row] = False
         elif first_row >= 0:
             known_from = math.floor(self.began % 1 * _SLOTS)
-        usual = counts[:-1][is_usable].mean(axis=0)
-        return _to_come(usual, current, known_from, slot)
+        return counts[:-1][is_usable], known_from
+
+
+def _are_batches(counts: Array) -> bool:
+    """Whether most of some periods brought nearly all elements at once, as a nightly job does.
+
+    The clock then says nothing of how many are left, since such a job may run early or late.
+    """
+    shares = [np.convolve(row, np.ones(_BATCH_SLOTS)).max() / row.sum() for row in counts]
+    return bool(np.median(shares) >= 0.9)
 
 
 def _by_short_weekday(counts: Array, slot: int) -> float:

@@ -571,6 +571,34 @@ def test_only_a_weekly_half_day_hurries_the_picks(short, last, period):
     assert live.selections[-1].time > (last + 12 / 24) * period
 
 
+def nightly(sizes, hours_late):
+    """The picks of each day, if its elements come within a minute."""
+    live = Live(Paced(highest, 300, 10), period=DAY, on_warning=None)
+    rng = np.random.default_rng(0)
+    for day, size in enumerate(sizes):
+        start = day * DAY + 3600 * (1 + rng.uniform(0, hours_late))
+        for second in np.sort(rng.uniform(0, 60, size)):
+            live.offer(rng.random(), time=start + second)
+    return by_day(live)
+
+
+def test_a_nightly_job_may_run_early_or_late():
+    days = nightly([300 + day % 5 for day in range(14)], hours_late=2)
+    assert [len(picks) for picks in days] == [10] * 14
+    assert min(np.mean(picks) for picks in days) > 0.9
+
+
+def test_a_nightly_job_spends_the_budget_of_its_small_days():
+    days = nightly([120 if day % 7 > 4 else 400 for day in range(21)], hours_late=0)
+    assert [len(picks) for picks in days[7:]] == [10] * 14
+    assert min(np.mean(picks) for picks in days[7:]) > 0.8
+
+
+def test_one_failed_night_does_not_hurry_the_next():
+    days = nightly([3 if day == 8 else 300 + day for day in range(14)], hours_late=2)
+    assert min(np.mean(picks) for picks in days[9:]) > 0.9
+
+
 def test_the_hours_before_a_gap_of_over_a_week_are_forgotten():
     live = Live(Paced(highest, 300, 10), period=DAY, on_warning=None)
     rng = np.random.default_rng(0)
