@@ -93,6 +93,8 @@ class Cover(OverModel):
         if reference is None and len(picks) < 2:
             return tied
         studied = as_array(picks) if reference is None else reference
+        if self.learner.studies_unlabelled:
+            history = _in_whole_lots(history)
         labels = (seed, [y for _, y in history])
         run = self._last
         if run is not None and not run.leads_to(picks, labels, studied):
@@ -118,6 +120,16 @@ class Cover(OverModel):
         if last and last.map.measure.geometry is geometry and len(last.studied) == len(reference):
             return last.map
         return _Map(reference, _Blended(geometry))
+
+
+def _in_whole_lots(history: list[Pair]) -> list[Pair]:
+    """The labels that a blend is fitted to. Past 100 they come in lots of at most a twentieth.
+
+    A fit costs the cube of their number, and one more label hardly changes it. The newest picks
+    still count as centres, as pending ones do.
+    """
+    lot = len(history) // 100 * 5 or 1
+    return history[: len(history) // lot * lot]
 
 
 class _Euclidean:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from skactiveml import pool as strategies
-from sklearn.datasets import load_diabetes, load_wine
+from sklearn.datasets import load_diabetes, load_digits, load_wine
 from sklearn.linear_model import BayesianRidge, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.preprocessing import scale
@@ -65,6 +65,29 @@ def test_a_whole_table_scores_as_its_rows_do_whatever_came_before(model):
     for i in [0, 1, 2, 3, 1, 0, 5, 4]:
         rows = np.arange(i, len(XS), 1 + i % 3)
         assert np.allclose(scores[i].of_rows(XS, rows), expected[i][rows], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("model", "labels", "fitted"),
+    [
+        (KernelBlend, 99, 99),
+        (KernelBlend, 104, 100),
+        (KernelBlend, 105, 105),
+        (KernelBlend, 219, 210),
+        (LogisticRegression, 104, 104),
+    ],
+)
+def test_past_100_a_blend_takes_labels_in_lots_and_the_rest_count_as_pending(model, labels, fitted):
+    xs, ys = load_digits(return_X_y=True)
+    xs = xs / 16
+    history = list(zip(xs[:labels], ys, strict=False))
+
+    def scores(labelled):
+        knowledge = Knowledge(history[:labelled], 0, xs[labelled:labels], xs[300:600])
+        return Cover(model()).train_on(knowledge)(xs[600:700])
+
+    assert np.array_equal(scores(labels), scores(fitted))
+    assert not np.allclose(scores(labels), scores(fitted - 1))
 
 
 @pytest.mark.parametrize("pending", [PENDING, PENDING[:0]], ids=["pending", "first"])
