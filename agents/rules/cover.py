@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -268,26 +269,26 @@ class _Points:
         self._measure = measure
         self._gaps = np.full(len(placed.xs), np.inf)
         self._centres_seen = 0
-        self._doubts: Last[Array] = Last()
+        self._doubts: WeakKeyDictionary[Fitted, Array] = WeakKeyDictionary()
 
-    def gaps(self, centres: Any, count: int, rows: Array) -> Any:
-        """From each of these rows to the nearest of the first so many of the run's centres."""
+    def gaps(self, centres: Any, count: int) -> Any:
+        """From each element to the nearest of the first so many of the run's centres."""
         distances = self._measure.distances
         matrix = self.placed.matrix
         if count < self._centres_seen:
-            return distances(matrix[rows], centres[:count]).min(axis=1, initial=np.inf)
+            return distances(matrix, centres[:count]).min(axis=1, initial=np.inf)
         if count > self._centres_seen:
             to_new = distances(matrix, centres[self._centres_seen : count])
             self._gaps = np.minimum(self._gaps, to_new.min(axis=1))
             self._centres_seen = count
-        return self._gaps[rows]
+        return self._gaps
 
     def doubts(self, fitted: Fitted | None, rows: Array) -> Array:
         """How unsure the model is of each of these rows."""
         if fitted is None:
             return np.ones(len(rows))
         placed = self.placed
-        doubts = self._doubts.of(fitted, lambda _: np.full(len(placed.xs), np.nan))
+        doubts = self._doubts.setdefault(fitted, np.full(len(placed.xs), np.nan))
         new = rows[np.isnan(doubts[rows])]
         if len(new):
             doubts[new] = self._measure.doubts(fitted, placed.xs[new], placed.matrix[new])
@@ -305,25 +306,29 @@ class _CoverScore(TableScore):
         doubts = run.reference.doubts(run.fitted, rows)
         self._most = (doubts.max() or 1) if is_regression else 1
         self._weights = doubts / self._most
-        self._gaps = self._gaps_of(run.reference, rows)
+        self._gaps = self._gaps_of(run.reference)
+        # An exact agent asks every earlier round about more of a table's rows, again and again.
+        self._table_gaps: Last[Array] = Last()
 
     def __call__(self, xs: Array) -> Any:
         if len(xs) > max(_MOST_DISTANCES // len(self._gaps), 1):
             return np.concatenate([self(half) for half in np.array_split(xs, 2)])
-        return self._of(self._run.block(xs), np.arange(len(xs)))
+        block = self._run.block(xs)
+        return self._of(block, self._gaps_of(block), np.arange(len(xs)))
 
     def keeps(self, catalogue: Array) -> bool:
         has_room = len(catalogue) * len(self._gaps) <= _MOST_OF_TABLE
         return has_room and self._run.placed >= _WORTH_PLACING * len(catalogue)
 
     def of_rows(self, catalogue: Array, rows: Array) -> Any:
-        return self._of(self._run.table(catalogue), rows)
+        table = self._run.table(catalogue)
+        return self._of(table, self._table_gaps.of(table, self._gaps_of), rows)
 
     def keys(self, catalogue: Array) -> list[Hashable]:
         return self._run.table(catalogue).placed.keys
 
     @one_thread()
-    def _of(self, points: _Points, rows: Array) -> Any:
+    def _of(self, points: _Points, gaps: Array, rows: Array) -> Any:
         doubt = np.minimum(points.doubts(self._fitted, rows) / self._most, 1)
         # max(g - d, 0) is g - min(g, d), which needs one pass over the distances.
         left = [
@@ -331,9 +336,7 @@ class _CoverScore(TableScore):
             for part in split(rows)
         ]
         gain = np.maximum(self._gaps @ self._weights - np.concatenate(left), 0)
-        return doubt * (doubt * self._gaps_of(points, rows) + gain)
+        return doubt * (doubt * gaps[rows] + gain)
 
-    def _gaps_of(self, points: _Points, rows: Array) -> Any:
-        return np.minimum(
-            points.gaps(self._run.centres, self._centres, rows), self._run.map.diameter
-        )
+    def _gaps_of(self, points: _Points) -> Any:
+        return np.minimum(points.gaps(self._run.centres, self._centres), self._run.map.diameter)
