@@ -66,7 +66,11 @@ class TableScore:
     """A score function that keeps what it has worked out for a table, from round to round."""
 
     def keeps(self, catalogue: Array) -> bool:
-        """Whether it does so for this table. If not, it is called on elements as usual."""
+        """Whether it does so for this table. If not, it is asked `of_part` of each block."""
+        raise NotImplementedError
+
+    def of_part(self, xs: Array, offsets: Array) -> Array:
+        """A score for some of a block's elements. Every round is given the same array."""
         raise NotImplementedError
 
     def of_rows(self, catalogue: Array, rows: Array) -> Array:

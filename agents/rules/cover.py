@@ -311,10 +311,14 @@ class _CoverScore(TableScore):
         self._table_gaps: Last[Array] = Last()
 
     def __call__(self, xs: Array) -> Any:
+        return self.of_part(xs, np.arange(len(xs)))
+
+    def of_part(self, xs: Array, offsets: Array) -> Any:
         if len(xs) > max(_MOST_DISTANCES // len(self._gaps), 1):
-            return np.concatenate([self(half) for half in np.array_split(xs, 2)])
+            halves = np.array_split(xs[offsets], min(2, len(offsets)))
+            return np.concatenate([self(half) for half in halves])
         block = self._run.block(xs)
-        return self._of(block, self._gaps_of(block), np.arange(len(xs)))
+        return self._of(block, self._gaps_of(block), offsets)
 
     def keeps(self, catalogue: Array) -> bool:
         has_room = len(catalogue) * len(self._gaps) <= _MOST_OF_TABLE

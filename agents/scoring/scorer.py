@@ -9,7 +9,7 @@ that their value got first.
 import math
 from collections.abc import Hashable
 from types import FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,9 +23,6 @@ _MEMO_LIMIT = 4096
 
 _FEW_CALLS = 3
 """After so many calls in a round, it is cheaper to score the rest of a small table at once."""
-
-_WORTH_SHARING = 0.1
-"""With this share of a table's block unscored, a rule that `reads_only` is shown all of it."""
 
 
 class Bar(NamedTuple):
@@ -87,9 +84,10 @@ class Scorer:
         if self._catalogue is not block.catalogue:
             self._catalogue = block.catalogue
             self._row_scores = np.full(len(block.catalogue), np.nan)
-        unscored = block.rows[np.isnan(self._row_scores[block.rows])]
+        unscored = np.isnan(self._row_scores[block.rows]).nonzero()[0]
         if len(unscored):
-            self._score_rows(block, np.unique(unscored))
+            rows, firsts = np.unique(block.rows[unscored], return_index=True)
+            self._score_rows(block, rows, offsets=unscored[firsts])
         return self._row_scores[block.rows]
 
     def _of_block(self, block: Elements) -> Array:
@@ -97,21 +95,27 @@ class Scorer:
         xs = block.values if self._rule.reads_only else block.xs
         if not len(xs):
             return np.empty(0)
-        is_new = None if self._bought is None else self._bought.new(block.keys)
-        result = self._function(xs)
+        scores = self._checked(self._function(xs), xs, np.arange(len(xs)))
+        if self._bought is None:
+            return scores
+        return np.where(self._bought.new(block.keys), scores, -math.inf)
+
+    def _checked(self, result: Any, xs: Array, rows: Array) -> Array:
+        """What the rule returned for some rows of `xs`, if that is a number for each."""
         try:
             scores = np.asarray(result, float)
         except (TypeError, ValueError):
             raise RuleError(f"rule {self._rule.name!r} gave scores that are not numbers") from None
-        if scores.shape != (len(xs),):
+        if scores.shape != rows.shape:
             raise RuleError(
                 f"rule {self._rule.name!r} gave scores of shape {scores.shape}"
-                f" for {len(xs)} elements; it must give one score each"
+                f" for {len(rows)} elements; it must give one score each"
             )
         worst = scores.argmax()  # The first NaN, if there is one.
         if math.isnan(scores.item(worst)):
-            raise RuleError(f"rule {self._rule.name!r} gave a NaN score for {xs[worst]!s:.80}")
-        return scores if is_new is None else np.where(is_new, scores, -math.inf)
+            x = xs[rows[worst]]
+            raise RuleError(f"rule {self._rule.name!r} gave a NaN score for {x!s:.80}")
+        return scores
 
     def beats(self, block: Elements, bar: Bar, scores: Array | None = None) -> Array:
         """Which elements rank above the bar. A caller that has their `scores` may give them."""
@@ -212,24 +216,24 @@ class Scorer:
                 " BlackBoxRule if a score is random or depends on the other candidates"
             )
 
-    def _score_rows(self, block: Elements, rows: Array) -> None:
-        """Fill in the scores of some of a block's rows. A `TableScore` may do others too."""
+    def _score_rows(self, block: Elements, rows: Array, offsets: Array) -> None:
+        """Fill in the scores of the rows at a block's offsets. A `TableScore` may do others too."""
         function = self._function
         catalogue = block.catalogue
-        if not (isinstance(function, TableScore) and function.keeps(catalogue)):
-            if self._rule.reads_only and len(rows) >= _WORTH_SHARING * len(block):
-                known = self._row_scores[block.rows]
-                fresh = self._of_block(block)
-                self._row_scores[block.rows] = np.where(np.isnan(known), fresh, known)
-            else:
-                self._row_scores[rows] = self._of_block(untagged(catalogue[rows]))
+        if not isinstance(function, TableScore):
+            self._row_scores[rows] = self._of_block(block[offsets])
             return
-        self._table_calls += 1
-        if self._table_calls > _FEW_CALLS:
-            rows = np.flatnonzero(np.isnan(self._row_scores))
-        self._row_scores[rows] = function.of_rows(catalogue, rows)
-        if self._bought:
+        if function.keeps(catalogue):
+            self._table_calls += 1
+            if self._table_calls > _FEW_CALLS:
+                rows = np.flatnonzero(np.isnan(self._row_scores))
+            result = function.of_rows(catalogue, rows)
             keys = map(function.keys(catalogue).__getitem__, rows.tolist())
+        else:
+            result = function.of_part(block.values, offsets)
+            keys = map(block.keys.__getitem__, offsets.tolist())
+        self._row_scores[rows] = self._checked(result, catalogue, rows)
+        if self._bought:
             self._row_scores[rows[~self._bought.new(keys)]] = -math.inf
 
     def _settle(self, block: Elements, scores: Array, *, remember: bool = True) -> list[float]:

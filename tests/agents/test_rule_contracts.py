@@ -151,26 +151,41 @@ def test_a_round_scores_each_row_that_it_sees_once_and_no_other():
     assert len(rows) - 1 == len(set(rows)) < 2000  # One row is scored again, to check the rule.
 
 
+class HighestOfTable(TableScore):
+    def __init__(self, is_kept, sizes):
+        self.is_kept = is_kept
+        self.sizes = sizes
+
+    def __call__(self, xs):
+        self.sizes.append(len(xs))
+        return xs
+
+    def keeps(self, catalogue):
+        return self.is_kept
+
+    def of_rows(self, catalogue, rows):
+        return catalogue[rows]
+
+    of_part = of_rows
+
+    def keys(self, catalogue):
+        return catalogue.tolist()
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_score_of_a_table_is_checked_too(is_kept):
+    table = Table(np.array([1, 2, np.nan]), np.zeros(3))
+    with pytest.raises(RuleError, match="NaN score for nan"):
+        simulate(Swap(UtilityRule(lambda history: HighestOfTable(is_kept, [])), 40, 2), table)
+
+
+@pytest.mark.parametrize("is_kept", [False, True])
 @pytest.mark.parametrize("skips_copies", [False, True])
-def test_a_score_of_a_whole_table_gives_the_same_run_without_calls_on_its_rows(skips_copies):
+def test_a_score_of_a_table_gives_the_same_run_without_calls_on_its_rows(skips_copies, is_kept):
     sizes = []
-
-    class Highest(TableScore):
-        def __call__(self, xs):
-            sizes.append(len(xs))
-            return xs
-
-        def keeps(self, catalogue):
-            return True
-
-        def of_rows(self, catalogue, rows):
-            return catalogue[rows]
-
-        def keys(self, catalogue):
-            return catalogue.tolist()
-
     table = Table(np.arange(30), np.zeros(30))
-    whole = simulate(Swap(UtilityRule(lambda history: Highest(), skips_copies), 40, 8), table)
+    rule = UtilityRule(lambda history: HighestOfTable(is_kept, sizes), skips_copies)
+    whole = simulate(Swap(rule, 40, 8), table)
     by_rows = simulate(Swap(UtilityRule(highest.fit, skips_copies), 40, 8), table)
     assert (whole.output, whole.observed) == (by_rows.output, by_rows.observed)
     assert set(sizes) == {1}  # One row is scored again, to check the rule.
