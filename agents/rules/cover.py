@@ -94,14 +94,15 @@ class Cover(OverModel):
         if reference is None and len(picks) < 2:
             return tied
         studied = as_array(picks) if reference is None else reference
-        if self.learner.studies_unlabelled:
-            history = _in_whole_lots(history)
         labels = (seed, [y for _, y in history])
         run = self._last
         if run is not None and not run.leads_to(picks, labels, studied):
             run = None
-        # The rounds of a batch have the same labels, and share one geometry and one fit.
-        if run is None or run.labels != labels:
+        if self.learner.studies_unlabelled:
+            history = _in_whole_lots(history)
+        learned = (seed, [y for _, y in history])
+        # The rounds of a batch or of a lot share one geometry and one fit.
+        if run is None or run.learned != learned:
             geometry = None
             if self.learner.studies_unlabelled:
                 reference = studied
@@ -109,8 +110,8 @@ class Cover(OverModel):
             if run is None or run.map.measure.geometry is not geometry:
                 run = self._last = _Coverage(studied, self._map(geometry, studied))
             run.fitted = self.learner.fit(history, seed, reference)
-            run.labels = labels
-        run.extend(picks)
+            run.learned = learned
+        run.extend(picks, labels, len(pending))
         return _CoverScore(run, is_regression=self.learner.is_regression)
 
     def _map(self, geometry: Geometry | None, reference: Array) -> "_Map":
@@ -216,7 +217,7 @@ class _Map:
 
 
 class _Coverage:
-    """One run's picks as `centres`, and `fitted`, its model of `labels`.
+    """One run's picks as `centres`, and `fitted`, its model of the labels that it has `learned`.
 
     `placed` counts the candidates that it has placed.
     """
@@ -226,10 +227,12 @@ class _Coverage:
         self.map = map
         self.reference = _Points(map.reference, map.measure)
         self.fitted: Fitted | None = None
-        self.labels: object = None
+        self.learned: object = None
         self.placed = 0
         self.centres = map.reference.matrix[:0]
         self._picks: list[Any] = []
+        self._labels: object = None
+        self._labelled = 0
         self._block: Last[_Points] = Last()
         self._table: Last[_Points] = Last()
 
@@ -250,15 +253,25 @@ class _Coverage:
         """Whether this is a later round of the same run, which can build on what is worked out."""
         if self.studied is not reference or len(picks) < len(self._picks):
             return False
-        has_news = len(picks) > len(self._picks) or labels != self.labels
+        has_news = len(picks) > len(self._picks) or labels != self._labels
         # A rule that is shown only some fields of each record gets new copies in every round.
-        return has_news and all(map(are_equal, picks, self._picks))
+        if not (has_news and all(map(are_equal, picks, self._picks[: self._labelled]))):
+            return False
+        # A pick that was pending moves ahead of others if its label comes first.
+        pending = slice(self._labelled, len(self._picks))
+        return _values(picks[pending]) == _values(self._picks[pending])
 
-    def extend(self, picks: list[Any]) -> None:
-        """Place those of the picks that are new."""
+    def extend(self, picks: list[Any], labels: object, pending: int) -> None:
+        """Go on to a round, and place those of its picks that are new."""
         if new := picks[len(self._picks) :]:
             self.centres = stacked(self.centres, self.map.measure.place(as_array(new)))
         self._picks = picks
+        self._labels = labels
+        self._labelled = len(picks) - pending
+
+
+def _values(xs: list[Any]) -> set[Hashable]:
+    return set(value_keys(as_array(xs)))
 
 
 class _Points:

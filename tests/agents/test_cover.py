@@ -90,6 +90,33 @@ def test_past_100_a_blend_takes_labels_in_lots_and_the_rest_count_as_pending(mod
     assert not np.allclose(scores(labels), scores(fitted - 1))
 
 
+def test_a_label_within_a_lot_or_out_of_turn_needs_no_fit(monkeypatch):
+    fits = []
+    fit_in = KernelBlend.fit_in
+    monkeypatch.setattr(KernelBlend, "fit_in", lambda *given: fits.append(1) or fit_in(*given))
+    history = list(zip(XS[:101], YS, strict=False))
+    reference = XS[:110]
+    rule = Cover(KernelBlend())
+    rule.train_on(Knowledge(history, 0, [XS[101], XS[102]], reference))
+    later = Knowledge([*history, (XS[102], YS[102])], 0, [XS[101]], reference)
+    scores = rule.train_on(later)(XS[110:])
+    assert len(fits) == 1
+    assert np.allclose(scores, Cover(KernelBlend()).train_on(later)(XS[110:]))
+
+
+@pytest.mark.parametrize(
+    ("history", "pending"),
+    [(HISTORY, XS[141:144]), (list(zip(XS[7::-1], YS, strict=False)), XS[140:143])],
+    ids=["other pending picks", "the labels of other picks"],
+)
+def test_only_the_same_pending_picks_may_come_in_another_order(history, pending):
+    reference = XS[11:130]
+    rule = Cover(KernelBlend())
+    rule.train_on(Knowledge(HISTORY, 0, XS[140:142], reference))
+    other = Knowledge(history, 0, pending, reference)
+    assert np.allclose(rule.train_on(other)(XS), Cover(KernelBlend()).train_on(other)(XS))
+
+
 @pytest.mark.parametrize("pending", [PENDING, PENDING[:0]], ids=["pending", "first"])
 def test_without_a_model_the_picks_are_kept_apart(pending):
     score = Cover(LogisticRegression()).train_on(Knowledge([], 0, pending, REFERENCE))
