@@ -29,11 +29,11 @@ _SURE_SHARE = 0.7
 _USUAL_SHARE = 0.85
 """The same, once an earlier period has shown the traffic."""
 
-_BATCH_SLOTS = 5
-"""The most slots that an hour of a day can touch."""
+_OFF_TIME = 0.05
+"""A period is off its time if so much of its traffic, beyond chance, is ahead or behind."""
 
 _SMALL_BATCH = 0.15
-"""The quantile that is about the second lowest of seven. One failed night hardly moves it."""
+"""The quantile that is about the second lowest of seven."""
 
 
 def enough_for(picks: Array | int) -> Array:
@@ -83,8 +83,7 @@ class Traffic:
         if counts[:-1].any():
             earlier, known_from = self._earlier(time, counts)
             if _are_batches(earlier):
-                size = _USUAL_SHARE * np.quantile(earlier.sum(axis=1), _SMALL_BATCH)
-                return Outlook.exactly(int(size - counts[-1].sum()), picks)
+                return Outlook.exactly(_rest_of_batch(earlier, remembered, length), picks)
             elements = _to_come(earlier.mean(axis=0), counts[-1], known_from, slot)
             if length == _DAY:
                 elements = min(elements, _by_short_weekday(remembered, slot))
@@ -144,12 +143,28 @@ class Traffic:
 
 
 def _are_batches(counts: Array) -> bool:
-    """Whether most of some periods brought nearly all elements at once, as a nightly job does.
+    """Whether the clock said little of what was left, in most of some periods.
 
-    The clock then says nothing of how many are left, since such a job may run early or late.
+    So it is with a nightly job that delivers all at once, or that may run early or late.
     """
-    shares = [np.convolve(row, np.ones(_BATCH_SLOTS)).max() / row.sum() for row in counts]
-    return bool(np.median(shares) >= 0.9)
+    sizes = counts.sum(axis=1)
+    shares = counts / sizes[:, None]
+    reached = shares.cumsum(axis=1) - shares / 2
+    off_time = (shares * abs(reached - np.median(reached, axis=0))).sum(axis=1)
+    is_erratic = off_time > _OFF_TIME + 0.5 / np.sqrt(sizes)
+    is_at_once = shares.max(axis=1) > 0.75
+    return bool(np.mean(is_erratic | is_at_once) >= 0.5)
+
+
+def _rest_of_batch(earlier: Array, remembered: Array, length: float) -> int:
+    """What a small batch would still bring. A failed one, under half the usual, does not count."""
+    sizes = earlier.sum(axis=1)
+    size = np.quantile(sizes[sizes >= np.median(sizes) / 2], _SMALL_BATCH)
+    in_one_slot = remembered.sum(axis=1, keepdims=True)
+    seen = in_one_slot.item(-1)
+    if length == _DAY:
+        size = min(size, seen + _by_short_weekday(in_one_slot, slot=0))
+    return int(_USUAL_SHARE * size - seen)
 
 
 def _by_short_weekday(counts: Array, slot: int) -> float:
@@ -170,11 +185,16 @@ def _by_short_weekday(counts: Array, slot: int) -> float:
 
 
 def _to_come(shape: Array, current: Array, known_from: int, slot: int) -> float:
-    """The rest of a period's traffic, at the level that the current one has had up to a slot."""
-    expected = shape[known_from:slot].sum()
-    surplus = current[known_from:slot].sum() - expected
+    """The rest of a period's traffic, at the level that the current one has had up to a slot.
+
+    What comes before the usual traffic begins is taken for a part of that which is early.
+    """
+    first = int((shape > 0).argmax())
+    early = current[known_from:first].sum()
+    expected = shape[first:slot].sum()
+    surplus = current[first:slot].sum() - expected
     # A level that followed mere noise would move spot checks towards the period's start.
     by_chance = (expected + 1) / max(surplus**2, expected + 1)
     level = 1 + (1 - by_chance) * surplus / (expected + _PRIOR + 0.02 * shape.sum())
     rest_of_slot = max(level * shape[slot] - current[slot], 0)
-    return float(rest_of_slot + level * shape[slot + 1 :].sum())
+    return float(max(rest_of_slot + level * shape[slot + 1 :].sum() - early, 0))

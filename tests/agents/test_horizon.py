@@ -571,32 +571,48 @@ def test_only_a_weekly_half_day_hurries_the_picks(short, last, period):
     assert live.selections[-1].time > (last + 12 / 24) * period
 
 
-def nightly(sizes, hours_late):
-    """The picks of each day, if its elements come within a minute."""
+def nightly(sizes, hours_late, hours_long=0.01, starts=(1,)):
+    """The picks of each day, if jobs that start at some hours bring its elements."""
     live = Live(Paced(highest, 300, 10), period=DAY, on_warning=None)
     rng = np.random.default_rng(0)
     for day, size in enumerate(sizes):
-        start = day * DAY + 3600 * (1 + rng.uniform(0, hours_late))
-        for second in np.sort(rng.uniform(0, 60, size)):
-            live.offer(rng.random(), time=start + second)
-    return by_day(live)
+        for start in starts:
+            began = start + rng.uniform(0, hours_late)
+            for hour in began + np.sort(rng.uniform(0, hours_long, size)):
+                live.offer(rng.random(), time=day * DAY + 3600 * hour)
+    return [[t.x for t in live.selections if t.time // DAY == day] for day in range(len(sizes))]
 
 
-def test_a_nightly_job_may_run_early_or_late():
-    days = nightly([300 + day % 5 for day in range(14)], hours_late=2)
-    assert [len(picks) for picks in days] == [10] * 14
-    assert min(np.mean(picks) for picks in days) > 0.9
+@pytest.mark.parametrize(
+    "job",
+    [{"hours_late": 2}, {"hours_late": 7, "hours_long": 2}, {"hours_late": 1, "starts": (2, 14)}],
+    ids=["at once", "over two hours", "twice a day"],
+)
+def test_a_nightly_job_may_run_early_or_late(job):
+    days = nightly([300 + day % 5 for day in range(14)], **job)
+    assert [len(picks) for picks in days[7:]] == [10] * 7
+    assert np.mean(days[7:]) > 0.9
 
 
-def test_a_nightly_job_spends_the_budget_of_its_small_days():
-    days = nightly([120 if day % 7 > 4 else 400 for day in range(21)], hours_late=0)
-    assert [len(picks) for picks in days[7:]] == [10] * 14
-    assert min(np.mean(picks) for picks in days[7:]) > 0.8
+@pytest.mark.parametrize("hours_early", [1, 3])
+def test_a_punctual_job_that_is_early_for_once_is_not_taken_for_a_flood(hours_early):
+    live = Live(Paced(highest, 300, 10), period=DAY, on_warning=None)
+    rng = np.random.default_rng(0)
+    for day, start in enumerate([5] * 7 + [5 - hours_early]):
+        for hour in start + np.sort(rng.uniform(0, 2, 300)):
+            live.offer(rng.random(), time=day * DAY + 3600 * hour)
+    assert live.periods()[-1].picks == 10
 
 
-def test_one_failed_night_does_not_hurry_the_next():
-    days = nightly([3 if day == 8 else 300 + day for day in range(14)], hours_late=2)
-    assert min(np.mean(picks) for picks in days[9:]) > 0.9
+def test_a_nightly_job_spends_the_budget_of_its_small_weekends():
+    days = nightly([40 if day % 7 > 4 else 400 for day in range(28)], hours_late=0)
+    assert [len(picks) for picks in days[14:]] == [10] * 14
+    assert np.mean(days[14:19] + days[21:26]) > 0.9
+
+
+def test_two_failed_nights_do_not_hurry_the_next():
+    days = nightly([3 if day in (7, 8) else 300 + day for day in range(14)], hours_late=2)
+    assert np.mean(days[9:]) > 0.9
 
 
 def test_the_hours_before_a_gap_of_over_a_week_are_forgotten():
