@@ -145,6 +145,7 @@ class Rows:
         """A column's cells, each of the type of an example, or None."""
         reader = self._reader
         if isinstance(example, list | dict):
+            self.sheet.refuse(name, self.sheet.frame[name].isna(), "is missing, and must be a list")
             try:
                 return list(map(_as_list, self.sheet.frame[name]))
             except (ValueError, TypeError, RecursionError):

@@ -42,8 +42,8 @@ def as_table(name: str, records: list[_Record]) -> TypedTable:
     if "answer" in keys and answered and keys & {"_input_hash", "_task_hash", "text"}:
         return _prodigy(name, records, keys)
     elements = [line["x"] for line in records if line.get("x") is not None]
-    are_nested = all(isinstance(x, dict | list) for x in elements)
-    if elements and (are_nested or keys - _PIPE == {"x", "y"}):
+    may_be_coordinates = any(isinstance(x, int | float) for x in elements)
+    if elements and (keys - _PIPE == {"x", "y"} or not may_be_coordinates):
         return _pipe_lines(name, records, keys)
     return _table(name, records)
 
@@ -52,13 +52,14 @@ def _pipe_lines(name: str, lines: list[_Record], keys: set[str]) -> TypedTable:
     """The fields of "x" keep their own names if they can, as a live run sees those."""
     target = "y" if "y" in keys else None
     if keys - _PIPE - {"x", "y"}:
-        return _table(name, lines, target)
+        return _table(name, lines, target, bookkeeping={"time"})
     elements: list[Any] = [{} if line.get("x") is None else line["x"] for line in lines]
     beside = sorted(keys & {"y", "time"})
     if not all(isinstance(x, dict) and x.keys().isdisjoint(beside) for x in elements):
         return _table(name, lines, target, bookkeeping=_PIPE)
-    if "id" in keys and not any("id" in x for x in elements):
+    if "id" in keys:
         beside.append("id")
+        elements = [{"x.id" if key == "id" else key: x[key] for key in x} for x in elements]
     rows = [
         x | {key: line.get(key) for key in beside} for x, line in zip(elements, lines, strict=True)
     ]

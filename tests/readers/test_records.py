@@ -64,6 +64,29 @@ def test_a_line_without_an_element_changes_no_column(blank, saved):
     assert (data.target, list(data.values)) == ("y", ["size"])
 
 
+@pytest.mark.parametrize(
+    ("elements", "feature"), [(TEXTS, "x"), ([{"size": i % 5} for i in range(24)], "x.size")]
+)
+def test_a_note_on_one_line_makes_no_feature_of_the_label_or_the_time(elements, feature, saved):
+    records = [{"x": x, "y": KINDS[i], "time": 7 * i % 5} for i, x in enumerate(elements)]
+    records[3]["note"] = "check"
+    data = load(saved(lines(records), "t.jsonl"), None)
+    assert (data.target, list(data.values)) == ("y", [feature])
+
+
+def test_coordinates_are_no_element_and_label(saved):
+    records = [{"x": i % 3, "y": i % 5, "kind": kind} for i, kind in enumerate(KINDS)]
+    with pytest.raises(InputError, match="needs --target"):
+        load(saved(lines(records), "t.jsonl"), None)
+
+
+def test_a_line_keeps_its_id_beside_that_of_its_element(saved):
+    records = [{"x": {"a": i % 5, "id": 50 - i}, "y": KINDS[i], "id": i} for i in range(24)]
+    data = load(saved(lines(records), "t.jsonl"), None)
+    assert list(data.values) == ["a"]
+    assert data.sheet.frame[["id", "x.id"]].values.tolist()[:2] == [[0, 50], [1, 49]]
+
+
 def test_lines_without_labels_have_the_same_fields(saved):
     records = [{"x": {"text": text, "kind": kind}} for text, kind in PAIRS]
     assert_is_the_texts(load(saved(lines(records), "t.jsonl"), "kind"))
