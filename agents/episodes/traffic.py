@@ -152,7 +152,7 @@ def _are_batches(counts: Array) -> bool:
     reached = shares.cumsum(axis=1) - shares / 2
     off_time = (shares * abs(reached - np.median(reached, axis=0))).sum(axis=1)
     is_erratic = off_time > _OFF_TIME + 0.5 / np.sqrt(sizes)
-    is_at_once = shares.max(axis=1) > 0.75
+    is_at_once = counts.max(axis=1) > 0.75 * sizes + 1
     return bool(np.mean(is_erratic | is_at_once) >= 0.5)
 
 
@@ -190,7 +190,7 @@ def _to_come(shape: Array, current: Array, known_from: int, slot: int) -> float:
     What comes before the usual traffic begins is taken for a part of that which is early.
     """
     first = int((shape > 0).argmax())
-    early = current[known_from:first].sum()
+    early = max(current[known_from:first].sum() - _PRIOR, 0)
     expected = shape[first:slot].sum()
     surplus = current[first:slot].sum() - expected
     # A level that followed mere noise would move spot checks towards the period's start.
