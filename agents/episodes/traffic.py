@@ -29,11 +29,11 @@ _SURE_SHARE = 0.7
 _USUAL_SHARE = 0.85
 """The same, once an earlier period has shown the traffic."""
 
+_BURST_SLOTS = 10
+"""Short bursts fill at most so many slots: two hours of a day, or two jobs of an hour."""
+
 _OFF_TIME = 0.05
 """A period is off its time if so much of its traffic, beyond chance, is ahead or behind."""
-
-_SMALL_BATCH = 0.15
-"""The quantile that is about the second lowest of seven."""
 
 
 def enough_for(picks: Array | int) -> Array:
@@ -82,9 +82,11 @@ class Traffic:
             return Outlook.exactly(int(usual.sum() - counts[-1].sum()), picks)
         if counts[:-1].any():
             earlier, known_from = self._earlier(time, counts)
-            if _are_batches(earlier):
-                return Outlook.exactly(_rest_of_batch(earlier, remembered, length), picks)
-            elements = _to_come(earlier.mean(axis=0), counts[-1], known_from, slot)
+            if _are_erratic(earlier):  # Only the count tells what is left, so a period is one slot.
+                earlier = earlier.sum(axis=1, keepdims=True)
+                remembered = remembered.sum(axis=1, keepdims=True)
+                slot = 0
+            elements = _to_come(earlier.mean(axis=0), remembered[-1], known_from, slot)
             if length == _DAY:
                 elements = min(elements, _by_short_weekday(remembered, slot))
             # More caution would leave the end of a quiet period without picks, day after day.
@@ -142,29 +144,15 @@ class Traffic:
         return counts[:-1][is_usable], known_from
 
 
-def _are_batches(counts: Array) -> bool:
-    """Whether the clock said little of what was left, in most of some periods.
-
-    So it is with a nightly job that delivers all at once, or that may run early or late.
-    """
+def _are_erratic(counts: Array) -> bool:
+    """Whether most of some periods had short bursts at varying times, as a nightly job may."""
     sizes = counts.sum(axis=1)
     shares = counts / sizes[:, None]
+    is_short = np.sort(shares)[:, -_BURST_SLOTS:].sum(axis=1) > 0.98
     reached = shares.cumsum(axis=1) - shares / 2
     off_time = (shares * abs(reached - np.median(reached, axis=0))).sum(axis=1)
-    is_erratic = off_time > _OFF_TIME + 0.5 / np.sqrt(sizes)
-    is_at_once = counts.max(axis=1) > 0.75 * sizes + 1
-    return bool(np.mean(is_erratic | is_at_once) >= 0.5)
-
-
-def _rest_of_batch(earlier: Array, remembered: Array, length: float) -> int:
-    """What a small batch would still bring. A failed one, under half the usual, does not count."""
-    sizes = earlier.sum(axis=1)
-    size = np.quantile(sizes[sizes >= np.median(sizes) / 2], _SMALL_BATCH)
-    in_one_slot = remembered.sum(axis=1, keepdims=True)
-    seen = in_one_slot.item(-1)
-    if length == _DAY:
-        size = min(size, seen + _by_short_weekday(in_one_slot, slot=0))
-    return int(_USUAL_SHARE * size - seen)
+    is_off_time = off_time > _OFF_TIME + 0.5 / np.sqrt(sizes)
+    return bool(np.mean(is_short & is_off_time) >= 0.5)
 
 
 def _by_short_weekday(counts: Array, slot: int) -> float:

@@ -129,6 +129,12 @@ class LiveJob(ABC):
         columns = {**settled.columns, **dict.fromkeys(settled.left_out, AS_WRITTEN)}
         self.settle(replace(settled, columns=columns))
         features = list(self.schema.features_of(dict.fromkeys(columns)))
+        is_settled = rows.target or options.target or options.features
+        if rows.may_be_lines and "y" in features and not is_settled:
+            raise InputError(
+                f"'y' in {file} may be the label, as on a pipe, or a feature. Give --target y, or"
+                f" --features {','.join(features)}"
+            )
         self.warn(f"{file} has {counted(len(rows), 'row')}. Features: {first_few(features, 8)}")
         for remark in rows.sheet.remarks:
             self.warn(remark)

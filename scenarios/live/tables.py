@@ -15,7 +15,7 @@ from poolstream.scenarios.live.sheets import OWN_COLUMNS, column_named, column_o
 from poolstream.scenarios.live.values import as_text, plain
 from poolstream.scenarios.readers.arrays import ARRAY_KINDS, as_matrix, read_arrays
 from poolstream.scenarios.readers.columns import ColumnReader
-from poolstream.scenarios.readers.files import read_file
+from poolstream.scenarios.readers.files import File, Kind, read_file
 from poolstream.scenarios.readers.labels import labels_in
 from poolstream.scenarios.readers.roles import id_column
 from poolstream.scenarios.readers.sheet import Sheet
@@ -32,11 +32,14 @@ class Rows:
     Attributes:
         target: Its column of labels, if it has one.
         sheet: Its other columns.
+        may_be_lines: Whether its x and y may be an element and its label, as on a pipe.
     """
 
     def __init__(self, path: str, options: DataOptions):
         self.path = path
-        sheet = _read(path, options)
+        file = read_file(path)
+        sheet = _read(file, options)
+        self.may_be_lines = file.kind is Kind.JSON and {"x", "y"} <= set(sheet.frame)
         named = column_named(sheet, options.target) if options.target else None
         if options.target and options.target.isdecimal():
             named = sheet.find(options.target)
@@ -191,9 +194,8 @@ def read_starting(options: DataOptions, schema: Schema, like: Any) -> list[Pair]
     return [(xs[place], y) for place, y in labels.items()]
 
 
-def _read(path: str, options: DataOptions) -> Sheet:
+def _read(file: File, options: DataOptions) -> Sheet:
     """An array's rows are the lists of one column, x."""
-    file = read_file(path)
     if file.kind not in ARRAY_KINDS:
         return read_unquoted(file, options, options.target or "label")
     matrix = as_matrix(file.name, read_arrays(file)[0])

@@ -42,8 +42,9 @@ def as_table(name: str, records: list[_Record]) -> TypedTable:
     if "answer" in keys and answered and keys & {"_input_hash", "_task_hash", "text"}:
         return _prodigy(name, records, keys)
     elements = [line["x"] for line in records if line.get("x") is not None]
-    may_be_coordinates = any(isinstance(x, int | float) for x in elements)
-    if elements and (keys - _PIPE == {"x", "y"} or not may_be_coordinates):
+    are_nested = all(isinstance(x, dict | list) for x in elements)
+    may_be_track = "time" in keys and any(isinstance(x, int | float) for x in elements)
+    if elements and (are_nested or (keys - _PIPE == {"x", "y"} and not may_be_track)):
         return _pipe_lines(name, records, keys)
     return _table(name, records)
 
@@ -52,7 +53,7 @@ def _pipe_lines(name: str, lines: list[_Record], keys: set[str]) -> TypedTable:
     """The fields of "x" keep their own names if they can, as a live run sees those."""
     target = "y" if "y" in keys else None
     if keys - _PIPE - {"x", "y"}:
-        return _table(name, lines, target, bookkeeping={"time"})
+        return _table(name, lines, target, bookkeeping=["time"] if target else [])
     elements: list[Any] = [{} if line.get("x") is None else line["x"] for line in lines]
     beside = sorted(keys & {"y", "time"})
     if not all(isinstance(x, dict) and x.keys().isdisjoint(beside) for x in elements):

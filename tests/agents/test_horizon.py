@@ -604,8 +604,27 @@ def test_a_punctual_job_that_is_early_for_once_is_not_taken_for_a_flood(hours_ea
     assert live.periods()[-1].picks == 10
 
 
+def test_a_backlog_at_the_start_is_no_nightly_job():
+    live = Live(Paced(highest, 300, 10), period=DAY, on_warning=None)
+    rng = np.random.default_rng(0)
+    live.offer_many(rng.random(5000), time=9 * 3600)
+    for hour in np.sort(rng.uniform(9, 17, 300)):
+        live.offer(rng.random(), time=DAY + 3600 * hour)
+    assert live.periods()[-1].picks == 10
+
+
+def test_a_rush_hour_that_shifts_is_no_nightly_job():
+    live = Live(Paced(highest, 300, 10), period=DAY, on_warning=None)
+    rng = np.random.default_rng(0)
+    for day, size in enumerate([400] * 5 + [120]):
+        rush = rng.normal(10 + 4 * (day % 2), 2, size // 2)
+        for hour in np.sort([*rush, *rng.uniform(0, 24, size // 2)]):
+            live.offer(rng.random(), time=day * DAY + 3600 * hour)
+    assert live.periods()[-1].picks == 10
+
+
 def test_a_nightly_job_spends_the_budget_of_its_small_weekends():
-    days = nightly([40 if day % 7 > 4 else 400 for day in range(28)], hours_late=0)
+    days = nightly([40 if day % 7 > 4 else 400 for day in range(28)], hours_late=2)
     assert [len(picks) for picks in days[14:]] == [10] * 14
     assert np.mean(days[14:19] + days[21:26]) > 0.9
 

@@ -22,7 +22,7 @@ from poolstream.agents import (
     read_journal,
 )
 from poolstream.agents.rules import Cover, KernelBlend, Learner, Spread, Uncertainty
-from poolstream.sim import Oracle, Poisson, Sampler, simulate
+from poolstream.sim import Oracle, Poisson, Sampler, Timestamps, simulate
 from poolstream.sim.demo import highest, uniform
 from tests.daily import DAY, Centres, day_times, learning, run_through, trained
 
@@ -71,6 +71,14 @@ def test_on_a_thin_random_stream_the_checks_are_spread_evenly_over_the_day(drive
         tickets = simulate(agent, uniform, spot_checks=1, **world).tickets
     assert stats.kstest([ticket.time / DAY % 1 for ticket in tickets], "uniform").pvalue > 1e-4
     assert stats.binomtest(len(tickets), days, 6 / 7).pvalue > 1e-4
+
+
+def test_the_checks_are_spread_over_the_whole_of_a_nightly_batch():
+    starts = DAY * np.arange(200) + np.random.default_rng(0).uniform(0, 7200, 200)
+    world = {"arrivals": Timestamps(starts.repeat(200)), "period": DAY, "periods": 200}
+    tickets = simulate(First(trained(), 200, 5), uniform, spot_checks=1, **world).tickets
+    quarters = np.bincount([ticket.position % 200 // 50 for ticket in tickets])
+    assert stats.chisquare(quarters).pvalue > 1e-4
 
 
 @pytest.mark.parametrize("hold", [0, 3.5])

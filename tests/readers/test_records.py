@@ -44,14 +44,8 @@ def test_a_lines_time_is_no_feature_and_its_y_is_still_the_target(time, saved):
     assert_is_the_texts(load(saved(lines(records), "t.jsonl"), None))
 
 
-@pytest.mark.parametrize(
-    "elements", [TEXTS, [i % 7 / 2 for i in range(24)]], ids=["text", "number"]
-)
-def test_a_plain_element_is_the_only_feature_of_a_line_with_a_time(elements, saved):
-    records = [
-        {"x": x, "y": kind, "time": 7 * i % 5}
-        for i, (x, kind) in enumerate(zip(elements, KINDS, strict=True))
-    ]
+def test_a_text_is_the_only_feature_of_a_line_with_a_time(saved):
+    records = [{"x": x, "y": KINDS[i], "time": 7 * i % 5} for i, x in enumerate(TEXTS)]
     data = load(saved(lines(records), "t.jsonl"), None)
     assert (data.target, list(data.values)) == ("y", ["x"])
 
@@ -64,20 +58,17 @@ def test_a_line_without_an_element_changes_no_column(blank, saved):
     assert (data.target, list(data.values)) == ("y", ["size"])
 
 
-@pytest.mark.parametrize(
-    ("elements", "feature"), [(TEXTS, "x"), ([{"size": i % 5} for i in range(24)], "x.size")]
-)
-def test_a_note_on_one_line_makes_no_feature_of_the_label_or_the_time(elements, feature, saved):
-    records = [{"x": x, "y": KINDS[i], "time": 7 * i % 5} for i, x in enumerate(elements)]
+def test_a_note_on_one_line_makes_no_feature_of_the_label_or_the_time(saved):
+    records = [{"x": {"size": i % 5}, "y": y, "time": 7 * i % 5} for i, y in enumerate(KINDS)]
     records[3]["note"] = "check"
     data = load(saved(lines(records), "t.jsonl"), None)
-    assert (data.target, list(data.values)) == ("y", [feature])
+    assert (data.target, list(data.values)) == ("y", ["x.size"])
 
 
-def test_coordinates_are_no_element_and_label(saved):
-    records = [{"x": i % 3, "y": i % 5, "kind": kind} for i, kind in enumerate(KINDS)]
-    with pytest.raises(InputError, match="needs --target"):
-        load(saved(lines(records), "t.jsonl"), None)
+@pytest.mark.parametrize("x", [0.5, "red", [1, 2]])
+def test_an_ordinary_table_may_have_x_and_time_as_features(x, saved):
+    records = [{"x": x, "time": 7 * i % 5, "kind": kind} for i, kind in enumerate(KINDS)]
+    assert "time" in load(saved(lines(records), "t.jsonl")).values
 
 
 def test_a_line_keeps_its_id_beside_that_of_its_element(saved):

@@ -99,6 +99,15 @@ def test_a_table_may_be_sorted_if_it_has_ids_and_only_grow_if_not(cli):
     assert [line["id"] for line in lines(cli("select named.csv"))] == [x["id"] for x in first]
 
 
+@pytest.mark.parametrize("more", [{"time": 5}, {"note": None}])
+def test_a_y_that_may_be_the_label_or_a_coordinate_is_asked_about(cli, more):
+    rows = [{"x": i / 7, "y": i % 2 if i < 20 else None} | more for i in range(60)]
+    Path("t.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert "Give --target y, or --features x,y" in cli("select t.jsonl", status=2).stderr
+    assert "Its labels are in 'y'" in cli("select t.jsonl --target y").stderr
+    assert "Features: x, y" in cli("select t.jsonl --features x,y --journal other").stderr
+
+
 def test_labels_in_the_table_count_whenever_they_are_typed(cli):
     column = pd.Series(TRUTH[:12]).reindex(range(240))
     TABLE.assign(animal=column).to_csv("data.csv", index=False)
