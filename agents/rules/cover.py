@@ -301,7 +301,9 @@ class _Points:
         if fitted is None:
             return np.ones(len(rows))
         placed = self.placed
-        doubts = self._doubts.setdefault(fitted, np.full(len(placed.xs), np.nan))
+        if fitted not in self._doubts:
+            self._doubts[fitted] = np.full(len(placed.xs), np.nan)
+        doubts = self._doubts[fitted]
         new = rows[np.isnan(doubts[rows])]
         if len(new):
             doubts[new] = self._measure.doubts(fitted, placed.xs[new], placed.matrix[new])
