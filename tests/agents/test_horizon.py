@@ -617,7 +617,7 @@ def test_a_rush_hour_that_shifts_is_no_nightly_job():
     live = Live(Paced(highest, 300, 10), period=DAY, on_warning=None)
     rng = np.random.default_rng(0)
     for day, size in enumerate([400] * 5 + [120]):
-        rush = rng.normal(10 + 4 * (day % 2), 2, size // 2)
+        rush = rng.normal(8 + 4 * (day % 3), 2, size // 2)
         for hour in np.sort([*rush, *rng.uniform(0, 24, size // 2)]):
             live.offer(rng.random(), time=day * DAY + 3600 * hour)
     assert live.periods()[-1].picks == 10
