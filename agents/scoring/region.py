@@ -1,11 +1,14 @@
 """What every emulator of a utility rule tracks: the elements that are still possible."""
 
+from bisect import bisect_right
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from poolstream.agents.elements import Array, Elements, as_array
 from poolstream.agents.errors import RuleError
+from poolstream.agents.last import Last
 from poolstream.agents.protocol import Predicate, Step
 from poolstream.agents.rule import Utility
 from poolstream.agents.scoring.learning import Learning
@@ -13,11 +16,49 @@ from poolstream.agents.scoring.scorer import Bar, Scorer, ranked_score
 
 
 class _Cut(NamedTuple):
-    """What ranks above a `bar` is left out. No element that scores under `safe` does."""
+    """What ranks above a `bar` is left out. No element that scores under `safe` does.
+
+    Cuts have a `number`, from 1.
+    """
 
     scorer: Scorer
     bar: Bar
     safe: float
+    number: int
+
+
+class _Ceilings:
+    """For each row of a table, the greatest tag with which it passes the cuts that it has met.
+
+    A row meets each cut once, however often it comes. Otherwise a run's work would grow with the
+    budget times the length of its stream.
+    """
+
+    def __init__(self, catalogue: Array):
+        self._tags = np.full(len(catalogue), np.inf)
+        self._met = np.zeros(len(catalogue), int)
+
+    def members(self, block: Elements, cuts: list[_Cut]) -> Array:
+        """Which of the elements pass all the cuts."""
+        left = block[block.tags <= self._tags[block.rows]]
+        if len(left) and cuts:
+            self._meet(left[self._met[left.rows].argsort()], cuts)
+        return block.tags <= self._tags[block.rows]
+
+    def _meet(self, block: Elements, cuts: list[_Cut]) -> None:
+        """The rows that have met fewest come first in the block."""
+        tags = self._tags
+        met = self._met[block.rows].tolist()
+        for scorer, bar, _, number in cuts[bisect_right(cuts, met[0], key=attrgetter("number")) :]:
+            due = block if met[-1] < number else block[: bisect_right(met, number - 1)]
+            scores = scorer.scores(due)
+            if ranked_score(scores, 1) >= bar.score:
+                tied = due.rows[scores == bar.score]
+                tags[tied] = np.minimum(tags[tied], bar.tag)
+                tags[due.rows[scores > bar.score]] = -np.inf
+                if tags[block.rows].max() < 0:
+                    break
+        self._met[block.rows] = cuts[-1].number
 
 
 class Region(Learning):
@@ -30,6 +71,7 @@ class Region(Learning):
         super().__init__(rule, rng, reference)
         self._cuts: list[_Cut] = []
         self._bars: list[Bar] = []
+        self._ceilings: Last[_Ceilings] = Last()
         # For each fit, the picks before it, and by place the labels that were new or corrected.
         self._fits: list[tuple[int, dict[int, Any]]] = []
 
@@ -84,7 +126,8 @@ class Region(Learning):
         self._bars.append(bar)
         if self._cuts and bar <= self._cuts[-1].bar and scorer.is_like(self._cuts[-1].scorer):
             self._cuts.pop()
-        self._cuts.append(_Cut(scorer, bar, safe=bar.score - scorer.margin(bar.score)))
+        safe = bar.score - scorer.margin(bar.score)
+        self._cuts.append(_Cut(scorer, bar, safe, number=len(self._bars)))
 
     @property
     def where(self) -> Predicate | None:
@@ -104,8 +147,10 @@ class Region(Learning):
         return where
 
     def _contains(self, block: Elements) -> Array:
+        if block.rows is not None:
+            return self._ceilings.of(block.catalogue, _Ceilings).members(block, self._cuts)
         inside = np.ones(len(block), bool)
-        for scorer, bar, safe in self._cuts:
+        for scorer, bar, safe, _ in self._cuts:
             scores = scorer.scores(block)
             # Most cuts leave out nothing of a small block, and this is the quickest way to see it.
             if ranked_score(scores, 1) >= safe:
