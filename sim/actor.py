@@ -71,6 +71,16 @@ class Request(simpy.Event):
             self.cancel()
 
 
+class Turn(simpy.Event):
+    """Fires at this instant, after all else that does, and after turns of a lower rank."""
+
+    def __init__(self, env: simpy.Environment, rank: int):
+        super().__init__(env)
+        self._ok = True
+        self._value = None
+        env.schedule(self, simpy.events.EventPriority(simpy.events.NORMAL + 1 + rank))
+
+
 def spawn(env: simpy.Environment, behaviour: Behaviour) -> simpy.Process:
     """Start a process whose errors come out whole. SimPy would rebuild one from its `args`."""
     process = simpy.Process(env, behaviour)

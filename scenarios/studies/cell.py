@@ -216,10 +216,7 @@ class Cell:
             if has_hindsight(agent, settings):
                 self.about.append(f"Take care: {name} has {HINDSIGHT}.")
         if settings.exclusive:
-            self.about.append(
-                f"What one agent takes is gone for the rest, and {', '.join(self.agents)} choose in"
-                " that order, which can change every result."
-            )
+            self.about.append("What one agent takes is gone. Each run draws who chooses first.")
         size = settings.pool_size
         smallest = min(self.agents.values(), key=lambda agent: agent.pool_size)
         if smallest.pool_size < size:

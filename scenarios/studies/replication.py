@@ -12,7 +12,7 @@ import simpy
 
 from poolstream.agents import Agent, First, InputError, Setting
 from poolstream.agents.elements import Pair
-from poolstream.agents.seeds import replication_seed
+from poolstream.agents.seeds import generator, replication_seed
 from poolstream.scenarios.scenario import Actors, Metric, Scenario
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.lineup import Entrant
@@ -75,7 +75,7 @@ class Replication:
         """Add agents to a world, and return their ports by name."""
         settings = self._settings
         ports = {}
-        for entrant in group:
+        for entrant in self._in_turn(group):
             agent = entrant.agent(self.trial.rule, settings)
             sees_ahead = agent.setting is Setting.PRECOGNITIVE
             ports[entrant.name] = world.agent(
@@ -92,7 +92,14 @@ class Replication:
                 spot_checks=settings.spot_checks if agent.setting is Setting.STREAM else None,
                 foresight=settings.foresight(self.trial.forecast) if sees_ahead else None,
             )
-        return ports
+        return {entrant.name: ports[entrant.name] for entrant in group}
+
+    def _in_turn(self, group: list[Entrant]) -> list[Entrant]:
+        """On an exclusive source the earlier agent chooses first, so each run draws lots."""
+        if not self._settings.exclusive:
+            return group
+        by_name = sorted(group, key=lambda entrant: entrant.name)
+        return [by_name[place] for place in generator(self.seed, "turns").permutation(len(group))]
 
     def play(self, group: list[Entrant], *, scores: bool = False) -> tuple[Actors, dict[str, Port]]:
         """Run agents in one world. With `scores`, its trace has those of passing elements."""

@@ -6,6 +6,7 @@ Nothing here runs on a timer while the queue is empty, so an environment with sh
 import heapq
 import itertools
 import math
+import sys
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from functools import cache
@@ -19,7 +20,7 @@ from poolstream.agents.elements import Pair
 from poolstream.agents.errors import InputError
 from poolstream.agents.ledger import Ticket
 from poolstream.agents.seeds import generator
-from poolstream.sim.actor import SLACK, Behaviour, Channel, spawn, when
+from poolstream.sim.actor import SLACK, Behaviour, Channel, Turn, spawn, when
 from poolstream.sim.oracle.payroll import Payroll
 from poolstream.sim.oracle.shifts import WEEK
 from poolstream.sim.oracle.staff import Fate, Oracle, Team, require_chance
@@ -114,6 +115,7 @@ class Desk:
         self._queue: list[tuple[tuple[float, int], Submission]] = []
         self._idle: list[tuple[int, _Worker]] = []  # Longest idle first.
         self._off_duty: list[tuple[float, int, _Worker]] = []  # By the start of their next shift.
+        self._simultaneous: dict[str, list[Submission]] = {}  # By agent, until lots are drawn.
         self._label_times = self._drawers()
         self._hired = 0
         self._next_shift = math.inf
@@ -140,8 +142,7 @@ class Desk:
     def submit(self, job: Submission) -> None:
         """Take in a selection. Unless it is declined, it joins the queue."""
         oracle = self.oracle
-        x = job.selection.x
-        if oracle.decline and self._is_declined(x):
+        if oracle.decline and self._is_declined(job.selection.x):
             self.drop(job, Fate.DECLINED)
             return
         if self._instant:
@@ -151,13 +152,12 @@ class Desk:
         job.queued_at = self
         job.owed = oracle.price
         job.waiting_since = self._env.now
-        job.place = (-self._priority_of(x), next(self._order))
-        heapq.heappush(self._queue, (job.place, job))
-        self._assign()
-        if self._patience and job.queued_at is self:
-            self._after(self._patience(x), self._leave, job)
-        if oracle.expiry:
-            self._after(oracle.expiry, self.drop, job, Fate.EXPIRED)
+        if self.payroll.agents < 2:
+            self._enqueue(job)
+            return
+        if not self._simultaneous:
+            when(Turn(self._env, rank=sys.maxsize), self._draw_lots)
+        self._simultaneous.setdefault(job.agent, []).append(job)
 
     def drop(self, job: Submission, fate: Fate) -> None:
         """End a submission that is still open, with no response."""
@@ -168,6 +168,28 @@ class Desk:
             job.stop_waiting(self._env.now)
             self._log("drop", peer=job.agent, ticket=job.selection.ticket, detail=fate.value)
             job.reply(job.selection, fate)
+
+    def _draw_lots(self) -> None:
+        """Queue this instant's selections, with their agents in random order.
+
+        Agents that share a source often select the same element. In SimPy's own order, the same
+        one would be served first every time.
+        """
+        agents = sorted(self._simultaneous)
+        self._rng("ties").shuffle(agents)
+        for agent in agents:
+            for job in self._simultaneous.pop(agent):
+                self._enqueue(job)
+
+    def _enqueue(self, job: Submission) -> None:
+        x = job.selection.x
+        job.place = (-self._priority_of(x), next(self._order))
+        heapq.heappush(self._queue, (job.place, job))
+        self._assign()
+        if self._patience and job.queued_at is self:
+            self._after(self._patience(x), self._leave, job)
+        if self.oracle.expiry:
+            self._after(self.oracle.expiry, self.drop, job, Fate.EXPIRED)
 
     def _leave(self, job: Submission) -> None:
         if job.queued_at is self:

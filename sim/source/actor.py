@@ -11,7 +11,7 @@ import simpy
 
 from poolstream.agents.episodes.watch import Watch
 from poolstream.agents.seeds import generator
-from poolstream.sim.actor import SLACK, Behaviour, Channel, Request, spawn
+from poolstream.sim.actor import SLACK, Behaviour, Channel, Request, Turn, spawn
 from poolstream.sim.run import Ending
 from poolstream.sim.source.buffer import ChunkBuffer
 from poolstream.sim.source.chunks import AnswerKey, Chunk, Feed, chunks, ending_at
@@ -61,16 +61,6 @@ class Scan(Request):
         self.rank = 0
         self.sample: ScoreSample | None = None
         self.is_cancelled = False
-
-
-class _Turn(simpy.Event):
-    """Fires at this instant, after all else that does, and after turns of a lower rank."""
-
-    def __init__(self, env: simpy.Environment, rank: int):
-        super().__init__(env)
-        self._ok = True
-        self._value = None
-        env.schedule(self, simpy.events.EventPriority(simpy.events.NORMAL + 1 + rank))
 
 
 class Source:
@@ -222,7 +212,7 @@ class Source:
                     self._arrivals[position] = self._arrival(chunk, position)
                 yield self._arrivals[position]
                 self._arrivals.pop(position, None)
-                yield _Turn(self._env, scan.rank)
+                yield Turn(self._env, scan.rank)
             else:
                 yield self._arrival(chunk, position)
             if scan.is_cancelled:

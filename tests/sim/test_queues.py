@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from poolstream.agents import First, InputError, QuantileFilter, Swap, UtilityRule
+from poolstream.agents import First, InputError, Paced, QuantileFilter, Rolling, Swap, UtilityRule
 from poolstream.sim import (
     DAY,
     DECLINED,
     HOUR,
     Fate,
     Feed,
+    Foresight,
     LabelNoise,
     Oracle,
     Poisson,
@@ -244,3 +245,21 @@ def test_shifts_as_people_write_them(written, hours, after_saturday_noon):
 def test_staff_that_make_no_sense_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         Oracle(**options)
+
+
+@pytest.mark.parametrize("rival", [Paced, Rolling])
+def test_agents_that_select_at_one_instant_are_served_first_equally_often(rival):
+    """Rolling with nothing in sight picks as paced does, but takes more steps of SimPy's."""
+    firsts = []
+    for seed in range(15):
+        world = World(seed, allow_leak=True)
+        world.horizon = 100
+        actors = world.source(Feed(uniform)), world.oracle(Oracle(label_time=0.1))
+        world.agent(Paced(highest, 100, 8), *actors)
+        sight = {"foresight": Foresight(elements=0)} if rival is Rolling else {}
+        world.agent(rival(highest, 100, 8), *actors, name="rival", **sight)
+        world.run()
+        started = world.trace.selections().pivot(index="position", columns="agent")["started"]
+        firsts += (started["rival"] < started["paced"]).tolist()
+    assert len(firsts) == 15 * 8
+    assert stats.binomtest(sum(firsts), len(firsts)).pvalue > LEVEL
