@@ -48,17 +48,18 @@ class _Ceilings:
     def _meet(self, block: Elements, cuts: list[_Cut]) -> None:
         """The rows that have met fewest come first in the block."""
         tags = self._tags
-        met = self._met[block.rows].tolist()
+        rows = np.asarray(block.rows)
+        met = self._met[rows].tolist()
         for scorer, bar, _, number in cuts[bisect_right(cuts, met[0], key=attrgetter("number")) :]:
             due = block if met[-1] < number else block[: bisect_right(met, number - 1)]
             scores = scorer.scores(due)
             if ranked_score(scores, 1) >= bar.score:
-                tied = due.rows[scores == bar.score]
+                tied = rows[np.flatnonzero(scores == bar.score)]
                 tags[tied] = np.minimum(tags[tied], bar.tag)
-                tags[due.rows[scores > bar.score]] = -np.inf
-                if tags[block.rows].max() < 0:
+                tags[rows[np.flatnonzero(scores > bar.score)]] = -np.inf
+                if tags[rows].max() < 0:
                     break
-        self._met[block.rows] = cuts[-1].number
+        self._met[rows] = cuts[-1].number
 
 
 class Region(Learning):
