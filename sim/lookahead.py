@@ -150,10 +150,15 @@ class LookaheadChannel:
             position += used
             edge = block.times.item(used - 1)
         found = _joined(watch.kept)
-        chunks = self._source.buffer.chunks
-        if chunks and not len(found):  # An empty block still has the shape of the elements.
-            found = Foreseen(chunks[-1].elements[found.index], found.times, found.feeds)
-        glance.reply(found, watch.seen, edge)
+        glance.reply(found if len(found) else self._nothing(), watch.seen, edge)
+
+    def _nothing(self) -> Foreseen:
+        """An empty block, which still has the shape of the elements."""
+        nothing = _joined([])
+        chunk = self._source.buffer.chunk_from(0)
+        if chunk is None:
+            return nothing
+        return Foreseen(chunk.elements[nothing.index], nothing.times, nothing.feeds)
 
     def _coming(self, position: int, stop: int, latest: float) -> Foreseen:
         """The true elements of one chunk, from a position to before `stop` and up to a time."""
@@ -180,9 +185,15 @@ class LookaheadChannel:
         xs = as_array(np.asarray(given) if np.isscalar(given) else given)
         if xs.shape != true.values.shape:
             raise InputError(f"a forecast of elements of shape {true.values.shape} has {xs.shape}")
-        foreseen = Elements(xs, true.tags, true.index)
-        self._forecasts.append(Foreseen(foreseen, true.times, true.feeds))
-        return self._forecasts[-1]
+        foreseen = Foreseen(Elements(xs, true.tags, true.index), true.times, true.feeds)
+        self._remember(foreseen)
+        return foreseen
+
+    def _remember(self, foreseen: Foreseen) -> None:
+        """Each peek may add only an element or two, and reads a few long blocks far quicker."""
+        if self._forecasts and len(self._forecasts[-1]) < _FORECAST_AT_ONCE:
+            foreseen = _joined([self._forecasts.pop(), foreseen])
+        self._forecasts.append(foreseen)
 
 
 def _joined(blocks: Sequence[Any]) -> Foreseen:

@@ -21,7 +21,7 @@ from poolstream.agents.protocol import (
 )
 from poolstream.sim.actor import SLACK, Request
 from poolstream.sim.agent.observing import Observer
-from poolstream.sim.agent.outlook import Prospects, offers_for, sample_of
+from poolstream.sim.agent.outlook import Prospects, offers_for
 from poolstream.sim.agent.responses import OracleLink
 from poolstream.sim.lookahead import Glance, LookaheadChannel
 from poolstream.sim.oracle.actor import Desk
@@ -98,7 +98,7 @@ class SimulatedDriver(Observer):
         return self.prospects.outlook(self.now, position, picks, in_sight)
 
     def sample(self, request: Sample) -> Elements:
-        return sample_of(self.source.feeds, request.n, np.random.default_rng(request.seed))
+        return self.prospects.sample(self.now, request.n, np.random.default_rng(request.seed))
 
     def selected(self, ticket: Ticket, request: Select) -> None:
         position = ticket.position

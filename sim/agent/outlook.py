@@ -5,6 +5,7 @@ themselves it knows those that have passed, and those that its lookahead channel
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import reduce
 
@@ -31,9 +32,12 @@ _QUEUE_RUNS = 8000
 _QUEUE_WORK = 4_000_000
 """The queue is simulated so many times, or fewer if runs x picks x people would exceed this."""
 
+_SPANS = np.geomspace(1e-6, 1e12, 4000)
+"""The seconds that a horizon may take, in steps of 1%."""
+
 
 class Prospects:
-    """Answers one agent's `Remaining` requests.
+    """Answers one agent's `Remaining` and `Sample` requests.
 
     Args:
         source: Its source.
@@ -82,6 +86,23 @@ class Prospects:
             if expected is not None:
                 outlooks.append(self._with_sight(expected, now, in_sight) if in_sight else expected)
         return reduce(Outlook.sooner, outlooks) if outlooks else None
+
+    def sample(self, now: float, size: int, rng: np.random.Generator) -> Elements:
+        """Draws from the feeds, mixed as their schedules mix them up to the nearest end."""
+        feeds = self._source.feeds
+        schedules = [feed.arrivals for feed in feeds if isinstance(feed.arrivals, AtRate)]
+        if len(feeds) == 1 or len(schedules) < len(feeds):
+            return sample_of(feeds, size, rng)
+        end = min(self._last_moment_of_period(now), self._start + (self._deadline or math.inf))
+        if self._source.horizon is not None:
+            times = now + _SPANS
+            step = bisect_left(times[:-1], float(self._source.horizon), key=self._count_by)
+            end = min(end, times[step])
+        if end == math.inf:
+            return sample_of(feeds, size, rng)
+        origin = self._source.origin
+        counts = [each.count_by(end - origin) - each.count_by(now - origin) for each in schedules]
+        return sample_of(feeds, size, rng, weights=counts)
 
     def _may_meet_deadline_first(self, picks: int) -> bool:
         """A guess at recorded traffic must not override a horizon that should come far sooner."""
@@ -252,12 +273,14 @@ def _mirrored(shifts: Shifts) -> Shifts:
     return Shifts(tuple((WEEK - end + 1, WEEK - start) for start, end in reversed(shifts.spans)))
 
 
-def sample_of(feeds: Sequence[Feed], size: int, rng: np.random.Generator) -> Elements:
-    """Independent draws from the feeds' streams, mixed by their mean rates.
+def sample_of(
+    feeds: Sequence[Feed], size: int, rng: np.random.Generator, weights: Sequence[float] = ()
+) -> Elements:
+    """Independent draws from the feeds' streams, mixed by any weights or else by their mean rates.
 
     A table that is replayed gives its rows at random, and so tells nothing of their order.
     """
-    rates = np.array([feed.mean_rate for feed in feeds])
+    rates = np.array(weights if any(weights) else [feed.mean_rate for feed in feeds])
     parts = []
     for feed, count in zip(feeds, rng.multinomial(size, rates / rates.sum()), strict=True):
         stream = feed.stream

@@ -35,6 +35,7 @@ from poolstream.sim import (
     Staff,
     Table,
     Timestamps,
+    World,
     simulate,
 )
 from poolstream.sim.demo import highest, uniform
@@ -129,6 +130,30 @@ def test_forecasts_that_are_noise_do_rolling_little_harm():
 def test_forecasts_that_are_alike_do_not_make_rolling_take_anything(forecast, least):
     """Random picks get 0.52, and paced 0.97."""
     assert ratio(Rolling(highest, 100, 8), 20, foresight=Foresight(forecast=forecast)) > least
+
+
+def test_one_forecast_that_was_too_high_does_not_make_rolling_take_a_poor_element():
+    def forecast(xs, leads, rng):
+        return xs + 2 * (xs == 0.1)
+
+    values = np.append(0.1, np.random.default_rng(0).uniform(0.2, 1, 99))
+    sight = Foresight(elements=10, forecast=forecast)
+    run = simulate(Rolling(highest, 100, 8), listed(values), horizon=100, foresight=sight)
+    assert min(x for x, _ in run.output) > 0.7
+
+
+@pytest.mark.parametrize("end", [{"horizon": 100}, {"deadline": 100}])
+def test_dynamic_does_not_wait_for_a_feed_that_comes_after_the_end(end):
+    rich = Sampler(lambda rng, n: (10 + rng.random(n), np.zeros(n)))
+    feeds = [Feed(uniform, Poisson(1)), Feed(rich, Poisson(Schedule([(0, 1000), (1, 1000)])))]
+    totals = []
+    for seed in range(10):
+        world = World(seed)
+        world.horizon = end.get("horizon")
+        actors = world.source(*feeds), world.oracle()
+        world.agent(Dynamic(highest, 100, 4), *actors, deadline=end.get("deadline"))
+        totals.append(total(world.run()["dynamic"]))
+    assert np.mean(totals) > 3.5
 
 
 def chance_of_the_best(size):

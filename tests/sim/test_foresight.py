@@ -260,3 +260,19 @@ def test_an_empty_view_has_the_shape_of_the_elements():
     pairs = Sampler(lambda rng, n: (rng.random((n, 2)), np.zeros(n)))
     simulate(Decider(highest, 3, 1, Looks), pairs, horizon=3)
     assert shapes == [(2, 2), (1, 2), (0, 2)]
+
+
+def test_a_first_peek_that_shows_nothing_has_the_shape_of_the_elements():
+    pairs = Sampler(lambda rng, n: (rng.random((n, 2)), np.zeros(n)))
+    (ahead,) = replies(Peek(5), stream=pairs, foresight=Foresight(elements=0))
+    assert ahead.xs.shape == (0, 2)
+
+
+def test_forecasts_stand_while_the_sight_moves_on_an_element_at_a_time():
+    sight = Foresight(elements=40, forecast=noisy)
+    found = replies(*[Peek(40), Observe()] * 600, foresight=sight)
+    first_seen = {}
+    for position, ahead in enumerate(found[::2]):
+        assert ahead.index.tolist() == list(range(position, position + 40))
+        for index, x in zip(ahead.index, ahead.xs, strict=True):
+            assert first_seen.setdefault(index, x) == x != index
