@@ -180,8 +180,6 @@ class Offers(Scenario):
         self._starts, self._first_rows = self._starts_in(recording)
         known = "know those in advance" if recording.is_timetable else "must estimate the traffic"
         self.about = [*self.about, f"{recording.about} Agents {known}."]
-        if len(self._starts) == 1:
-            self.about.append("All runs have the same rows, so no interval allows for other days.")
 
     def _draw(self, rng: np.random.Generator, n: int) -> tuple[Array, Array]:
         values = np.asarray(self._law.rvs(size=n, random_state=rng), float)

@@ -52,7 +52,8 @@ def rivals(ranking: Ranking, told: Collection[AgentRuns] = ()) -> Iterator[str]:
         if {first, second} not in [{choice, own} for own in told]:
             # "As well" is about the outcome, and must not be read as about the service too.
             costs = _costs(first, second, ranking.concerns if found.loses_little else ranking.costs)
-            yield _claim(ranking, template, first, second) + costs
+            claim = _claim(ranking, template, first, second) + costs
+            yield claim + (_looks_away(second, first) if found.is_ahead else "")
 
 
 def against_random(ranking: Ranking) -> list[str]:
@@ -78,8 +79,7 @@ def against_random(ranking: Ranking) -> list[str]:
 def fewer_picks(ranking: Ranking) -> list[str]:
     """Say why an option that leads with fewer picks is not chosen, or warn if one is."""
     choice = ranking.choice
-    others = [own for own in choice.cell.agents.values() if own.runs]  # A plan's cell has none.
-    fullest = max([choice, *others], key=lambda own: own.kept)
+    fullest = max(choice.company, key=lambda own: own.kept)
     may_mislead = any(choice.cuts) or ranking.short
     if may_mislead and fullest.kept and 2 * choice.kept <= fullest.kept:
         text = (
@@ -117,6 +117,8 @@ def trades(ranking: Ranking, *, advises: bool = True) -> list[str]:
             lines[-1] += _lead_over_runner_up(ranking, own)
         found = ranking.between(own, ranking.choice)
         may_lose = found.is_behind or found.mean < -found.margin or any(own.cuts)
+        if kind == "foresight" and found.is_behind:
+            lines[-1] += _looks_away(own, ranking.choice)
         if kind != "foresight" and may_lose and not found.is_ahead:
             lines[-1] += _handicap(own, ranking.choice, advises=advises)
     return lines
@@ -142,6 +144,22 @@ def _handicap(pool: AgentRuns, choice: AgentRuns, *, advises: bool) -> str:
     elif pool.kept <= _MANY_MORE * choice.kept:
         return ""
     return pool.say(f" The two are not on equal terms: it {text}{advice if advises else ''}.")
+
+
+def _looks_away(loser: AgentRuns, winner: AgentRuns) -> str:
+    """Where a run has an end, some agents go on while labels are out, and others wait for them."""
+    missed = loser.mean("missed")
+    waits = "lag" in loser.traits.settings and loser.mean("labelling") > winner.mean("labelling")
+    if (
+        not (waits and any(loser.cuts))
+        or missed - winner.mean("missed") < loser.mean("observed") / 10
+    ):
+        return ""
+    text = (
+        f" The two are not on equal terms: {{who}} misses {missed:,.0f} {{elements}} while it waits"
+        " for {labels}, so try a longer lag."
+    )
+    return loser.say(text, who=loser.agent)
 
 
 def _lead_over_runner_up(ranking: Ranking, own: AgentRuns) -> str:

@@ -35,6 +35,7 @@ _BOTTLENECKS = {
 """For each part of a run's time, what the agent is doing and what would shorten that."""
 
 _SMALL_TABLE = 1000
+_LONG_STRETCH = 0.1
 _MOST_ITEMS = 5
 
 
@@ -131,6 +132,13 @@ def about_the_data(own: AgentRuns) -> Iterator[str]:
     rows = facts.get("rows")
     if isinstance(rows, int) and rows < _SMALL_TABLE:
         yield f"The table is small: these figures are about its {rows:,} rows, not about new data."
+    elif isinstance(rows, int) and own.record.settings.get("replay"):
+        read = max(each.mean("observed") + each.mean("missed") for each in own.company)
+        if read > _LONG_STRETCH * rows:
+            yield (
+                f"A run replays {min(read, rows):,.0f} of the table's {rows:,} rows, so runs"
+                " overlap, and no interval allows for other days."
+            )
 
 
 def not_exact(agents: Sequence[AgentRuns]) -> list[str]:

@@ -10,6 +10,7 @@ from poolstream.sim.study.summary import Unit
 
 _CURRENCY_FIRST = ("$", "€", "£", "¥", "₹")
 _LARGE = ((1e12, "T"), (1e9, "B"), (1e6, "M"))
+_TINY = 1e-5
 
 
 def number(value: float) -> str:
@@ -111,7 +112,9 @@ def digits_for(
     With no intervals, the least mean gets two.
     """
     largest = max(map(abs, means)) or 1
-    widths = [upper - lower for lower, upper in intervals if 1e-9 < (upper - lower) / largest < 1e9]
+    widths = [
+        upper - lower for lower, upper in intervals if 1e-12 < (upper - lower) / largest < 1e9
+    ]
     least = min((abs(mean) for mean in means if abs(mean) > largest / 1e4), default=largest)
     width = median(widths or [least])
     if unit is Unit.SHARE:
@@ -119,6 +122,10 @@ def digits_for(
         return Digits(size=0.01, decimals=2 if is_fine else 1, suffix="%")
     step = min(largest / 100, width / 10)
     size, suffix = next(((size, name) for size, name in _LARGE if step >= size / 100), (1.0, ""))
+    if largest < _TINY:
+        exponent = math.floor(math.log10(largest))
+        size = 10.0**exponent
+        suffix = f"e{exponent}"
     if unit is Unit.SECONDS:
         size, suffix = _time_unit(median([mean for mean in means if mean] or [0]))
     decimals = max(-math.floor(math.log10(step / size)), 0)

@@ -71,6 +71,11 @@ class AgentRuns:
         return self.headline.interval(self.values(), self.confidence)
 
     @property
+    def company(self) -> list["AgentRuns"]:
+        """These runs, and those of its cell's agents. A plan's cell may have none."""
+        return [self, *(own for own in self.cell.agents.values() if own.runs)]
+
+    @property
     def kept(self) -> float:
         """The mean number of picks in a run's output."""
         return float(np.mean([run.kept for run in self.runs]))
@@ -242,10 +247,10 @@ class CellRuns:
 
     @property
     def offline(self) -> AgentRuns | None:
-        """With a horizon, the runs of the stored pool, unless another limit cut them short."""
+        """With a horizon, the runs of the stored pool, unless another limit cut any short."""
         if not self.record.settings.get("horizon"):
             return None
-        return next((own for own in self.pools if not all(own.cuts)), None)
+        return next((own for own in self.pools if not any(own.cuts)), None)
 
     @property
     def replications(self) -> int:

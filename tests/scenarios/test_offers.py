@@ -1,12 +1,14 @@
 """The offers scenario, and paced in plans and from the shell."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from poolstream.agents import Agent, InputError, Observe, Paced, Select, read_journal
 from poolstream.scenarios import Study, plan
@@ -16,6 +18,7 @@ from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.studies.replication import Replication
 from poolstream.sim import Table, plots, simulate
 from poolstream.sim.demo import highest
+from tests.problems import LEVEL
 
 
 def cell(**given):
@@ -218,9 +221,52 @@ def test_swept_rates_keep_a_unit():
     assert levels == ["5/h", "1/min", "2/d", "3/s"]
 
 
-def test_a_study_of_an_exclusive_source_says_who_chooses_first():
-    study = Study("offers", agents="dynamic,paced", shared=True, exclusive=True)
-    assert "dynamic, paced choose in that order" in " ".join(study.cells[0].record.about)
+class Twin(Paced):
+    pass
+
+
+@pytest.mark.parametrize("world", [{"exclusive": True}, {"label_time": 20, "max_wait": 30}])
+def test_equal_agents_that_share_a_world_tie_in_whatever_order_they_are_listed(world):
+    def values(agents):
+        runs = Study("offers", agents=agents, shared=True, runs=40, **world).run(jobs=1)
+        return runs.pivot(index="run", columns="agent", values="value")
+
+    found = values(["paced", Twin])
+    assert found.equals(values([Twin, "paced"]))
+    assert stats.ttest_rel(found["paced"], found["Twin"]).pvalue > LEVEL
+
+
+def test_a_pool_that_a_deadline_cuts_short_is_no_measure_for_the_others():
+    study = Study("offers", agents="pool,paced", horizon=100, deadline=100, runs=20)
+    results = study.results(jobs=1)
+    assert 0 < sum(results.cells[0].agents["pool"].cuts) < 20
+    assert "offline pool" not in results.verdict[0]
+    assert "ratio" not in results.table()
+
+
+class Threshold:
+    def decide(self, x):
+        return x[0] > 0.9
+
+    def learn(self, x, y):
+        pass
+
+
+def test_a_verdict_says_when_an_agent_loses_by_waiting_for_its_labels():
+    def verdict(**more):
+        study = Study("offers", agents=["paced", Threshold], label_time=10, runs=20, **more)
+        return " ".join(study.results(jobs=1).verdict)
+
+    assert re.search(r"Threshold misses \d+ offers while it waits .* longer lag", verdict())
+    assert "equal terms" not in verdict(lag=8)
+
+
+@pytest.mark.parametrize(
+    ("values", "gain"), [("norm(1e9, 1)", r"1\d\.\d"), ("norm(1e-12, 1e-13)", r"1\.\d\de-12")]
+)
+def test_a_gain_is_legible_in_any_unit(values, gain):
+    results = Study("offers", agents="paced,first", values=values, runs=20).results(jobs=1)
+    assert re.search(f"a gain of {gain},", " ".join(results.verdict))
 
 
 def test_a_row_for_several_horizons_has_no_one_ratio():
@@ -574,10 +620,13 @@ def test_a_replay_may_start_at_any_of_the_rows_that_share_a_date():
     assert runs["value"].nunique() > 40
 
 
-def test_a_study_says_when_all_its_runs_replay_the_same_rows():
-    job = {"data": HOURS, "target": "price", "replay": True, "agents": "paced"}
-    assert "All runs have the same rows" in cell(**job, deadline="30d").about[-1]
-    assert "All runs have the same rows" not in cell(**job, deadline="3d").about[-1]
+@pytest.mark.parametrize(("deadline", "do_overlap"), [("900d", True), ("20d", True), ("2d", False)])
+def test_a_verdict_says_when_its_runs_replay_much_the_same_rows(deadline, do_overlap):
+    at = pd.date_range("2024-01-01", periods=2000, freq="h")
+    table = pd.DataFrame({"at": at, "price": np.random.default_rng(0).random(2000)})
+    job = {"data": table, "target": "price", "replay": True, "agents": "paced", "runs": 2}
+    verdict = Study("offers", **job, deadline=deadline).results(jobs=1).verdict
+    assert any("runs overlap" in sentence for sentence in verdict) == do_overlap
 
 
 def test_dates_before_1973_keep_their_weekdays():
