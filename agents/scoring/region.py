@@ -30,8 +30,8 @@ class _Cut(NamedTuple):
 class _Ceilings:
     """For each row of a table, the greatest tag with which it passes the cuts that it has met.
 
-    A row meets each cut once, however often it comes. Otherwise a run's work would grow with the
-    budget times the length of its stream.
+    A block is spared the cuts that all its rows have met. Otherwise a run's work would grow with
+    the budget times the length of its stream.
     """
 
     def __init__(self, catalogue: Array):
@@ -42,21 +42,20 @@ class _Ceilings:
         """Which of the elements pass all the cuts."""
         left = block[block.tags <= self._tags[block.rows]]
         if len(left) and cuts:
-            self._meet(left[self._met[left.rows].argsort()], cuts)
+            self._meet(left, cuts)
         return block.tags <= self._tags[block.rows]
 
     def _meet(self, block: Elements, cuts: list[_Cut]) -> None:
-        """The rows that have met fewest come first in the block."""
+        """Every cut gets the same block, so that their scores can share work on it."""
         tags = self._tags
         rows = np.asarray(block.rows)
-        met = self._met[rows].tolist()
-        for scorer, bar, _, number in cuts[bisect_right(cuts, met[0], key=attrgetter("number")) :]:
-            due = block if met[-1] < number else block[: bisect_right(met, number - 1)]
-            scores = scorer.scores(due)
+        first = bisect_right(cuts, self._met[rows].min(), key=attrgetter("number"))
+        for scorer, bar, _, _ in cuts[first:]:
+            scores = scorer.scores(block)
             if ranked_score(scores, 1) >= bar.score:
-                tied = rows[np.flatnonzero(scores == bar.score)]
+                tied = rows[scores == bar.score]
                 tags[tied] = np.minimum(tags[tied], bar.tag)
-                tags[rows[np.flatnonzero(scores > bar.score)]] = -np.inf
+                tags[rows[scores > bar.score]] = -np.inf
                 if tags[rows].max() < 0:
                     break
         self._met[rows] = cuts[-1].number

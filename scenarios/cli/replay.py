@@ -71,7 +71,7 @@ def command(
         f" {time(timing.labelling)} labelling"
     )
     end = f"{run.reason or 'finished'} after {time(run.duration)}"
-    title = f"Run {index} of {agent or run.agent}: {end} ({parts})"
+    title = f"Run {index} of {run.agent}: {end} ({parts})"
     columns = ["round", "observed", "missed", "selected", "discarded"]
     rows = [[f"{count:,}" for count in counts] for counts in timing.rounds]
     show(TextTable(title, columns, rows, run.notes))

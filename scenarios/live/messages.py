@@ -89,8 +89,9 @@ class Message(dict[str, Any]):
         given = self.get("time")
         if given is None:
             return _seconds_in_field(self["x"], field) if field and self.is_element else None
-        is_date = isinstance(given, str) and re.fullmatch(COMPACT_TIME, given)
-        number = None if is_date else _as_number(given)
+        if isinstance(given, str) and (seconds := _from_compact(given)) is not None:
+            return seconds
+        number = _as_number(given)
         return _from_iso(given) if number is None else number
 
     def is_set(self, key: str) -> bool:
@@ -101,13 +102,17 @@ class Message(dict[str, Any]):
         return bool(value)
 
 
+def _from_compact(text: str) -> float | None:
+    """The Unix time of one such as 202401280538, or None if the text is no such time."""
+    if not re.fullmatch(COMPACT_TIME, text):
+        return None
+    return _from_iso(f"{text[:8]}T{text[8:] or '00'}")
+
+
 def _from_iso(given: Any) -> float:
     """The Unix time of one that is written in ISO 8601."""
-    text = str(given)
-    if re.fullmatch(COMPACT_TIME, text):
-        text = f"{text[:8]}T{text[8:] or '00'}"
     try:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(str(given))
     except ValueError:
         raise InputError(f"time {given!r:.60} is neither seconds nor ISO 8601") from None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -136,11 +141,12 @@ def _seconds_in_field(x: Any, name: str) -> float:
     for ticks_a_second in (1, 10**3, 10**6, 10**9):
         if 1e9 <= number / ticks_a_second < 1e10:  # Unix time since 2001, and no 202401280538.
             return number / ticks_a_second
-    if re.fullmatch(COMPACT_TIME, str(whole(number))):
-        return _from_iso(whole(number))
-    raise InputError(
-        f'{given!r} in {name!r} has no unit; write it in ISO 8601, or as "time" in seconds'
-    )
+    seconds = _from_compact(str(whole(number)))
+    if seconds is None:
+        raise InputError(
+            f'{given!r} in {name!r} has no unit; write it in ISO 8601, or as "time" in seconds'
+        )
+    return seconds
 
 
 @lru_cache

@@ -28,7 +28,10 @@ from poolstream.sim.trace.recording import Recorder
 
 @dataclass(frozen=True)
 class AgentSetup:
-    """An agent, the actors that it talks to, and its options. `World.agent` explains them."""
+    """An agent, the actors that it talks to, and its options. `World.agent` explains them.
+
+    A study names every agent. One that `is_alone` in its world draws as it would with no name.
+    """
 
     agent: Agent
     source: Source
@@ -42,6 +45,7 @@ class AgentSetup:
     periods: int | None = None
     foresight: Foresight | None = None
     spot_checks: float | SpotChecks = 0
+    is_alone: bool = False
 
     def __post_init__(self) -> None:
         agent = self.agent
@@ -82,7 +86,7 @@ class AgentSetup:
         cap = self.max_elements
         if cap is None:  # At a horizon the stream ends first.
             cap = self.source.horizon + 1 if self.source.horizon else agent.default_cap() * periods
-        purpose = "agent" if self.name is None else f"agent {self.name}"
+        purpose = "agent" if self.name is None or self.is_alone else f"agent {self.name}"
         ledger = Ledger()
         episodes = Episodes(
             agent,

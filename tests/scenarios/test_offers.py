@@ -236,6 +236,12 @@ def test_equal_agents_that_share_a_world_tie_in_whatever_order_they_are_listed(w
     assert stats.ttest_rel(found["paced"], found["Twin"]).pvalue > LEVEL
 
 
+def test_a_trace_calls_each_agent_what_its_study_does():
+    study = Study("offers", agents=["paced", "paced", Twin], runs=2)
+    for name in ("paced", "paced#2", "Twin"):
+        assert set(study.replay(0, name).trace.selections()["agent"]) == {name}
+
+
 def test_a_pool_that_a_deadline_cuts_short_is_no_measure_for_the_others():
     study = Study("offers", agents="pool,paced", horizon=100, deadline=100, runs=20)
     results = study.results(jobs=1)
