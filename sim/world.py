@@ -18,6 +18,7 @@ from poolstream.sim.agent.process import Process
 from poolstream.sim.lookahead import Foresight
 from poolstream.sim.monitor import Monitor
 from poolstream.sim.oracle.actor import Desk
+from poolstream.sim.oracle.lots import Lots
 from poolstream.sim.oracle.staff import Oracle
 from poolstream.sim.run import Ending, Run
 from poolstream.sim.source.actor import Source
@@ -74,6 +75,7 @@ class World:
         self._key = AnswerKey()
         self._names: set[str] = set()
         self._ports: dict[str, Port] = {}
+        self._lots: dict[simpy.Resource, Lots] = {}
         self._monitors: list[Monitor] = []
         if words and words != Words():
             for thing, word in vars(words).items():
@@ -136,7 +138,10 @@ class World:
         if isinstance(needs, simpy.PreemptiveResource):
             raise InputError("work that has begun is finished, so needs cannot be preemptive")
         self._claim(name)
-        return Desk(self.env, name, oracle, self._key, self._seed, self.trace, needs)
+        desk = Desk(self.env, name, oracle, self._key, self._seed, self.trace, needs)
+        if needs is not None:
+            desk.lots = self._lots.setdefault(needs, desk.lots)
+        return desk
 
     def agent(
         self, agent: Agent, source: Source, oracle: Desk | Sequence[Desk], **options: Any

@@ -47,6 +47,7 @@ class OracleLink:
         self._desks = list(dict.fromkeys(desks))  # A selection may pass one oracle twice.
         for desk in self._desks:
             desk.payroll.join(recorder.name, env.now)
+            desk.lots.agents.add(recorder.name)
 
     def send(self, ticket: Ticket, chunk: Chunk, desks: Sequence[Desk], *, is_taken: bool) -> None:
         """Send a selection to the first of some oracles, unless another agent has taken it."""

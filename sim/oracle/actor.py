@@ -6,10 +6,9 @@ Nothing here runs on a timer while the queue is empty, so an environment with sh
 import heapq
 import itertools
 import math
-import sys
 from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from numbers import Real
 from typing import Any
 
@@ -20,7 +19,8 @@ from poolstream.agents.elements import Pair
 from poolstream.agents.errors import InputError
 from poolstream.agents.ledger import Ticket
 from poolstream.agents.seeds import generator
-from poolstream.sim.actor import SLACK, Behaviour, Channel, Turn, spawn, when
+from poolstream.sim.actor import SLACK, Behaviour, Channel, spawn, when
+from poolstream.sim.oracle.lots import Lots
 from poolstream.sim.oracle.payroll import Payroll
 from poolstream.sim.oracle.shifts import WEEK
 from poolstream.sim.oracle.staff import Fate, Oracle, Team, require_chance
@@ -109,13 +109,13 @@ class Desk:
         self._key = key
         self.trace = trace
         self._rng = cache(lambda purpose: generator(seed, f"{name} {purpose}"))
+        self.lots = Lots(env, partial(self._rng, "ties"))
         self._listeners: list[Channel[Pair]] = []
         self._order = itertools.count()
         # Three heaps. A job that leaves the queue stays in it until it is on top.
         self._queue: list[tuple[tuple[float, int], Submission]] = []
         self._idle: list[tuple[int, _Worker]] = []  # Longest idle first.
         self._off_duty: list[tuple[float, int, _Worker]] = []  # By the start of their next shift.
-        self._simultaneous: dict[str, list[Submission]] = {}  # By agent, until lots are drawn.
         self._label_times = self._drawers()
         self._hired = 0
         self._next_shift = math.inf
@@ -152,12 +152,10 @@ class Desk:
         job.queued_at = self
         job.owed = oracle.price
         job.waiting_since = self._env.now
-        if self.payroll.agents < 2:
+        if len(self.lots.agents) > 1:
+            self.lots.in_turn(job.agent, partial(self._enqueue, job))
+        else:
             self._enqueue(job)
-            return
-        if not self._simultaneous:
-            when(Turn(self._env, rank=sys.maxsize), self._draw_lots)
-        self._simultaneous.setdefault(job.agent, []).append(job)
 
     def drop(self, job: Submission, fate: Fate) -> None:
         """End a submission that is still open, with no response."""
@@ -168,18 +166,6 @@ class Desk:
             job.stop_waiting(self._env.now)
             self._log("drop", peer=job.agent, ticket=job.selection.ticket, detail=fate.value)
             job.reply(job.selection, fate)
-
-    def _draw_lots(self) -> None:
-        """Queue this instant's selections, with their agents in random order.
-
-        Agents that share a source often select the same element. In SimPy's own order, the same
-        one would be served first every time.
-        """
-        agents = sorted(self._simultaneous)
-        self._rng("ties").shuffle(agents)
-        for agent in agents:
-            for job in self._simultaneous.pop(agent):
-                self._enqueue(job)
 
     def _enqueue(self, job: Submission) -> None:
         x = job.selection.x

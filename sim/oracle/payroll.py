@@ -24,11 +24,6 @@ class Payroll:
         self._charges: dict[str, list[float]] = {}
         self._charged_until = 0.0
 
-    @property
-    def agents(self) -> int:
-        """How many agents share the oracle now."""
-        return len(self._charges)
-
     def join(self, agent: str, now: float) -> None:
         """Charge an agent from now on."""
         self._charge_until(now)

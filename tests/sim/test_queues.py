@@ -6,6 +6,7 @@ from dataclasses import replace
 import ciw
 import numpy as np
 import pytest
+import simpy
 from scipy import stats
 
 from poolstream.agents import First, InputError, Paced, QuantileFilter, Rolling, Swap, UtilityRule
@@ -262,4 +263,17 @@ def test_agents_that_select_at_one_instant_are_served_first_equally_often(rival)
         started = world.trace.selections().pivot(index="position", columns="agent")["started"]
         firsts += (started["rival"] < started["paced"]).tolist()
     assert len(firsts) == 15 * 8
+    assert stats.binomtest(sum(firsts), len(firsts)).pvalue > LEVEL
+
+
+def test_so_they_are_at_oracles_of_their_own_that_need_one_room():
+    firsts = []
+    for seed in range(40):
+        world = World(seed)
+        room = simpy.Resource(world.env)
+        source = world.source(Feed(uniform))
+        for name in "ab":
+            desk = world.oracle(Oracle(label_time=10), name=f"desk {name}", needs=room)
+            world.agent(First(highest, 1, 1), source, desk, name=name)
+        firsts.append(world.run()["a"].wait == 0)
     assert stats.binomtest(sum(firsts), len(firsts)).pvalue > LEVEL
