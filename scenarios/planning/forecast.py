@@ -13,7 +13,7 @@ from poolstream.sim.times import Times
 
 _SAMPLES = 1000
 
-_HOPEFUL = 0.8
+HOPEFUL = 0.8
 """An agent whose elements are known only roughly is taken to need this share of them."""
 
 SURE = 0.99
@@ -87,7 +87,7 @@ def durations(
     elif cost and cost.kind != "at most" and agent.exact:
         each = (cost.observed - first) / sum(picks for picks, _ in rounds)
     elif cost and cost.kind == "about" and not held:
-        each = max(_HOPEFUL * (cost.observed - first) / agent.budget, 1)
+        each = max(HOPEFUL * (cost.observed - first) / agent.budget, 1)
     chances = swap_chances(size, agent.budget, rng, runs, batch=rounds[0].picks)
     ready = seconds_for(first)
     last_wait = np.full(runs, -np.inf)  # What came before its end counts as gone.

@@ -13,7 +13,7 @@ from poolstream.agents import First, InputError, Utility
 from poolstream.agents.agent import Agent, Guarantee, Role
 from poolstream.scenarios import values
 from poolstream.scenarios.options import Options, option
-from poolstream.scenarios.planning.forecast import durations
+from poolstream.scenarios.planning.forecast import HOPEFUL, durations
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.world_summary import WorldSummary
@@ -23,6 +23,7 @@ from poolstream.sim.oracle.shifts import WEEK
 _MAX_BUDGET = 1000
 _MAX_POOL = 10**7
 _BUDGET_SHARES = (1, 0.8, 0.6, 0.4, 0.2, 0.05)
+_TRIAL_RUNS = 5
 _SURE = 0.995
 """An option that is on time so often will probably show it in the fewest confirmation runs."""
 
@@ -48,11 +49,15 @@ class Goal(Options):
 
 
 class Choice(NamedTuple):
-    """Settings that name one agent, that agent, and by the theory its chance to meet the limits."""
+    """Settings that name one agent, that agent, and by the theory its chance to meet the limits.
+
+    One that `has_own_deadline` ends sooner than the user asks, to save wages.
+    """
 
     settings: Settings
     agent: Agent
     chance: float = 1.0
+    has_own_deadline: bool = False
 
 
 def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> list[int]:
@@ -82,11 +87,24 @@ def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> lis
     most = math.floor(min(most, answered, base.horizon or math.inf))
     if most < 1:
         raise InputError("not even one label fits the limits")
+    if base.deadline and world.has_hidden_queue:
+        most = _simulated_most(random, agent, most, base.deadline)
     if _counts_wages(world, goal):
         most = bisect_left(range(1, most + 1), True, key=costs_too_much) or 1
     elif not base.deadline and answered > 2 * most:  # The staff have time to spare.
         return [most]
     return sorted({math.ceil(share * most) for share in _BUDGET_SHARES}, reverse=True)
+
+
+def _simulated_most(random: Cell, agent: Agent, most: int, deadline: float) -> int:
+    """The largest budget whose random picks are all answered in time, in each of a few runs."""
+    replications = [random.replication(index) for index in range(_TRIAL_RUNS)]
+
+    def is_late(budget: int) -> bool:
+        resized = replace(agent, pool_size=budget, budget=budget)
+        return any(each.alone(resized).duration > deadline for each in replications)
+
+    return bisect_left(range(1, most + 1), True, key=is_late) or 1
 
 
 def choices(
@@ -105,25 +123,32 @@ def choices(
             sizes = {round(size) for size in np.geomspace(least, base.pool_size, 6)}
         timings = _timings(model.world, agent, budget, entrant.took.keys() - fixed)
         own = replace(base, agents=[base.agents[entrant.place]])
-        if agent.meets_horizon:
-            own = _within_money(model.world, own, goal, budget)
-            if own.deadline or own.period or own.horizon:
-                sizes = {_elements_in_time(model.world, agent, own, budget)}
+        for ended in _ends(model.world, own, goal, budget) if agent.meets_horizon else [own]:
+            if agent.meets_horizon and (ended.deadline or ended.period or ended.horizon):
+                sizes = {_elements_in_time(model.world, agent, ended, budget)}
                 timings = timings[-1:]
-        for size, timing in product(sorted(sizes, reverse=True), timings):
-            changes: dict[str, Any] = {"pool_size": size, "budget": budget} | timing
-            yield Choice(replace(own, **changes), replace(agent, **changes))
+            for size, timing in product(sorted(sizes, reverse=True), timings):
+                changes: dict[str, Any] = {"pool_size": size, "budget": budget} | timing
+                yield Choice(
+                    replace(ended, **changes),
+                    replace(agent, **changes),
+                    has_own_deadline=ended is not own,
+                )
 
 
-def _within_money(world: WorldSummary, settings: Settings, goal: Goal, budget: int) -> Settings:
-    """Bring the end forward to when the money runs out, for an agent that uses all of its time."""
+def _ends(world: WorldSummary, settings: Settings, goal: Goal, budget: int) -> list[Settings]:
+    """Bring the end forward to when the money runs out, for an agent that uses all of its time.
+
+    A deadline's reserve for slow labels can cost much, so a horizon is also tried by itself.
+    """
     paid = _seconds_paid_for(world, goal, budget * world.price)
     slow_run = 0.0
     if settings.horizon:
         slow_run = 2 * (settings.horizon / world.rate + budget * world.seconds_a_label)
-    if 1 <= paid < (settings.deadline or slow_run):
-        return replace(settings, deadline=math.floor(paid))
-    return settings
+    if not 1 <= paid < (settings.deadline or slow_run):
+        return [settings]
+    sooner = replace(settings, deadline=math.floor(paid))
+    return [sooner, settings] if settings.horizon else [sooner]
 
 
 def _elements_in_time(world: WorldSummary, agent: Agent, base: Settings, budget: int) -> int:
@@ -164,9 +189,9 @@ def shortlist(world: WorldSummary, options: list[Choice], goal: Goal) -> list[Ch
 
     Each agent's most promising come first.
     """
-    viable: dict[str, list[Choice]] = {}
+    viable: dict[object, list[Choice]] = {}
     for choice in options:
-        found = viable.setdefault(choice.agent.name, [])
+        found = viable.setdefault((choice.agent.name, choice.has_own_deadline), [])
         if len({each.agent.budget for each in [*found, choice]}) <= 3:
             chance = _chance(world, choice, goal, world.held)
             if chance and chance >= goal.confidence - _SLACK:
@@ -184,9 +209,11 @@ def shortlist(world: WorldSummary, options: list[Choice], goal: Goal) -> list[Ch
         chosen += largest + _spread(others, room - len(largest))
         # Lower budgets show what money buys, and stand in if the theory was too hopeful.
         lower = found[len(top) :]
-        if not sure:
-            lower = [each for each in lower if each.chance >= _SURE] or lower
-        chosen += _spread(_largest_pools(lower), 2 if is_exact else 1)
+        safe = [] if sure else [each for each in lower if each.chance >= _SURE]
+        stand_ins = _spread(_largest_pools(safe or lower), 2 if is_exact else 1)
+        if world.has_hidden_queue or _counts_wages(world, goal):  # There it is at its roughest.
+            stand_ins += [each for each in _spread(lower, 3) if each not in stand_ins]
+        chosen += stand_ins
     return chosen
 
 
@@ -196,7 +223,8 @@ def with_longer_hold(world: WorldSummary, options: list[Choice], goal: Goal) -> 
     Return None if no option would, or if the current hold is long enough.
     """
     for choice in options:
-        settings, agent, _ = choice
+        settings = choice.settings
+        agent = choice.agent
         held = _AMPLE * settings.pool_size
         is_helped = agent.exact and agent.cost_with_hold(math.inf) != agent.cost()
         if is_helped and _chance(world, choice, goal, max(held, world.held)) >= 1 - _SLACK:
@@ -208,7 +236,8 @@ def with_longer_hold(world: WorldSummary, options: list[Choice], goal: Goal) -> 
 
 def _chance(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> float:
     """The share of runs that meet the limits, by a theory that errs on the hopeful side."""
-    settings, agent, _ = choice
+    settings = choice.settings
+    agent = choice.agent
     cost = agent.cost()
     prices = cost.selected * world.price if cost else 0
     periods = settings.periods or 1
@@ -221,10 +250,13 @@ def _chance(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> flo
     limit = min(seconds or math.inf, _seconds_paid_for(world, goal, prices))
     if limit == math.inf:
         return 1
-    if seconds and agent.meets_horizon:
+    rate = world.rate
+    if agent.meets_horizon and (seconds or settings.horizon):
         # It then waits for no label, and for no whole reference.
         agent = First(agent.rule, agent.pool_size, agent.budget)
-    chance = float(np.mean(durations(agent, world.rate, world.queue(), held) <= limit))
+        if settings.horizon and not seconds:  # Nothing hurries it, so its picks are spread out.
+            rate *= agent.budget / max(HOPEFUL * settings.horizon, agent.budget)
+    chance = float(np.mean(durations(agent, rate, world.queue(), held) <= limit))
     if settings.period and agent.role is Role.RANDOM and chance >= goal.confidence:
         return 1  # The staff keep up, and a label that comes a little late misses no limit.
     return chance

@@ -21,6 +21,7 @@ _STAGES = ((1 / 6, 0.4), (1 / 2, 0.4), (1, 0))
 """Each stage's share of the runs, and the share of its field that goes on."""
 
 _LEAST_FIELD = 2
+_SECOND_CHANCES = 2
 
 
 class Race:
@@ -81,6 +82,25 @@ class Race:
         total = len(self._runner.done) + len(finalists) * runs
         self._run(finalists, range(FRESH, FRESH + runs), total)
 
+    def reconsider(self, field: list[Candidate], runs: int) -> None:
+        """Confirm options that look clearly better than every finalist that meets the limits.
+
+        Such an option lost to a safer one, or to one that has since narrowly failed. A plan would
+        otherwise be left with a poor choice, such as random picks.
+        """
+        by_picks = bool(loss_by_pick(field))
+        promise = partial(Candidate.promise, runs=runs, by_picks=by_picks)
+        for _ in range(_SECOND_CHANCES):
+            shown = [each for each in field if each.is_confirmed and each.meets_limits]
+            to_beat = max((each.merit for each in shown), default=-math.inf)
+            hopeful = [each for each in field if not each.is_confirmed and each.is_likely]
+            if by_picks:  # A smaller budget only looks better.
+                most = max((each.whole_budget for each in shown), default=0)
+                hopeful = [each for each in hopeful if each.whole_budget >= most]
+            better = [each for each in hopeful if each.merit - 2 * _error(each) > to_beat]
+            if better:
+                self.confirm([max(better, key=promise)], runs)
+
     def _run(self, candidates: list[Candidate], indices: range, total: int) -> None:
         cells = [self._options.index(candidate) for candidate in candidates]
         self._runner.fill(cells, indices, total)
@@ -97,13 +117,20 @@ def _is_outrun(own: Candidate, finalists: list[Candidate]) -> bool:
     """Whether it is a baseline that shows no sign of beating a quicker option that is on time."""
     if own.has_guarantee or own.is_random:
         return False
-    error = own.values().std(ddof=1) / math.sqrt(len(own.runs))
+    error = _error(own)
     return any(
         other.merit >= own.merit - error
         and other.on_time.all()
         and other.mean("duration") < own.mean("duration")
         for other in finalists
     )
+
+
+def _error(own: Candidate) -> float:
+    """The standard error of its mean outcome."""
+    if len(own.runs) < 2:
+        return math.inf
+    return float(own.values().std(ddof=1) / math.sqrt(len(own.runs)))
 
 
 def _grouped(field: list[Candidate], key: Callable[[Candidate], object]) -> list[list[Candidate]]:

@@ -80,6 +80,7 @@ def plan(
         reference = entries.pools[leader.rule]
         longer = entries.longer.get(leader.rule)
         race.confirm([*finalists, *filter(None, [reference, longer])], runs)
+        race.reconsider(field, runs)
     return Plan(manifest, runner.done, options, field, reference, longer, entries.considered, given)
 
 
@@ -119,8 +120,7 @@ class _Entries:
             if self.pools:  # Random picks are the same under every rule.
                 options = [choice for choice in options if choice.agent.role is not Role.RANDOM]
             self.considered += len(options)
-            for settings, _, chance in shortlist(model.world, options, goal):
-                is_sooner = settings.deadline != own.deadline
+            for settings, _, chance, is_sooner in shortlist(model.world, options, goal):
                 self.racing.append(
                     Candidate(make(settings), goal, asked, chance, has_own_deadline=is_sooner)
                 )

@@ -1,5 +1,6 @@
 """A plan and its report: its advice, its table, its commands and its JSON."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -95,7 +96,8 @@ def _verdict(plan: PlanRuns) -> list[str]:
         lines = [f"Not recommended: the best option, {who}, {phrases.shortfall(best)}"]
     for own in plan.finalists:
         if own.has_limits and (own is best or (not own.meets_limits and own.merit > best.merit)):
-            lines.append(_limits(own))
+            has_namesake = sum(each.agent == own.agent for each in plan.finalists) > 1
+            lines.append(_limits(own, own.title if has_namesake else own.agent))
     if best.settings.period and Ending.STREAM in best.reasons and not best.meets_limits:
         lines.append("The data ran out before the last period ended; give fewer --periods.")
     lines += findings.rivals(ranking, told=ranking.alternatives.values())
@@ -109,7 +111,7 @@ def _verdict(plan: PlanRuns) -> list[str]:
         if longer.is_likely:
             lines.append(findings.trade(ranking, condition, longer))
         else:  # Its outcome is no fair match.
-            lines.append(f"{condition}, {_limits(longer)}")
+            lines.append(f"{condition}, {_limits(longer, longer.agent)}")
     elif plan.best_exact and plan.best_exact.live_cell.world.held >= size:
         lines.append(f"A longer hold would buy little: this one spans a pool of {size}.")
     exact = ranking.alternatives.get("exactness")
@@ -118,14 +120,17 @@ def _verdict(plan: PlanRuns) -> list[str]:
     return [*lines, *phrases.not_exact(plan.candidates), *phrases.about_the_data(best)]
 
 
-def _limits(option: Candidate) -> str:
+def _limits(option: Candidate, name: str) -> str:
     lower, upper = option.chance_on_time
     limits = "the limits"
     if option.settings.period:
         limits += f" ({SPENT:.0%} of the periods' budgets spent)"
+    least = percent(lower)
+    if not option.meets_limits and least == percent(option.goal.confidence):
+        least = f"{math.floor(1000 * lower) / 10:g}%"
     text = (
-        f"{option.agent} met {limits} in {option.on_time.sum():,} of {len(option.runs):,} runs,"
-        f" a chance of {percent(lower)} to {percent(upper)}."
+        f"{name} met {limits} in {option.on_time.sum():,} of {len(option.runs):,} runs,"
+        f" a chance of {least} to {percent(upper)}."
     )
     if option.meets_limits:
         return text
@@ -161,8 +166,13 @@ def _table(plan: PlanRuns, shown: list[Candidate]) -> TextTable:
         choices = list(option.choices.values())
         if option.is_random:
             choices = ["", "", option.settings.budget, "", ""]
+        name = option.agent
+        if option is plan.longer_hold:
+            name += "*"
+        if option.has_own_deadline:
+            name += "+"
         row = [
-            f"{option.agent}*" if option is plan.longer_hold else option.agent,
+            name,
             *map(str, choices),
             digits.value(option.mean()),
             digits.span(option.interval()) if option.is_confirmed else "unconfirmed",
@@ -178,6 +188,8 @@ def _table(plan: PlanRuns, shown: list[Candidate]) -> TextTable:
         f"m is the pool, and q the budget. Intervals are from {len(pool.runs)} fresh runs. The pool"
         " had no deadline."
     )
+    if any(option.has_own_deadline for option in shown):
+        note += " A + marks a deadline of its own, to save wages."
     spare = [shown.index(option) for option in by_merit(shown) if not option.is_confirmed]
     title = "The frontier of outcome, time and money (means)"
     return TextTable(title, rows[0], rows[1:], [note], words=2, spare=spare[::-1])

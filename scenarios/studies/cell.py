@@ -103,7 +103,7 @@ class Cell:
         world = self.world
         has_other_limit = settings.horizon or settings.period or settings.count_acceptances
         is_slowed = (
-            settings.shared or settings.think or len(world.oracles) > 1 or self.scenario.drift
+            settings.shared or settings.think or world.has_hidden_queue or self.scenario.drift
         )
         if not settings.deadline or has_other_limit or is_slowed or not world.is_steady:
             return {}

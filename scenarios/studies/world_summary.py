@@ -29,6 +29,8 @@ class WorldSummary:
         staff: The most people that any one oracle has.
         price: The most that one selection can cost.
         seconds_a_label: The mean time that one selection takes, if time off duty is counted in.
+        has_hidden_queue: Whether selections wait beyond the first oracle's queue, at a later stage
+            or for a resource. The theory knows of neither.
         is_simple: Whether it has what the theory of time assumes.
     """
 
@@ -57,6 +59,7 @@ class WorldSummary:
         ]
         first, *later = self.oracles
         self._patience = first.patience and typical(first.patience)
+        self.has_hidden_queue = bool(later) or actors.desks[0].needs is not None
         self.is_steady = all(map(is_steady, self.feeds))
         self.staff = max(oracle.size for oracle in self.oracles)
         self.has_shifts = not all(team.shifts.is_always for teams in self.teams for team in teams)
@@ -69,7 +72,9 @@ class WorldSummary:
             first.staff or first.decline or first.patience or first.expiry or first.priority
         )
         self.is_simple = (
-            self.is_steady and self.hold.fixed is not None and not (later or has_extras)
+            self.is_steady
+            and self.hold.fixed is not None
+            and not (self.has_hidden_queue or has_extras)
         )
 
     def queue(self) -> Queue:

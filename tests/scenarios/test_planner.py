@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import simpy
 
 from poolstream.agents import BlackBoxRule, First, InputError, Swap, UtilityRule
-from poolstream.scenarios import Metric, Results, Scenario, Trial, plan
+from poolstream.scenarios import Actors, Metric, Results, Scenario, Trial, plan
 from poolstream.scenarios.planning import race
 from poolstream.scenarios.planning.forecast import Queue, durations
 from poolstream.scenarios.planning.plan import Candidate
-from poolstream.sim import Oracle, Poisson, simulate
+from poolstream.sim import Feed, Oracle, Poisson, simulate
 from poolstream.sim.demo import highest, uniform
 from poolstream.sim.run import Ending
 
@@ -252,6 +253,49 @@ def test_money_that_outlasts_the_horizon_adds_no_deadline():
     job = {"horizon": 100, "budget": 8, "rate": "1/min", "label_time": "3min", "hourly_wage": 30}
     table = plan("offers", **job, agents="paced", money=200, runs=36, jobs=1).table()
     assert table["deadline"].isna().all()
+
+
+def test_a_horizon_that_the_money_just_covers_is_tried_without_a_deadline_too():
+    """A deadline's reserve for slow labels would cost paced a fifth of the value."""
+    job = {"hourly_wage": 60, "label_time": "1min", "annotators": 2, "label_cost": 1}
+    best = plan("offers", **job, money=20, agents="paced", runs=120, jobs=1).recommended
+    assert best.meets_limits
+    assert best.settings.deadline is None
+    assert best.mean() > 6
+
+
+class OneRoom(Large):
+    """Each of two stages takes 10 seconds in the same room, so three minutes give 8 answers."""
+
+    def build_world(self, world, trial):
+        room = simpy.Resource(world.env)
+        desks = [world.oracle(Oracle(label_time=10), name=name, needs=room) for name in "ab"]
+        return Actors(world.source(Feed(trial.stream, Poisson(1))), desks)
+
+
+def test_budgets_allow_for_later_stages_and_for_a_resource():
+    best = plan(OneRoom, deadline="3min", agents="first", runs=40, jobs=1).recommended
+    assert best.meets_limits
+    assert best.settings.budget == 8
+
+
+def test_a_finalist_that_narrowly_fails_is_not_left_to_random_picks(monkeypatch):
+    confirm = race.Race.confirm
+    failed = []
+
+    def with_bad_luck(self, finalists, runs):
+        confirm(self, finalists, runs)
+        if not failed:
+            failed.append(next(each for each in finalists if each.agent == "swap"))
+            failed[0].runs[:3] = [
+                replace(run, reason=Ending.DEADLINE) for run in failed[0].runs[:3]
+            ]
+
+    monkeypatch.setattr(race.Race, "confirm", with_bad_luck)
+    found = plan(Large, deadline="1h", agents="swap,first", **JOB | {"pool_size": 20, "runs": 40})
+    assert found.recommended.agent == "swap"
+    assert found.recommended.is_confirmed
+    assert f"{found.recommended.title} met the limits in 40 of 40 runs" in " ".join(found.verdict)
 
 
 def test_a_run_whose_offers_ran_out_does_not_meet_the_limits():
