@@ -60,14 +60,14 @@ def _effects(sweep: Sweep, setting: str) -> Iterator[str]:
         changes = _changes(ranking, effect)
         news = {"anything", *changes}
         found = effect.difference
-        gains_more = found.is_ahead and not found.gains_little and found.interval.lower > gain_told
+        gains_more = effect.matters and found.interval.lower > gain_told
         if gains_more:
             gain_told = found.interval.upper
         if gains_more or news - told:
             costs = "; ".join(changes.values())
             if costs and len(sweep.settings) > 1:
                 costs += ", averaged over other settings"
-            text = f"For {effect.agent}, {setting} {_on_outcome(ranking, effect)}."
+            text = f"For {effect.agent}, {setting} {_on_outcome(sweep, effect)}."
             yield f"{text} {costs[0].upper()}{costs[1:]}." if costs else text
         told |= news
 
@@ -89,17 +89,28 @@ def _other_cells(sweep: Sweep) -> Iterator[str]:
         yield f"Under other settings, {chosen} loses to another agent. Use {'; '.join(better)}."
 
 
-def _on_outcome(ranking: Ranking, effect: Effect) -> str:
+def _on_outcome(sweep: Sweep, effect: Effect) -> str:
+    ranking = sweep.ranking
     outcome = ranking.outcome.name
     found = effect.difference
-    if found.is_none:
+    exception = sweep.exception(effect)
+    if found.is_none and not exception:
         return f"leaves {outcome} the same in every run"
     text = f"shows no clear effect on {outcome}"
     if found.gains_little:
         text = f"moves {outcome} by under {findings.margin(ranking)}"
     elif found.is_ahead:
         text = f"matters for {outcome}"
-    return f"{text} ({effect.best} over {effect.worst}: {findings.gain(ranking, found)})"
+    text += _gain_of(ranking, effect)
+    if exception:
+        others, hidden = exception
+        how = "works the other way" if effect.matters else "matters"
+        text += f" on average, but {how}{phrases.with_levels(others)}{_gain_of(ranking, hidden)}"
+    return text
+
+
+def _gain_of(ranking: Ranking, effect: Effect) -> str:
+    return f" ({effect.best} over {effect.worst}: {findings.gain(ranking, effect.difference)})"
 
 
 def _changes(ranking: Ranking, effect: Effect) -> dict[str, str]:

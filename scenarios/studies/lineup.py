@@ -169,6 +169,8 @@ def _misfit(agent: Agent, settings: Settings, held: float) -> str | None:
     needed = cost.observed
     if agent.has_loose_bound:
         needed = agent.pool_size * (agent.budget + 1)
+    if settings.exclusive and agent.setting is Setting.POOL:
+        needed += settings.budget  # What a rival takes never reaches its pool.
     return "it cannot finish within the horizon" if needed > settings.horizon else None
 
 

@@ -15,7 +15,8 @@ class RandomNeed(NamedTuple):
     """The mean labels, seconds and money.
 
     Their `bound` is "about", or beyond the curve's ends "more than" or "at most". The `interval` is
-    for the labels, and `used` is how many the agent itself took.
+    for the labels, and `used` is how many the agent itself took. Random picks run alone, so beside
+    agents that share a queue and its wages their seconds and money are NaN.
     """
 
     labels: float
@@ -33,6 +34,8 @@ def random_need(own: AgentRuns) -> RandomNeed | None:
     if not (curves.size and own.kept):
         return None
     counts, seconds, money, _ = curves.mean(axis=0).T
+    if own.record.settings.get("shared"):
+        seconds = money = np.full(len(counts), math.nan)
     used = own.kept if own.has_losses else own.mean("selected")
     match = Match(used, Interval(used, used))
     if not own.is_random:

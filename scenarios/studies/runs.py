@@ -247,8 +247,8 @@ class CellRuns:
 
     @property
     def offline(self) -> AgentRuns | None:
-        """With a horizon, the runs of the stored pool, unless another limit cut any short."""
-        if not self.record.settings.get("horizon"):
+        """With a horizon, the runs of the stored pool, unless a limit or rivals held it back."""
+        if not self.record.settings.get("horizon") or self.record.settings.get("exclusive"):
             return None
         return next((own for own in self.pools if not any(own.cuts)), None)
 

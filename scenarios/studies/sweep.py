@@ -36,6 +36,11 @@ class Effect(NamedTuple):
     difference: Difference
     means: dict[str, dict[str, float]]
 
+    @property
+    def matters(self) -> bool:
+        """Whether the gain is clear, and may exceed the margin."""
+        return self.difference.is_ahead and not self.difference.gains_little
+
 
 class Sweep:
     """Some cells of a study, or only one. Those with another outcome than the first are not ranked.
@@ -115,8 +120,26 @@ class Sweep:
         needs = [found.runs_to_show_lead for found in firsts if not found.is_none]
         return max([self.ranking.more_runs, *needs])
 
-    def _effect(self, setting: str, agent: str, rows: list[_Row]) -> Effect:
-        """Its interval allows for the choice of the best value and the worst."""
+    def exception(self, average: Effect) -> tuple[dict[str, str], Effect] | None:
+        """Find other settings under which an effect matters that the average hides or reverses.
+
+        Effects of opposite sign cancel, as those of a long reach do with good and poor forecasts.
+        """
+        rows = [row for row in self._rows[average.setting][average.agent] if len(row) > 1]
+        if len(rows) < 2:
+            return None
+        found = []
+        for row in rows:
+            if all(own.headline.name == self.ranking.outcome.name for own in row.values()):
+                others = dict(self.levels[next(iter(row.values()))])
+                del others[average.setting]
+                effect = self._effect(average.setting, average.agent, [row], among=len(rows))
+                if effect.matters and (effect.best == average.worst or not average.matters):
+                    found.append((others, effect))
+        return max(found, key=lambda each: each[1].difference.mean, default=None)
+
+    def _effect(self, setting: str, agent: str, rows: list[_Row], among: int = 1) -> Effect:
+        """Its interval allows for choosing the best and the worst value, `among` some effects."""
         options = [own for row in rows for own in row.values()]
         runs = min(len(own.runs) for own in options)
         outcomes = {}
@@ -124,7 +147,7 @@ class Sweep:
             outcomes[level] = np.mean([row[level].values()[:runs] for row in rows], axis=0)
         is_rising = self.ranking.outcome.higher_is_better
         best, *_, worst = sorted(outcomes, key=lambda at: outcomes[at].mean(), reverse=is_rising)
-        confidence = options[0].confidence.shared_by(math.comb(len(outcomes), 2))
+        confidence = options[0].confidence.shared_by(among * math.comb(len(outcomes), 2))
         difference = self.ranking.difference(outcomes[best], outcomes[worst], confidence)
         means = {}
         for name in COMPARED:

@@ -236,6 +236,16 @@ def test_equal_agents_that_share_a_world_tie_in_whatever_order_they_are_listed(w
     assert stats.ttest_rel(found["paced"], found["Twin"]).pvalue > LEVEL
 
 
+def test_a_pool_whose_rivals_take_its_elements_is_no_measure_for_them():
+    job = {"shared": True, "exclusive": True, "runs": 20}
+    assert "pool" not in Study("offers", **job).cells[0].agents
+    results = Study("offers", agents="pool,paced", horizon=100, pool_size=80, **job).results(jobs=1)
+    verdict = " ".join(results.verdict)
+    assert "Its rivals take offers" in verdict
+    assert "offline pool" not in verdict
+    assert "larger pool" not in verdict
+
+
 def test_a_trace_calls_each_agent_what_its_study_does():
     study = Study("offers", agents=["paced", "paced", Twin], runs=2)
     for name in ("paced", "paced#2", "Twin"):

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from poolstream.agents import First, Setting, UtilityRule
-from poolstream.scenarios import Actors, InputError, Metric, Results, Scenario, Study, Trial
+from poolstream.scenarios import Actors, InputError, Metric, Results, Scenario, Study, Trial, option
 from poolstream.scenarios.report.json_form import as_json
 from poolstream.scenarios.studies.ranking import loss_by_pick
 from poolstream.scenarios.studies.sweep import Sweep
@@ -606,3 +606,37 @@ def test_a_setting_that_all_of_a_scenarios_staff_override_is_refused():
     with pytest.raises(InputError, match="label_cost has no effect"):
         Study("trial", label_cost=500)
     assert Study("trial", hourly_wage=20).cells
+
+
+class Crossed(Scenario):
+    """`a` gains 1 where `b` is 0, and otherwise loses `b`."""
+
+    a: int = option(0, int, "A switch.")
+    b: int = option(0, int, "Another.")
+
+    def trial(self, seed):
+        gain = -self.a * self.b if self.b else self.a
+        return Trial(highest, uniform, {"total": lambda output: total(output) + gain})
+
+
+@pytest.mark.parametrize(
+    ("b", "words"),
+    [
+        (1, r"on average, but matters with b="),
+        (5, r"\(0 over 1: a gain of 2.0.* on average, but works the other way with b=0 \(1 over 0"),
+    ],
+)
+def test_a_verdict_names_an_effect_that_an_average_hides(b, words):
+    study = Study(Crossed, agents="first", sweep={"a": [0, 1], "b": [0, b]}, runs=20, **JOB)
+    assert re.search(words, study.results().verdict[1])
+
+
+def test_agents_that_share_wages_claim_no_money_against_random_picks_that_run_alone():
+    job = {"agents": "quantile,swap", "pool_size": 50, "budget": 4, "runs": 20, "hourly_wage": 60}
+
+    def saving(**more):
+        study = Study(Total, **job, label_time=60, **more)
+        return study.results(jobs=1).verdict[0].partition("it saves")[2]
+
+    assert "$" in saving()
+    assert re.fullmatch(r" \w+ \d+ labels \(95% interval: [^)]*\)\.", saving(shared=True))
