@@ -22,7 +22,7 @@ _SWELL = 5
 """By how many standard deviations of a Poisson count a wait allows for the sight to grow."""
 
 _FEWEST_CHECKS = 4
-"""Until it has checked so many forecasts against what came, their errors may have either sign."""
+"""Until it has checked so many forecasts against what came, it takes their errors as offsets."""
 
 _DRAWS = 2000
 """About how many possible scores stand for all the fallible forecasts in sight."""
@@ -145,7 +145,7 @@ class _WithSight(Pacer):
         missing = came.var() - predicted.var() - residuals.var()
         if len(came) < len(scores) and missing > came.var() / 2:
             residuals += math.sqrt(missing / came.var()) * (came - came.mean())[::-1]
-        if len(came) < _FEWEST_CHECKS:
+        if len(came) == 1:  # One error may be noise, and so have the other sign next time.
             residuals = np.append(residuals, -residuals)
         draws = min(math.ceil(_DRAWS / len(scores)), len(residuals))
         return np.asarray(predicted[:, None] + np.resize(residuals, (len(scores), draws)))
