@@ -97,12 +97,13 @@ def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> lis
 
 
 def _simulated_most(random: Cell, agent: Agent, most: int, deadline: float) -> int:
-    """The largest budget whose random picks are all answered in time, in each of a few runs."""
+    """The largest budget whose random picks are all answered in time, in most of a few runs."""
     replications = [random.replication(index) for index in range(_TRIAL_RUNS)]
 
     def is_late(budget: int) -> bool:
         resized = replace(agent, pool_size=budget, budget=budget)
-        return any(each.alone(resized).duration > deadline for each in replications)
+        finished = sum(each.alone(resized, deadline).finished for each in replications)
+        return 2 * finished < _TRIAL_RUNS
 
     return bisect_left(range(1, most + 1), True, key=is_late) or 1
 
@@ -211,7 +212,8 @@ def shortlist(world: WorldSummary, options: list[Choice], goal: Goal) -> list[Ch
         lower = found[len(top) :]
         safe = [] if sure else [each for each in lower if each.chance >= _SURE]
         stand_ins = _spread(_largest_pools(safe or lower), 2 if is_exact else 1)
-        if world.has_hidden_queue or _counts_wages(world, goal):  # There it is at its roughest.
+        is_rough = world.has_hidden_queue or (first.meets_horizon and _counts_wages(world, goal))
+        if is_rough:
             stand_ins += [each for each in _spread(lower, 3) if each not in stand_ins]
         chosen += stand_ins
     return chosen

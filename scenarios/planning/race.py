@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 
 from poolstream.scenarios.planning.plan import Candidate
 from poolstream.scenarios.studies.ranking import loss_by_pick
@@ -21,7 +22,6 @@ _STAGES = ((1 / 6, 0.4), (1 / 2, 0.4), (1, 0))
 """Each stage's share of the runs, and the share of its field that goes on."""
 
 _LEAST_FIELD = 2
-_SECOND_CHANCES = 2
 
 
 class Race:
@@ -86,11 +86,15 @@ class Race:
         """Confirm options that look clearly better than every finalist that meets the limits.
 
         Such an option lost to a safer one, or to one that has since narrowly failed. A plan would
-        otherwise be left with a poor choice, such as random picks.
+        otherwise be left with a poor choice, such as random picks. The best is tried, and then the
+        safest.
         """
+        first = field[0]
+        if first.confidence.of_share([True] * runs).lower < first.goal.confidence:
+            return  # So few runs can show nothing.
         by_picks = bool(loss_by_pick(field))
         promise = partial(Candidate.promise, runs=runs, by_picks=by_picks)
-        for _ in range(_SECOND_CHANCES):
+        for preference in (attrgetter("merit"), promise):
             shown = [each for each in field if each.is_confirmed and each.meets_limits]
             to_beat = max((each.merit for each in shown), default=-math.inf)
             hopeful = [each for each in field if not each.is_confirmed and each.is_likely]
@@ -99,7 +103,7 @@ class Race:
                 hopeful = [each for each in hopeful if each.whole_budget >= most]
             better = [each for each in hopeful if each.merit - 2 * _error(each) > to_beat]
             if better:
-                self.confirm([max(better, key=promise)], runs)
+                self.confirm([max(better, key=preference)], runs)
 
     def _run(self, candidates: list[Candidate], indices: range, total: int) -> None:
         cells = [self._options.index(candidate) for candidate in candidates]

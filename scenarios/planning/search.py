@@ -28,7 +28,7 @@ from poolstream.scenarios.studies.loading import Loader
 from poolstream.scenarios.studies.records import Asked, Manifest
 from poolstream.scenarios.studies.runner import OnProgress, Runner
 
-_VARIED = ("agents", "rule", "pool_size", "budget", "lag", "batch", "hold", "deadline")
+_VARIED = ("agents", "rule", "pool_size", "budget", "lag", "batch", "hold", "deadline", "horizon")
 _PERIODS = 5
 
 

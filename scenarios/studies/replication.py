@@ -110,11 +110,13 @@ class Replication:
         world.run(self._settings.time_limit)
         return actors, ports
 
-    def alone(self, agent: Agent) -> Run:
-        """Run an agent from outside the line-up, with no limit."""
+    def alone(self, agent: Agent, deadline: float | None = None) -> Run:
+        """Run an agent from outside the line-up, with none of the study's limits."""
         world, actors = self.world()
         counts = self._settings.count_acceptances
-        world.agent(agent, actors.source, actors.oracle, count_acceptances=counts)
+        world.agent(
+            agent, actors.source, actors.oracle, count_acceptances=counts, deadline=deadline
+        )
         return world.run()[agent.name]
 
     def check_causality(self, group: list[Entrant]) -> None:

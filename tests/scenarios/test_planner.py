@@ -8,7 +8,8 @@ import pytest
 import simpy
 
 from poolstream.agents import BlackBoxRule, First, InputError, Swap, UtilityRule
-from poolstream.scenarios import Actors, Metric, Results, Scenario, Trial, plan
+from poolstream.agents.seeds import replication_seed
+from poolstream.scenarios import Actors, Metric, Results, Scenario, Study, Trial, plan
 from poolstream.scenarios.planning import race
 from poolstream.scenarios.planning.forecast import Queue, durations
 from poolstream.scenarios.planning.plan import Candidate
@@ -277,6 +278,29 @@ def test_budgets_allow_for_later_stages_and_for_a_resource():
     best = plan(OneRoom, deadline="3min", agents="first", runs=40, jobs=1).recommended
     assert best.meets_limits
     assert best.settings.budget == 8
+
+
+class RoomThatIsShutOnce(OneRoom):
+    def build_world(self, world, trial):
+        actors = super().build_world(world, trial)
+        if trial.start:
+            actors.desks[0].needs.request()
+        return actors
+
+    def trial(self, seed):
+        return replace(super().trial(seed), start=float(seed == replication_seed(0, 1)))
+
+
+def test_one_unlucky_run_of_random_picks_does_not_cut_the_budget():
+    found = plan(RoomThatIsShutOnce, deadline="3min", agents="first", runs=4, jobs=1)
+    assert max(each.settings.budget for each in found.candidates) == 8
+
+
+def test_a_plan_replays_where_paced_has_a_deadline_beside_the_default_horizon(tmp_path):
+    job = {"money": 9, "hourly_wage": 360, "budget": 8, "label_time": 5, "agents": "paced"}
+    found = plan("offers", **job, runs=4, jobs=1, out=tmp_path)
+    cell = next(n for n, each in enumerate(found.options) if each.has_own_deadline)
+    assert Study.from_folder(tmp_path).replay(0, cell=cell).selected == 8
 
 
 def test_a_finalist_that_narrowly_fails_is_not_left_to_random_picks(monkeypatch):
