@@ -151,15 +151,13 @@ def _handicap(pool: AgentRuns, choice: AgentRuns, *, advises: bool) -> str:
 def _looks_away(loser: AgentRuns, winner: AgentRuns) -> str:
     """Where a run has an end, some agents go on while labels are out, and others wait for them."""
     missed = loser.mean("missed")
-    waits = "lag" in loser.traits.settings and loser.mean("labelling") > winner.mean("labelling")
-    if (
-        not (waits and any(loser.cuts))
-        or missed - winner.mean("missed") < loser.mean("observed") / 10
-    ):
+    misses_more = missed - winner.mean("missed") > (_MANY_MORE - 1) * loser.mean("observed")
+    waits = loser.mean("labelling") > max(winner.mean("labelling"), loser.mean("thinking"))
+    if not (misses_more and waits and any(loser.cuts)):
         return ""
     text = (
         f" The two are not on equal terms: {{who}} misses {missed:,.0f} {{elements}} while it waits"
-        " for {labels}, so try a longer lag."
+        " for {labels}, so let it have more out at once, as a longer lag does."
     )
     return loser.say(text, who=loser.agent)
 

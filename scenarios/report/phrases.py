@@ -132,7 +132,7 @@ def about_the_data(own: AgentRuns) -> Iterator[str]:
     rows = facts.get("rows")
     if isinstance(rows, int) and rows < _SMALL_TABLE:
         yield f"The table is small: these figures are about its {rows:,} rows, not about new data."
-    elif isinstance(rows, int) and own.record.settings.get("replay"):
+    if isinstance(rows, int) and own.record.settings.get("replay"):
         read = max(each.mean("observed") + each.mean("missed") for each in own.company)
         if read > _LONG_STRETCH * rows:
             yield (

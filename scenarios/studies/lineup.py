@@ -170,7 +170,7 @@ def _misfit(agent: Agent, settings: Settings, held: float) -> str | None:
     if agent.has_loose_bound:
         needed = agent.pool_size * (agent.budget + 1)
     if settings.exclusive and agent.setting is Setting.POOL:
-        needed += settings.budget  # What a rival takes never reaches its pool.
+        needed += settings.budget * (len(settings.agents) - 1)  # What its rivals take is gone.
     return "it cannot finish within the horizon" if needed > settings.horizon else None
 
 

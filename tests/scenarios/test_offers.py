@@ -275,6 +275,7 @@ def test_a_verdict_says_when_an_agent_loses_by_waiting_for_its_labels():
 
     assert re.search(r"Threshold misses \d+ offers while it waits .* longer lag", verdict())
     assert "equal terms" not in verdict(lag=8)
+    assert "equal terms" not in verdict(think=60)
 
 
 @pytest.mark.parametrize(
@@ -636,10 +637,13 @@ def test_a_replay_may_start_at_any_of_the_rows_that_share_a_date():
     assert runs["value"].nunique() > 40
 
 
-@pytest.mark.parametrize(("deadline", "do_overlap"), [("900d", True), ("20d", True), ("2d", False)])
-def test_a_verdict_says_when_its_runs_replay_much_the_same_rows(deadline, do_overlap):
-    at = pd.date_range("2024-01-01", periods=2000, freq="h")
-    table = pd.DataFrame({"at": at, "price": np.random.default_rng(0).random(2000)})
+@pytest.mark.parametrize(
+    ("rows", "deadline", "do_overlap"),
+    [(300, "30d", True), (2000, "20d", True), (2000, "2d", False)],
+)
+def test_a_verdict_says_when_its_runs_replay_much_the_same_rows(rows, deadline, do_overlap):
+    at = pd.date_range("2024-01-01", periods=rows, freq="h")
+    table = pd.DataFrame({"at": at, "price": np.random.default_rng(0).random(rows)})
     job = {"data": table, "target": "price", "replay": True, "agents": "paced", "runs": 2}
     verdict = Study("offers", **job, deadline=deadline).results(jobs=1).verdict
     assert any("runs overlap" in sentence for sentence in verdict) == do_overlap
