@@ -77,8 +77,8 @@ class AgentProcess:
         """An interrupt that the agent does not catch ends its run."""
         port = self.port
         order = None
-        with suppress(RunEnded):
-            try:
+        try:
+            with suppress(RunEnded):
                 if isinstance(port.agent, Process):
                     order = yield from self._own(port.agent)
                 elif self.period is None:
@@ -86,8 +86,9 @@ class AgentProcess:
                 else:
                     yield from self._by_periods(self.period)
                 port.finish(order)
-            except simpy.Interrupt:
-                port.cut_off(Ending.INTERRUPT)
+            yield port.closed  # It may be interrupted while its last responses are out, too.
+        except simpy.Interrupt:
+            port.cut_off(Ending.INTERRUPT)
 
     def _own(self, process: Process) -> Behaviour:
         port = self.port

@@ -318,3 +318,8 @@ def test_a_run_that_is_going_on_cannot_be_analysed():
     world.env.run(until=5)
     with pytest.raises(InputError, match="'first' has not ended yet"):
         analyse(world.trace)
+
+
+def test_an_interrupt_ends_a_run_that_only_waits_for_its_last_responses():
+    run = interrupted(First(highest, 2, 2), label_time=100)
+    assert (run.reason, run.selected, run.output) == ("interrupt", 2, [])
