@@ -19,6 +19,7 @@ from poolstream.scenarios.studies.ranking import is_notable
 from poolstream.scenarios.studies.runs import CellRuns, setting_column
 from poolstream.scenarios.studies.sweep import Sweep
 from poolstream.sim import Run, Trace, plots
+from poolstream.sim.plots.actors import graph_height
 from poolstream.sim.plots.lanes import lanes_of
 from poolstream.sim.plots.style import Printable, plain
 from poolstream.sim.plots.sweeps import in_order
@@ -57,14 +58,15 @@ def of_trace(trace: Trace, title: str = "One run") -> Iterator[Picture]:
     height = max(1 + len(lanes_of([trace])) / 2, 3.8)
     yield Picture("timeline", title, partial(plots.timeline, trace), height)
     caption = trace.words.format(
-        "{An_element} is taken if it beats the bar. One above the bar can still pass, if it would"
-        " have changed an earlier {pick}. Each {pick} has scores of its own."
+        "{An_element} is taken if it beats the bar, or the rest of a pool. One above the bar can"
+        " still pass, if it would have changed an earlier {pick}. Each {pick} has its own scores."
     )
     scored = dict.fromkeys(event.actor for event in trace.of("select") if event.bar is not None)
     for number, agent in enumerate(scored, 1):
         draw = partial(plots.scores, trace, agent)
         yield Picture(f"scores-{number}", f"Why {agent} took what it did", draw, caption=caption)
-    yield Picture("actors", "Actors and channels", partial(plots.actor_graph, trace), height=3)
+    draw = partial(plots.actor_graph, trace)
+    yield Picture("actors", "Actors and channels", draw, graph_height(trace))
     monitors = dict.fromkeys(event.actor for event in trace.of("estimate"))
     for number, name in enumerate(monitors, 1):
         draw = partial(plots.monitored, trace, name)

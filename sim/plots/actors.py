@@ -15,10 +15,15 @@ _COLUMNS = ("feed", "source", "lookahead", "agent", "oracle", "monitor")
 _LINES = {"future": ":", "lookahead": ":", "responses": "--", "reports": "-."}
 
 
+def graph_height(trace: Trace) -> float:
+    """The inches that leave room for a box of two lines for each agent."""
+    return max(0.9 * len(trace.agents), 3)
+
+
 def actor_graph(trace: Trace, ax: Axes | None = None) -> Axes:
     """Draw a box for each actor, and an arrow for each channel between two of them."""
     require_trace(trace)
-    ax = axes(ax)
+    ax = axes(ax, height=graph_height(trace))
     graph = graph_of(trace)
     roles = dict(graph.nodes(data="role"))
     stages = dict.fromkeys(graph, 0)
@@ -35,6 +40,9 @@ def actor_graph(trace: Trace, ax: Axes | None = None) -> Axes:
     for node, role in roles.items():
         columns[_COLUMNS.index(role), stages[node]].append(node)
     place = nx.multipartite_layout(graph, columns)
+    widest = max(abs(x) for x, _ in place.values()) or 1
+    for point in place.values():  # Many rows would draw the columns together.
+        point[0] /= widest
     boxes = {}
     for node, role in roles.items():
         if role == "lookahead":  # Beyond its agent, so that no element's arrow crosses it.

@@ -10,7 +10,8 @@ from matplotlib.patches import Patch
 
 from poolstream.agents.elements import Array
 from poolstream.sim.plots.columns import RunColumn
-from poolstream.sim.plots.style import GREY, axes, colour, legend, log_scale, look, plain, symbol
+from poolstream.sim.plots.cut_short import finished, legend_of, look_of
+from poolstream.sim.plots.style import GREY, axes, colour, log_scale, look, plain, symbol
 
 _MANY_POINTS = 10
 
@@ -25,8 +26,8 @@ def learning_curves(
 ) -> Axes:
     """Draw the mean outcome as labels come in, `against` "labels" or "time".
 
-    A run that was cut short stays at its last outcome. `random` gives (labels, outcome) for random
-    picks beyond the budget.
+    A run with fewer picks stays at its last count and outcome. `random` gives (labels, outcome) for
+    random picks beyond the budget.
     """
     ax = axes(ax)
     column = RunColumn(runs, outcome)
@@ -34,10 +35,10 @@ def learning_curves(
     key: dict[str, Any] = {}
     for agent, group in runs.groupby("agent", sort=False):
         counts, times, values = _filled_curves(group, column.name)
-        xs = np.median(times, axis=0) / time.unit if against == "time" else counts
+        xs = np.median(times, axis=0) / time.unit if against == "time" else counts.mean(axis=0)
         low, high = np.quantile(values / column.unit, [0.05, 0.95], axis=0)
         ax.fill_between(xs, low, high, color=colour(agent), alpha=0.1, linewidth=0)
-        (key[agent],) = ax.plot(xs, values.mean(axis=0) / column.unit, **_look(agent, group))
+        (key[agent],) = ax.plot(xs, values.mean(axis=0) / column.unit, **look_of(agent, group))
     picks = column.words.format("{picks}")
     if len(random):
         xs, ys = np.transpose(random)
@@ -46,12 +47,12 @@ def learning_curves(
     ax.set_xlabel(f"median {time.label}" if against == "time" else plain(picks))
     ax.locator_params("x", integer=True)
     column.label_means(ax.yaxis)
-    _legend(ax, key, runs)
+    legend_of(ax, key, runs)
     return ax
 
 
 def _filled_curves(runs: pd.DataFrame, outcome: str) -> tuple[Array, Array, Array]:
-    """Return the counts of the longest curve, and at each of them every run's time and outcome."""
+    """At each count of the longest curve, return every run's count, time and outcome."""
     curves = []
     for run in runs.to_dict("records"):
         points = list(run["curve"])
@@ -65,7 +66,8 @@ def _filled_curves(runs: pd.DataFrame, outcome: str) -> tuple[Array, Array, Arra
     for (own_counts, own_times, own_outcomes), end in zip(curves, runs["duration"], strict=True):
         times.append(np.interp(counts, own_counts, own_times, right=end))
         outcomes.append(np.interp(counts, own_counts, own_outcomes))
-    return counts, np.array(times), np.array(outcomes)
+    reached = np.minimum(counts, [[curve[0, -1]] for curve in curves])
+    return reached, np.array(times), np.array(outcomes)
 
 
 def distribution(
@@ -83,14 +85,14 @@ def distribution(
     column = RunColumn(runs, metric)
     key = {}
     for agent, group in runs.groupby("agent", sort=False):
-        order = np.lexsort([~_finished(group), group[metric]])
+        order = np.lexsort([~finished(group), group[metric]])
         values = column.values(group).to_numpy()[order]
-        ended = _finished(group)[order]
+        ended = finished(group)[order]
         shares = np.cumprod([1, *(1 - ended / np.arange(len(values), 0, -1))])
         shares = np.maximum(shares, 0.5 / len(values))  # A logarithmic axis cannot show 0.
         xs = np.append(values, values[-1])
         marked = np.append(~ended, False)
-        (key[agent],) = ax.step(xs, shares, markevery=marked, **_look(agent, group))
+        (key[agent],) = ax.step(xs, shares, markevery=marked, **look_of(agent, group))
     for agent, mean in (theory or {}).items():
         ax.axvline(mean / column.unit, color=colour(agent), linestyle=":", linewidth=1)
         key["theory's mean"] = symbol(linestyle=":")
@@ -98,7 +100,7 @@ def distribution(
         log_scale(ax, "x")
     log_scale(ax, "y")
     ax.set(xlabel=column.label, ylabel="share of runs at or above")
-    _legend(ax, key, runs)
+    legend_of(ax, key, runs)
     return ax
 
 
@@ -127,7 +129,7 @@ def frontier(
         y = up.values(group).mean()
         name = names.get((agent, cell), names.get(cell))
         is_faint = len(points) > _MANY_POINTS and any(names.values()) and not name
-        ax.plot(x, y, markersize=9, alpha=0.3 if is_faint else 1, **_look(agent, group))
+        ax.plot(x, y, markersize=9, alpha=0.3 if is_faint else 1, **look_of(agent, group))
         key[agent] = symbol(markersize=9, **look(agent))
         if len(group) > 1 and not is_faint:
             ax.vlines(x, *up.interval(group), color=colour(agent), alpha=0.4)
@@ -144,21 +146,5 @@ def frontier(
     ax.margins(0.1)
     across.label_means(ax.xaxis)
     up.label_means(ax.yaxis)
-    _legend(ax, key | numbered, runs)
+    legend_of(ax, key | numbered, runs)
     return ax
-
-
-def _finished(runs: pd.DataFrame) -> Array:
-    """Say of each run whether it finished. If the frame does not tell, they all did."""
-    return np.full(len(runs), runs.get("finished", True), bool)
-
-
-def _look(agent: str, runs: pd.DataFrame) -> dict[str, Any]:
-    """An agent's markers are hollow if some of its runs were cut short."""
-    return look(agent) | {"fillstyle": "full" if _finished(runs).all() else "none"}
-
-
-def _legend(ax: Axes, key: dict[str, Any], runs: pd.DataFrame) -> None:
-    if not _finished(runs).all():
-        key["some runs were cut short"] = symbol(marker="o", fillstyle="none")
-    legend(ax, key)

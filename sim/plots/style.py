@@ -23,8 +23,8 @@ _LOOKS = {
     "lookahead": ("#56B4E9", "D"),
     "general": ("#332288", "P"),
     "wait": ("#999933", "X"),
-    "nowait": ("#44AA99", "p"),
-    "quantile": ("#009E73", "*"),
+    "nowait": ("#44AA99", ">"),
+    "quantile": ("#009E73", "p"),
     "first": ("#E69F00", "h"),
     "paced": ("#EE6677", "o"),
     "rolling": ("#AA3377", "D"),
@@ -72,12 +72,14 @@ def time_unit(seconds: float) -> tuple[float, str]:
     return 1, "time (seconds)"
 
 
-def axes(ax: Axes | None) -> Axes:
-    """Give the axes, or new ones, the usual look."""
+def axes(ax: Axes | None, height: float = 0) -> Axes:
+    """Give the usual look to the axes, or to new ones of at least a `height` in inches."""
     if ax is None:
         import matplotlib.pyplot as plt
 
-        _, ax = plt.subplots(figsize=(8, 4.5), layout="constrained", FigureClass=Printable)
+        _, ax = plt.subplots(
+            figsize=(8, max(height, 4.5)), layout="constrained", FigureClass=Printable
+        )
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

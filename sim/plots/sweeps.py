@@ -1,5 +1,6 @@
 """Figures of what swept settings do, from a study's frame."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
 from poolstream.sim.plots.columns import RunColumn
-from poolstream.sim.plots.style import axes, colour, legend, look, plain, symbol
+from poolstream.sim.plots.cut_short import finished, legend_of
+from poolstream.sim.plots.style import axes, colour, look, plain, symbol
 
 _MOST_CELLS_WITH_TEXT = 150
 _LEAST_GAP = 0.25
+_LONGEST_NAME = 20
 _WIDTH = 70
 """About so many characters fit under the panels of a figure."""
 
@@ -53,7 +56,8 @@ def sweep(
     column.label_means(panels[0].yaxis)
     if parameter != "agent":
         key["95% interval"] = symbol(marker="|", markersize=14)
-        legend(panels[-1], key)
+    if parameter != "agent" or not finished(runs).all():
+        legend_of(panels[-1], {} if parameter == "agent" else key, runs)
     return panels[0]
 
 
@@ -75,13 +79,19 @@ def heat_map(
     scale = CenteredNorm((low + high) / 2, width / 2)
     shades = "Blues" if column.metric.higher_is_better else "Blues_r"
     image = ax.imshow(means, origin="lower", aspect="auto", cmap=shades, norm=scale, alpha=0.6)
-    digits = ",.0f" if high >= 1000 else ".3g"
+    digits = ",.0f" if max(high, -low) >= 1000 else ".3g"
+    is_cut = pd.Series(~finished(runs), runs.index).groupby([ys, xs]).any().unstack()
+    is_cut = is_cut.reindex_like(means).to_numpy()
     for (y, x), mean in np.ndenumerate(means):
         if means.size <= _MOST_CELLS_WITH_TEXT and not np.isnan(mean):
-            ax.text(x, y, format(mean, ".1%" if column.is_share else digits), ha="center")
+            text = format(mean, ".1%" if column.is_share else digits)
+            ax.text(x, y, text + ("*" if is_cut[y, x] else ""), ha="center")
     ax.set_xticks(range(len(means.columns)), map(plain, means.columns))
     ax.set_yticks(range(len(means.index)), map(plain, means.index))
-    ax.set_xlabel(RunColumn(runs, across).label + _note_on_averaging(runs, [xs, ys], column))
+    note = _note_on_averaging(runs, [xs, ys], column)
+    if means.size <= _MOST_CELLS_WITH_TEXT and not finished(runs).all():
+        note += "\n* some runs were cut short"
+    ax.set_xlabel(RunColumn(runs, across).label + note)
     ax.set_ylabel(RunColumn(runs, up).label)
     column.label_means(ax.figure.colorbar(image, ax=ax).ax.yaxis)
     return ax
@@ -142,6 +152,9 @@ def _lines(
                 ax.vlines(x, *column.interval(step), color=colour(agent), alpha=0.5)
         means = column.values(group).groupby(xs).mean()
         (key[agent],) = ax.plot(means.index, means, linestyle=line, **look(agent))
+        cut = means[xs[group.index[~finished(group)]].unique()]
+        if len(cut):
+            ax.plot(cut.index, cut, linestyle="", markerfacecolor="white", **look(agent))
     for agent, group in runs[levels.isna()].groupby("agent", sort=False):
         key[agent] = ax.axhline(column.values(group).mean(), color=colour(agent), linestyle="--")
     return key
@@ -156,7 +169,8 @@ def _is_scale(levels: pd.Series) -> bool:
 
 def _name_places(ax: Axes, places: dict[str, float], width: int) -> None:
     """The names are slanted if they would not fit side by side in so many characters."""
-    ax.set_xticks(list(places.values()), map(plain, places))
+    names = [plain(textwrap.fill(name, _LONGEST_NAME)) for name in places]
+    ax.set_xticks(list(places.values()), names)
     if (max(map(len, places)) + 1) * len(places) > width:
         for name in ax.get_xticklabels():
             name.set(rotation=35, ha="right", rotation_mode="anchor")

@@ -18,12 +18,12 @@ _MARKERS = {"inverted_triangle": "v", "x": "x", "diamond": "d", "y": "1", "trian
 def timeline(trace: Trace, ax: Axes | None = None) -> Axes:
     """Draw what each agent watched, selected and waited for, and each oracle's queue and people."""
     require_trace(trace)
-    ax = axes(ax)
+    lanes = lanes_of([trace])
+    ax = axes(ax, height=1 + len(lanes) / 2)
     start, end = time_span(trace)
     unit, label = time_unit(end)
     span = (end - start) / unit or 1
     least = span / 500
-    lanes = lanes_of([trace])
     centres = range(-1, -len(lanes) - 1, -1)
     key: dict[str, Any] = {}
     for y, lane in zip(centres, lanes, strict=True):

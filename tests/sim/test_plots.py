@@ -194,3 +194,29 @@ def test_the_wait_for_a_lost_label_is_not_drawn_as_a_queue():
     pieces = pieces_of(run.trace, "swap")
     assert not pieces["queueing"]
     assert max(piece.stop - piece.start for piece in pieces["labelling"]) > HOUR / 2
+
+
+def test_a_learning_curve_ends_at_the_mean_number_of_picks():
+    """Each pick is worth 1, so every point lies on the diagonal."""
+    curves = [[[count, count, count] for count in range(1, kept + 1)] for kept in (2, 4)]
+    runs = pd.DataFrame({"agent": "pool", "curve": curves, "y": [2, 4], "duration": [2, 4]})
+    (line,) = plots.learning_curves(runs, "y", ax=new_axes()).lines
+    assert list(line.get_xdata()) == list(line.get_ydata()) == [1, 2, 2.5, 3]
+
+
+@pytest.mark.parametrize(("kind", "has_bar"), [(Swap, False), (Secretary, True)])
+def test_scores_show_a_bar_only_where_passing_elements_had_one(kind, has_bar):
+    trace = simulate(kind(highest, 20, 6), uniform, scores=True).trace
+    assert ("the bar" in key_of(plots.scores(trace, ax=new_axes()))) == has_bar
+
+
+def test_the_boxes_of_many_agents_do_not_cover_each_other():
+    world = World()
+    actors = world.source(Feed(uniform)), world.oracle()
+    for number in range(12):
+        world.agent(First(highest, 1, 1), *actors, name=f"regional screening team {number}")
+    world.run()
+    ax = plots.actor_graph(world.trace)
+    ax.figure.draw_without_rendering()
+    boxes = [text.get_bbox_patch().get_window_extent() for text in ax.texts if text.get_text()]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 14

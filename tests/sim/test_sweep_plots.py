@@ -124,3 +124,15 @@ def test_figures_of_one_cell_show_foresight_at_its_best_reach():
     figures = study.results(runs=20, jobs=1).figures()
     assert figures["outcomes"].get_suptitle().endswith("reach=50")
     assert figures["sweep-reach-value"].axes[0].get_xlabel() == "reach (offers)"
+
+
+def test_a_mean_that_rests_on_runs_that_were_cut_short_is_marked():
+    runs = swept([0, 9], others=1).query("agent == 'lookahead'")
+    runs = runs.assign(finished=(runs["reach"] == 0) | (runs["run"] > 0))
+    ax = plots.sweep(runs, "reach", "y", new_axes())
+    (hollow,) = (line for line in ax.lines if line.get_markerfacecolor() == "white")
+    assert list(hollow.get_ydata()) == [7]
+    assert "cut short" in ax.get_legend().get_texts()[-1].get_text()
+
+    ax = plots.heat_map(runs, "reach", "run", "y", new_axes())
+    assert [text.get_text() for text in ax.texts] == ["5", "6*", "6", "7", "7", "8"]
