@@ -70,7 +70,7 @@ def _notes(own: AgentRuns) -> Iterator[str]:
         yield f"In a run: {', '.join(counts)}."
     if use := mean_by_key(run.staff_use for run in own.runs):
         shares = [f"{name} {share:.0%}" for name, share in use.items()]
-        yield f"Share of time on duty at work: {', '.join(shares[:12])}."
+        yield f"Share of time on duty at work on its selections: {', '.join(shares[:12])}."
     for name, template in _EXTRAS.items():
         if extras.get(name):
             yield own.say(template, count=number(extras[name]))

@@ -190,7 +190,8 @@ def bottleneck(own: AgentRuns) -> str:
         # With no prediction under a deadline, it may pace itself by that, whatever its pool.
         if part == "watching" and (own.traits.theory or not own.record.settings.get("deadline")):
             text += ", a longer hold or a smaller pool"
-        if part == "labelling" and own.mean("annotator_use") < 0.5:
+        is_alone = not own.record.settings.get("shared")  # Else its rivals keep the staff busy too.
+        if part == "labelling" and is_alone and own.mean("annotator_use") < 0.5:
             text += " or a longer lag"
     return f"{opening} {own.say(text)} would help."
 

@@ -99,6 +99,8 @@ def _on_outcome(sweep: Sweep, effect: Effect) -> str:
     text = f"shows no clear effect on {outcome}"
     if found.gains_little:
         text = f"moves {outcome} by under {findings.margin(ranking)}"
+    elif found.runs < FEWEST_RUNS:
+        text = f"has too few runs to judge by {outcome}"
     elif found.is_ahead:
         text = f"matters for {outcome}"
     text += _gain_of(ranking, effect)
@@ -159,6 +161,10 @@ def _remarks(sweep: Sweep) -> Iterator[str]:
     choice = ranking.choice
     agents = choice.cell.agents
     yield from phrases.not_exact(list(agents.values()))
+    horizons = dict.fromkeys(cell.record.settings.get("horizon") for cell in sweep.cells)
+    if len(horizons) > 1 and sweep.values.keys().isdisjoint({"horizon", "variant"}):
+        sizes = listed([f"{size:,}" if size else "none" for size in horizons])
+        yield f"Take care: the cells' horizons differ too, at {sizes}. Give --horizon to fix one."
     leader = ranking.options[0]
     if leader.stuck_at and not choice.stuck_at:
         who = leader.agent + phrases.with_levels(ranking.levels[leader])

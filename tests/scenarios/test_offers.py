@@ -736,3 +736,9 @@ def test_a_choice_that_a_queue_left_with_few_harmful_picks_is_flagged():
     world = {"values": "norm(-5, 1)", "label_time": "30s", "max_wait": "5s", "rate": "1/s"}
     results = Study("offers", **world, runs=20, jobs=1).results()
     assert "Take care: a limit left" in " ".join(results.verdict)
+
+
+def test_a_sweep_says_when_leaving_out_the_deadline_brings_in_a_horizon():
+    study = Study("offers", agents="first", sweep={"deadline": ["1min", None]}, runs=2)
+    verdict = " ".join(study.results(jobs=1).verdict)
+    assert "horizons differ too, at none and 100" in verdict

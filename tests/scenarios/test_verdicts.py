@@ -640,3 +640,8 @@ def test_agents_that_share_wages_claim_no_money_against_random_picks_that_run_al
 
     assert "$" in saving()
     assert re.fullmatch(r" \w+ \d+ labels \(95% interval: [^)]*\)\.", saving(shared=True))
+
+
+def test_an_effect_is_not_called_unclear_where_it_only_lacks_runs():
+    study = Study(Crossed, agents="first", sweep={"a": [0, 1]}, runs=6, **JOB)
+    assert "a has too few runs to judge by total (1 over 0" in study.results().verdict[1]
