@@ -149,8 +149,8 @@ class LookaheadChannel:
             used = watch.advance(block[: self._source.block_size(watch)])
             position += used
             edge = block.times.item(used - 1)
-        found = _joined(watch.kept)
-        glance.reply(found if len(found) else self._nothing(), watch.seen, edge)
+        found = _joined(watch.kept) if watch.kept else self._nothing()
+        glance.reply(found, watch.seen, edge)
 
     def _nothing(self) -> Foreseen:
         """An empty block, which still has the shape of the elements."""

@@ -23,6 +23,7 @@ from poolstream.sim.plots.actors import graph_height
 from poolstream.sim.plots.lanes import lanes_of
 from poolstream.sim.plots.style import Printable, plain
 from poolstream.sim.plots.sweeps import in_order
+from poolstream.sim.plots.timeline import timeline_height
 
 _TITLES = {"duration": "Time", "money": "Money", "service_level": "Service level"}
 _MOST_PANELS = 5
@@ -55,7 +56,7 @@ class Picture(NamedTuple):
 
 def of_trace(trace: Trace, title: str = "One run") -> Iterator[Picture]:
     """Yield the figures of one run, its timeline first."""
-    height = max(1 + len(lanes_of([trace])) / 2, 3.8)
+    height = timeline_height(lanes_of([trace]))
     yield Picture("timeline", title, partial(plots.timeline, trace), height)
     caption = trace.words.format(
         "{An_element} is taken if it beats the bar, or the rest of a pool. One above the bar can"

@@ -126,12 +126,12 @@ def trades(ranking: Ranking, *, advises: bool = True) -> list[str]:
 
 def _handicap(pool: AgentRuns, choice: AgentRuns, *, advises: bool) -> str:
     """A stored or an emulated pool may be too large or too small for its stream."""
-    candidates = choice.mean("observed")
-    if choice.record.settings.get("hold"):  # What went by unwatched could still be selected.
-        candidates += choice.mean("missed")
     settings = pool.record.settings
     if settings.get("exclusive"):
         return pool.say(" Its rivals take {elements} while it waits to choose.")
+    candidates = choice.mean("observed")
+    if choice.record.settings.get("hold"):  # What went by unwatched could still be selected.
+        candidates += choice.mean("missed")
     size = settings["pool_size"] * (settings.get("periods") or 1)
     size = min(size + (pool.traits.settings.get("reference") or 0), round(pool.mean("observed")))
     text = f"makes {pool.kept:,.1f} {{picks}} against {choice.kept:,.1f}"

@@ -89,20 +89,23 @@ class Prospects:
 
     def sample(self, now: float, size: int, rng: np.random.Generator) -> Elements:
         """Draws from the feeds, mixed as their schedules mix them up to the nearest end."""
+        return sample_of(self._source.feeds, size, rng, weights=self._to_come(now))
+
+    def _to_come(self, now: float) -> list[float]:
+        """Each feed's mean arrivals before the nearest end. Empty if unknown, or with one feed."""
         feeds = self._source.feeds
         schedules = [feed.arrivals for feed in feeds if isinstance(feed.arrivals, AtRate)]
         if len(feeds) == 1 or len(schedules) < len(feeds):
-            return sample_of(feeds, size, rng)
+            return []
         end = min(self._last_moment_of_period(now), self._start + (self._deadline or math.inf))
         if self._source.horizon is not None:
             times = now + _SPANS
             step = bisect_left(times[:-1], float(self._source.horizon), key=self._count_by)
             end = min(end, times[step])
         if end == math.inf:
-            return sample_of(feeds, size, rng)
+            return []
         origin = self._source.origin
-        counts = [each.count_by(end - origin) - each.count_by(now - origin) for each in schedules]
-        return sample_of(feeds, size, rng, weights=counts)
+        return [each.count_by(end - origin) - each.count_by(now - origin) for each in schedules]
 
     def _may_meet_deadline_first(self, picks: int) -> bool:
         """A guess at recorded traffic must not override a horizon that should come far sooner."""

@@ -56,8 +56,9 @@ def sweep(
     column.label_means(panels[0].yaxis)
     if parameter != "agent":
         key["95% interval"] = symbol(marker="|", markersize=14)
-    if parameter != "agent" or not finished(runs).all():
-        legend_of(panels[-1], {} if parameter == "agent" else key, runs)
+        legend_of(panels[-1], key, runs)
+    elif not finished(runs).all():
+        legend_of(panels[-1], {}, runs)
     return panels[0]
 
 

@@ -8,18 +8,23 @@ from matplotlib.patches import Patch
 
 from poolstream.sim import Trace
 from poolstream.sim.plots.activities import time_span
-from poolstream.sim.plots.lanes import lanes_of
+from poolstream.sim.plots.lanes import Lane, lanes_of
 from poolstream.sim.plots.style import GREY, axes, legend, plain, time_unit
 from poolstream.sim.trace.events import require_trace
 
 _MARKERS = {"inverted_triangle": "v", "x": "x", "diamond": "d", "y": "1", "triangle": "^"}
 
 
+def timeline_height(lanes: list[Lane]) -> float:
+    """The inches that leave room for some lanes."""
+    return max(1 + len(lanes) / 2, 3.8)
+
+
 def timeline(trace: Trace, ax: Axes | None = None) -> Axes:
     """Draw what each agent watched, selected and waited for, and each oracle's queue and people."""
     require_trace(trace)
     lanes = lanes_of([trace])
-    ax = axes(ax, height=1 + len(lanes) / 2)
+    ax = axes(ax, height=timeline_height(lanes))
     start, end = time_span(trace)
     unit, label = time_unit(end)
     span = (end - start) / unit or 1
