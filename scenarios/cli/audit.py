@@ -59,7 +59,7 @@ def command(
                     jobs=study.effort.jobs,
                     cluster=study.effort.cluster,
                     arrivals=cell.world.feeds[0].arrivals,
-                    oracle=cell.world.oracles,
+                    oracle=[queue.oracle for queue in cell.world.queues],
                     hold=cell.world.given_hold,
                     think=settings.think,
                     count_acceptances=settings.count_acceptances,

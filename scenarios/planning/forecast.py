@@ -8,8 +8,7 @@ import numpy as np
 from poolstream.agents.agent import Agent, Round
 from poolstream.agents.elements import Array
 from poolstream.agents.theory import AFRESH, swap_chances
-from poolstream.sim.oracle.staff import Oracle, Team
-from poolstream.sim.times import Times
+from poolstream.sim.oracle.queue import Queue
 
 _SAMPLES = 1000
 
@@ -20,39 +19,6 @@ SURE = 0.99
 """The share of runs that `largest_pool` wants finished."""
 
 _SAMPLES_FOR_A_TAIL = 10_000
-
-
-class Queue:
-    """An oracle's queue in many runs at once. `teams` and `patience` stand in for its own."""
-
-    def __init__(
-        self, oracle: Oracle, teams: list[Team] | None = None, patience: Times | None = None
-    ):
-        self._oracle = oracle
-        self._teams = teams or oracle.teams
-        self._patience = patience or oracle.patience
-
-    def open(self, most: int, runs: int) -> None:
-        """Start new runs, which have at most so many selections."""
-        # Each team, and in a column for each run when its people are next free, soonest first.
-        self._free = [(team, np.zeros((min(team.size, most), runs))) for team in self._teams]
-
-    def answer(self, now: Array, rng: np.random.Generator) -> Array:
-        """Return when selections that are made at these times are done with."""
-        starts = [team.shifts.next_on_duty(np.maximum(now, free[0])) for team, free in self._free]
-        done = now + np.inf
-        if self._patience:
-            done = now + self._patience.draw_many(rng, len(now))
-        if not callable(self._oracle.decline):
-            done[rng.random(len(now)) < self._oracle.decline] = -np.inf
-        soonest = np.min(starts, axis=0)
-        is_waiting = soonest <= done
-        for start, (team, free) in zip(starts, self._free, strict=True):
-            own = is_waiting & (start == soonest)
-            is_waiting &= ~own
-            done[own] = start[own] + team.times.draw_many(rng, int(own.sum()))
-            _replace_soonest(free, np.where(own, done, free[0]))
-        return np.asarray(np.clip(done, now, now + (self._oracle.expiry or np.inf)))
 
 
 def durations(
@@ -92,7 +58,7 @@ def durations(
     ready = seconds_for(first)
     last_wait = np.full(runs, -np.inf)  # What came before its end counts as gone.
     answered = [np.zeros(runs)]  # When the first so many labels are all back.
-    queue.open(size, runs)
+    queue.open(size, runs, resources={})
     for picks, labels in rounds:
         now = np.maximum(ready, answered[labels])
         share_held = np.minimum(held, (now - last_wait) * rate) / size
@@ -129,12 +95,6 @@ def largest_pool(
     sizes = sorted(size for size in rounded if agent.budget <= size <= rate * deadline)
     fitting = bisect_left(sizes, True, key=is_late)
     return sizes[fitting - 1] if fitting else None
-
-
-def _replace_soonest(free: Array, later: Array) -> None:
-    """Replace the first time in each column by a later one, and keep the columns in order."""
-    np.maximum(free[:-1], np.minimum(later, free[1:]), out=free[:-1])
-    free[-1] = np.maximum(free[-1], later)
 
 
 def _renewal(size: int, picks: int, held: float) -> float:

@@ -17,7 +17,7 @@ from poolstream.scenarios.planning.forecast import HOPEFUL, durations
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.world_summary import WorldSummary
-from poolstream.sim.agent.outlook import latest_picks
+from poolstream.sim.oracle.queue import latest_picks
 from poolstream.sim.oracle.shifts import WEEK
 
 _MAX_BUDGET = 1000
@@ -161,7 +161,7 @@ def _elements_in_time(world: WorldSummary, agent: Agent, base: Settings, budget:
     if base.period:
         return int(np.clip(min(elements, world.rate * base.period), budget, _MAX_POOL))
     if base.deadline:
-        (last_pick,) = latest_picks(world.oracles, world.feeds, base.deadline, picks=1)
+        (last_pick,) = latest_picks(world.queues, base.deadline, picks=1)
         elements = min(elements, world.rate * last_pick)
     return int(np.clip(elements - agent.reference_size, budget, _MAX_POOL))
 
@@ -258,7 +258,7 @@ def _chance(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> flo
         agent = First(agent.rule, agent.pool_size, agent.budget)
         if settings.horizon and not seconds:  # Nothing hurries it, so its picks are spread out.
             rate *= agent.budget / max(HOPEFUL * settings.horizon, agent.budget)
-    chance = float(np.mean(durations(agent, rate, world.queue(), held) <= limit))
+    chance = float(np.mean(durations(agent, rate, world.queues[0], held) <= limit))
     if settings.period and agent.role is Role.RANDOM and chance >= goal.confidence:
         return 1  # The staff keep up, and a label that comes a little late misses no limit.
     return chance

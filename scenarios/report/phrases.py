@@ -183,6 +183,13 @@ def bottleneck(own: AgentRuns) -> str:
             " the {annotators} may be what holds it up."
         )
     text = _BOTTLENECKS[part]
+    is_alone = not own.record.settings.get("shared")  # Else its rivals keep the staff busy too.
+    use = own.mean("annotator_use")
+    if part == "queueing" and is_alone and use < 0.8 * share:
+        text = (
+            f"in the queue, though the {{annotators}} are only {use:.0%} busy on duty; longer"
+            " shifts, or more room at a stage or resource that is full,"
+        )
     is_queue_short = 2 * in_queue < own.mean(part) / own.mean("duration")
     if part == "queueing" and is_queue_short and own.has_losses:
         text = "waiting for lost {labels} to expire; a shorter expiry"
@@ -190,8 +197,7 @@ def bottleneck(own: AgentRuns) -> str:
         # With no prediction under a deadline, it may pace itself by that, whatever its pool.
         if part == "watching" and (own.traits.theory or not own.record.settings.get("deadline")):
             text += ", a longer hold or a smaller pool"
-        is_alone = not own.record.settings.get("shared")  # Else its rivals keep the staff busy too.
-        if part == "labelling" and is_alone and own.mean("annotator_use") < 0.5:
+        if part == "labelling" and is_alone and use < 0.5:
             text += " or a longer lag"
     return f"{opening} {own.say(text)} would help."
 

@@ -108,7 +108,7 @@ class Cell:
         if not settings.deadline or has_other_limit or is_slowed or not world.is_steady:
             return {}
         return {
-            name: largest_pool(agent, world.rate, world.queue(), world.held, settings.deadline)
+            name: largest_pool(agent, world.rate, world.queues[0], world.held, settings.deadline)
             for name, agent in self.agents.items()
             if agent.has_wait_law
         }

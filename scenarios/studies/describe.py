@@ -10,9 +10,9 @@ from poolstream.scenarios.studies.grid import storable
 from poolstream.scenarios.studies.records import AgentRecord
 from poolstream.scenarios.studies.world_summary import WorldSummary
 from poolstream.scenarios.values import counted, with_unit
-from poolstream.sim import Oracle, Poisson, Regular, Words
+from poolstream.sim import Poisson, Regular, Words
 from poolstream.sim.agent.exactness import LIMITED
-from poolstream.sim.oracle.staff import Team
+from poolstream.sim.oracle.queue import Queue
 from poolstream.sim.study.summary import Metric, Unit
 from poolstream.sim.times import Times
 
@@ -110,8 +110,7 @@ def describe_world(world: WorldSummary, settings: Settings, words: Words) -> lis
         parts.append(f"a horizon of {counted_in(words, settings.horizon, 'element')}")
     if world.hold.mean:
         parts.append(f"each held for {_about(world.hold)}")
-    stages = zip(world.oracles, world.teams, strict=True)
-    parts.append(", then ".join(_oracle(oracle, teams, words) for oracle, teams in stages))
+    parts.append(", then ".join(_oracle(queue, words) for queue in world.queues))
     if settings.shared:
         parts[-1] += ", shared"
     if settings.count_acceptances:
@@ -122,7 +121,9 @@ def describe_world(world: WorldSummary, settings: Settings, words: Words) -> lis
     return parts
 
 
-def _oracle(oracle: Oracle, teams: list[Team], words: Words) -> str:
+def _oracle(queue: Queue, words: Words) -> str:
+    oracle = queue.oracle
+    teams = queue.teams
     means = [team.times.mean or 0 for team in teams]
     speed = " to ".join(dict.fromkeys([time(min(means)), time(max(means))]))
     staff = counted_in(words, oracle.size, "annotator")
@@ -131,6 +132,8 @@ def _oracle(oracle: Oracle, teams: list[Team], words: Words) -> str:
     text = words.format("instant {labels}")
     if any(means):
         text = f"{staff} at {speed} {words.format('{a_label}')}"
+    if queue.needs is not None:
+        text += f", with a resource for {queue.needs.capacity:,} at a time"
     if callable(oracle.decline):
         text += ", some decline"
     elif oracle.decline:

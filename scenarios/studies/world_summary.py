@@ -7,14 +7,12 @@ import math
 
 import numpy as np
 
-from poolstream.agents.elements import item
-from poolstream.scenarios.planning.forecast import Queue
 from poolstream.scenarios.scenario import Actors
 from poolstream.sim.agent.exactness import is_steady
+from poolstream.sim.oracle.queue import Queue
 from poolstream.sim.oracle.shifts import WEEK
+from poolstream.sim.source.samples import typical
 from poolstream.sim.times import Times
-
-_SAMPLE = 200
 
 
 class WorldSummary:
@@ -24,48 +22,35 @@ class WorldSummary:
         rate: The mean arrivals a second.
         given_hold: The hold as the scenario gave it.
         held: The elements that the hold spans.
-        teams: Those of each oracle.
+        queues: The theory's model of each oracle.
         is_steady: Whether all arrivals are Poisson, at a rate that never changes.
         staff: The most people that any one oracle has.
         price: The most that one selection can cost.
         seconds_a_label: The mean time that one selection takes, if time off duty is counted in.
-        has_hidden_queue: Whether selections wait beyond the first oracle's queue, at a later stage
-            or for a resource. The theory knows of neither.
+        has_hidden_queue: Whether selections may wait where the theory of a run's time cannot see:
+            at a later stage, or for others who use a resource.
         is_simple: Whether it has what the theory of time assumes.
     """
 
     def __init__(self, actors: Actors, rate: float | None):
         source = actors.source
-        rng = np.random.default_rng(0)
-
-        def typical(times: Times) -> Times:
-            if not times.is_by_element:
-                return times
-            values, ys, rows = source.feeds[0].stream.take(rng, 0, _SAMPLE)
-            xs = [item(values, row) for row in (range(len(ys)) if rows is None else rows)]
-            return Times("sample", [times.draw(rng, x) for x in xs], may_be_endless=True)
-
         self.feeds = list(source.feeds)
         self.rate = rate or sum(feed.mean_rate for feed in source.feeds)
         self.is_exclusive = source.is_exclusive
         hold = source.hold or Times("hold", 0)
         self.given_hold = hold.law
-        self.hold = typical(hold)
+        self.hold = typical(hold, self.feeds)
         self.held = self.rate * (self.hold.mean or 0)
-        self.oracles = [desk.oracle for desk in actors.desks]
-        self.teams = [
-            [team._replace(times=typical(team.times)) for team in oracle.teams]
-            for oracle in self.oracles
-        ]
-        first, *later = self.oracles
-        self._patience = first.patience and typical(first.patience)
-        self.has_hidden_queue = bool(later) or actors.desks[0].needs is not None
+        self.queues = [Queue(desk.oracle, self.feeds, desk.needs) for desk in actors.desks]
+        first = self.queues[0].oracle
+        self.has_hidden_queue = len(self.queues) > 1 or self.queues[0].needs is not None
         self.is_steady = all(map(is_steady, self.feeds))
-        self.staff = max(oracle.size for oracle in self.oracles)
-        self.has_shifts = not all(team.shifts.is_always for teams in self.teams for team in teams)
-        self.price = sum(max(team.price for team in teams) for teams in self.teams)
+        self.staff = max(queue.oracle.size for queue in self.queues)
+        stages = [queue.teams for queue in self.queues]
+        self.has_shifts = not all(team.shifts.is_always for teams in stages for team in teams)
+        self.price = sum(max(team.price for team in teams) for teams in stages)
         self.seconds_a_label = 0.0
-        for teams in self.teams:
+        for teams in stages:
             each = [(team.times.mean or 0) * WEEK / team.shifts.seconds(0, WEEK) for team in teams]
             self.seconds_a_label += float(np.mean(each))
         has_extras = (
@@ -77,18 +62,14 @@ class WorldSummary:
             and not (self.has_hidden_queue or has_extras)
         )
 
-    def queue(self) -> Queue:
-        """Make the theory's model of the first oracle."""
-        return Queue(self.oracles[0], self.teams[0], self._patience)
-
     def wages(self, start: float, end: float) -> float:
         """Return what all staff are paid for their time on duty between two moments."""
-        return sum(oracle.wages(start, end) for oracle in self.oracles)
+        return sum(queue.oracle.wages(start, end) for queue in self.queues)
 
     def labels_by(self, deadline: float) -> float:
         """Estimate the most selections that the first oracle can answer in a time."""
         total = 0.0
-        for team in self.teams[0]:
+        for team in self.queues[0].teams:
             if not team.times.mean:
                 return math.inf
             each = team.shifts.seconds(0, deadline) / team.times.mean

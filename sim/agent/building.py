@@ -108,7 +108,7 @@ class AgentSetup:
         driver = SimulatedDriver(env, agent, self.source, self.desks, recorder, cap, lookahead)
         driver.prospects = Prospects(
             self.source,
-            [desk.oracle for desk in self.desks],
+            self.desks,
             guess=agent.pool_size,
             start=env.now,
             deadline=self.deadline,

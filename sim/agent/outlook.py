@@ -11,26 +11,20 @@ from functools import reduce
 
 import numpy as np
 
-from poolstream.agents.elements import Array, Elements, join
+from poolstream.agents.elements import Array, Elements
 from poolstream.agents.episodes.traffic import Traffic, enough_for
 from poolstream.agents.protocol import Outlook
 from poolstream.sim.actor import SLACK
-from poolstream.sim.oracle.shifts import WEEK, Shifts
+from poolstream.sim.oracle.actor import Desk
+from poolstream.sim.oracle.queue import Queue, latest_picks
 from poolstream.sim.oracle.staff import Oracle
 from poolstream.sim.source.actor import Source
 from poolstream.sim.source.arrivals import AtRate, Regular, Timestamps
 from poolstream.sim.source.chunks import Feed
-from poolstream.sim.source.streams import Table
+from poolstream.sim.source.samples import sample_of
 
 InSight = Callable[[Array], tuple[Array, bool]]
 """Counts the elements in sight by some times; see `LookaheadChannel.count_by`."""
-
-_WORST_SHARE = 0.003
-"""Labels are given as long as they take on average in this share of runs, the slowest."""
-
-_QUEUE_RUNS = 8000
-_QUEUE_WORK = 4_000_000
-"""The queue is simulated so many times, or fewer if runs x picks x people would exceed this."""
 
 _SPANS = np.geomspace(1e-6, 1e12, 4000)
 """The seconds that a horizon may take, in steps of 1%."""
@@ -41,7 +35,7 @@ class Prospects:
 
     Args:
         source: Its source.
-        oracles: Those that its selections pass, in turn.
+        desks: The oracles that its selections pass, in turn.
         guess: The elements to expect in a period, until recorded arrivals have shown better.
         start: When it starts.
         deadline: The seconds from then by which its labels must be back.
@@ -51,7 +45,7 @@ class Prospects:
     def __init__(
         self,
         source: Source,
-        oracles: Sequence[Oracle],
+        desks: Sequence[Desk],
         *,
         guess: int,
         start: float,
@@ -59,7 +53,7 @@ class Prospects:
         period: float | None,
     ):
         self._source = source
-        self._oracles = oracles
+        self._desks = desks
         self._guess = guess
         self._start = start
         self._deadline = deadline
@@ -182,8 +176,8 @@ class Prospects:
         """The time by which each of the picks left is due, the next one first."""
         assert self._deadline is not None
         if len(self._latest_picks) < picks:
-            end = self._start + self._deadline
-            self._latest_picks = latest_picks(self._oracles, self._source.feeds, end, picks)
+            queues = [Queue(desk.oracle, self._source.feeds, desk.needs) for desk in self._desks]
+            self._latest_picks = latest_picks(queues, self._start + self._deadline, picks)
         return self._latest_picks[:picks][::-1]
 
     def _count_by(self, time: float) -> float:
@@ -214,83 +208,3 @@ def offers_for(acceptances: int, oracle: Oracle) -> int:
     """How many offers it takes, on average, to get so many accepted. It is at least one."""
     declined = 0.0 if callable(oracle.decline) else min(oracle.decline, 0.99)
     return max(math.ceil(acceptances / (1 - declined)), 1)
-
-
-def latest_picks(oracles: Sequence[Oracle], feeds: Sequence[Feed], end: float, picks: int) -> Array:
-    """When to make the last pick, the one before it and so on, to have all labels by the `end`.
-
-    The queues are simulated backwards from the end, on a clock that runs the other way.
-    """
-    rng = np.random.default_rng(0)
-    people = min(max(oracle.size for oracle in oracles), picks)
-    runs = int(np.clip(_QUEUE_WORK / (picks * people), 50, _QUEUE_RUNS))
-    times = np.full((picks, runs), -end)
-    for oracle in reversed(oracles):
-        times = _served_backwards(oracle, feeds, times, rng)
-    slowest = np.sort(np.maximum.accumulate(times))[:, -math.ceil(_WORST_SHARE * runs) :]
-    return np.asarray(-slowest.mean(axis=1))
-
-
-def _served_backwards(
-    oracle: Oracle, feeds: Sequence[Feed], ready: Array, rng: np.random.Generator
-) -> Array:
-    """When each selection must begin, given when it must be done; a column for each run.
-
-    Work that is begun on duty is finished, so only its beginning must lie in a shift.
-    """
-    picks, runs = ready.shape
-    teams = oracle.teams
-    if all(team.times.fixed == 0 and team.shifts.is_always for team in teams):
-        return ready
-    team_of = np.repeat(np.arange(len(teams)), [min(team.size, picks) for team in teams])
-    lengths = np.empty((len(teams), picks * runs))
-    for number, team in enumerate(teams):
-        if team.times.is_by_element:
-            sample = sample_of(feeds, 200, rng)
-            drawn = [team.times.draw(rng, sample.x(offset)) for offset in range(len(sample))]
-            lengths[number] = rng.choice(drawn, picks * runs)
-        else:
-            lengths[number] = team.times.draw_many(rng, picks * runs)
-    mirrored = [_mirrored(team.shifts) for team in teams]
-    free = np.full((len(team_of), runs), -math.inf)
-    begins = np.empty((picks, runs))
-    columns = np.arange(runs)
-    for pick in range(picks):
-        available = np.maximum(free, ready[pick])
-        done = available + lengths[team_of, pick * runs : (pick + 1) * runs]
-        for number, shifts in enumerate(mirrored):
-            if not shifts.is_always:
-                rows = team_of == number
-                available[rows] = shifts.next_on_duty(available[rows])
-                done[rows] = shifts.next_on_duty(done[rows])
-        person = available.argmin(axis=0)
-        begins[pick] = done[person, columns]
-        free[person, columns] = begins[pick]
-    return begins
-
-
-def _mirrored(shifts: Shifts) -> Shifts:
-    """The same hours on the backward clock, each a second short, as a shift's end is off duty."""
-    if shifts.is_always:
-        return shifts
-    return Shifts(tuple((WEEK - end + 1, WEEK - start) for start, end in reversed(shifts.spans)))
-
-
-def sample_of(
-    feeds: Sequence[Feed], size: int, rng: np.random.Generator, weights: Sequence[float] = ()
-) -> Elements:
-    """Independent draws from the feeds' streams, mixed by any weights or else by their mean rates.
-
-    A table that is replayed gives its rows at random, and so tells nothing of their order.
-    """
-    rates = np.array(weights if any(weights) else [feed.mean_rate for feed in feeds])
-    parts = []
-    for feed, count in zip(feeds, rng.multinomial(size, rates / rates.sum()), strict=True):
-        stream = feed.stream
-        if isinstance(stream, Table):
-            stream = stream.subset(np.arange(len(stream)))
-        if count:
-            values, ys, rows = stream.take(rng, 0, int(count))
-            parts.append(Elements(values, np.zeros(len(ys)), np.arange(len(ys)), rows))
-    sample = join(parts)
-    return sample[rng.permutation(len(sample))]

@@ -15,9 +15,10 @@ from scipy import integrate, stats
 from poolstream.agents import InputError, Live, Lookahead, Notes, Swap, UtilityRule, theory
 from poolstream.agents.errors import ProtocolError
 from poolstream.agents.scoring import contest
-from poolstream.scenarios.planning.forecast import Queue, largest_pool
+from poolstream.scenarios.planning.forecast import largest_pool
 from poolstream.sim import Foresight, Oracle, Poisson, Sampler, Table, check_causality, simulate
 from poolstream.sim.demo import highest, uniform
+from poolstream.sim.oracle.queue import Queue
 from tests.agents import broken
 from tests.agents.test_costs import ADAPTIVE, runs, waits
 from tests.drivers import elements, feed

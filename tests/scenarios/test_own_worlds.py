@@ -29,8 +29,9 @@ from poolstream.scenarios import (
     plan,
     simulate,
 )
-from poolstream.scenarios.planning.forecast import Queue, durations
+from poolstream.scenarios.planning.forecast import durations
 from poolstream.sim.demo import highest, uniform
+from poolstream.sim.oracle.queue import Queue
 
 STAFF = """
 data = "iris"

@@ -11,10 +11,11 @@ from poolstream.agents import BlackBoxRule, First, InputError, Swap, UtilityRule
 from poolstream.agents.seeds import replication_seed
 from poolstream.scenarios import Actors, Metric, Results, Scenario, Study, Trial, plan
 from poolstream.scenarios.planning import race
-from poolstream.scenarios.planning.forecast import Queue, durations
+from poolstream.scenarios.planning.forecast import durations
 from poolstream.scenarios.planning.plan import Candidate
 from poolstream.sim import Feed, Oracle, Poisson, simulate
 from poolstream.sim.demo import highest, uniform
+from poolstream.sim.oracle.queue import Queue
 from poolstream.sim.run import Ending
 
 
@@ -344,3 +345,17 @@ def test_a_stored_plans_figure_numbers_every_finalist(tmp_path):
     found = plan(Large, agents="swap,first", out=tmp_path, **JOB | {"pool_size": 20, "runs": 6})
     (ax,) = Results.load(tmp_path).figures()["frontier"].axes
     assert len(ax.texts) == len(found.finalists) > 1
+
+
+class FourInOneRoom(Large):
+    def build_world(self, world, trial):
+        desk = world.oracle(Oracle(4, label_time=60), needs=simpy.Resource(world.env))
+        return Actors(world.source(Feed(trial.stream, Poisson(1))), desk)
+
+
+def test_more_staff_are_not_advised_where_they_wait_for_a_resource():
+    results = Study(FourInOneRoom, agents="first", budget=12, runs=3, jobs=1).results()
+    (advice,) = (line for line in results.verdict if "would help" in line)
+    assert "only 25% busy" in advice
+    assert "more annotators" not in advice
+    assert "with a resource for 1 at a time" in " ".join(str(results).split())

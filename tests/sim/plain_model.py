@@ -14,8 +14,8 @@ from poolstream.agents.elements import join
 from poolstream.agents.protocol import Outlook, Remaining, Sample, Unanswered
 from poolstream.agents.seeds import generator
 from poolstream.sim import Staff
-from poolstream.sim.agent.outlook import sample_of
 from poolstream.sim.source.chunks import chunks
+from poolstream.sim.source.samples import sample_of
 
 
 class PlainWorld:
