@@ -153,7 +153,12 @@ def _of_cell(cell: CellRuns, runs: pd.DataFrame) -> Iterator[Picture]:
     where = with_levels(cell.levels)
     yield Picture("outcomes", f"Each agent's outcome{where}", partial(plots.sweep, runs, "agent"))
     if agents := periods.checked(cell):
-        yield Picture("periods", f"Quality by period{where}", partial(periods.draw, agents))
+        yield Picture(
+            "periods",
+            f"Quality by period{where}",
+            partial(periods.draw, agents),
+            caption="By the spot checks of all runs. Bands are 95% intervals.",
+        )
     if any(run.curve for run in cell.runs):
         most = runs["kept"].max() or 1
         random = [

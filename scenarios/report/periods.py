@@ -40,17 +40,21 @@ def sentences(own: AgentRuns) -> Iterator[str]:
 
 
 def draw(agents: list[AgentRuns], ax: Any) -> None:
-    """Draw a line for each agent."""
+    """Draw a line for each agent, in a band for its 95% interval."""
     from matplotlib.ticker import MaxNLocator, PercentFormatter
 
     from poolstream.sim.plots import style
 
     style.axes(ax).set(xlabel="period", ylabel=_measure(agents[0]))
+    is_share = _measure(agents[0]) == "accuracy"
     for own in agents:
         table = own.by_period
+        upper = table["upper"].clip(upper=1 if is_share else None)
+        shade = style.colour(own.agent)
+        ax.fill_between(table["period"], table["lower"], upper, color=shade, alpha=0.15, lw=0)
         ax.plot(table["period"], table["quality"], label=own.agent, **style.look(own.agent))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    if _measure(agents[0]) == "accuracy":
+    if is_share:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     style.legend(ax)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from poolstream.agents import Role, Setting
 from poolstream.scenarios.report.wording import value_of
-from poolstream.scenarios.studies.runs import AgentRuns
+from poolstream.scenarios.studies.runs import AgentRuns, mean_by_key
 
 _AGENTS = {
     "pool": "stores the whole pool",
@@ -184,7 +184,8 @@ def bottleneck(own: AgentRuns) -> str:
         )
     text = _BOTTLENECKS[part]
     is_alone = not own.record.settings.get("shared")  # Else its rivals keep the staff busy too.
-    use = own.mean("annotator_use")
+    by_person = mean_by_key(run.staff_use for run in own.runs)
+    use = max(by_person.values(), default=own.mean("annotator_use"))
     if part == "queueing" and is_alone and use < 0.8 * share:
         text = (
             f"in the queue, though the {{annotators}} are only {use:.0%} busy on duty; longer"

@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from poolstream.agents import InputError
@@ -125,9 +124,10 @@ class Results(StudyRuns, Reported):
 
     @cached_property
     def _typical_runs(self) -> dict[str, Run]:
-        """Each agent's run, in the replication in which the choice came nearest its median."""
+        """Each agent's run, where the choice came nearest its median outcome and time."""
         choice = self.sweep.ranking.choice
-        index = np.abs(choice.values() - np.median(choice.values())).argmin()
+        ranks = pd.DataFrame({"outcome": choice.values(), "time": choice.values("duration")}).rank()
+        index = int(((ranks - ranks.median()) ** 2).sum(axis=1).argmin())
         return self.live_cells[choice.cell.number].replay(choice.runs[index].run)
 
     def _pictures(self) -> list[Any]:

@@ -143,16 +143,19 @@ class AgentRuns:
     def by_period(self) -> pd.DataFrame:
         """A row for each period, from 1, with the mean `picks` and `labels` of a run.
 
-        `checks` counts the spot checks of all runs, and `quality` is their mean. `alarms` is the
-        share of runs that raised one.
+        `checks` counts the spot checks of all runs, and `quality` is their mean, with an interval
+        from `lower` to `upper`. `alarms` is the share of runs that raised one.
         """
         rows = [(n, *point) for run in self.runs for n, point in enumerate(run.periods, start=1)]
         points = pd.DataFrame(rows, columns=["period", *PeriodPoint._fields], dtype=float)
         points["quality"] *= points["checks"]
         points["alarms"] = points["alarms"].clip(upper=1)
-        table = points.astype({"period": int, "checks": int}).groupby("period").sum()
+        periods = points.fillna(0).astype({"period": int, "checks": int}).groupby("period")
+        table = periods.sum()
         table["quality"] /= table["checks"]
         table[["picks", "labels", "alarms"]] /= len(self.runs)
+        ends = [self.confidence.of_ratio(own["quality"], own["checks"]) for _, own in periods]
+        table[["lower", "upper"]] = np.reshape(ends, (-1, 2)).clip(0)
         return table.reset_index()
 
     @property

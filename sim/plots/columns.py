@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axis import Axis
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import PercentFormatter, ScalarFormatter
 
 from poolstream.agents import InputError
 from poolstream.agents.elements import Array
@@ -83,3 +83,5 @@ class RunColumn:
         axis.set_label_text(f"mean {self.label}")
         if self.is_share:
             axis.set_major_formatter(PercentFormatter(1))
+        elif axis.get_scale() == "linear":  # Nobody sees an offset in the corner.
+            axis.set_major_formatter(ScalarFormatter(useOffset=False))

@@ -70,6 +70,19 @@ class Confidence:
         lower, upper = self.ends(values, extremes)
         return Interval(float(lower), float(upper))
 
+    def of_ratio(self, totals: ArrayLike, counts: ArrayLike) -> Interval:
+        """Return the interval for the mean of all runs' values, from each run's total and count.
+
+        One run's values are not independent, so this is `of_mean` by the delta method. It is NaN
+        unless two runs have values.
+        """
+        totals = np.asarray(totals)
+        counts = np.asarray(counts)
+        if np.count_nonzero(counts) < 2:
+            return Interval(math.nan, math.nan)
+        ratio = totals.sum() / counts.sum()
+        return self.of_mean(ratio + (totals - ratio * counts) / counts.mean())
+
     def ends(self, samples: Array, extremes: Interval | None = None) -> tuple[Array, Array]:
         """Return the lower and the upper ends of `of_mean`, for each row of `samples`."""
         count = samples.shape[-1]

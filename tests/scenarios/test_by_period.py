@@ -11,6 +11,7 @@ import pytest
 from poolstream.agents import read_journal
 from poolstream.scenarios import Study, plan
 from poolstream.sim.run import Ending
+from poolstream.sim.study.confidence import FIXED
 
 DAY = 86400
 QUICK = {"rule": "margin", "model": "naive-bayes", "target": "y", "jobs": 1}
@@ -45,7 +46,25 @@ def test_quality_by_period_shows_a_change_and_the_recovery_from_it():
     assert len(runs[0].current_labels) < len(runs[0].output)
     report = replace(results, live_cells=()).report()
     (figure,) = (each for each in report.figures() if each.name == "periods")
-    assert len(figure.figure().axes[0].lines) == 1
+    (ax,) = figure.figure().axes
+    assert (len(ax.lines), len(ax.collections)) == (1, 1)
+    assert periods["lower"][7] < periods["quality"][7] < periods["upper"][7]
+
+
+def test_the_interval_of_a_periods_quality_allows_for_runs_that_differ():
+    """Each run has its own model, so its checks are alike. Of 400 studies, 5% may miss."""
+    rng = np.random.default_rng(0)
+    misses = 0
+    as_if_independent = 0
+    for _ in range(400):
+        counts = rng.poisson(20, size=30)
+        right = rng.binomial(counts, rng.beta(4, 1, size=30))
+        lower, upper = FIXED.of_ratio(right, counts)
+        assert upper - lower < 0.3
+        misses += not lower <= 0.8 <= upper
+        lower, upper = FIXED.of_share(np.arange(counts.sum()) < right.sum())
+        as_if_independent += not lower <= 0.8 <= upper
+    assert misses <= 20 < as_if_independent
 
 
 def test_a_stored_pool_runs_beside_agents_that_make_spot_checks():
