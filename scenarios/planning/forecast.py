@@ -1,6 +1,7 @@
 """How long an agent will take, from the theory alone: no data is read and no model fitted."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -29,11 +30,13 @@ def durations(
     *,
     runs: int = _SAMPLES,
     is_poisson: bool = False,
+    starts: Sequence[float] = (0,),
 ) -> Array:
     """Draw a sample of run times, if the hold spans `held` elements.
 
     Where the theory is rough it errs on the fast side. So it counts only the first oracle, and
-    unless arrivals are a Poisson process takes them to be regular.
+    unless arrivals are a Poisson process takes them to be regular. The runs take turns at the
+    `starts`, the times on the staff's clock at which they begin.
     """
     rng = np.random.default_rng(0)
 
@@ -58,6 +61,7 @@ def durations(
     ready = seconds_for(first)
     last_wait = np.full(runs, -np.inf)  # What came before its end counts as gone.
     answered = [np.zeros(runs)]  # When the first so many labels are all back.
+    clock = np.resize(starts, runs)
     queue.open(size, runs, resources={})
     for picks, labels in rounds:
         now = np.maximum(ready, answered[labels])
@@ -71,14 +75,19 @@ def durations(
                 is_gone = rng.random(runs) >= share_held
                 now += seconds_for(is_gone * rng.geometric(chance))
                 has_waited |= is_gone
-            answered.append(np.maximum(answered[-1], queue.answer(now, rng)))
+            answered.append(np.maximum(answered[-1], queue.answer(clock + now, rng) - clock))
         last_wait[has_waited] = now[has_waited]
         ready = now + has_waited * _renewal(size, picks, held) / rate
     return answered[-1]
 
 
 def largest_pool(
-    agent: Agent, rate: float, queue: Queue, held: float, deadline: float
+    agent: Agent,
+    rate: float,
+    queue: Queue,
+    held: float,
+    deadline: float,
+    starts: Sequence[float] = (0,),
 ) -> int | None:
     """Return the largest pool with which 99% of runs finish by the deadline, or None if none does.
 
@@ -88,7 +97,9 @@ def largest_pool(
 
     def is_late(size: int) -> bool:
         resized = replace(agent, pool_size=size)
-        times = durations(resized, rate, queue, held, runs=_SAMPLES_FOR_A_TAIL, is_poisson=True)
+        times = durations(
+            resized, rate, queue, held, runs=_SAMPLES_FOR_A_TAIL, is_poisson=True, starts=starts
+        )
         return bool(np.mean(times <= deadline) < SURE)
 
     rounded = {digits * 10**power for power in range(12) for digits in range(1, 100)}

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from poolstream.scenarios.planning.forecast import HOPEFUL, durations
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.world_summary import WorldSummary
+from poolstream.sim.agent.outlook import accepted_share
 from poolstream.sim.oracle.queue import latest_picks
 from poolstream.sim.oracle.shifts import WEEK
 
@@ -74,12 +76,15 @@ def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> lis
         return _chance(world, choice, goal, world.held) < (1 + goal.confidence) / 2
 
     most = base.budget if fixed else _MAX_BUDGET
-    if goal.money and world.price:
-        most = min(most, math.floor(goal.money / world.price + 1e-9))
-    elif goal.money and not (fixed and _counts_wages(world, goal)):
+    if goal.money and (price := _least_price(world, base)):
+        most = min(most, math.floor(goal.money / price + 1e-9))
+    elif goal.money and not (world.price or (fixed and _counts_wages(world, goal))):
         raise InputError("money needs label_cost, the price of one label; or wages and a budget")
     seconds = base.deadline or base.period
-    answered = world.labels_by(seconds) if seconds else math.inf
+    answered = math.inf
+    if seconds:
+        answered = max(world.labels_in(start, start + seconds) for start in world.starts)
+        answered /= _share_worked_on(world, base)
     if answered == math.inf and not (fixed or goal.money):
         raise InputError(
             "with instant labels a deadline does not limit them; give a budget or money"
@@ -87,25 +92,43 @@ def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> lis
     most = math.floor(min(most, answered, base.horizon or math.inf))
     if most < 1:
         raise InputError("not even one label fits the limits")
-    if base.deadline and world.has_hidden_queue:
-        most = _simulated_most(random, agent, most, base.deadline)
+    is_rough = _is_rough(world, base, goal)
+    if is_rough:
+        most = _simulated_most(random, agent, most, goal)
     if _counts_wages(world, goal):
         most = bisect_left(range(1, most + 1), True, key=costs_too_much) or 1
-    elif not base.deadline and answered > 2 * most:  # The staff have time to spare.
+    elif not (base.deadline or is_rough) and answered > 2 * most:  # The staff have time to spare.
         return [most]
     return sorted({math.ceil(share * most) for share in _BUDGET_SHARES}, reverse=True)
 
 
-def _simulated_most(random: Cell, agent: Agent, most: int, deadline: float) -> int:
-    """The largest budget whose random picks are all answered in time, in most of a few runs."""
+def _share_worked_on(world: WorldSummary, settings: Settings) -> float:
+    """A selection that is declined costs nothing, but it may use up the budget."""
+    return 1 if settings.count_acceptances else accepted_share(world.queues[0].oracle)
+
+
+def _least_price(world: WorldSummary, settings: Settings) -> float:
+    """What one of the budget costs on average if the cheapest answer it, and no later stage."""
+    return _share_worked_on(world, settings) * min(team.price for team in world.queues[0].teams)
+
+
+def _is_rough(world: WorldSummary, settings: Settings, goal: Goal) -> bool:
+    """Whether the theory may be far too hopeful about one of the limits."""
+    if goal.money and _least_price(world, settings) < world.price:
+        return True
+    return bool(settings.deadline and world.has_hidden_queue)
+
+
+def _simulated_most(random: Cell, agent: Agent, most: int, goal: Goal) -> int:
+    """The largest budget with which random picks meet the limits, in most of a few runs."""
     replications = [random.replication(index) for index in range(_TRIAL_RUNS)]
 
-    def is_late(budget: int) -> bool:
+    def fails(budget: int) -> bool:
         resized = replace(agent, pool_size=budget, budget=budget)
-        finished = sum(each.alone(resized, deadline).finished for each in replications)
-        return 2 * finished < _TRIAL_RUNS
+        runs = [each.alone(resized, random.settings.deadline) for each in replications]
+        return 2 * sum(run.finished and goal.affords(run.money) for run in runs) < _TRIAL_RUNS
 
-    return bisect_left(range(1, most + 1), True, key=is_late) or 1
+    return bisect_left(range(1, most + 1), True, key=fails) or 1
 
 
 def choices(
@@ -142,7 +165,7 @@ def _ends(world: WorldSummary, settings: Settings, goal: Goal, budget: int) -> l
 
     A deadline's reserve for slow labels can cost much, so a horizon is also tried by itself.
     """
-    paid = _seconds_paid_for(world, goal, budget * world.price)
+    paid = min(_seconds_paid_for(world, goal, budget * world.price))
     slow_run = 0.0
     if settings.horizon:
         slow_run = 2 * (settings.horizon / world.rate + budget * world.seconds_a_label)
@@ -161,8 +184,9 @@ def _elements_in_time(world: WorldSummary, agent: Agent, base: Settings, budget:
     if base.period:
         return int(np.clip(min(elements, world.rate * base.period), budget, _MAX_POOL))
     if base.deadline:
-        (last_pick,) = latest_picks(world.queues, base.deadline, picks=1)
-        elements = min(elements, world.rate * last_pick)
+        start = world.starts[0]
+        (seconds,) = latest_picks(world.queues, start + base.deadline, picks=1) - start
+        elements = min(elements, world.rate_by(seconds) * seconds)
     return int(np.clip(elements - agent.reference_size, budget, _MAX_POOL))
 
 
@@ -212,10 +236,11 @@ def shortlist(world: WorldSummary, options: list[Choice], goal: Goal) -> list[Ch
         lower = found[len(top) :]
         safe = [] if sure else [each for each in lower if each.chance >= _SURE]
         stand_ins = _spread(_largest_pools(safe or lower), 2 if is_exact else 1)
-        is_rough = world.has_hidden_queue or (first.meets_horizon and _counts_wages(world, goal))
-        if is_rough:
-            stand_ins += [each for each in _spread(lower, 3) if each not in stand_ins]
-        chosen += stand_ins
+        between = lower[:1]
+        waits_on_wages = first.meets_horizon and _counts_wages(world, goal)
+        if waits_on_wages or _is_rough(world, found[0].settings, goal):
+            between = _spread(lower, 3)
+        chosen += stand_ins + [each for each in between if each not in stand_ins]
     return chosen
 
 
@@ -241,38 +266,50 @@ def _chance(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> flo
     settings = choice.settings
     agent = choice.agent
     cost = agent.cost()
-    prices = cost.selected * world.price if cost else 0
-    periods = settings.periods or 1
-    wages_of_period = world.wages(0, (settings.period or 0) * periods) / periods
-    if not goal.affords(prices + wages_of_period):
+    prices = cost.selected * _least_price(world, settings) if cost else 0
+    if not goal.affords(prices + _wages_of_dearest_period(world, settings)):
         return 0
     if cost and cost.observed > agent.hopeless and not agent.has_loose_bound:
         return 0
     seconds = settings.deadline or settings.period
-    limit = min(seconds or math.inf, _seconds_paid_for(world, goal, prices))
-    if limit == math.inf:
+    limits = np.minimum(seconds or math.inf, _seconds_paid_for(world, goal, prices))
+    if limits.min() == math.inf:
         return 1
-    rate = world.rate
+    rate = world.rate if settings.period else world.rate_by(limits.max())
+    if not rate:
+        return 0
+    held *= max(rate / world.rate, 1)
     if agent.meets_horizon and (seconds or settings.horizon):
         # It then waits for no label, and for no whole reference.
         agent = First(agent.rule, agent.pool_size, agent.budget)
         if settings.horizon and not seconds:  # Nothing hurries it, so its picks are spread out.
             rate *= agent.budget / max(HOPEFUL * settings.horizon, agent.budget)
-    chance = float(np.mean(durations(agent, rate, world.queues[0], held) <= limit))
+    times = durations(agent, rate, world.queues[0], held, starts=world.starts)
+    chance = float(np.mean(times <= np.resize(limits, len(times))))
     if settings.period and agent.role is Role.RANDOM and chance >= goal.confidence:
         return 1  # The staff keep up, and a label that comes a little late misses no limit.
     return chance
 
 
-def _seconds_paid_for(world: WorldSummary, goal: Goal, prices: float) -> float:
-    """How long the money that is left after the prices pays the wages, to a millisecond."""
+def _wages_of_dearest_period(world: WorldSummary, settings: Settings) -> float:
+    """That of a run from the first start. With no periods, it is 0."""
+    length = settings.period or 0
+    begins = world.starts[0] + length * np.arange(settings.periods or 1)
+    return max(world.wages(begin, begin + length) for begin in begins)
+
+
+def _seconds_paid_for(world: WorldSummary, goal: Goal, prices: float) -> list[float]:
+    """From each start, how long the money left after the prices pays wages, to a millisecond."""
     if not _counts_wages(world, goal):
-        return math.inf
+        return [math.inf]
 
-    def is_too_long(milliseconds: int) -> bool:
-        return not goal.affords(prices + world.wages(0, milliseconds / 1000))
+    def is_too_long(start: float, milliseconds: int) -> bool:
+        return not goal.affords(prices + world.wages(start, start + milliseconds / 1000))
 
-    return (bisect_left(range(10**15), True, key=is_too_long) - 1) / 1000
+    return [
+        (bisect_left(range(10**15), True, key=partial(is_too_long, start)) - 1) / 1000
+        for start in world.starts
+    ]
 
 
 def _counts_wages(world: WorldSummary, goal: Goal) -> bool:

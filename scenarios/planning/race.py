@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
 
+from poolstream.agents import Setting
 from poolstream.scenarios.planning.plan import Candidate
 from poolstream.scenarios.studies.ranking import loss_by_pick
 from poolstream.scenarios.studies.records import FRESH
@@ -64,7 +65,7 @@ class Race:
             racing = [each for group in groups if len(group) > 1 or not made for each in group]
             made = max(int(part * runs), made + 1)
             self._run(racing, range(made), total)
-            promise = partial(Candidate.promise, runs=runs, by_picks=bool(loss_by_pick(field)))
+            promise = _promise(field, runs)
             for group in groups:
                 group.sort(key=promise, reverse=True)
                 del group[_going_on(len(group), share) :]
@@ -87,17 +88,18 @@ class Race:
 
         Such an option lost to a safer one, or to one that has since narrowly failed. A plan would
         otherwise be left with a poor choice, such as random picks. The best is tried, and then the
-        safest.
+        safest. One that needs foresight or storage is not chosen before these, so it is left out.
         """
         first = field[0]
         if first.confidence.of_share([True] * runs).lower < first.goal.confidence:
             return  # So few runs can show nothing.
         by_picks = bool(loss_by_pick(field))
-        promise = partial(Candidate.promise, runs=runs, by_picks=by_picks)
+        promise = _promise(field, runs)
+        field = [each for each in field if each.traits.setting is Setting.STREAM] or field
         for preference in (attrgetter("merit"), promise):
             shown = [each for each in field if each.is_confirmed and each.meets_limits]
             to_beat = max((each.merit for each in shown), default=-math.inf)
-            hopeful = [each for each in field if not each.is_confirmed and each.is_likely]
+            hopeful = [each for each in field if not each.is_confirmed and _may_be_likely(each)]
             if by_picks:  # A smaller budget only looks better.
                 most = max((each.whole_budget for each in shown), default=0)
                 hopeful = [each for each in hopeful if each.whole_budget >= most]
@@ -110,6 +112,16 @@ class Race:
         self._runner.fill(cells, indices, total)
         for cell in cells:
             self._options[cell].runs = [self._runner.done[cell, index][0] for index in indices]
+
+
+def _promise(field: list[Candidate], runs: int) -> Callable[[Candidate], tuple[float, int, float]]:
+    """The key that orders a field, by its runs so far."""
+    return partial(Candidate.promise, runs=runs, by_picks=bool(loss_by_pick(field)))
+
+
+def _may_be_likely(own: Candidate) -> bool:
+    """Whether it met the limits often enough, but for one run, which may have been bad luck."""
+    return bool(own.on_time.sum() + 1 >= own.goal.confidence * len(own.runs))
 
 
 def _heat(candidate: Candidate) -> str | None:

@@ -92,6 +92,10 @@ def fewer_picks(ranking: Ranking) -> list[str]:
         made = f"{choice.kept:,.1f} of {choice.whole_budget:,} {{picks}}"
         text = f"Take care: every run of {{who}} was cut short, with {made} on average."
         return [choice.say(text, who=choice.agent)]
+    if choice.has_losses and 10 * choice.kept <= choice.whole_budget:
+        made = f"{choice.kept:,.1f} of {choice.whole_budget:,} {{picks}}"
+        text = f"Take care: {{who}} got an answer to only {made} on average."
+        return [choice.say(text, who=choice.agent)]
     leaders = [own for own in ranking.short if own.merit > choice.merit]
     if not leaders:
         return []
@@ -220,7 +224,11 @@ def _claim(ranking: Ranking, template: str, first: AgentRuns, second: AgentRuns)
         margin=margin(ranking),
         runs=counted(found.runs, "run"),
     )
-    return f"{text} ({gain(ranking, found)})."
+    terms = gain(ranking, found)
+    budgets = [own.record.settings["budget"] for own in (first, second)]
+    if budgets[0] != budgets[1] and not ranking.levels.get(first):  # As in a plan.
+        terms += ", with a budget of {} against {}".format(*budgets)
+    return f"{text} ({terms})."
 
 
 def _name(ranking: Ranking, own: AgentRuns, beside: AgentRuns) -> str:
@@ -229,9 +237,12 @@ def _name(ranking: Ranking, own: AgentRuns, beside: AgentRuns) -> str:
     if beside.agent == own.agent:
         unsaid &= ranking.levels.get(beside, {}).items()
     levels = ranking.levels.get(own, {}).items()
-    budget = own.record.settings["budget"]
-    if not levels and budget != ranking.choice.record.settings["budget"]:  # As in a plan.
-        return f"{own.agent} with budget={budget}"
+    if (
+        not levels
+        and own is not ranking.choice
+        and own.agent in (beside.agent, ranking.choice.agent)
+    ):
+        return own.title
     return own.agent + phrases.with_levels(dict(each for each in levels if each not in unsaid))
 
 

@@ -62,7 +62,7 @@ class Cell:
         first = self.replication(0)
         trial = first.trial
         _, actors = first.world()
-        self.world = WorldSummary(actors, scenario.rate)
+        self.world = WorldSummary(actors, scenario.rate, lambda index: self.trial(index).start)
         if may_drop:
             entrants, reasons = suitable(entrants, trial.rule, settings, self.world.held)
             self.about += reasons
@@ -108,7 +108,9 @@ class Cell:
         if not settings.deadline or has_other_limit or is_slowed or not world.is_steady:
             return {}
         return {
-            name: largest_pool(agent, world.rate, world.queues[0], world.held, settings.deadline)
+            name: largest_pool(
+                agent, world.rate, world.queues[0], world.held, settings.deadline, world.starts
+            )
             for name, agent in self.agents.items()
             if agent.has_wait_law
         }

@@ -40,12 +40,14 @@ class AgentRuns:
     """One agent's runs in a cell.
 
     Attributes:
+        title: What tells it from other options of the same agent, in a plan.
         traits: The agent's part of the cell's `record`.
         say: Fills a template with the scenario's words; see `Words.format`.
     """
 
     def __init__(self, agent: str, cell: "CellRuns"):
         self.agent = agent
+        self.title = agent
         self.cell = cell
         self.runs = [run for run in cell.runs if run.agent == agent]
         self.record = cell.record

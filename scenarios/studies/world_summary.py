@@ -4,6 +4,8 @@ Forecasts, the theory and reports all ask this, so they follow a scenario's own 
 """
 
 import math
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -11,12 +13,17 @@ from poolstream.scenarios.scenario import Actors
 from poolstream.sim.agent.exactness import is_steady
 from poolstream.sim.oracle.queue import Queue
 from poolstream.sim.oracle.shifts import WEEK
+from poolstream.sim.source.arrivals import AtRate
 from poolstream.sim.source.samples import typical
 from poolstream.sim.times import Times
+
+_STARTS = 10
 
 
 class WorldSummary:
     """Times that depend on the element are replaced by samples of them.
+
+    `start_of` gives the time at which the run with an index begins.
 
     Attributes:
         rate: The mean arrivals a second.
@@ -32,7 +39,8 @@ class WorldSummary:
         is_simple: Whether it has what the theory of time assumes.
     """
 
-    def __init__(self, actors: Actors, rate: float | None):
+    def __init__(self, actors: Actors, rate: float | None, start_of: Callable[[int], float]):
+        self._start_of = start_of
         source = actors.source
         self.feeds = list(source.feeds)
         self.rate = rate or sum(feed.mean_rate for feed in source.feeds)
@@ -66,14 +74,26 @@ class WorldSummary:
         """Return what all staff are paid for their time on duty between two moments."""
         return sum(queue.oracle.wages(start, end) for queue in self.queues)
 
-    def labels_by(self, deadline: float) -> float:
-        """Estimate the most selections that the first oracle can answer in a time."""
+    @cached_property
+    def starts(self) -> list[float]:
+        """When the first few runs begin, if that matters to the staff."""
+        return [self._start_of(index) for index in range(_STARTS)] if self.has_shifts else [0]
+
+    def rate_by(self, seconds: float) -> float:
+        """Return the mean arrivals a second in a run of some length."""
+        schedules = [feed.arrivals for feed in self.feeds if isinstance(feed.arrivals, AtRate)]
+        if len(schedules) < len(self.feeds) or not 0 < seconds < math.inf:
+            return self.rate
+        return sum(arrivals.count_by(seconds) for arrivals in schedules) / seconds
+
+    def labels_in(self, start: float, end: float) -> float:
+        """Estimate the most selections that the first oracle can answer between two moments."""
         total = 0.0
         for team in self.queues[0].teams:
             if not team.times.mean:
                 return math.inf
-            each = team.shifts.seconds(0, deadline) / team.times.mean
+            each = team.shifts.seconds(start, end) / team.times.mean
             if not team.shifts.is_always:  # Each shift may end with one label in overtime.
-                each += len(list(team.shifts.between(0, deadline)))
+                each += len(list(team.shifts.between(start, end)))
             total += team.size * each
         return total

@@ -206,5 +206,9 @@ def _outlook_of(counts: Array, needed: Array) -> Outlook:
 
 def offers_for(acceptances: int, oracle: Oracle) -> int:
     """How many offers it takes, on average, to get so many accepted. It is at least one."""
-    declined = 0.0 if callable(oracle.decline) else min(oracle.decline, 0.99)
-    return max(math.ceil(acceptances / (1 - declined)), 1)
+    return max(math.ceil(acceptances / accepted_share(oracle)), 1)
+
+
+def accepted_share(oracle: Oracle) -> float:
+    """The share of selections that are not declined, as far as that is known. It is never 0."""
+    return 1.0 if callable(oracle.decline) else 1 - min(oracle.decline, 0.99)

@@ -6,6 +6,7 @@ when each pick is due.
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import simpy
@@ -15,6 +16,7 @@ from poolstream.sim.oracle.shifts import WEEK, Shifts
 from poolstream.sim.oracle.staff import Oracle
 from poolstream.sim.source.chunks import Feed
 from poolstream.sim.source.samples import typical
+from poolstream.sim.times import Times
 
 _WORST_SHARE = 0.003
 """Labels are given as long as they take on average in this share of runs, the slowest."""
@@ -23,12 +25,23 @@ _RUNS = 8000
 _WORK = 4_000_000
 """A deadline is worked back so many times, or fewer if runs x picks x people would exceed this."""
 
+_FOR_EVER = Times("max_wait", math.inf, may_be_endless=True)
+
+
+class _Bid(NamedTuple):
+    """When one of a team's `people` could start a selection in each run, and be done with it."""
+
+    people: Array
+    start: Array
+    done: Array
+
 
 class Queue:
     """It knows of no other agent, and of no other use of the resource that its people need.
 
     Attributes:
         teams: The oracle's, with samples in place of times that depend on the feeds' elements.
+        patience: Likewise, how long a selection stays in the queue.
     """
 
     def __init__(
@@ -37,55 +50,66 @@ class Queue:
         self.oracle = oracle
         self.needs = needs
         self.teams = [team._replace(times=typical(team.times, feeds)) for team in oracle.teams]
-        self._patience = oracle.patience and typical(oracle.patience, feeds)
+        self.patience = typical(oracle.patience or _FOR_EVER, feeds)
+        self._expiry = oracle.expiry or math.inf
 
     def open(self, most: int, runs: int, resources: dict[simpy.Resource, Array]) -> None:
         """Start runs of at most so many selections. Queues that share `resources` take turns."""
-        self._people = [_all_free(min(team.size, most), runs) for team in self.teams]
+        quickest_first = sorted(self.teams, key=lambda team: team.times.mean or 0)
+        self._people = [(team, _all_free(min(team.size, most), runs)) for team in quickest_first]
         self._places = None
         if self.needs is not None:
             places = _all_free(int(min(self.needs.capacity, most * self.oracle.size)), runs)
             self._places = resources.setdefault(self.needs, places)
 
     def answer(self, now: Array, rng: np.random.Generator) -> Array:
-        """Return when selections that are made at these times are done with."""
-        leaves = now + np.inf
-        if self._patience:
-            leaves = now + self._patience.draw_many(rng, len(now))
+        """Return when selections that are made at these times are done with.
+
+        It is hopeful: of those who are free, the quickest gets the work.
+        """
+        leaves = now + self.patience.draw_many(rng, len(now))
         if not callable(self.oracle.decline):
             leaves[rng.random(len(now)) < self.oracle.decline] = -np.inf
-        done = self._serve(now, leaves, rng, is_backwards=False)
-        return np.asarray(np.clip(done, now, now + (self.oracle.expiry or np.inf)))
+        bids = []
+        for team, people in self._people:
+            start = team.shifts.next_on_duty(self._first_free(people, now))
+            bids.append(_Bid(people, start, start + team.times.draw_many(rng, len(now))))
+        return np.asarray(np.clip(self._award(bids, leaves), now, now + self._expiry))
 
     def begin(self, end: Array, rng: np.random.Generator) -> Array:
-        """Return when work must begin to be done by these times. Ask for the last work first."""
-        return -self._serve(-end, end + np.inf, rng, is_backwards=True)
+        """Return when work must begin to be done by these times. Ask for the last work first.
 
-    def _serve(
-        self, ready: Array, leaves: Array, rng: np.random.Generator, *, is_backwards: bool
-    ) -> Array:
-        """When one selection in each run is done, or else `leaves` the queue.
-
-        Only the beginning of work must lie in a shift, and on the backward clock that is its end.
+        It is cautious: of those who are free, the slowest gets the work. The clock runs backwards.
+        Only the beginning of work must lie in a shift, and on that clock it comes last.
         """
-        if self._places is not None:
-            ready = np.maximum(ready, self._places[0])
-        rosters = [_mirrored(team.shifts) if is_backwards else team.shifts for team in self.teams]
-        frees = [np.maximum(ready, people[0]) for people in self._people]
-        starts = [shifts.next_on_duty(free) for shifts, free in zip(rosters, frees, strict=True)]
-        soonest = np.min(starts, axis=0)
+        now = -end
+        patience = self.patience.draw_many(rng, len(now))
+        bids = []
+        for team, people in reversed(self._people):
+            length = np.minimum(team.times.draw_many(rng, len(now)), self._expiry)
+            longest_wait = np.minimum(patience, self._expiry - length)
+            free = np.minimum(self._first_free(people, now), now + longest_wait)
+            done = _mirrored(team.shifts).next_on_duty(free + length)
+            off_duty = done - (free + length)
+            bids.append(_Bid(people, free + off_duty, done))
+        return -self._award(bids, leaves=now + np.inf)
+
+    def _first_free(self, people: Array, now: Array) -> Array:
+        """When one of some people is next free, and a place in any resource too."""
+        free = np.maximum(now, people[0])
+        return np.asarray(free if self._places is None else np.maximum(free, self._places[0]))
+
+    def _award(self, bids: list[_Bid], leaves: Array) -> Array:
+        """The first to start gets the work, unless it `leaves` before. Return when it is done."""
+        soonest = np.min([bid.start for bid in bids], axis=0)
         is_served = soonest <= leaves
-        is_waiting = is_served.copy()
-        done = leaves.copy()
-        for number, team in enumerate(self.teams):
-            own = is_waiting & (starts[number] == soonest)
-            is_waiting &= ~own
-            lengths = team.times.draw_many(rng, int(own.sum()))
-            if is_backwards:
-                done[own] = rosters[number].next_on_duty(frees[number][own] + lengths)
-            else:
-                done[own] = soonest[own] + lengths
-            _occupy(self._people[number], own, until=done)
+        is_waiting = is_served
+        done = leaves
+        for bid in bids:
+            wins = is_waiting & (bid.start == soonest)
+            is_waiting = is_waiting & ~wins
+            done = np.where(wins, bid.done, done)
+            _occupy(bid.people, wins, until=done)
         if self._places is not None:
             _occupy(self._places, is_served, until=done)
         return done
@@ -96,7 +120,9 @@ def latest_picks(queues: Sequence[Queue], end: float, picks: int) -> Array:
     rng = np.random.default_rng(0)
     people = min(max(queue.oracle.size for queue in queues), picks)
     runs = int(np.clip(_WORK / (picks * people), 50, _RUNS))
-    if all(team.times.fixed is not None for queue in queues for team in queue.teams):
+    laws = [team.times for queue in queues for team in queue.teams]
+    laws += [queue.patience for queue in queues]
+    if all(law.fixed is not None for law in laws):
         runs = 1
     resources: dict[simpy.Resource, Array] = {}
     for queue in queues:
@@ -116,7 +142,7 @@ def _all_free(size: int, runs: int) -> Array:
 
 def _occupy(free: Array, runs: Array, until: Array) -> None:
     """Keep the one who is free soonest busy in some runs, and keep each column in order."""
-    later = np.where(runs, until, free[0])
+    later = np.where(runs, np.maximum(until, free[0]), free[0])
     np.maximum(free[:-1], np.minimum(later, free[1:]), out=free[:-1])
     free[-1] = np.maximum(free[-1], later)
 

@@ -54,3 +54,27 @@ def test_paced_is_on_time_where_people_wait_for_a_resource(people, places, stage
         world.agent(Paced(highest, 100, 12), source, desks, deadline=400)
         late += len(world.run()["paced"].output) < 12
     assert late < 3
+
+
+def hours_due(deadline, picks, **oracle):
+    return list(latest_picks([Queue(Oracle(**oracle))], deadline * HOUR, picks).round(-2) / HOUR)
+
+
+@pytest.mark.parametrize("second", ["13:00-17:00", "16:00-17:00", "Sun 09:00-17:00"])
+def test_one_more_person_makes_no_pick_due_a_day_earlier(second):
+    first = "09:00-13:00" if second.startswith("13") else "09:00-17:00"
+    alone = hours_due(17, 12, label_time=HOUR / 2, staff=[Staff(shift="09:00-17:00")])
+    both = hours_due(17, 12, label_time=HOUR / 2, staff=[Staff(shift=first), Staff(shift=second)])
+    assert alone == [16.5 - n / 2 for n in range(12)]
+    assert all(0 <= later - earlier <= 1 for earlier, later in zip(alone, both, strict=True))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_last_pick_may_go_to_the_slowest_person(order):
+    staff = [Staff(label_time=300), Staff(label_time=HOUR)][::order]
+    assert hours_due(8, 3, staff=staff) == [7, 7, 7]
+
+
+def test_no_more_time_is_kept_than_a_selection_can_last():
+    assert hours_due(8, 3, label_time=5 * HOUR, expiry=HOUR) == [7, 7, 7]
+    assert hours_due(8, 4, label_time=HOUR, max_wait=1.5 * HOUR) == [7, 6, 5.5, 5.5]
