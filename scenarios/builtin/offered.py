@@ -13,7 +13,7 @@ from poolstream.scenarios.builtin.recording import Recording, ReplayOptions, rec
 from poolstream.scenarios.options import option
 from poolstream.scenarios.readers.columns import ColumnReader
 from poolstream.scenarios.readers.format import Format
-from poolstream.scenarios.readers.roles import ID_NAME, id_column, unfit
+from poolstream.scenarios.readers.roles import id_column, unfit
 from poolstream.scenarios.readers.sheet import read_sheet
 from poolstream.scenarios.schema import LeftOut
 
@@ -115,7 +115,7 @@ def read_offered(source: OffersSource) -> OfferedValues | None:
     sheet = sheet.rows(cells.notna())
     reader = ColumnReader(sheet)
     names.remove(column)
-    if ids := id_column(reader, filter(ID_NAME.search, names)):
+    if ids := id_column(reader, names):
         items = sheet.frame[ids].to_numpy(object)
     recording = None
     stamps = (name for name in names if unfit(reader, name) is LeftOut.TIMESTAMP)

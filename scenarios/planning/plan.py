@@ -172,8 +172,9 @@ class PlanRuns(StudyRuns):
 
     @property
     def best_exact(self) -> Candidate | None:
-        """The best finalist that follows the pool rule."""
-        return next((each for each in self.finalists if each.has_guarantee), None)
+        """The best finalist that follows the pool rule, and meets the limits if any such does."""
+        exact = [each for each in self.finalists if each.has_guarantee]
+        return max(exact, key=lambda each: each.meets_limits, default=None)
 
     def frontier(self) -> list[Candidate]:
         """List the finalists, and those on time that none beats in outcome, time and money."""

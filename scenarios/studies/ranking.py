@@ -141,6 +141,7 @@ class Ranking:
     ):
         self.options = by_merit(options)
         self.levels = levels or {own: {} for own in options}
+        self._allowed = allowed
         self.outcome = options[0].headline
         contenders = _contenders(by_merit(allowed or options))
         self.margin = _margin(contenders, options)
@@ -211,6 +212,7 @@ class Ranking:
             options = [own for own in self.options if own.traits.setting is setting]
             if setting is Setting.STREAM:
                 options = [own for own in options if own.has_guarantee]
+            options = [own for own in options if own in self._allowed] or options
             # An agent that runs only in another variant is compared across variants.
             others = [own for own in options if self._is_comparable(own, but="variant")]
             options = list(filter(self._is_comparable, options)) or others

@@ -144,7 +144,8 @@ class Results(StudyRuns, Reported):
     def _run_page(self) -> str:
         from poolstream.sim.plots import page
 
-        return page(*(run.trace for run in self._typical_runs.values()), title="A typical run").html
+        traces = [run.trace for run in self._typical_runs.values()]
+        return page(*traces, title="A typical run, with one stream for all agents").html
 
 
 def _settings(cell: CellRecord) -> str:

@@ -107,7 +107,7 @@ class SimulatedDriver(Observer):
         age = now - chunk.time_of(position)
         if age <= now * SLACK:
             age = 0.0
-        elif request.scores is not None and self.recorder.wants_scores:
+        elif request.scores is not None and self.recorder.trace.wants_scores:
             self.sample_held(request.scores)
         item = chunk.items.item(position - chunk.start)
         feed = chunk.feeds.item(position - chunk.start)

@@ -76,8 +76,10 @@ class Observer:
         scan = Scan(self.env, self._withdraw, watch, position, limit, self.deadline, self._scanned)
         scan.rank = self._rank
         scan.keeps_chunks = self._stores
-        if request.scores is not None and self.recorder.wants_scores:
-            scan.sample = ScoreSample(request.scores, position, request.bar)
+        if request.scores is not None and self.recorder.trace.wants_scores:
+            scan.sample = ScoreSample(
+                request.scores, position, request.bar, stride=self.recorder.score_stride
+            )
         self._counted_until = scan.asked
         self._open.append(scan)
         self.source.inbox.put(scan)
@@ -110,7 +112,7 @@ class Observer:
         """Give the trace some scores of the held elements that came since it last got any."""
         first = self._sampled_until
         self._sampled_until = self._ledger.position
-        sample = ScoreSample(scores, first)
+        sample = ScoreSample(scores, first, stride=self.recorder.score_stride)
         for chunk in self.source.buffer.chunks:
             positions = chunk.elements.index
             is_new = (positions >= first) & (positions < self._sampled_until)

@@ -30,6 +30,8 @@ def lanes_of(traces: list[Trace]) -> list[Lane]:
     longest = max(traces, key=lambda trace: time_span(trace)[1])
     sources = dict.fromkeys(link.actor for link in longest.of("link") if link.detail == "elements")
     lanes = [_source_lane(longest, source) for source in sources]
+    if len(traces) > 1:
+        lanes = [lane._replace(name=f"{longest.agents[0]}: {lane.name}") for lane in lanes]
     for trace in traces:
         lanes += [_agent_lane(trace, agent) for agent in trace.agents]
         whose = f"{', '.join(trace.agents)}: " if len(traces) > 1 else ""

@@ -28,13 +28,12 @@ def scores(trace: Trace, agent: str | None = None, ax: Axes | None = None) -> Ax
     times = [pick.time for pick in picks]
     taken = {pick.element for pick in picks}
     passed = defaultdict(list)  # The scores since the pick before, by each pick's place.
-    had_bar = set()  # Swap's single picks have none: each beats a pool that keeps changing.
+    bars = defaultdict(list)
     for event in trace.of("score", agent):
-        place = bisect_left(times, event.time)
         if event.element not in taken:
+            place = bisect_left(times, event.time)
             passed[place].append(event.score or 0)
-        if event.bar is not None:
-            had_bar.add(place)
+            bars[place].append(event.bar)
     # Ties, as in a cold start, would show nothing.
     waits = [n for n, pick in enumerate(picks) if len(set(passed[n])) > 2 and not pick.age]
     shown = (waits or range(len(picks)))[:_MOST_PICKS]
@@ -46,10 +45,12 @@ def scores(trace: Trace, agent: str | None = None, ax: Axes | None = None) -> Ax
             xs = np.linspace(*strip, len(passed[number]), endpoint=False)
             (dots,) = ax.plot(xs, passed[number], ".", color=GREY, markersize=4)
             key[trace.words.format("{elements} that passed (a sample)")] = dots
-        if pick.bar is not None and waits and number not in had_bar:
-            (key["the best that it beat"],) = ax.plot(strip[1], pick.bar, "_", color="black", ms=14)
-        elif pick.bar is not None:
-            (key["the bar"],) = ax.plot(strip, [pick.bar] * 2, color="black", linewidth=1)
+        if waits and any(bar is not None for bar in bars[number]):
+            heights = np.array([*bars[number], pick.bar], float)
+            (key["the bar"],) = ax.step([*xs, strip[1]], heights, "k", where="mid", linewidth=1)
+        elif pick.bar is not None:  # Each of swap's single picks beats a pool that keeps changing.
+            name = "the best that it beat" if waits else "the bar"
+            (key[name],) = ax.plot(strip[1], pick.bar, "_", color="black", ms=14)
         (key["taken"],) = ax.plot(strip[1], pick.score or 0, "o", color=colour(agent), markersize=8)
     ax.set_xticks(range(len(shown)), [str(picks[number].ticket) for number in shown])
     ax.set(xlabel="selection", ylabel="the rule's score")

@@ -13,8 +13,8 @@ from poolstream.sim.trace.score_sample import ScoreSample
 _MOST_ATTEMPTS = 300
 """Later attempts leave no event, as there can be millions."""
 
-_MOST_SCORES = 10_000
-"""Once an agent has left so many scores in the trace, its requests are not sampled."""
+_SCORES_A_STRIDE = 2000
+"""With each so many scores that an agent has left in the trace, it samples half as many."""
 
 
 class Recorder:
@@ -40,9 +40,9 @@ class Recorder:
         trace.log(now, name, "start", detail=setting)
 
     @property
-    def wants_scores(self) -> bool:
-        """Whether the next request should keep a sample of its scores."""
-        return self.trace.wants_scores and self._scores < _MOST_SCORES
+    def score_stride(self) -> int:
+        """The next request's sample has the score of at most one in so many elements."""
+        return 1 << self._scores // _SCORES_A_STRIDE
 
     def watch(self, began: float, now: float, count: int, purpose: str | None) -> None:
         """The agent observed `count` elements."""

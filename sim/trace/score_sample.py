@@ -14,14 +14,17 @@ _Measure = Callable[[Elements], Array]
 class ScoreSample:
     """Scores evenly spaced elements from position `first` on, and spaces them wider in time.
 
-    `bar` is what they had to beat: a number, or a function that gives one for each element.
+    `bar` is what they had to beat: a number, or a function that gives one for each element. At most
+    one in `stride` is scored.
     """
 
-    def __init__(self, scores: _Measure, first: int, bar: float | _Measure | None = None):
+    def __init__(
+        self, scores: _Measure, first: int, bar: float | _Measure | None = None, *, stride: int
+    ):
         self._bar = np.nan if bar is None else bar
         self._scores = scores
         self._first = first
-        self._stride = 1
+        self._stride = stride
         self._kept = np.empty((0, 4))
 
     def add(self, block: Elements, times: Array) -> None:
@@ -42,4 +45,4 @@ class ScoreSample:
                 yield time, int(position), score, bar
 
     def _is_due(self, positions: Array) -> Array:
-        return np.asarray((positions - self._first) % self._stride == 0)
+        return np.asarray(positions % self._stride == 0)

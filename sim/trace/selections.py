@@ -93,7 +93,10 @@ def selections_frame(trace: EventLog) -> "pd.DataFrame":
 
     rows = [_row(each) for each in selections_of(trace, *trace.agents)]
     frame = pd.DataFrame(rows, columns=list(_COLUMNS), dtype=object).astype(_COLUMNS)
-    return frame.infer_objects()
+    typed = frame.infer_objects()
+    if frame["item"].isna().any():  # Beside a missing one, whole numbers would become floats.
+        typed["item"] = frame["item"]
+    return typed
 
 
 def _row(selection: SelectionRecord) -> dict[str, Any]:

@@ -742,3 +742,11 @@ def test_a_sweep_says_when_leaving_out_the_deadline_brings_in_a_horizon():
     study = Study("offers", agents="first", sweep={"deadline": ["1min", None]}, runs=2)
     verdict = " ".join(study.results(jobs=1).verdict)
     assert "horizons differ too, at none and 100" in verdict
+
+
+def test_an_index_with_no_name_gives_the_items(tmp_path):
+    pd.DataFrame({"bid": np.arange(100.0) ** 0.5}, index=range(1000, 1100)).to_csv(
+        tmp_path / "b.csv"
+    )
+    run = cell(data=tmp_path / "b.csv", target="bid", budget=2, agents="pool").replay(0)["pool"]
+    assert sorted(run.trace.selections()["item"].astype(int)) == [1098, 1099]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from poolstream.agents import First, InputError, Lookahead, Rolling, Secretary, Swap
+from poolstream.agents import First, InputError, Lookahead, Paced, Rolling, Secretary, Swap
 from poolstream.sim import (
     Feed,
     Foresight,
@@ -26,6 +26,7 @@ from poolstream.sim import (
     simulate,
 )
 from poolstream.sim.demo import highest, uniform
+from poolstream.sim.plots.player.script import agent_script
 from tests.benchmarks.page import long_trace
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -208,6 +209,27 @@ def test_it_shows_the_queue_and_who_works_on_what(visit):
     seats = tab.locator(".seats > span").all_inner_texts()
     assert seats == ["queue (1)", "element #2", "annotator 1", "element #1"]
     assert tab.inner_text(".doing").startswith("Waiting for an annotator")
+
+
+@pytest.mark.slow
+def test_it_lists_a_queue_by_priority_and_shows_small_prices_and_lost_labels(visit):
+    """The first is served from 1 to 11, and then the highest."""
+    stream = Table([0.1, 0.2, 0.4, 0.3], [1, 1, 1, 1], in_order=True)
+    oracle = Oracle(1, 10, price=0.001, priority=lambda x: x, loss=1, expiry=100)
+    run = simulate(First(highest, 4, 4), stream, oracle=oracle, deadline=60)
+    tab = visit(plots.page(run.trace).html)
+    slide(tab, 5)
+    assert tab.locator(".chip:not(.work)").all_inner_texts() == [f"element {n}" for n in (2, 3, 1)]
+    slide(tab, 12)
+    assert tab.locator(".latest").last.inner_text() == "Latest: element 0 → never answered"
+    assert counters(tab, 0)["money"][0] == "0.004"
+
+
+def test_without_scores_a_bar_is_not_stretched_back_over_the_wait():
+    run = simulate(Paced(highest, 100, 8), uniform, horizon=100)
+    bars = agent_script(run.trace, "paced")["bars"]
+    assert len(bars["bar"]) > 4
+    assert bars["start"] == bars["stop"]
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from poolstream.agents import First, Secretary, Swap, UtilityRule
+from poolstream.agents import First, Paced, Secretary, Swap, UtilityRule
 from poolstream.sim import (
     HOUR,
     Feed,
@@ -136,6 +136,25 @@ def test_a_long_wait_leaves_a_bounded_sample_of_scores():
     run = simulate(Swap(highest, 20_000, 1), uniform, scores=True)
     assert run.observed > 25_000
     assert 100 <= len(run.trace.of("score")) <= 201
+
+
+def test_the_scores_of_a_long_run_thin_out_and_do_not_stop():
+    run = simulate(Paced(highest, 500, 5), uniform, period=500, periods=120, scores=True)
+    times = np.array([event.time for event in run.trace.of("score")])
+    assert len(times) < 12_000
+    assert np.histogram(times, bins=10, range=(0, 60_000))[0].min() > 100
+
+
+def test_no_passing_score_is_drawn_above_a_bar_that_moves():
+    trace = simulate(Paced(highest, 100, 8), uniform, horizon=100, scores=True, seed=1).trace
+    lines = plots.scores(trace, ax=new_axes()).lines
+    moves = []
+    for passed, bar in zip(lines[::3], lines[1::3], strict=True):
+        heights = bar.get_ydata()[:-1]
+        assert not (passed.get_ydata() > heights).any()
+        moves.append(np.nanmax(heights) - np.nanmin(heights))
+    assert len(moves) > 2
+    assert max(moves) > 0
 
 
 def test_the_actor_graph_stacks_agents_in_their_order_and_not_by_a_hash():

@@ -125,3 +125,12 @@ def test_a_lost_response_is_never_shown_as_answered(deadline, fate):
     (row,) = run.trace.selections().itertuples()
     assert (row.fate, row.response) == (fate, None)
     assert math.isnan(row.answered)
+
+
+def test_large_ids_stay_whole_beside_a_feed_that_has_none():
+    ids = [2**60 + 1, 2**60 + 3]
+    world = World()
+    source = world.source(Feed(uniform), Feed(Table([0.1, 0.2], [0, 1], names=ids)))
+    world.agent(First(highest, 30, 30), source, world.oracle())
+    world.run()
+    assert set(world.trace.selections()["item"]) == {None, *ids}

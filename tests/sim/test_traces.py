@@ -14,6 +14,8 @@ from poolstream.sim import (
     Event,
     Feed,
     Oracle,
+    Process,
+    Staff,
     Trace,
     World,
     analyse,
@@ -102,14 +104,31 @@ def test_an_endless_interval_is_saved_as_strict_json(tmp_path):
     assert Trace.load(path) == trace
 
 
-def test_chrome_events_name_their_tracks_and_never_overlap(trace, tmp_path):
-    save_chrome_trace(trace, path := tmp_path / "run.json")
+def chrome_events(trace, path):
+    """Them and their tracks' names. No two spans on one track may overlap."""
+    save_chrome_trace(trace, path)
     events = pd.DataFrame(json.loads(path.read_text())["traceEvents"])
-    names = {args["name"] for args in events.query("ph == 'M'")["args"]}
-    assert names == {*trace.agents, "oracle 1", "oracle 2"}
     for _, spans in events.query("ph == 'X'").sort_values("ts").groupby("tid"):
         assert ((spans["ts"] + spans["dur"]).to_numpy()[:-1] <= spans["ts"].to_numpy()[1:]).all()
+    return events, sorted(args["name"] for args in events.query("ph == 'M'")["args"])
+
+
+def test_chrome_events_name_their_tracks_and_never_overlap(trace, tmp_path):
+    events, names = chrome_events(trace, tmp_path / "run.json")
+    assert names == sorted([*trace.agents, "annotator 1", "annotator 2"])
     assert set(events.query("ph == 'C'")["name"]) == {"oracle queue", "monitor"}
+
+
+def test_an_agent_that_thinks_while_a_wait_is_open_gets_a_second_chrome_track(tmp_path):
+    def impatient(env, port):
+        yield port.observe()
+        yield port.wait([port.select()]) | env.timeout(5)
+        yield port.think(8)
+
+    oracle = Oracle(staff=[Staff("senior", label_time=10)])
+    run = simulate(Process(highest, 1, 1, impatient), uniform, oracle=oracle)
+    _, names = chrome_events(run.trace, tmp_path / "run.json")
+    assert names == ["impatient", "impatient", "senior"]
 
 
 def test_the_timeline_has_a_lane_for_each_actor_and_keeps_names_as_text(trace):

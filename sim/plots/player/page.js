@@ -165,7 +165,8 @@ function showAgent(agent, now) {
     Object.assign(find(`[data-counter="${key}"]`), { value, textContent });
   for (const counter of agent.counters) {
     const { value, isEstimate } = total(agent, counter, until);
-    write(counter, value, (isEstimate ? "≈ " : "") + number(Math.abs(value), 2));
+    const digits = Math.abs(value) < 0.1 ? 6 : 2; // A price may be a fraction of a cent.
+    write(counter, value, (isEstimate ? "≈ " : "") + number(Math.abs(value), digits));
   }
   for (const timer of agent.timers) {
     const seconds = timeSpent(timer, until);
@@ -190,7 +191,10 @@ function showDesk({ agents }, desk, now) {
     return made;
   };
   const present = covering(stays, now);
-  const queue = present.filter((row) => stays.dequeued[row] > now);
+  const waiting = present.filter((row) => stays.dequeued[row] > now);
+  // A priority changes the order of those that will be served. The others keep their places.
+  const served = waiting.filter((row) => stays.staff[row]).sort((a, b) => stays.dequeued[b] - stays.dequeued[a] || b - a);
+  const queue = waiting.map((row) => (stays.staff[row] ? served.pop() : row));
   const work = new Map(present.filter((row) => stays.dequeued[row] <= now).map((row) => [stays.staff[row], row]));
   const cells = [
     element("line queue", `queue (${number(queue.length)})`),

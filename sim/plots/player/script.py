@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from poolstream.agents.text import visible
-from poolstream.sim import Trace
+from poolstream.sim import Fate, Trace
 from poolstream.sim.oracle.shifts import WEEK
 from poolstream.sim.plots.activities import (
     LOOKS,
@@ -145,14 +145,16 @@ def _passing(
 def _bars(trace: Trace, agent: str) -> list[list[Any]]:
     """The start, the stop and the height of each step of the bar.
 
-    The bar of a score or of a selection is shown since the one before, or since the watch began.
+    A bar is shown since the score before it, or a score's since the watch began. It may move, so
+    with no score before it a selection's bar lasts no time.
     """
     events = [event for kind in ("score", "select", "watch") for event in trace.of(kind, agent)]
     steps: list[list[Any]] = []
     for before, event in pairwise(sorted(events, key=lambda event: event.time)):
         if event.bar is None:
             continue
-        start = event.time if event.age else before.time
+        is_known = "score" in (before.kind, event.kind) and not event.age
+        start = before.time if is_known else event.time
         if steps and steps[-1][1:] == [start, event.bar]:
             start = steps.pop()[0]
         steps.append([start, event.time, event.bar])
@@ -187,7 +189,8 @@ def _left(stay: Stay) -> float:
 
 
 def _stay_row(stay: Stay, agent: int) -> tuple[Any, ...]:
-    ending = visible(stay.fate or response_of(stay) or "answered")
+    fate = Fate.LOST if stay.is_lost else stay.fate
+    ending = visible(fate or response_of(stay) or "answered")
     times = (stay.arrived, min(stay.dequeued, _NEVER), min(_left(stay), _NEVER))
     return *times, agent, stay.ticket, stay.staff, ending
 
