@@ -6,6 +6,12 @@ after it say so, and the clock is set back to them. Otherwise the clock never ru
 
 from dataclasses import dataclass
 
+RECENT_TIME = 1e9
+"""Unix time in 2001. A number that is named like a time and is larger is taken for one."""
+
+LATEST_TIME = 1e11
+"""Unix time in the year 5138, or in milliseconds in 1973. A larger time is in a finer unit."""
+
 MOST_SUPPORT = 3
 """So many readings in a row set the clock back, however many agreed with it before."""
 

@@ -12,10 +12,8 @@ from poolstream.agents.episodes.chain import ChainState, Episodes, require_perio
 from poolstream.agents.episodes.spot_checks import SpotChecks
 from poolstream.agents.errors import Hopeless, InputError, require_amount, require_count
 from poolstream.agents.ledger import Ledger
+from poolstream.agents.live.clock import LATEST_TIME
 from poolstream.agents.live.state import Record
-
-_LATEST = 1e11
-"""Unix time in the year 5138, or in milliseconds in 1973."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ class LiveSettings:
         is_number = type(time) is float or (isinstance(time, Real) and not isinstance(time, bool))
         if not (is_number and -1e300 < time < 1e300):
             raise InputError(f"time must be a number of seconds, not {time!r:.60}")
-        if time > _LATEST and (self.hold or self.period or self.expiry):
+        if time > LATEST_TIME and (self.hold or self.period or self.expiry):
             raise InputError(f"time must be in seconds, and {time:.0f} looks like milliseconds")
         return float(time)
 

@@ -10,6 +10,7 @@ from pydantic_core import from_json
 
 from poolstream.agents import InputError
 from poolstream.agents.ledger import Id
+from poolstream.agents.live.clock import RECENT_TIME
 from poolstream.agents.live.element_type import MAX_DEPTH, require_plain
 from poolstream.scenarios.live.options import field_names
 from poolstream.scenarios.readers.spelling import BLANK, COMPACT_TIME, read_number
@@ -139,7 +140,7 @@ def _seconds_in_field(x: Any, name: str) -> float:
     if seconds is not None:
         return float(seconds)
     for ticks_a_second in (1, 10**3, 10**6, 10**9):
-        if 1e9 <= number / ticks_a_second < 1e10:  # Unix time since 2001, and no 202401280538.
+        if RECENT_TIME <= number / ticks_a_second < 10 * RECENT_TIME:  # 202401280538 is none.
             return number / ticks_a_second
     seconds = _from_compact(str(whole(number)))
     if seconds is None:

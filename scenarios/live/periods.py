@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from poolstream.agents.live import RunState
+from poolstream.agents.live.clock import LATEST_TIME
 from poolstream.scenarios.live.options import stored_schema
 from poolstream.scenarios.readers.times import EARLIEST_DATE
 from poolstream.scenarios.schema import Task
@@ -41,6 +42,6 @@ def period_records(state: RunState, last: int) -> list[dict[str, Any]]:
 
 def moment(seconds: float) -> str:
     """A date, if the run's clock looks like Unix time."""
-    if EARLIEST_DATE < seconds < 1e10:
+    if EARLIEST_DATE < seconds < LATEST_TIME:
         return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S} UTC"
     return f"time {seconds:,.0f}"

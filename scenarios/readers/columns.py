@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from poolstream.agents.errors import InputError
+from poolstream.agents.live.clock import LATEST_TIME
 from poolstream.scenarios.readers.grid import TEXT
 from poolstream.scenarios.readers.sheet import Sheet
 from poolstream.scenarios.readers.spelling import (
@@ -138,7 +139,7 @@ class ColumnReader:
         if values.between(20_000, 80_000).all() and (values % 1 > 0).any():
             first = self.sheet.quote(column, values.index[0])
             raise InputError(f"{first} looks like a spreadsheet's day number; save it as a date")
-        while values.min() > 1e11:  # Unix time in milliseconds, or a finer unit.
+        while values.min() > LATEST_TIME:
             values = values / 1000
         return values
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from poolstream.agents.live.clock import RECENT_TIME
 from poolstream.agents.rules.models.preparation import is_text
 from poolstream.scenarios.readers.columns import ColumnReader, is_untyped, spread_sample, unit_of
 from poolstream.scenarios.readers.spelling import usual_spellings
@@ -19,7 +20,6 @@ FEW_IDS = 9
 _FEW = 20
 _FIRST = 1000
 """So many of a column's first cells show what its words are like."""
-_UNIX_TIME = 1e9
 ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|row|rownum|no\.?|#|unnamed: \d+)$"
     r"|^(customer|client|patient|participant|user)[ _]?(no\.?|number|code)?$)"
@@ -77,7 +77,7 @@ def unfit(reader: ColumnReader, name: str, enough: int = 0) -> LeftOut | None:
     ):
         return LeftOut.ID
     is_named_time = content is Content.NUMBERS and _TIME_NAME.search(name)
-    if is_named_time and reader.floats(name).min() > _UNIX_TIME:
+    if is_named_time and reader.floats(name).min() > RECENT_TIME:
         return LeftOut.TIMESTAMP
     if is_early:
         return None
