@@ -2,10 +2,10 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import groupby, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from poolstream.scenarios.options import Options, option
 from poolstream.scenarios.planning.forecast import HOPEFUL, durations
 from poolstream.scenarios.settings import Settings
 from poolstream.scenarios.studies.cell import Cell
+from poolstream.scenarios.studies.replication import Replication
 from poolstream.scenarios.studies.world_summary import WorldSummary
 from poolstream.sim.agent.outlook import accepted_share
 from poolstream.sim.oracle.queue import latest_picks
@@ -25,7 +26,10 @@ from poolstream.sim.oracle.shifts import WEEK
 _MAX_BUDGET = 1000
 _MAX_POOL = 10**7
 _BUDGET_SHARES = (1, 0.8, 0.6, 0.4, 0.2, 0.05)
-_TRIAL_RUNS = 5
+_TRIAL_RUNS = 40
+_LUCKY = 1.25
+"""Where the theory is rough, no budget is tried that is more times what all trial runs manage."""
+
 _SURE = 0.995
 """An option that is on time so often will probably show it in the fewest confirmation runs."""
 
@@ -65,15 +69,15 @@ class Choice(NamedTuple):
 def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> list[int]:
     """List the numbers of picks to try, largest first. The base's budget counts if `fixed`.
 
-    `random` is a cell of random picks, than which no agent is quicker.
+    `random` is a cell of random picks, than which no agent is quicker. The budgets are shares of
+    the most that those may manage, and the most that they surely do.
     """
     world = random.world
     (agent,) = random.agents.values()
 
-    def costs_too_much(budget: int) -> bool:
+    def has_chance(least: float, budget: int) -> bool:
         choice = Choice(base, replace(agent, pool_size=budget, budget=budget))
-        # Runs could not show a chance that is barely enough.
-        return _chance(world, choice, goal, world.held) < (1 + goal.confidence) / 2
+        return _chance(world, choice, goal, world.held) >= least
 
     most = base.budget if fixed else _MAX_BUDGET
     if goal.money and (price := _least_price(world, base)):
@@ -93,13 +97,22 @@ def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> lis
     if most < 1:
         raise InputError("not even one label fits the limits")
     is_rough = _is_rough(world, base, goal)
+    if not (base.deadline or is_rough or _counts_wages(world, goal)) and answered > 2 * most:
+        return [most]  # The staff have time to spare.
+    most = _largest(most, partial(has_chance, goal.confidence - _SLACK))
+    sure = _largest(most, partial(has_chance, _SURE))
     if is_rough:
-        most = _simulated_most(random, agent, most, goal)
-    if _counts_wages(world, goal):
-        most = bisect_left(range(1, most + 1), True, key=costs_too_much) or 1
-    elif not (base.deadline or is_rough) and answered > 2 * most:  # The staff have time to spare.
-        return [most]
-    return sorted({math.ceil(share * most) for share in _BUDGET_SHARES}, reverse=True)
+        for index in range(_TRIAL_RUNS):
+            sure = _largest(sure, partial(_fits, random.replication(index), agent, base, goal))
+        most = min(most, math.ceil(_LUCKY * sure))
+    return sorted({sure} | {math.ceil(share * most) for share in _BUDGET_SHARES}, reverse=True)
+
+
+def _largest(most: int, fits: Callable[[int], bool]) -> int:
+    """The largest budget that fits, or else 1."""
+    if fits(most):
+        return most
+    return bisect_left(range(1, most), True, key=lambda budget: not fits(budget)) or 1
 
 
 def _share_worked_on(world: WorldSummary, settings: Settings) -> float:
@@ -116,19 +129,13 @@ def _is_rough(world: WorldSummary, settings: Settings, goal: Goal) -> bool:
     """Whether the theory may be far too hopeful about one of the limits."""
     if goal.money and _least_price(world, settings) < world.price:
         return True
-    return bool(settings.deadline and world.has_hidden_queue)
+    return bool(settings.deadline and (world.has_hidden_queue or settings.count_acceptances))
 
 
-def _simulated_most(random: Cell, agent: Agent, most: int, goal: Goal) -> int:
-    """The largest budget with which random picks meet the limits, in most of a few runs."""
-    replications = [random.replication(index) for index in range(_TRIAL_RUNS)]
-
-    def fails(budget: int) -> bool:
-        resized = replace(agent, pool_size=budget, budget=budget)
-        runs = [each.alone(resized, random.settings.deadline) for each in replications]
-        return 2 * sum(run.finished and goal.affords(run.money) for run in runs) < _TRIAL_RUNS
-
-    return bisect_left(range(1, most + 1), True, key=fails) or 1
+def _fits(replication: Replication, agent: Agent, base: Settings, goal: Goal, budget: int) -> bool:
+    """Whether a simulated run with some budget meets the limits."""
+    run = replication.alone(replace(agent, pool_size=budget, budget=budget), base.deadline)
+    return run.finished and goal.affords(run.money)
 
 
 def choices(
@@ -217,7 +224,7 @@ def shortlist(world: WorldSummary, options: list[Choice], goal: Goal) -> list[Ch
     viable: dict[object, list[Choice]] = {}
     for choice in options:
         found = viable.setdefault((choice.agent.name, choice.has_own_deadline), [])
-        if len({each.agent.budget for each in [*found, choice]}) <= 3:
+        if len({each.agent.budget for each in [*found, choice]}) <= 4:
             chance = _chance(world, choice, goal, world.held)
             if chance and chance >= goal.confidence - _SLACK:
                 found.append(choice._replace(chance=chance))
@@ -234,13 +241,12 @@ def shortlist(world: WorldSummary, options: list[Choice], goal: Goal) -> list[Ch
         chosen += largest + _spread(others, room - len(largest))
         # Lower budgets show what money buys, and stand in if the theory was too hopeful.
         lower = found[len(top) :]
-        safe = [] if sure else [each for each in lower if each.chance >= _SURE]
-        stand_ins = _spread(_largest_pools(safe or lower), 2 if is_exact else 1)
-        between = lower[:1]
-        waits_on_wages = first.meets_horizon and _counts_wages(world, goal)
-        if waits_on_wages or _is_rough(world, found[0].settings, goal):
-            between = _spread(lower, 3)
-        chosen += stand_ins + [each for each in between if each not in stand_ins]
+        safe = [each for each in lower if each.chance >= _SURE]
+        stand_ins = _spread(_largest_pools(safe), 2 if is_exact else 1)
+        for budget, same in groupby(lower, key=lambda each: each.agent.budget):
+            if all(each.agent.budget != budget for each in stand_ins):
+                stand_ins.append(max(same, key=lambda each: each.chance >= _SURE))
+        chosen += stand_ins
     return chosen
 
 
@@ -284,7 +290,9 @@ def _chance(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> flo
         agent = First(agent.rule, agent.pool_size, agent.budget)
         if settings.horizon and not seconds:  # Nothing hurries it, so its picks are spread out.
             rate *= agent.budget / max(HOPEFUL * settings.horizon, agent.budget)
-    times = durations(agent, rate, world.queues[0], held, starts=world.starts)
+    times = durations(
+        agent, rate, world.queues[0], held, is_poisson=world.is_steady, starts=world.starts
+    )
     chance = float(np.mean(times <= np.resize(limits, len(times))))
     if settings.period and agent.role is Role.RANDOM and chance >= goal.confidence:
         return 1  # The staff keep up, and a label that comes a little late misses no limit.
