@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, product
+from statistics import median_low
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,9 +27,9 @@ from poolstream.sim.oracle.shifts import WEEK
 _MAX_BUDGET = 1000
 _MAX_POOL = 10**7
 _BUDGET_SHARES = (1, 0.8, 0.6, 0.4, 0.2, 0.05)
+_FEW_RUNS = 5
 _TRIAL_RUNS = 40
-_LUCKY = 1.25
-"""Where the theory is rough, no budget is tried that is more times what all trial runs manage."""
+"""Where the theory is rough, the few show what may fit, and these what surely does."""
 
 _SURE = 0.995
 """An option that is on time so often will probably show it in the fewest confirmation runs."""
@@ -70,7 +71,7 @@ def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> lis
     """List the numbers of picks to try, largest first. The base's budget counts if `fixed`.
 
     `random` is a cell of random picks, than which no agent is quicker. The budgets are shares of
-    the most that those may manage, and the most that they surely do.
+    the most that those may manage, the most that they surely do, and what no price can overspend.
     """
     world = random.world
     (agent,) = random.agents.values()
@@ -78,6 +79,9 @@ def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> lis
     def has_chance(least: float, budget: int) -> bool:
         choice = Choice(base, replace(agent, pool_size=budget, budget=budget))
         return _chance(world, choice, goal, world.held) >= least
+
+    def most_in_run(index: int, bound: int) -> int:
+        return _largest(bound, partial(_fits, random.replication(index), agent, base, goal))
 
     most = base.budget if fixed else _MAX_BUDGET
     if goal.money and (price := _least_price(world, base)):
@@ -102,10 +106,12 @@ def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> lis
     most = _largest(most, partial(has_chance, goal.confidence - _SLACK))
     sure = _largest(most, partial(has_chance, _SURE))
     if is_rough:
+        most = median_low(most_in_run(index, most) for index in range(_FEW_RUNS))
         for index in range(_TRIAL_RUNS):
-            sure = _largest(sure, partial(_fits, random.replication(index), agent, base, goal))
-        most = min(most, math.ceil(_LUCKY * sure))
-    return sorted({sure} | {math.ceil(share * most) for share in _BUDGET_SHARES}, reverse=True)
+            sure = most_in_run(index, min(sure, most))
+    paid_for = _largest(most, lambda budget: goal.affords(budget * world.price))
+    shares = {math.ceil(share * most) for share in _BUDGET_SHARES}
+    return sorted(shares | {sure, paid_for}, reverse=True)
 
 
 def _largest(most: int, fits: Callable[[int], bool]) -> int:
@@ -293,10 +299,12 @@ def _chance(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> flo
     times = durations(
         agent, rate, world.queues[0], held, is_poisson=world.is_steady, starts=world.starts
     )
-    chance = float(np.mean(times <= np.resize(limits, len(times))))
-    if settings.period and agent.role is Role.RANDOM and chance >= goal.confidence:
-        return 1  # The staff keep up, and a label that comes a little late misses no limit.
-    return chance
+    by_start = np.mean(times.reshape(-1, len(world.starts)) <= limits, axis=0)
+    if not settings.period:
+        return float(by_start.mean())
+    # A label that comes after its period, as after a weekend, misses no limit if the staff keep up.
+    chance = float(by_start.max())
+    return 1 if agent.role is Role.RANDOM and chance >= goal.confidence else chance
 
 
 def _wages_of_dearest_period(world: WorldSummary, settings: Settings) -> float:

@@ -65,7 +65,7 @@ class Queue:
     def answer(self, now: Array, rng: np.random.Generator) -> Array:
         """Return when selections that are made at these times are done with.
 
-        It is hopeful: of those who are free, the quickest gets the work.
+        It is hopeful: the quickest get the first work.
         """
         leaves = now + self.patience.draw_many(rng, len(now))
         if not callable(self.oracle.decline):
@@ -79,16 +79,14 @@ class Queue:
     def begin(self, end: Array, rng: np.random.Generator) -> Array:
         """Return when work must begin to be done by these times. Ask for the last work first.
 
-        It is cautious: of those who are free, the slowest gets the work. The clock runs backwards.
-        Only the beginning of work must lie in a shift, and on that clock it comes last.
+        It is cautious: the slowest get the last work, and none leaves the queue unanswered. The
+        clock runs backwards. Only the beginning of work must lie in a shift, and that comes last.
         """
         now = -end
-        patience = self.patience.draw_many(rng, len(now))
         bids = []
         for team, people in reversed(self._people):
             length = np.minimum(team.times.draw_many(rng, len(now)), self._expiry)
-            longest_wait = np.minimum(patience, self._expiry - length)
-            free = np.minimum(self._first_free(people, now), now + longest_wait)
+            free = self._first_free(people, now)
             done = _mirrored(team.shifts).next_on_duty(free + length)
             off_duty = done - (free + length)
             bids.append(_Bid(people, free + off_duty, done))
@@ -100,18 +98,25 @@ class Queue:
         return np.asarray(free if self._places is None else np.maximum(free, self._places[0]))
 
     def _award(self, bids: list[_Bid], leaves: Array) -> Array:
-        """The first to start gets the work, unless it `leaves` before. Return when it is done."""
+        """Give out some work, unless it `leaves` before. Return when it is done.
+
+        Of those who can start first, whoever has been idle longest gets it.
+        """
         soonest = np.min([bid.start for bid in bids], axis=0)
+        idle_since = [np.where(bid.start == soonest, bid.people[0], np.inf) for bid in bids]
+        longest = np.min(idle_since, axis=0)
         is_served = soonest <= leaves
         is_waiting = is_served
         done = leaves
-        for bid in bids:
-            wins = is_waiting & (bid.start == soonest)
+        for bid, since in zip(bids, idle_since, strict=True):
+            wins = is_waiting & (since == longest)
             is_waiting = is_waiting & ~wins
             done = np.where(wins, bid.done, done)
             _occupy(bid.people, wins, until=done)
-        if self._places is not None:
-            _occupy(self._places, is_served, until=done)
+        if (places := self._places) is not None:
+            # It takes the place that was freed last. Other stages may have earlier work to come.
+            places[1:] = np.where(is_served & (places[1:] <= soonest), places[:-1], places[1:])
+            _occupy(places, is_served, until=done)
         return done
 
 
@@ -120,9 +125,7 @@ def latest_picks(queues: Sequence[Queue], end: float, picks: int) -> Array:
     rng = np.random.default_rng(0)
     people = min(max(queue.oracle.size for queue in queues), picks)
     runs = int(np.clip(_WORK / (picks * people), 50, _RUNS))
-    laws = [team.times for queue in queues for team in queue.teams]
-    laws += [queue.patience for queue in queues]
-    if all(law.fixed is not None for law in laws):
+    if all(team.times.fixed is not None for queue in queues for team in queue.teams):
         runs = 1
     resources: dict[simpy.Resource, Array] = {}
     for queue in queues:

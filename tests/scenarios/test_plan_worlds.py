@@ -48,6 +48,33 @@ def test_declined_selections_cost_nothing():
     assert best.settings.budget > 20
 
 
+def test_a_few_declines_do_not_cut_the_budget_that_is_paid_for():
+    job = {"label_cost": 1, "money": 50, "decline": 0.02, "agents": "first"}
+    assert plan("offers", **job, **QUICK).recommended.settings.budget >= 50
+
+
+def test_the_budget_is_all_that_the_staff_can_answer_and_so_is_the_pools():
+    """Ten minutes each fit 47 times into 8 hours less the wait for a first offer."""
+    job = {"deadline": "8h", "rate": "2/min", "label_time": "10min", "label_spread": 0}
+    found = plan("offers", **job, agents="first", **QUICK)
+    assert found.recommended.settings.budget == found.reference.settings.budget == 47
+
+
+def test_a_thin_stream_sets_the_budget_by_its_poisson_law():
+    """Of 40 offers expected, at least 27 come in 98.8% of runs, and 25 in 99.6%."""
+    best = plan("offers", deadline="2h", rate="20/h", budget=100, agents="first", **QUICK)
+    assert best.recommended.meets_limits
+    assert best.recommended.settings.budget >= 24
+
+
+def test_labels_may_wait_for_monday_if_the_budget_is_spent():
+    times = pd.date_range("2024-01-05", periods=5 * 96, freq="15min")
+    table = pd.DataFrame({"time": times, "price": np.random.default_rng(0).random(len(times))})
+    job = {"data": table, "target": "price", "replay": True, "label_time": "5min", "budget": 3}
+    job |= {"staff": [WEEKDAYS], "period": "1d", "periods": 3, "agents": "paced"}
+    assert plan("offers", **job, **QUICK).recommended.meets_limits
+
+
 def test_the_money_is_that_of_the_dearest_period():
     job = {"rate": "5/h", "period": "1d", "periods": 7, "budget": 3, "staff": [WEEKDAYS]}
     with pytest.raises(InputError, match="no agent meets these limits"):

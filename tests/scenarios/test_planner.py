@@ -217,12 +217,12 @@ WAGES = JOB | {"budget": 20, "hourly_wage": 30, "runs": 40}
 
 
 def test_if_the_largest_budget_is_a_risk_the_next_stands_in_with_a_safe_pool():
-    """Swap may afford 11 labels. The budgets below that are 7 and 4."""
+    """Swap may afford 12 labels. The budgets below that are 8, 4 and 1."""
     job = {"hourly_wage": 20, "label_time": "40s", "annotators": 2, "runs": 36, "jobs": 1}
     found = plan("labelling", data="wine", money=5, budget=30, agents="swap", **job)
     safe = {each.settings.budget for each in found.candidates if each.chance > 0.99}
-    assert safe == {7, 4}
-    assert found.best_exact.settings.budget == 7
+    assert safe == {8, 4, 1}
+    assert found.best_exact.settings.budget == 8
 
 
 @pytest.mark.parametrize("end", [{"deadline": "1h"}, {"horizon": 3600}])

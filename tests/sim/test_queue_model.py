@@ -76,5 +76,20 @@ def test_the_last_pick_may_go_to_the_slowest_person(order):
 
 
 def test_no_more_time_is_kept_than_a_selection_can_last():
-    assert hours_due(8, 3, label_time=5 * HOUR, expiry=HOUR) == [7, 7, 7]
-    assert hours_due(8, 4, label_time=HOUR, max_wait=1.5 * HOUR) == [7, 6, 5.5, 5.5]
+    assert hours_due(8, 3, label_time=5 * HOUR, expiry=HOUR) == [7, 6, 5]
+
+
+@pytest.mark.parametrize("limit", ["max_wait", "expiry"])
+def test_no_pick_is_due_so_late_that_it_would_leave_the_queue(limit):
+    assert hours_due(8, 4, label_time=HOUR, **{limit: 1.5 * HOUR}) == [7, 6, 5, 4]
+
+
+def test_a_resource_with_a_place_for_everyone_hurries_no_pick():
+    stage = Oracle(2, label_time=10)
+    with_room = latest_picks([Queue(stage, needs=needs) for needs in [room(6)] * 3], 1000, 30)
+    assert list(with_room) == list(latest_picks([Queue(stage) for _ in range(3)], 1000, 30))
+
+
+def test_people_who_share_one_place_take_turns():
+    oracle = Oracle(staff=[Staff(label_time=1), Staff(label_time=10)])
+    assert list(latest_picks([Queue(oracle, needs=room(1))], 100, 4)) == [90, 89, 79, 78]
