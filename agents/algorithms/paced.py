@@ -37,7 +37,7 @@ class _ByRank(Pacer):
         ranking = self.seen.ranking()
         chance = chance_of_better(weight_above(ranking.weights), self.seen.count + ahead)
         is_wanted = outlook.after(ahead).elements * chance < outlook.picks
-        return lowest_wanted(ranking, is_wanted)
+        return with_ties_alike(lowest_wanted(ranking, is_wanted), ranking)
 
 
 def weight_above(weights: Array) -> Array:
@@ -61,3 +61,18 @@ def lowest_wanted(ranking: Places, is_wanted: Array) -> Bar:
     if not is_wanted.any():
         return TOP
     return ranking.place(int(np.count_nonzero(is_wanted)) - 1)
+
+
+def with_ties_alike(bar: Bar, ranking: Places) -> Bar:
+    """Move a bar that divides equal scores, so that it wants all of them if it wanted half.
+
+    Otherwise it spends picks on the common value, which it could as well take at the end. Ties at
+    the top stay divided: none is worth waiting for, and a rule may need their labels to learn.
+    """
+    is_tied = ranking.scores == bar.score
+    if not is_tied.any() or is_tied[0]:
+        return bar
+    is_wanted = (
+        np.average(ranking.tags[is_tied] >= bar.tag, weights=ranking.weights[is_tied]) >= 0.5
+    )
+    return Bar(bar.score, BOTTOM.tag if is_wanted else TOP.tag)

@@ -7,25 +7,25 @@ import numpy as np
 
 from poolstream.agents.agent import Setting
 from poolstream.agents.algorithms.horizon import HorizonAgent, Pacer
-from poolstream.agents.algorithms.paced import chance_of_better, lowest_wanted, weight_above
+from poolstream.agents.algorithms.paced import (
+    chance_of_better,
+    lowest_wanted,
+    weight_above,
+    with_ties_alike,
+)
 from poolstream.agents.elements import NOTHING, Array, Elements
 from poolstream.agents.errors import require_count
 from poolstream.agents.protocol import Outlook, Peek, Step
 from poolstream.agents.scoring.learning import Learning
 from poolstream.agents.scoring.scorer import Bar
-from poolstream.agents.scoring.seen import NEWEST, ranked
+from poolstream.agents.scoring.seen import ranked
+from poolstream.agents.scoring.track_record import TrackRecord
 
 _CAUTION = 0.3
 """With most of the horizon in sight, it wants this much room among the picks left."""
 
 _SWELL = 5
 """By how many standard deviations of a Poisson count a wait allows for the sight to grow."""
-
-_FEWEST_CHECKS = 4
-"""Until it has checked so many forecasts against what came, it takes their errors as offsets."""
-
-_DRAWS = 2000
-"""About how many possible scores stand for all the fallible forecasts in sight."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,7 @@ class _WithSight(Pacer):
         super().__init__(agent, learning)
         self._sight = NOTHING
         self._possible = np.empty((0, 1))  # A row of equally likely scores for each in sight.
-        self._foreseen = np.empty(0)  # The scores of some past forecasts,
-        self._came = np.empty(0)  # and of the elements that then came.
+        self._record = TrackRecord()
 
     def look(self, outlook: Outlook) -> Step[None]:
         self._check_forecasts()
@@ -83,11 +82,11 @@ class _WithSight(Pacer):
         if count > 0:
             self._sight = yield Peek(count)
         scores = self.scorer.scores(self._sight)
-        if not len(scores) or _is_true(self._foreseen, self._came):
+        if not len(scores) or self._record.is_perfect:
             is_takeable = self._is_takeable(self._sight, scores)
             self._possible = np.where(is_takeable, scores, -np.inf)[:, None]
         else:  # Equal forecasts are no sign of equal elements.
-            self._possible = self._possible_scores(scores)
+            self._possible = self._record.possible_scores(scores)
 
     def bar(self, outlook: Outlook, ahead: int) -> Bar:
         seen = self.seen.ranking()
@@ -107,7 +106,8 @@ class _WithSight(Pacer):
         chance = chance_of_better(weight_above(weights), self.seen.count + ahead + in_sight)
         room = _CAUTION * len(possible) / max(outlook.elements, 1)
         is_wanted = better_in_sight + beyond * chance < outlook.picks - room
-        return lowest_wanted(ranking, is_wanted)
+        bar = lowest_wanted(ranking, is_wanted)
+        return with_ties_alike(bar, ranking) if beyond else bar
 
     def _is_takeable(self, sight: Elements, scores: Array) -> Array:
         """Copies of picks are not, and of equal elements only one is."""
@@ -123,34 +123,4 @@ class _WithSight(Pacer):
         _, in_sight, in_seen = np.intersect1d(
             self._sight.index, seen.elements.index, assume_unique=True, return_indices=True
         )
-        foreseen = self.scorer.scores(self._sight[in_sight])
-        came = seen.scores[in_seen]
-        is_finite = np.isfinite(foreseen) & np.isfinite(came)
-        self._foreseen = np.append(self._foreseen, foreseen[is_finite])[-NEWEST:]
-        self._came = np.append(self._came, came[is_finite])[-NEWEST:]
-
-    def _possible_scores(self, scores: Array) -> Array:
-        """Regress what came on what was foreseen, and add past residuals to each prediction.
-
-        Noise spreads forecasts out. Taken as they are, they promise more good elements than come.
-        """
-        foreseen = self._foreseen
-        came = self._came
-        slope = 1.0
-        if len(came) >= _FEWEST_CHECKS:
-            slope = np.cov(foreseen, came, bias=True)[0, 1] / (foreseen.var() or math.inf)
-        residuals = came - slope * foreseen
-        predicted = slope * np.where(np.isfinite(scores), scores, foreseen.mean())
-        # It has checked only near forecasts so far, and far ones may have faded to the mean.
-        missing = came.var() - predicted.var() - residuals.var()
-        if len(came) < len(scores) and missing > came.var() / 2:
-            residuals += math.sqrt(missing / came.var()) * (came - came.mean())[::-1]
-        if len(came) == 1:  # One error may be noise, and so have the other sign next time.
-            residuals = np.append(residuals, -residuals)
-        draws = min(math.ceil(_DRAWS / len(scores)), len(residuals))
-        return np.asarray(predicted[:, None] + np.resize(residuals, (len(scores), draws)))
-
-
-def _is_true(foreseen: Array, came: Array) -> bool:
-    """Whether scores differ by no more than a model's rounding, so far."""
-    return not len(came) or bool(np.abs(foreseen - came).max() <= 1e-5 * np.ptp(came))
+        self._record.add(self.scorer.scores(self._sight[in_sight]), seen.scores[in_seen])

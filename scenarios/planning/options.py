@@ -26,7 +26,7 @@ from poolstream.sim.oracle.shifts import WEEK
 
 _MAX_BUDGET = 1000
 _MAX_POOL = 10**7
-_BUDGET_SHARES = (1, 0.8, 0.6, 0.4, 0.2, 0.05)
+_BUDGET_SHARES = (0.8, 0.6, 0.4, 0.2, 0.05)
 _FEW_RUNS = 5
 _TRIAL_RUNS = 40
 """Where the theory is rough, the few show what may fit, and these what surely does."""
@@ -70,8 +70,8 @@ class Choice(NamedTuple):
 def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> list[int]:
     """List the numbers of picks to try, largest first. The base's budget counts if `fixed`.
 
-    `random` is a cell of random picks, than which no agent is quicker. The budgets are shares of
-    the most that those may manage, the most that they surely do, and what no price can overspend.
+    `random` is a cell of random picks, than which no agent is quicker. The budgets are what those
+    are likely to manage, what they surely do, what no price can overspend, and some far lower.
     """
     world = random.world
     (agent,) = random.agents.values()
@@ -104,14 +104,16 @@ def budgets_for(base: Settings, random: Cell, goal: Goal, *, fixed: bool) -> lis
     if not (base.deadline or is_rough or _counts_wages(world, goal)) and answered > 2 * most:
         return [most]  # The staff have time to spare.
     most = _largest(most, partial(has_chance, goal.confidence - _SLACK))
-    sure = _largest(most, partial(has_chance, _SURE))
     if is_rough:
         most = median_low(most_in_run(index, most) for index in range(_FEW_RUNS))
-        for index in range(_TRIAL_RUNS):
-            sure = most_in_run(index, min(sure, most))
-    paid_for = _largest(most, lambda budget: goal.affords(budget * world.price))
+    # Runs could not show a chance that is barely enough.
+    likely = _largest(most, partial(has_chance, (1 + goal.confidence) / 2))
+    sure = _largest(likely, partial(has_chance, _SURE))
+    for index in range(_TRIAL_RUNS if is_rough else 0):
+        sure = most_in_run(index, sure)
+    paid_for = _largest(likely, lambda budget: goal.affords(budget * world.price))
     shares = {math.ceil(share * most) for share in _BUDGET_SHARES}
-    return sorted(shares | {sure, paid_for}, reverse=True)
+    return sorted({likely, sure, paid_for, *shares}, reverse=True)
 
 
 def _largest(most: int, fits: Callable[[int], bool]) -> int:

@@ -7,7 +7,7 @@ themselves it knows those that have passed, and those that its lookahead channel
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -104,10 +104,21 @@ class Prospects:
     def _may_meet_deadline_first(self, picks: int) -> bool:
         """A guess at recorded traffic must not override a horizon that should come far sooner."""
         horizon = self._source.horizon
-        rate = getattr(self._source.feeds[0].arrivals, "expected_rate", None)
-        if horizon is None or rate is None:
+        rates = list(map(_stated_rate, self._source.feeds))
+        if horizon is None or not all(rates):
             return horizon is None
-        return bool(rate * (self._latest(picks).item(0) - self._start) < 2 * horizon)
+        return bool(sum(rates) * (self._latest(picks).item(0) - self._start) < 2 * horizon)
+
+    @cached_property
+    def _first_guess(self) -> int:
+        """The elements to expect in the first period, or by the deadline."""
+        feeds = self._source.feeds
+        rates = np.array([_stated_rate(feed) for feed in feeds])
+        if self._period or not (self._deadline and rates.any()):
+            return self._guess
+        rows = np.array([_rows(feed) for feed in feeds])
+        expected = math.ceil(np.minimum(rates * self._deadline, rows).sum())
+        return int(min(max(expected, self._guess), rows.sum()))
 
     def _with_sight(self, expected: Outlook, now: float, in_sight: InSight) -> Outlook:
         """Elements in sight are sure to come, so they need no allowance for bad luck."""
@@ -151,11 +162,7 @@ class Prospects:
             self._traffic.record((time - origin) / length, number)
         self._recorded = position
         phase = (now * (1 + SLACK) - origin) / length
-        guess = self._guess
-        arrivals = self._source.feeds[0].arrivals
-        if isinstance(arrivals, Timestamps) and arrivals.expected_rate and not self._period:
-            expected = max(math.ceil(arrivals.expected_rate * length), guess)
-            guess = min(expected, len(arrivals.seconds))
+        guess = self._first_guess
         outlook = self._traffic.outlook(phase, position, picks, guess=guess, length=length)
         if self._deadline is None:
             return outlook
@@ -194,6 +201,18 @@ class Prospects:
 def _is_known(feed: Feed) -> bool:
     """Whether agents know in advance just when its elements come."""
     return isinstance(feed.arrivals, Regular) or getattr(feed.arrivals, "is_timetable", False)
+
+
+def _stated_rate(feed: Feed) -> float:
+    """The mean rate that agents are told of, or 0."""
+    if isinstance(feed.arrivals, AtRate):
+        return feed.mean_rate
+    return getattr(feed.arrivals, "expected_rate", None) or 0
+
+
+def _rows(feed: Feed) -> float:
+    """The most elements that its arrivals can bring."""
+    return len(feed.arrivals.seconds) if isinstance(feed.arrivals, Timestamps) else math.inf
 
 
 def _outlook_of(counts: Array, needed: Array) -> Outlook:
