@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby, product
+from itertools import groupby, islice, product
 from statistics import median_low
 from typing import Any, NamedTuple
 
@@ -247,14 +247,19 @@ def shortlist(world: WorldSummary, options: list[Choice], goal: Goal) -> list[Ch
         largest = _spread(sure, room - 3) + risky[:2]
         others = [each for each in top if each not in largest]
         chosen += largest + _spread(others, room - len(largest))
-        # Lower budgets show what money buys, and stand in if the theory was too hopeful.
-        lower = found[len(top) :]
-        safe = [each for each in lower if each.chance >= _SURE]
-        stand_ins = _spread(_largest_pools(safe), 2 if is_exact else 1)
-        for budget, same in groupby(lower, key=lambda each: each.agent.budget):
-            if all(each.agent.budget != budget for each in stand_ins):
-                stand_ins.append(max(same, key=lambda each: each.chance >= _SURE))
-        chosen += stand_ins
+        waits_on_wages = first.meets_horizon and _counts_wages(world, goal)
+        is_in_doubt = not sure or waits_on_wages or _is_rough(world, found[0].settings, goal)
+        chosen += _stand_ins(found[len(top) :], 2 if is_exact else 1, each_budget=is_in_doubt)
+    return chosen
+
+
+def _stand_ins(lower: list[Choice], count: int, *, each_budget: bool) -> list[Choice]:
+    """Some with lower budgets, which show what money buys and serve if the top one fails."""
+    chosen = _spread(_largest_pools([each for each in lower if each.chance >= _SURE]), count)
+    by_budget = groupby(lower, key=lambda each: each.agent.budget)
+    for budget, same in islice(by_budget, None if each_budget else 1):
+        if all(each.agent.budget != budget for each in chosen):
+            chosen.append(max(same, key=lambda each: each.chance >= _SURE))
     return chosen
 
 

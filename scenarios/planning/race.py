@@ -6,6 +6,7 @@ from functools import partial
 from operator import attrgetter
 
 from poolstream.agents import Setting
+from poolstream.scenarios.planning.forecast import SURE
 from poolstream.scenarios.planning.plan import Candidate
 from poolstream.scenarios.studies.ranking import loss_by_pick
 from poolstream.scenarios.studies.records import FRESH
@@ -94,9 +95,8 @@ class Race:
         if first.confidence.of_share([True] * runs).lower < first.goal.confidence:
             return  # So few runs can show nothing.
         by_picks = bool(loss_by_pick(field))
-        promise = _promise(field, runs)
         field = [each for each in field if each.traits.setting is Setting.STREAM] or field
-        for preference in (attrgetter("merit"), promise):
+        for preference in (attrgetter("merit"), _safety):
             shown = [each for each in field if each.is_confirmed and each.meets_limits]
             to_beat = max((each.merit for each in shown), default=-math.inf)
             hopeful = [each for each in field if not each.is_confirmed and _may_be_likely(each)]
@@ -117,6 +117,11 @@ class Race:
 def _promise(field: list[Candidate], runs: int) -> Callable[[Candidate], tuple[float, int, float]]:
     """The key that orders a field, by its runs so far."""
     return partial(Candidate.promise, runs=runs, by_picks=bool(loss_by_pick(field)))
+
+
+def _safety(own: Candidate) -> tuple[bool, float, float]:
+    """A key for the best of those that have no sign of a risk, in their runs or in the theory."""
+    return bool(own.on_time.all()), min(own.chance, SURE), own.merit
 
 
 def _may_be_likely(own: Candidate) -> bool:

@@ -147,8 +147,8 @@ def _handicap(pool: AgentRuns, choice: AgentRuns, *, advises: bool) -> str:
     elif _MANY_MORE * size < candidates and not choice.has_guarantee:
         text = f"has {size:,} {{elements}} against {candidates:,.0f}"
         advice = ", so try a larger pool"
-    elif pool.kept <= _MANY_MORE * choice.kept:
-        return ""
+    elif pool.kept <= _MANY_MORE * choice.kept or pool.whole_budget != choice.whole_budget:
+        return ""  # A gain names budgets that differ.
     return pool.say(f" The two are not on equal terms: it {text}{advice if advises else ''}.")
 
 

@@ -18,7 +18,7 @@ from poolstream.scenarios.report.tables import cost_columns, digits_of
 from poolstream.scenarios.report.text import excess, fitted
 from poolstream.scenarios.report.wording import percent, time
 from poolstream.scenarios.studies.grid import is_described, storable
-from poolstream.scenarios.studies.ranking import by_merit
+from poolstream.scenarios.studies.ranking import by_merit, loss_by_pick
 from poolstream.sim.run import Ending
 
 _ASSUMPTION = "A run that reaches the deadline is judged on the {labels} that it has."
@@ -108,7 +108,7 @@ def _verdict(plan: PlanRuns) -> list[str]:
     if longer and not longer.is_useless:
         template = "If {elements} could be held for {hold} (the row with *)"
         condition = longer.say(template, hold=time(longer.settings.hold))
-        if longer.is_likely:
+        if longer.on_time.all() or (longer.is_likely and not loss_by_pick(plan.finalists)):
             lines.append(findings.trade(ranking, condition, longer))
         else:  # Its outcome is no fair match.
             lines.append(f"{condition}, {_limits(longer, longer.agent)}")

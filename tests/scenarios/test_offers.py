@@ -611,10 +611,11 @@ def test_the_margin_does_not_depend_on_an_agent_that_cannot_be_chosen():
     assert margin("rolling,first") < margin("rolling,kleinberg,first")
 
 
-def test_a_plan_does_not_credit_a_hold_with_the_picks_that_it_misses():
-    found = plan("offers", values="norm(-100, 15)", deadline=60, budget=5, runs=40, jobs=1)
+@pytest.mark.parametrize("deadline", [50, 60])
+def test_a_plan_does_not_credit_a_hold_with_the_picks_that_it_misses(deadline):
+    found = plan("offers", values="norm(-100, 15)", deadline=deadline, budget=5, runs=40, jobs=1)
     (line,) = [line for line in found.verdict if "could be held" in line]
-    assert "under the 90% asked" in line
+    assert "the 90% asked" in line
     assert "does better" not in line
 
 
