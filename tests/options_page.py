@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from poolstream.scenarios.builtin import find_scenario
-from poolstream.scenarios.planning.options import Goal
+from poolstream.scenarios.planning.limits import Goal
 from poolstream.scenarios.readers.format import Format
 from poolstream.scenarios.settings import Effort, Settings, StaffEntry
 

@@ -2,7 +2,8 @@
 
 An element is taken if it is at or above the bar, or if no more may go by. A wait is one request,
 which ends at the first element that beats the lowest bar that could hold during it. That element
-is then judged by the bar of its own moment, so the picks do not depend on how waits are cut up.
+is then judged by the bar of its own moment. So where the elements to come are known in number, the
+picks do not depend on how waits are cut up.
 """
 
 import math

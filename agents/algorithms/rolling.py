@@ -33,8 +33,8 @@ class Rolling(HorizonAgent):
     """Spend exactly the budget by the horizon, with a view of what is coming. Not exact.
 
     It takes an element if the better ones in sight, and those expected beyond, are fewer than the
-    picks left. With nothing in sight it is `Paced`. With the whole horizon in sight, and scores
-    that do not change, it makes the best picks possible.
+    picks left. With nothing in sight it has `Paced`'s bar. With the whole horizon in sight, and
+    scores that do not change, it makes the best picks possible.
 
     It compares forecasts with what came, and trusts them only as far as they have earned.
 

@@ -20,7 +20,7 @@ from poolstream.scenarios.cli.flags import (
 )
 from poolstream.scenarios.cli.screen import tell, working
 from poolstream.scenarios.cli.studies import resumable, show_report
-from poolstream.scenarios.planning.options import Goal
+from poolstream.scenarios.planning.limits import Goal
 from poolstream.scenarios.planning.search import plan
 from poolstream.scenarios.report.export import export
 from poolstream.scenarios.report.plan_report import in_brief

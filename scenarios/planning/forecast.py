@@ -17,7 +17,7 @@ HOPEFUL = 0.8
 """An agent whose elements are known only roughly is taken to need this share of them."""
 
 SURE = 0.99
-"""An option that finishes so many of its runs in time is safe."""
+"""The share of runs that `largest_pool` wants finished."""
 
 _SAMPLES_FOR_A_TAIL = 10_000
 

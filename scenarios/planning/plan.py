@@ -9,7 +9,7 @@ import numpy as np
 
 from poolstream.agents import Notes
 from poolstream.agents.elements import Array
-from poolstream.scenarios.planning.options import Goal
+from poolstream.scenarios.planning.limits import Goal
 from poolstream.scenarios.studies.cell import Cell
 from poolstream.scenarios.studies.ranking import Ranking, by_merit
 from poolstream.scenarios.studies.records import FRESH, Asked

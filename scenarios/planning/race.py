@@ -6,7 +6,7 @@ from functools import partial
 from operator import attrgetter
 
 from poolstream.agents import Setting
-from poolstream.scenarios.planning.forecast import SURE
+from poolstream.scenarios.planning.limits import SAFE
 from poolstream.scenarios.planning.plan import Candidate
 from poolstream.scenarios.studies.ranking import loss_by_pick
 from poolstream.scenarios.studies.records import FRESH
@@ -121,7 +121,7 @@ def _promise(field: list[Candidate], runs: int) -> Callable[[Candidate], tuple[f
 
 def _safety(own: Candidate) -> tuple[bool, float, float]:
     """A key for the best of those that have no sign of a risk, in their runs or in the theory."""
-    return bool(own.on_time.all()), min(own.chance, SURE), own.merit
+    return bool(own.on_time.all()), min(own.chance, SAFE), own.merit
 
 
 def _may_be_likely(own: Candidate) -> bool:

@@ -10,13 +10,9 @@ from dataclasses import replace
 from typing import Any
 
 from poolstream.agents import InputError, Role
-from poolstream.scenarios.planning.options import (
-    Goal,
-    budgets_for,
-    choices,
-    shortlist,
-    with_longer_hold,
-)
+from poolstream.scenarios.planning.budgets import budgets_for
+from poolstream.scenarios.planning.limits import Goal
+from poolstream.scenarios.planning.options import choices, shortlist, with_longer_hold
 from poolstream.scenarios.planning.plan import Candidate
 from poolstream.scenarios.planning.race import OnLeader, Race
 from poolstream.scenarios.report.plan_report import Plan
