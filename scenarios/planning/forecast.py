@@ -1,5 +1,6 @@
 """How long an agent will take, from the theory alone: no data is read and no model fitted."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,12 +32,14 @@ def durations(
     runs: int = _SAMPLES,
     is_poisson: bool = False,
     starts: Sequence[float] = (0,),
+    limit: float = math.inf,
 ) -> Array:
     """Draw a sample of run times, if the hold spans `held` elements.
 
     Where the theory is rough it errs on the fast side. So it counts only the first oracle, and
     unless arrivals are a Poisson process takes them to be regular. The runs take turns at the
-    `starts`, the times on the staff's clock at which they begin.
+    `starts`, the times on the staff's clock at which they begin. They are cut short once all are
+    past the `limit`.
     """
     rng = np.random.default_rng(0)
 
@@ -64,6 +67,8 @@ def durations(
     clock = np.resize(starts, runs)
     queue.open(size, runs, resources={})
     for picks, labels in rounds:
+        if answered[-1].min() > limit:
+            break
         now = np.maximum(ready, answered[labels])
         share_held = np.minimum(held, (now - last_wait) * rate) / size
         chance = next(chances) if agent.has_wait_law else None

@@ -75,7 +75,13 @@ def chance_of(world: WorldSummary, choice: Choice, goal: Goal, held: float) -> f
         if settings.horizon and not seconds:  # Nothing hurries it, so its picks are spread out.
             rate *= agent.budget / max(HOPEFUL * settings.horizon, agent.budget)
     times = durations(
-        agent, rate, world.queues[0], held, is_poisson=world.is_steady, starts=world.starts
+        agent,
+        rate,
+        world.queues[0],
+        held,
+        is_poisson=world.is_steady,
+        starts=world.starts,
+        limit=limits.max(),
     )
     by_start = np.mean(times.reshape(-1, len(world.starts)) <= limits, axis=0)
     if not settings.period:
