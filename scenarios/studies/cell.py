@@ -62,7 +62,7 @@ class Cell:
         first = self.replication(0)
         trial = first.trial
         _, actors = first.world()
-        self.world = WorldSummary(actors, scenario.rate, lambda index: self.trial(index).start)
+        self.world = WorldSummary(actors, scenario.rate, self._start_of)
         if may_drop:
             entrants, reasons = suitable(entrants, trial.rule, settings, self.world.held)
             self.about += reasons
@@ -196,6 +196,9 @@ class Cell:
         effort = time.process_time() - began
         records[0] = replace(records[0], random_curve=random_curve, effort=effort)
         return records
+
+    def _start_of(self, index: int) -> float:
+        return self.trial(index).start
 
     def _is_blind(self, entrant: Entrant) -> bool:
         sees_ahead = self.agents[entrant.name].setting is Setting.PRECOGNITIVE

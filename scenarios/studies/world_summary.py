@@ -11,7 +11,7 @@ import numpy as np
 
 from poolstream.scenarios.scenario import Actors
 from poolstream.sim.agent.exactness import is_steady
-from poolstream.sim.oracle.queue import Queue
+from poolstream.sim.oracle.queue import queues_of
 from poolstream.sim.oracle.shifts import WEEK
 from poolstream.sim.source.arrivals import AtRate
 from poolstream.sim.source.samples import typical
@@ -49,7 +49,7 @@ class WorldSummary:
         self.given_hold = hold.law
         self.hold = typical(hold, self.feeds)
         self.held = self.rate * (self.hold.mean or 0)
-        self.queues = [Queue(desk.oracle, self.feeds, desk.needs) for desk in actors.desks]
+        self.queues = queues_of(actors.desks, self.feeds)
         first = self.queues[0].oracle
         self.has_hidden_queue = len(self.queues) > 1 or self.queues[0].needs is not None
         self.is_steady = all(map(is_steady, self.feeds))

@@ -16,7 +16,7 @@ from poolstream.agents.episodes.traffic import Traffic, enough_for
 from poolstream.agents.protocol import Outlook
 from poolstream.sim.actor import SLACK
 from poolstream.sim.oracle.actor import Desk
-from poolstream.sim.oracle.queue import Queue, latest_picks
+from poolstream.sim.oracle.queue import latest_picks, queues_of
 from poolstream.sim.oracle.staff import Oracle
 from poolstream.sim.source.actor import Source
 from poolstream.sim.source.arrivals import AtRate, Regular, Timestamps
@@ -183,7 +183,7 @@ class Prospects:
         """The time by which each of the picks left is due, the next one first."""
         assert self._deadline is not None
         if len(self._latest_picks) < picks:
-            queues = [Queue(desk.oracle, self._source.feeds, desk.needs) for desk in self._desks]
+            queues = queues_of(self._desks, self._source.feeds)
             self._latest_picks = latest_picks(queues, self._start + self._deadline, picks)
         return self._latest_picks[:picks][::-1]
 

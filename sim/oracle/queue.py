@@ -6,12 +6,13 @@ when each pick is due.
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import simpy
 
 from poolstream.agents.elements import Array
+from poolstream.sim.oracle.actor import Desk
 from poolstream.sim.oracle.shifts import WEEK, Shifts
 from poolstream.sim.oracle.staff import Oracle
 from poolstream.sim.source.chunks import Feed
@@ -26,6 +27,13 @@ _WORK = 4_000_000
 """A deadline is worked back so many times, or fewer if runs x picks x people would exceed this."""
 
 _FOR_EVER = Times("max_wait", math.inf, may_be_endless=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Room:
+    """Stands in for a SimPy resource, which belongs to one world and cannot be sent to workers."""
+
+    capacity: float
 
 
 class _Bid(NamedTuple):
@@ -44,16 +52,14 @@ class Queue:
         patience: Likewise, how long a selection stays in the queue.
     """
 
-    def __init__(
-        self, oracle: Oracle, feeds: Sequence[Feed] = (), needs: simpy.Resource | None = None
-    ):
+    def __init__(self, oracle: Oracle, feeds: Sequence[Feed] = (), needs: Room | None = None):
         self.oracle = oracle
         self.needs = needs
         self.teams = [team._replace(times=typical(team.times, feeds)) for team in oracle.teams]
         self.patience = typical(oracle.patience or _FOR_EVER, feeds)
         self._expiry = oracle.expiry or math.inf
 
-    def open(self, most: int, runs: int, resources: dict[simpy.Resource, Array]) -> None:
+    def open(self, most: int, runs: int, resources: dict[Room, Array]) -> None:
         """Start runs of at most so many selections. Queues that share `resources` take turns."""
         quickest_first = sorted(self.teams, key=lambda team: team.times.mean or 0)
         self._people = [(team, _all_free(min(team.size, most), runs)) for team in quickest_first]
@@ -120,6 +126,12 @@ class Queue:
         return done
 
 
+def queues_of(desks: Sequence[Desk], feeds: Sequence[Feed]) -> list[Queue]:
+    """A model of each desk. Those that need the same resource share a room."""
+    rooms = {desk.needs: Room(desk.needs.capacity) for desk in desks if desk.needs}
+    return [Queue(desk.oracle, feeds, rooms[desk.needs] if desk.needs else None) for desk in desks]
+
+
 def latest_picks(queues: Sequence[Queue], end: float, picks: int) -> Array:
     """When to make the last pick, the one before it and so on, to have all labels by the `end`."""
     rng = np.random.default_rng(0)
@@ -127,7 +139,7 @@ def latest_picks(queues: Sequence[Queue], end: float, picks: int) -> Array:
     runs = int(np.clip(_WORK / (picks * people), 50, _RUNS))
     if all(team.times.fixed is not None for queue in queues for team in queue.teams):
         runs = 1
-    resources: dict[simpy.Resource, Array] = {}
+    resources: dict[Room, Array] = {}
     for queue in queues:
         queue.open(picks, runs, resources)
     times = np.full((picks, runs), float(end))

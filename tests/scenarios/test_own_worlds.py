@@ -1,6 +1,7 @@
 """Scenarios with staff, settings, actors and words of their own."""
 
 import json
+import pickle
 import shlex
 
 import numpy as np
@@ -125,6 +126,12 @@ def test_a_world_of_ones_own_is_swept_on_workers_resumed_and_reported_in_its_wor
     assert all(phrase in page for phrase in ("1 clerk on shifts", "3 sales", "customers observed"))
     assert not any(word in page.split("<body>")[1] for word in ("annotator", " element"))
     assert Results.load(tmp_path).frame().attrs["words"]["staff"] == "clerks"
+
+
+def test_a_study_whose_world_has_a_resource_and_a_process_pickles():
+    study = Study(Shop)
+    copy = pickle.loads(pickle.dumps(study))
+    assert copy.run(runs=1, jobs=1).equals(study.run(runs=1, jobs=1))
 
 
 def test_a_setting_that_its_own_actors_ignore_is_refused():

@@ -7,11 +7,7 @@ import simpy
 from poolstream.agents import Paced
 from poolstream.sim import HOUR, Feed, Oracle, Poisson, Staff, World
 from poolstream.sim.demo import highest, uniform
-from poolstream.sim.oracle.queue import Queue, latest_picks
-
-
-def room(capacity):
-    return simpy.Resource(simpy.Environment(), capacity)
+from poolstream.sim.oracle.queue import Queue, Room, latest_picks, queues_of
 
 
 @pytest.mark.parametrize(
@@ -19,7 +15,7 @@ def room(capacity):
     [(4, 1, [1, 2, 3, 4, 5]), (4, 2, [1, 1, 2, 2, 3]), (2, 9, [1, 1, 2, 2, 3])],
 )
 def test_the_fewer_of_people_and_places_set_the_pace_in_both_directions(people, places, rounds):
-    queue = Queue(Oracle(people, label_time=10), needs=room(places))
+    queue = Queue(Oracle(people, label_time=10), needs=Room(places))
     assert list(100 - latest_picks([queue], end=100, picks=5)) == [10 * n for n in rounds]
     queue.open(most=5, runs=1, resources={})
     answers = [queue.answer(np.zeros(1), np.random.default_rng(0)).item() for _ in rounds]
@@ -27,10 +23,12 @@ def test_the_fewer_of_people_and_places_set_the_pace_in_both_directions(people, 
 
 
 def test_stages_that_need_one_place_take_turns_and_others_overlap():
-    shared = room(1)
+    world = World()
+    shared, other = simpy.Resource(world.env), simpy.Resource(world.env)
     stage = Oracle(label_time=10)
-    together = [Queue(stage, needs=shared), Queue(stage, needs=shared)]
-    apart = [Queue(stage, needs=room(1)), Queue(stage, needs=room(1))]
+    needs = {"a": shared, "b": shared, "c": other}
+    desks = [world.oracle(stage, name=name, needs=needs[name]) for name in needs]
+    together, apart = queues_of(desks[:2], feeds=[]), queues_of(desks[1:], feeds=[])
     assert list(latest_picks(together, end=100, picks=3)) == [80, 60, 40]
     assert list(latest_picks(apart, end=100, picks=3)) == [80, 70, 60]
 
@@ -86,10 +84,10 @@ def test_no_pick_is_due_so_late_that_it_would_leave_the_queue(limit):
 
 def test_a_resource_with_a_place_for_everyone_hurries_no_pick():
     stage = Oracle(2, label_time=10)
-    with_room = latest_picks([Queue(stage, needs=needs) for needs in [room(6)] * 3], 1000, 30)
+    with_room = latest_picks([Queue(stage, needs=needs) for needs in [Room(6)] * 3], 1000, 30)
     assert list(with_room) == list(latest_picks([Queue(stage) for _ in range(3)], 1000, 30))
 
 
 def test_people_who_share_one_place_take_turns():
     oracle = Oracle(staff=[Staff(label_time=1), Staff(label_time=10)])
-    assert list(latest_picks([Queue(oracle, needs=room(1))], 100, 4)) == [90, 89, 79, 78]
+    assert list(latest_picks([Queue(oracle, needs=Room(1))], 100, 4)) == [90, 89, 79, 78]
