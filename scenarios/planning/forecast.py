@@ -103,7 +103,14 @@ def largest_pool(
     def is_late(size: int) -> bool:
         resized = replace(agent, pool_size=size)
         times = durations(
-            resized, rate, queue, held, runs=_SAMPLES_FOR_A_TAIL, is_poisson=True, starts=starts
+            resized,
+            rate,
+            queue,
+            held,
+            runs=_SAMPLES_FOR_A_TAIL,
+            is_poisson=True,
+            starts=starts,
+            limit=deadline,
         )
         return bool(np.mean(times <= deadline) < SURE)
 

@@ -94,6 +94,16 @@ def test_the_forecast_follows_lag_and_hold(hold):
     assert 0.8 < np.median(durations(agent, 1, Queue(oracle), hold)) / np.median(times) < 1.1
 
 
+def test_a_forecast_is_cut_short_only_once_every_run_is_late():
+    agent, queue = Swap(highest, 30, 8), Queue(Oracle(2, 20.0, 0.5))
+    whole = durations(agent, 1, queue)
+    for limit in np.quantile(whole, [0, 0.5, 1]):
+        assert np.array_equal(durations(agent, 1, queue, limit=limit), whole)
+    cut = durations(agent, 1, queue, limit=50)
+    assert cut.min() > 50
+    assert np.all(cut < whole)
+
+
 def test_it_says_what_a_longer_hold_would_buy_and_uses_the_one_it_has():
     job = JOB | {"deadline": "5min", "agents": "swap", "runs": 24}
     found = plan(Large, **job)
